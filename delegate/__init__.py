@@ -1,0 +1,1 @@
+"""The orchestrator. It knows no chess, and works in any git repository."""

@@ -1,0 +1,92 @@
+"""The `delegate` command. A subcommand's module is imported only when it runs."""
+
+import functools
+import importlib
+import os
+import sys
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand, TyperGroup
+
+from delegate.runtime.commands import Command
+from delegate.runtime.errors import DelegateError
+from delegate.runtime.output import note, show
+
+EXIT_INTERRUPTED = 130
+
+DELEGATING: list[Command] = []
+
+
+@functools.cache
+def _commands() -> dict[str, Command]:
+    from importlib.metadata import entry_points
+
+    offered = [entry.load() for entry in entry_points(group="delegate.commands")]
+    return {command.name: command for table in [DELEGATING, *offered] for command in table}
+
+
+def _load(command: Command) -> Any:
+    module, attribute = command.target.split(":")
+    target = getattr(importlib.import_module(module), attribute)
+    if isinstance(target, typer.Typer):
+        return typer.main.get_group(target)
+    single = typer.Typer(add_completion=False)
+    single.command(command.name)(target)
+    return typer.main.get_command(single)
+
+
+class _LazyGroup(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(_commands())
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        """Enough of a command to list it in the help."""
+        command = _commands()[cmd_name]
+        return TyperCommand(cmd_name, help=command.summary, rich_help_panel=command.panel)
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        name = args[0]
+        command = {own.name: own for own in DELEGATING}.get(name) or _commands().get(name)
+        if command is None:
+            from delegate.runtime.settings import nearest
+
+            guess = nearest(name, _commands())
+            ctx.fail(f"No such command {name!r}." + (f" Did you mean {guess!r}?" if guess else ""))
+        return name, _load(command), args[1:]  # type: ignore[arg-type]
+
+
+app = typer.Typer(
+    cls=_LazyGroup, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        show(f"delegate {version('delegate')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Hand research to coding agents, and believe only what is checked."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="delegate")
+    except DelegateError as error:
+        note(f"error: {error}")
+        sys.exit(error.exit_code)
+    except KeyboardInterrupt:
+        sys.exit(EXIT_INTERRUPTED)
+    except BrokenPipeError:
+        # The reader left, as `head` does. Keep the flush at exit from failing again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)

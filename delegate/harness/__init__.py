@@ -1,0 +1,1 @@
+"""Takes a brief to a landing: worktrees, opencode, supervision and checks."""

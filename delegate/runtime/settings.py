@@ -1,0 +1,120 @@
+"""A setting is declared once, as a pydantic field. Its flag, key and documentation come from it."""
+
+import difflib
+import functools
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from typing import Annotated, Any, TypeVar
+
+import typer
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from delegate.runtime.errors import InputError
+
+
+class Settings(BaseModel):
+    """Immutable, and closed to unknown keys. The string under a field is its description."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+
+
+S = TypeVar("S", bound=Settings)
+
+
+def validated(model: type[S], values: Mapping[str, Any], source: object) -> S:
+    """`values` as settings, or an error that names `source` and each key at fault."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        raise InputError(f"{source}: {_explain(model, error, '.'.join)}") from error
+
+
+def nearest(word: str, known: Iterable[str]) -> str | None:
+    """The known word of which `word` looks like a misspelling."""
+    return next(iter(difflib.get_close_matches(word.lower(), list(known), 1, 0.8)), None)
+
+
+def with_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command one flag per field of each of its parameters that is typed as `Settings`.
+
+    The settings it receives have the flags that were given in `model_fields_set`.
+    """
+    signature = inspect.signature(command, eval_str=True)
+    models = {
+        name: parameter.annotation
+        for name, parameter in signature.parameters.items()
+        if inspect.isclass(parameter.annotation) and issubclass(parameter.annotation, Settings)
+    }
+
+    @functools.wraps(command)
+    def call(**arguments: Any) -> None:
+        settings = {}
+        for name, model in models.items():
+            given = {key: arguments.pop(key) for key in model.model_fields}
+            try:
+                settings[name] = model(**{k: v for k, v in given.items() if v is not None})
+            except ValidationError as error:
+                raise InputError(_explain(model, error, lambda path: _flag(path[0]))) from error
+        command(**arguments, **settings)
+
+    parameters = [
+        flag.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for name, parameter in signature.parameters.items()
+        for flag in (_flags(models[name]) if name in models else [parameter])
+    ]
+    call.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    call.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return call
+
+
+def _flag(key: str) -> str:
+    return "--" + key.replace("_", "-")
+
+
+def _flags(model: type[Settings]) -> Iterable[inspect.Parameter]:
+    for key, field in model.model_fields.items():
+        required = field.is_required()
+        default = None if required else field.get_default(call_default_factory=True)
+        option = typer.Option(
+            help=" ".join((field.description or "").split()),
+            show_default=False if default in (None, [], ()) else str(default),
+            rich_help_panel=model.model_config.get("title"),
+        )
+        kind: Any = field.annotation
+        yield inspect.Parameter(
+            key,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=inspect.Parameter.empty if required else None,
+            annotation=Annotated[kind if required else kind | None, option],
+        )
+
+
+def _explain(
+    model: type[Settings], error: ValidationError, name: Callable[[list[str]], str]
+) -> str:
+    problems = []
+    for problem in error.errors()[:10]:
+        path = [str(part) for part in problem["loc"]]
+        message = problem["msg"].removeprefix("Value error, ")
+        if problem["type"] == "extra_forbidden":
+            known = _keys_at(model, path[:-1])
+            guess = nearest(path[-1], known)
+            cure = f"did you mean `{guess}`?" if guess else f"the keys are {', '.join(known)}."
+            message = f"unknown key; {cure}"
+        elif path and problem["type"] not in ("missing", "value_error"):
+            message = f"{message[0].lower()}{message[1:]}, not {problem['input']!r:.60}."
+        problems.append(f"{name(path)}: {message}" if path else message)
+    return " ".join(problems)
+
+
+def _keys_at(model: Any, path: list[str]) -> list[str]:
+    for key in path:
+        field = getattr(model, "model_fields", {}).get(key)
+        model = field.annotation if field else None
+    return list(getattr(model, "model_fields", {}))

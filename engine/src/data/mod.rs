@@ -1,0 +1,1 @@
+//! Labelled positions: making, storing and decoding them.

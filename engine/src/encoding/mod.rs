@@ -1,0 +1,1 @@
+//! Positions and moves as network inputs and outputs.

@@ -1,0 +1,1 @@
+"""Chess: labelled data, networks, the trainer and the arena."""

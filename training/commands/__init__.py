@@ -1,0 +1,16 @@
+"""The chess commands. Importing this table imports none of them."""
+
+from delegate.runtime.commands import Command
+
+COMMANDS = [
+    Command(name, f"training.commands.{target}", summary, "Chess")
+    for name, target, summary in [
+        ("data", "data:app", "Label, import, merge and inspect datasets."),
+        ("train", "train:train", "Train a network on a dataset."),
+        ("match", "match:match", "Play two players against each other."),
+        ("rate", "rate:rate", "Rate a player against the Stockfish ladder."),
+        ("autoeval", "autoeval:autoeval", "Rate every checkpoint of a run."),
+        ("uci", "uci:uci", "Run a player as a UCI engine."),
+        ("bench", "bench:bench", "Measure the engine's speed."),
+    ]
+]
