@@ -8,7 +8,6 @@ pub mod eval;
 pub mod rules;
 pub mod search;
 pub mod sparse;
-pub mod uci;
 
 #[cfg(feature = "python")]
 mod python;
