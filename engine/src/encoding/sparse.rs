@@ -1,0 +1,167 @@
+//! The sparse networks' encoding: a position is a row number per piece, and a move is three more.
+//!
+//! Squares are seen from the mover's side, mirrored so that the mover's king is on files a to d.
+//! Trained weights depend on every number here: a change needs a new checkpoint version.
+
+use shakmaty::{Bitboard, Board, Chess, Color, Move, Position, Role, Square, attacks};
+
+use super::{exchange, travel};
+
+/// (attacked by the opponent + 2 × by the mover) × 768 + (the mover's six roles first) × 64 + square.
+pub const INPUTS: usize = 4 * 12 * 64;
+pub const MAX_INPUTS: usize = 32;
+/// Pads a list of row numbers.
+pub const NONE: i16 = -1;
+
+/// The six roles, castling, and promotion to a queen, to a knight, or to anything else.
+const KINDS: usize = 10;
+/// On its origin a piece is unattacked, attacked, or attacked and undefended.
+const THREATS: usize = 3;
+/// Nothing, or any role but the king.
+const VICTIMS: usize = 6;
+/// The target square is unattacked, or the exchange there wins, breaks even or loses.
+const RISKS: usize = 4;
+
+const FIRST_ORIGIN_ROW: usize = KINDS * 64;
+const FIRST_TACTIC_ROW: usize = FIRST_ORIGIN_ROW + KINDS * THREATS * 64;
+pub const MOVE_ROWS: usize = FIRST_TACTIC_ROW + KINDS * VICTIMS * RISKS * 2;
+
+/// A position as its mover sees it, with the attack maps that inputs and moves both need.
+pub struct View<'a> {
+    board: &'a Board,
+    us: Color,
+    /// Turns a square of the board into the square that the network sees, by exclusive or.
+    flip: usize,
+    attacked: Bitboard,
+    defended: Bitboard,
+}
+
+impl<'a> View<'a> {
+    #[inline(always)]
+    pub fn new(position: &'a Chess) -> Self {
+        let (board, us) = (position.board(), position.turn());
+        let king_on_the_right = board
+            .king_of(us)
+            .is_some_and(|king| king.to_usize() & 4 != 0);
+        View {
+            board,
+            us,
+            flip: us.fold_wb(0, 56) | if king_on_the_right { 7 } else { 0 },
+            attacked: attacks_by(board, !us),
+            defended: attacks_by(board, us),
+        }
+    }
+
+    /// One row number per piece, in order of square, padded with [`NONE`].
+    #[inline(always)]
+    pub fn inputs(&self) -> [i16; MAX_INPUTS] {
+        let board = self.board;
+        // The binary digits of each square's role, from pawn = 0 to king = 5, so that no branch
+        // depends on the piece.
+        let ones = board.knights() | board.rooks() | board.kings();
+        let twos = board.bishops() | board.rooks();
+        let fours = board.queens() | board.kings();
+        let theirs = board.by_color(!self.us);
+
+        let mut inputs = [NONE; MAX_INPUTS];
+        for (input, square) in inputs.iter_mut().zip(board.occupied()) {
+            let bit = |squares: Bitboard| (squares.0 >> square.to_usize() & 1) as usize;
+            let state = bit(self.attacked) + 2 * bit(self.defended);
+            let piece = bit(ones) + 2 * bit(twos) + 4 * bit(fours) + 6 * bit(theirs);
+            *input = ((state * 12 + piece) * 64 + self.seen(square)) as i16;
+        }
+        inputs
+    }
+
+    /// The rows of a legal move: its target; its origin and the threat there; its tactics.
+    #[inline(always)]
+    pub fn move_rows(&self, m: Move) -> [i16; 3] {
+        let (from, to) = travel(m);
+        let kind = match m.promotion() {
+            Some(Role::Queen) => 7,
+            Some(Role::Knight) => 8,
+            Some(_) => 9,
+            None if m.is_castle() => 6,
+            None => m.role() as usize - 1,
+        };
+        let threat = usize::from(self.attacked.contains(from))
+            * (2 - usize::from(self.defended.contains(from)));
+        let victim = m.capture().map_or(0, |role| role as usize);
+        let arriving = m.promotion().unwrap_or(m.role());
+        let mut occupied = self.board.occupied().without(from).with(to);
+        if m.is_en_passant() {
+            occupied.discard(Square::from_coords(to.file(), from.rank()));
+        }
+        let risk = self.risk(m, arriving, occupied);
+        let check = usize::from(self.gives_check(arriving, to, occupied));
+        [
+            kind * 64 + self.seen(to),
+            FIRST_ORIGIN_ROW + (kind * THREATS + threat) * 64 + self.seen(from),
+            FIRST_TACTIC_ROW + ((kind * VICTIMS + victim) * RISKS + risk) * 2 + check,
+        ]
+        .map(|row| row as i16)
+    }
+
+    #[inline(always)]
+    fn seen(&self, square: Square) -> usize {
+        square.to_usize() ^ self.flip
+    }
+
+    #[inline(always)]
+    fn risk(&self, m: Move, arriving: Role, occupied: Bitboard) -> usize {
+        let (_, to) = travel(m);
+        if !self.attacked.contains(to) {
+            return 0;
+        }
+        let won = m.capture().map_or(0, exchange::worth);
+        let lost = exchange::gain(self.board, occupied, to, arriving, !self.us);
+        (2 + (lost - won).signum()) as usize
+    }
+
+    /// Direct and discovered checks. The rook's check after castling is not seen.
+    #[inline(always)]
+    fn gives_check(&self, arriving: Role, to: Square, occupied: Bitboard) -> bool {
+        let Some(king) = self.board.king_of(!self.us) else {
+            return false;
+        };
+        let (straight, diagonal) = (
+            attacks::rook_attacks(king, occupied),
+            attacks::bishop_attacks(king, occupied),
+        );
+        let checking_squares = [
+            attacks::pawn_attacks(!self.us, king),
+            attacks::knight_attacks(king),
+            diagonal,
+            straight,
+            diagonal | straight,
+            Bitboard::EMPTY,
+        ];
+        let sliders =
+            straight & self.board.rooks_and_queens() | diagonal & self.board.bishops_and_queens();
+        checking_squares[arriving as usize - 1].contains(to)
+            | sliders.intersects(self.board.by_color(self.us) & occupied)
+    }
+}
+
+#[inline(always)]
+fn attacks_by(board: &Board, side: Color) -> Bitboard {
+    const NOT_A: u64 = !0x0101_0101_0101_0101;
+    const NOT_H: u64 = !0x8080_8080_8080_8080;
+    let (own, occupied) = (board.by_color(side), board.occupied());
+    let pawns = (own & board.pawns()).0;
+    let beside_pawns = (pawns & NOT_A) >> 1 | (pawns & NOT_H) << 1;
+    let mut reach = Bitboard(side.fold_wb(beside_pawns << 8, beside_pawns >> 8));
+    for square in own & board.knights() {
+        reach |= attacks::knight_attacks(square);
+    }
+    for square in own & board.bishops_and_queens() {
+        reach |= attacks::bishop_attacks(square, occupied);
+    }
+    for square in own & board.rooks_and_queens() {
+        reach |= attacks::rook_attacks(square, occupied);
+    }
+    reach
+        | board
+            .king_of(side)
+            .map_or(Bitboard::EMPTY, attacks::king_attacks)
+}
