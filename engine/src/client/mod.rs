@@ -1,1 +1,195 @@
-//! Drives an outside UCI engine.
+//! A UCI client: drives an outside engine, and names what went wrong when it misbehaves.
+
+mod options;
+mod process;
+mod reply;
+mod request;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::{Duration, Instant};
+
+use shakmaty::{Chess, Move, Position};
+
+pub use options::{EngineOption, OptionKind};
+use process::{Process, Trouble};
+use reply::Reports;
+pub use reply::{Line, Reply, Score};
+pub use request::{Clocks, Limits};
+
+/// Why an engine gave no answer. Each holds a whole message for the user.
+///
+/// After `Crashed`, `Hung` or `Interrupted` the process is gone, and another must be started.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Fault {
+    #[error("{0}")]
+    Launch(String),
+    #[error("{0}")]
+    BadOption(String),
+    #[error("{0}")]
+    Crashed(String),
+    #[error("{0}")]
+    Hung(String),
+    #[error("{0}")]
+    IllegalMove(String),
+    #[error("interrupted")]
+    Interrupted,
+}
+
+/// A running engine. It is killed when this is dropped.
+pub struct Engine {
+    process: Process,
+    name: String,
+    options: Vec<EngineOption>,
+    /// How long anything but a search may take.
+    patience: Duration,
+    /// Options were set, and the engine has not yet said that it is ready again.
+    unsettled: bool,
+    reports: Reports,
+}
+
+impl Engine {
+    /// Starts `command` and reads its `uci` reply. `timeout` also bounds each later `isready`.
+    pub fn start(command: &[String], timeout: Duration) -> Result<Engine, Fault> {
+        let name = command.join(" ");
+        let process = Process::start(command).map_err(|error| {
+            Fault::Launch(format!(
+                "`{name}` cannot be started: {error}. Check the engine's path."
+            ))
+        })?;
+        let mut engine = Engine {
+            process,
+            name,
+            options: Vec::new(),
+            patience: timeout,
+            unsettled: false,
+            reports: Reports::default(),
+        };
+        let mut id = None;
+        let greeted = engine.process.exchange("uci\n", timeout, |line| {
+            if let Some(name) = line.strip_prefix("id name ") {
+                id = Some(name.trim().to_owned());
+            }
+            engine.options.extend(EngineOption::parse(line));
+            (line == "uciok").then_some(())
+        });
+        if let Err(trouble) = greeted {
+            let fault = engine.give_up(trouble, "`uci`", timeout);
+            return Err(Fault::Launch(format!("{fault} Is it a UCI engine?")));
+        }
+        engine.name = id.unwrap_or(engine.name);
+        Ok(engine)
+    }
+
+    /// Once `flag` is set, any wait ends promptly with [`Fault::Interrupted`].
+    pub fn stop_on(&mut self, flag: Arc<AtomicBool>) {
+        self.process.stop = flag;
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn options(&self) -> &[EngineOption] {
+        &self.options
+    }
+
+    pub fn option(&self, name: &str) -> Option<&EngineOption> {
+        self.options
+            .iter()
+            .find(|option| option.name.eq_ignore_ascii_case(name))
+    }
+
+    /// Sets an option. Engines ignore a wrong one in silence, so it is checked here.
+    pub fn set(&mut self, name: &str, value: &str) -> Result<(), Fault> {
+        let Some(option) = self.option(name) else {
+            let known: Vec<_> = self.options.iter().map(|o| o.name.as_str()).collect();
+            return Err(Fault::BadOption(format!(
+                "{} has no option `{name}`. Its options are: {}.",
+                self.name,
+                known.join(", ")
+            )));
+        };
+        let command = option.command(value).map_err(|allowed| {
+            Fault::BadOption(format!(
+                "{} takes {allowed} for {}, not {value:?}.",
+                self.name, option.name
+            ))
+        })?;
+        self.unsettled = true;
+        self.process
+            .send(&command, self.patience)
+            .map_err(|trouble| self.give_up(trouble, "`setoption`", self.patience))
+    }
+
+    /// Makes the engine forget what it has searched, and waits until it has.
+    pub fn new_game(&mut self) -> Result<(), Fault> {
+        self.synchronize("ucinewgame\nisready\n")
+    }
+
+    /// Searches the position that `moves`, which must be legal, lead to from `start`.
+    pub fn go(
+        &mut self,
+        start: &Chess,
+        moves: &[Move],
+        limits: &Limits,
+        timeout: Duration,
+    ) -> Result<Reply, Fault> {
+        if self.unsettled {
+            self.synchronize("isready\n")?;
+        }
+        let request = request::search(start, moves, limits);
+        let mut position = start.clone();
+        moves.iter().for_each(|&m| position.play_unchecked(m));
+
+        self.reports.clear();
+        let asked = Instant::now();
+        let answer = self
+            .process
+            .exchange(&request, timeout, |line| self.reports.read(line))
+            .map_err(|trouble| self.give_up(trouble, "`go`", timeout))?;
+        let elapsed = asked.elapsed();
+
+        let best = reply::legal_move(&answer, &position).ok_or_else(|| {
+            Fault::IllegalMove(format!(
+                "{} played {answer:?}, which is not legal in {}.",
+                self.name,
+                request::fen(&position)
+            ))
+        })?;
+        let lines = self.reports.lines(&position);
+        Ok(Reply {
+            best,
+            lines,
+            elapsed,
+        })
+    }
+
+    fn synchronize(&mut self, request: &str) -> Result<(), Fault> {
+        self.unsettled = false;
+        let ready = |line: &str| (line == "readyok").then_some(());
+        self.process
+            .exchange(request, self.patience, ready)
+            .map_err(|trouble| self.give_up(trouble, "`isready`", self.patience))
+    }
+
+    /// Ends the process, so that a late answer can never be taken for the next one.
+    fn give_up(&mut self, trouble: Trouble, asked: &str, timeout: Duration) -> Fault {
+        let name = &self.name;
+        let fault = match trouble {
+            Trouble::Interrupted => Fault::Interrupted,
+            Trouble::Late => Fault::Hung(format!(
+                "{name} did not answer {asked} within {:.1} s.",
+                timeout.as_secs_f64()
+            )),
+            Trouble::Gone => Fault::Crashed(format!(
+                "{name} ended without answering {asked} ({}).",
+                self.process.obituary()
+            )),
+        };
+        self.process.kill();
+        fault
+    }
+}

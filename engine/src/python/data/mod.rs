@@ -1,7 +1,9 @@
-//! The Python face of data.
+//! The Python face of the UCI client and of datasets.
 
 use pyo3::prelude::*;
 
-pub(super) fn register(_module: &Bound<'_, PyModule>) -> PyResult<()> {
-    Ok(())
+mod client;
+
+pub(super) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    client::register(module)
 }

@@ -1,0 +1,66 @@
+//! What is asked of an engine: a position, and the limits of its search.
+
+use std::fmt::Write;
+use std::time::Duration;
+
+use shakmaty::fen::Fen;
+use shakmaty::{CastlingMode, Chess, EnPassantMode, Move};
+
+/// The search ends at the first of these that it reaches.
+#[derive(Debug, Default, Clone)]
+pub struct Limits {
+    pub depth: Option<u32>,
+    pub nodes: Option<u64>,
+    pub movetime: Option<Duration>,
+    pub clocks: Option<Clocks>,
+}
+
+#[derive(Debug, Default, Clone, Copy)]
+pub struct Clocks {
+    pub white: Duration,
+    pub black: Duration,
+    pub white_increment: Duration,
+    pub black_increment: Duration,
+    pub moves_to_go: Option<u32>,
+}
+
+pub(super) fn fen(position: &Chess) -> Fen {
+    Fen::from_position(position, EnPassantMode::Legal)
+}
+
+/// The `position` and `go` lines together, so that the engine is woken once.
+pub(super) fn search(start: &Chess, moves: &[Move], limits: &Limits) -> String {
+    let mut text = String::with_capacity(200 + 5 * moves.len());
+    text.push_str("position fen ");
+    fen(start).append_to_string(&mut text);
+    if !moves.is_empty() {
+        text.push_str(" moves");
+    }
+    for m in moves {
+        text.push(' ');
+        m.to_uci(CastlingMode::Standard).append_to_string(&mut text);
+    }
+    text.push_str("\ngo");
+    // To many engines a time of zero means no limit.
+    let time = |duration: Duration| duration.as_millis().max(1);
+    let clocks = limits.clocks;
+    for (key, value) in [
+        ("wtime", clocks.map(|c| time(c.white))),
+        ("btime", clocks.map(|c| time(c.black))),
+        ("winc", clocks.map(|c| c.white_increment.as_millis())),
+        ("binc", clocks.map(|c| c.black_increment.as_millis())),
+        (
+            "movestogo",
+            clocks.and_then(|c| c.moves_to_go).map(u128::from),
+        ),
+        ("depth", limits.depth.map(u128::from)),
+        ("nodes", limits.nodes.map(u128::from)),
+        ("movetime", limits.movetime.map(time)),
+    ] {
+        if let Some(value) = value {
+            let _ = write!(text, " {key} {value}");
+        }
+    }
+    text.push('\n');
+    text
+}
