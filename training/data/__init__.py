@@ -1,0 +1,1 @@
+"""Datasets: labelling, importing, merging, and reading them back as batches."""

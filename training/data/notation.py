@@ -1,0 +1,53 @@
+"""What PGN and EPD have in common. A fault is a `ValueError`, in words for the user."""
+
+from typing import NamedTuple
+
+import chess
+
+
+class Game(NamedTuple):
+    """A game of standard chess, or a position alone. Moves are legal, and in UCI notation."""
+
+    fen: str
+    moves: tuple[str, ...] = ()
+    """The main line. An analyst's null move is `0000`."""
+    result: str = "*"
+    best: tuple[str, ...] = ()
+    """EPD's `bm`."""
+    avoid: tuple[str, ...] = ()
+    """EPD's `am`."""
+    name: str = ""
+
+
+def checked_board(fen: str) -> chess.Board:
+    try:
+        if len(fen.split()) < 4:
+            raise ValueError
+        board = chess.Board(fen)
+    except ValueError:
+        raise ValueError(f"{fen[:100]!r} is not a FEN") from None
+    if board.has_chess960_castling_rights() or (
+        not board.is_valid() and chess.Board(fen, chess960=True).is_valid()
+    ):
+        raise ValueError("its castling rights are Chess960's, and only standard chess is supported")
+    if status := board.status():
+        faults = (status.name or "").lower().replace("_", " ").replace("|", ", ")
+        raise ValueError(f"{fen} is not a possible position ({faults})")
+    return board
+
+
+_FIGURINES = str.maketrans("♔♕♖♗♘♚♛♜♝♞\u2011\u2013\u00d7", "KQRBNKQRBN--x", "♙♟")
+
+
+def legal_move(board: chess.Board, word: str) -> chess.Move:
+    try:
+        move = board.parse_san(word.translate(_FIGURINES).rstrip("!?+#").removesuffix("e.p."))
+    except chess.AmbiguousMoveError:
+        raise ValueError(f"{word!r} could be more than one move in {board.fen()}") from None
+    except chess.IllegalMoveError:
+        raise ValueError(f"{word!r} is not legal in {board.fen()}") from None
+    except ValueError:
+        raise ValueError(f"{word[:40]!r} is not a move in English algebraic notation") from None
+    if not move and board.is_check():
+        raise ValueError(f"{word!r} passes while in check")
+    return move

@@ -1,0 +1,57 @@
+"""Finding Stockfish, and asking the program itself what it is and what it allows."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from delegate.runtime.errors import SetupError
+from engine._native.data import EngineOption, probe_engine
+
+VARIABLE = "DELEGATE_STOCKFISH"
+DEBIAN_FOLDER = "/usr/games"
+SECONDS_TO_START = 30
+
+
+class Stockfish(NamedTuple):
+    path: Path
+    name: str
+    """As it calls itself: `Stockfish 15.1`."""
+    version: str
+    sha256: str
+    options: Mapping[str, EngineOption]
+
+    def range_of(self, option: str) -> tuple[int, int]:
+        """The least and the greatest value of a numeric option."""
+        found = self.options.get(option)
+        if found is None or found.min is None or found.max is None:
+            raise SetupError(
+                f"{self.name} ({self.path}) has no option {option}. Install a newer Stockfish."
+            )
+        return found.min, found.max
+
+
+def find_stockfish(setting: str | None = None) -> Stockfish:
+    """The Stockfish named by `setting` or the environment, else the one that is installed."""
+    path = _locate(setting or os.environ.get(VARIABLE))
+    engine = probe_engine([str(path)], SECONDS_TO_START)
+    with path.open("rb") as file:
+        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    version = engine.name.removeprefix("Stockfish").strip()
+    return Stockfish(path, engine.name, version, sha256, engine.options)
+
+
+def _locate(named: str | None) -> Path:
+    folders = os.pathsep.join([*os.get_exec_path(), DEBIAN_FOLDER])
+    if found := shutil.which(named or "stockfish", path=folders):
+        return Path(found).absolute()
+    if named:
+        raise SetupError(
+            f"{named} is not a program that can be run. Correct --stockfish or {VARIABLE}."
+        )
+    raise SetupError(
+        f"Stockfish is not on PATH or in {DEBIAN_FOLDER}. Install it (`apt install stockfish` or "
+        f"`brew install stockfish`), or give its path in --stockfish or {VARIABLE}."
+    )
