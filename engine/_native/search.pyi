@@ -1,6 +1,9 @@
 from collections.abc import Sequence
 from typing import Literal, final
 
+from engine.search import Network
+from engine.settings import SearchSettings
+
 @final
 class Game:
     """A starting position (by default the usual one) and the moves since, written as UCI."""
@@ -38,3 +41,67 @@ class Evaluator:
         """Costs next to nothing, for timing the tree alone."""
     def value(self, game: Game) -> float:
         """The expected result for the side to move, from -1 to 1."""
+
+@final
+class Player:
+    """A network with its search settings. Any number of threads may share one."""
+
+    def __new__(cls, network: Network, settings: SearchSettings) -> Player: ...
+    @property
+    def batched(self) -> bool:
+        """Whether it is quicker with many games at once."""
+    def search(self, seed: int = 0) -> Search:
+        """A search for one side of one game. The seed feeds only noise and temperature."""
+    def searcher(self, games: int = 1) -> Searcher:
+        """What one thread needs to advance up to `games` of this player's searches together."""
+
+@final
+class Search:
+    """One game's tree, which is kept from move to move."""
+
+    def begin(self, game: Game) -> None:
+        """Start to think about `game`, within the player's own limits."""
+    def begin_with(
+        self,
+        game: Game,
+        *,
+        sims: int | None = None,
+        seconds: float | None = None,
+        only: Sequence[str] = ...,
+    ) -> None:
+        """Start to think within these limits, or none, and about `only` these moves, or all."""
+    @property
+    def done(self) -> bool:
+        """Whether a limit is reached or the result is certain."""
+    @property
+    def simulations(self) -> int:
+        """Those run since the search began."""
+    @property
+    def tree_bytes(self) -> int: ...
+    def lines(self, count: int = ...) -> list[Line]:
+        """The root's moves, best first."""
+    def choose(self) -> str | None:
+        """The move to play, with temperature applied. `None` only where no move is legal."""
+
+@final
+class Line:
+    @property
+    def moves(self) -> list[str]:
+        """A move of the root, and the play that is expected to follow."""
+    @property
+    def visits(self) -> int: ...
+    @property
+    def value(self) -> float:
+        """The expected result for the side to move at the root, from -1 to 1."""
+    @property
+    def mate(self) -> int | None:
+        """Moves until a proven mate, negative when being mated."""
+
+@final
+class Searcher:
+    """Runs searches on the calling thread, with the GIL released."""
+
+    def step(self, searches: Sequence[Search]) -> None:
+        """Advance each a little: by one forward pass for all, or some thousand simulations."""
+    def run(self, searches: Sequence[Search]) -> None:
+        """Step until all are done."""

@@ -37,7 +37,7 @@ pub struct Leaf {
 pub struct EvalError(pub Box<dyn std::error::Error + Send + Sync>);
 
 /// One thread's buffers for a network that pays off only on many positions at once.
-pub trait BatchEvaluator: Send {
+pub trait BatchEvaluator: Send + Sync {
     /// Fills in the value and logits of each leaf, in one forward pass.
     fn evaluate(&mut self, leaves: &mut [&mut Leaf]) -> Result<(), EvalError>;
 }

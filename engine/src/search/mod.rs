@@ -1,1 +1,21 @@
 //! Monte Carlo tree search.
+//!
+//! A [`Player`] is a network with its constants. It makes one [`Search`] for each game, which owns
+//! a tree, and one [`Searcher`] for each thread, which advances any number of searches together.
+
+mod batch;
+mod cache;
+mod lines;
+mod mate;
+mod params;
+mod root;
+mod searcher;
+mod select;
+mod simulation;
+mod tree;
+mod walk;
+
+pub use lines::{Line, Score};
+pub use params::{Limits, Params};
+pub use root::Search;
+pub use searcher::{Player, Searcher};

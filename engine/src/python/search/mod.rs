@@ -1,5 +1,7 @@
 //! The Python face of the rules and the search.
 
+mod forward;
+mod player;
 mod rules;
 
 use std::sync::Arc;
@@ -7,6 +9,7 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 
 use crate::eval::{Evaluator, Material, Random};
+pub(crate) use player::PyPlayer;
 pub(crate) use rules::PyGame;
 
 #[pyclass(name = "Evaluator", module = "engine._native.search", frozen)]
@@ -31,5 +34,9 @@ impl PyEvaluator {
 
 pub(super) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<PyGame>()?;
-    module.add_class::<PyEvaluator>()
+    module.add_class::<PyEvaluator>()?;
+    module.add_class::<PyPlayer>()?;
+    module.add_class::<player::PySearch>()?;
+    module.add_class::<player::PySearcher>()?;
+    module.add_class::<player::PyLine>()
 }

@@ -1,0 +1,92 @@
+//! Players, and what each thread needs to run their searches.
+
+use std::sync::Arc;
+
+use super::batch::Batcher;
+use super::cache::Cache;
+use super::{Limits, Params, Search};
+use crate::eval::{EvalError, Evaluator, Network};
+
+/// A step is a few milliseconds of these, so that the caller can answer a stop in between.
+const ROUNDS_PER_STEP: usize = 16;
+/// The clock and the tree's size are looked at once a round.
+const SIMULATIONS_PER_ROUND: usize = 64;
+
+#[derive(Clone)]
+pub struct Player {
+    pub network: Network,
+    pub params: Params,
+    pub limits: Limits,
+}
+
+impl Player {
+    /// Whether it is quicker with many games at once.
+    pub fn is_batched(&self) -> bool {
+        matches!(self.network, Network::Batched(_))
+    }
+
+    /// A search for one side of one game. The seed feeds only noise and temperature.
+    pub fn search(&self, seed: u64) -> Search {
+        Search::new(self.params, self.limits, seed)
+    }
+
+    /// What one thread needs to advance up to `games` of this player's searches together.
+    pub fn searcher(&self, games: usize) -> Result<Searcher, EvalError> {
+        Ok(Searcher(match &self.network {
+            Network::Direct(evaluator) => Kind::Direct(evaluator.clone()),
+            Network::Batched(open) => {
+                let leaves = games.saturating_mul(self.params.leaves);
+                let capacity = leaves.min(self.params.batch).max(1);
+                Kind::Batched(Batcher {
+                    evaluator: open(capacity)?,
+                    capacity,
+                    cache: Cache::new(self.params.cache),
+                })
+            }
+        }))
+    }
+}
+
+pub struct Searcher(Kind);
+
+enum Kind {
+    Direct(Arc<dyn Evaluator>),
+    Batched(Batcher),
+}
+
+impl Searcher {
+    /// Advances every unfinished search a little. A batched network gets their leaves together.
+    pub fn step(&mut self, searches: &mut [&mut Search]) -> Result<(), EvalError> {
+        match &mut self.0 {
+            Kind::Batched(batcher) => batcher.step(searches)?,
+            Kind::Direct(evaluator) => {
+                for search in searches {
+                    step_alone(search, evaluator.as_ref());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Steps one search until it is done.
+    pub fn run(&mut self, search: &mut Search) -> Result<(), EvalError> {
+        while !search.is_done() {
+            self.step(&mut [search])?;
+        }
+        Ok(())
+    }
+}
+
+fn step_alone(search: &mut Search, evaluator: &dyn Evaluator) {
+    for _ in 0..ROUNDS_PER_STEP {
+        if search.is_done() {
+            return;
+        }
+        for _ in 0..SIMULATIONS_PER_ROUND {
+            if search.simulations_left() > 0 {
+                search.simulate(evaluator);
+            }
+        }
+        search.take_stock();
+    }
+}

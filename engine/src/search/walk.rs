@@ -1,0 +1,65 @@
+//! The positions along one line of play, and whether it has ended.
+
+use shakmaty::{Chess, Move, Position, Role, attacks};
+
+use super::tree::Proof;
+use crate::rules::{FIFTY_MOVES, Game, key, repeats};
+
+/// The keys of a game, followed by those of the line being looked at.
+#[derive(Default)]
+pub(super) struct Walk {
+    keys: Vec<u64>,
+}
+
+impl Walk {
+    pub fn new(game: &Game) -> Self {
+        Self {
+            keys: game.keys().to_vec(),
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.keys.len()
+    }
+
+    /// Steps back to where the walk had `len` positions.
+    pub fn rewind(&mut self, len: usize) {
+        self.keys.truncate(len);
+    }
+
+    #[inline]
+    pub fn play(&mut self, position: &mut Chess, m: Move) {
+        position.play_unchecked(m);
+        self.keys.push(key(position));
+    }
+
+    /// The result, if play ends in `position`, which is the walk's last.
+    ///
+    /// The first repetition already counts as a draw: whoever could do better would have.
+    #[inline]
+    pub fn ending(&self, position: &Chess) -> Option<Proof> {
+        let in_check = position.is_check();
+        if (in_check || !has_free_pawn(position)) && position.legal_moves().is_empty() {
+            return Some(if in_check {
+                Proof::Loss(0)
+            } else {
+                Proof::Draw
+            });
+        }
+        let drawn = position.halfmoves() >= FIFTY_MOVES
+            || repeats(&self.keys, position.halfmoves()) > 0
+            || position.is_insufficient_material();
+        drawn.then_some(Proof::Draw)
+    }
+}
+
+/// Whether a pawn that cannot be pinned can advance, which rules out stalemate without generating
+/// a move.
+#[inline]
+fn has_free_pawn(position: &Chess) -> bool {
+    let (board, turn) = (position.board(), position.turn());
+    board.king_of(turn).is_some_and(|king| {
+        let unpinned = position.our(Role::Pawn) & !attacks::queen_attacks(king, board.occupied());
+        (unpinned.shift(turn.fold_wb(8, -8)) & !board.occupied()).any()
+    })
+}
