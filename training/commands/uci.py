@@ -1,0 +1,28 @@
+"""`delegate uci`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from delegate.runtime.output import show
+from delegate.runtime.settings import with_flags
+from engine.uci.inbox import Inbox
+from engine.uci.options import UciSettings
+from engine.uci.session import Session
+from training.players import PlayerSettings, for_one_game, resolve_own
+
+
+@with_flags
+def uci(
+    player: Annotated[str, typer.Argument(help="A checkpoint, a run's folder, or material.")],
+    settings: PlayerSettings,
+    protocol: UciSettings,
+) -> None:
+    """Run a player as a UCI engine, for a GUI, fastchess or lichess-bot.
+
+    The flags set the defaults of its options. --sims and --movetime limit a bare `go`.
+    """
+    own = resolve_own(player, for_one_game(settings))
+    inbox = Inbox(sys.stdin.fileno())
+    Session(f"delegate {own.network}", own.evaluator, own.settings, protocol, inbox, show).serve()

@@ -1,0 +1,120 @@
+"""What a PLAYER is: a checkpoint, a run, `material`, `stockfish:ELO` or `uci:COMMAND`."""
+
+import os
+import re
+import shlex
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+from pydantic import Field
+
+from delegate.runtime.errors import InputError
+from engine.search import Evaluator, Network, Player
+from engine.settings import SearchSettings
+
+if TYPE_CHECKING:
+    from training.networks.checkpoint import Checkpoint
+
+FORMS = "a checkpoint, a run's folder, material, stockfish:ELO or uci:COMMAND"
+
+
+class PlayerSettings(SearchSettings):
+    device: str = Field("cpu", pattern=r"^(cpu|cuda(:\d+)?)$")
+    """Where a ResNet runs: cpu, cuda or cuda:N. Other networks always run on the CPU."""
+    int8: bool = False
+    """Run a ResNet on the CPU in 8-bit integers: about twice as fast, and a little less exact."""
+
+
+@dataclass(frozen=True)
+class OwnPlayer:
+    """A network under our own search."""
+
+    name: str
+    network: str
+    """Its architecture, such as `sparse-128`, or `material`."""
+    checkpoint: str | None
+    digest: str | None
+    """The hash of its weights."""
+    settings: PlayerSettings
+    evaluator: Network
+
+    @property
+    def native(self) -> Player:
+        return Player(self.evaluator, self.settings)
+
+
+@dataclass(frozen=True)
+class StockfishPlayer:
+    name: str
+    elo: int
+
+
+@dataclass(frozen=True)
+class UciPlayer:
+    name: str
+    command: tuple[str, ...]
+
+
+def resolve(text: str, settings: PlayerSettings) -> OwnPlayer | StockfishPlayer | UciPlayer:
+    """The player that `text` names. A network is loaded; an outside engine is not started."""
+    kind, _, rest = text.partition(":")
+    if text == "material":
+        return OwnPlayer(text, "material", None, None, settings, Evaluator.material())
+    if kind == "stockfish":
+        if not re.fullmatch(r"[0-9]{1,5}", rest):
+            raise InputError(f"{text!r} needs a whole number of Elo, as in stockfish:1800.")
+        return StockfishPlayer(f"stockfish:{int(rest)}", int(rest))
+    if kind == "uci":
+        return UciPlayer(text, _command(text, rest))
+    if "://" not in text and not os.path.exists(text):  # noqa: PTH110 (Path("") exists)
+        raise InputError(f"{text!r} is no player, and no such path exists. Name {FORMS}.")
+
+    from training.networks.runs import open_checkpoint
+
+    checkpoint = open_checkpoint(text)
+    return OwnPlayer(
+        name=text,
+        network=checkpoint.architecture.name,
+        checkpoint=checkpoint.source,
+        digest=checkpoint.digest,
+        settings=settings,
+        evaluator=network_of(checkpoint, settings),
+    )
+
+
+def resolve_own(text: str, settings: PlayerSettings) -> OwnPlayer:
+    """As `resolve`, for a command that cannot use an outside engine."""
+    player = resolve(text, settings)
+    if not isinstance(player, OwnPlayer):
+        raise InputError(
+            f"{text!r} is an outside engine. Name a checkpoint, a run's folder or material."
+        )
+    return player
+
+
+def for_one_game(settings: PlayerSettings) -> PlayerSettings:
+    """With no other games to fill its batches, a ResNet takes several leaves, unless told not to."""
+    if "leaves" in settings.model_fields_set:
+        return settings
+    return settings.model_copy(update={"leaves": 8 if settings.device == "cpu" else 32})
+
+
+def network_of(checkpoint: "Checkpoint", settings: PlayerSettings) -> Network:
+    """`checkpoint` in the form that the search runs."""
+    from training.networks.inference import resnet_forward, sparse_network
+
+    if checkpoint.architecture.family == "sparse":
+        return sparse_network(checkpoint)
+    forward = partial(resnet_forward, checkpoint, device=settings.device, int8=settings.int8)
+    return lambda capacity: forward(max_batch=capacity)
+
+
+def _command(text: str, line: str) -> tuple[str, ...]:
+    try:
+        words = shlex.split(line)
+    except ValueError as error:
+        raise InputError(f"{text!r}: {str(error).lower()}. Quote it as a shell would.") from error
+    if not words:
+        raise InputError(f"{text!r} needs the command that starts an engine, as in uci:lc0.")
+    return tuple(words)
