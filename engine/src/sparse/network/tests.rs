@@ -1,0 +1,38 @@
+use super::*;
+
+/// The positions of a game in which each move is picked by a hash.
+fn game(seed: u64) -> impl Iterator<Item = Chess> {
+    let mut ply = 0_u64;
+    let next = move |position: &Chess| {
+        ply += 1;
+        let moves = position.legal_moves();
+        let pick = xxh3_64_with_seed(&ply.to_le_bytes(), seed).checked_rem(moves.len() as u64)?;
+        position.clone().play(moves[pick as usize]).ok()
+    };
+    std::iter::successors(Some(Chess::new()), next).take(200)
+}
+
+#[test]
+fn vector_and_portable_paths_agree_bit_for_bit() {
+    for width in [8, 128, 200] {
+        let network = Network::untrained(width, 1);
+        for position in (0..5).flat_map(game) {
+            assert_eq!(
+                network.value(&position).to_bits(),
+                network.portable_value(&position).to_bits()
+            );
+            let moves = position.legal_moves();
+            let (mut vector, mut portable) = (vec![0.0; moves.len()], vec![1.0; moves.len()]);
+            network.policy(&position, &moves, &mut vector);
+            network.portable_policy(&position, &moves, &mut portable);
+            assert_eq!(vector, portable);
+        }
+    }
+}
+
+#[test]
+fn the_largest_weights_do_not_overflow() {
+    let table = vec![-1000.0; INPUTS];
+    let [sum] = Columns::<1>::new(&table, &[0.0], 0).sum(&View::new(&Chess::new()).inputs());
+    assert!((sum / -32_000.0 - 1.0).abs() < 0.001, "{sum}");
+}
