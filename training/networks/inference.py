@@ -1,0 +1,52 @@
+"""A checkpoint made ready for the search. Only CUDA needs torch."""
+
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from delegate.runtime.errors import InputError
+from engine._native.networks import sparse_evaluator
+from engine._native.search import Evaluator
+from training.networks.architecture import Sparse
+from training.networks.checkpoint import Checkpoint, Tensors
+
+if TYPE_CHECKING:
+    from training.networks.cpu import CpuForward
+    from training.networks.cuda import CudaForward
+
+
+def load(
+    checkpoint: Checkpoint, device: str = "cpu", int8: bool = False
+) -> Evaluator | Callable[[int], "CpuForward | CudaForward"]:
+    """A sparse network's evaluator, or a maker of ResNet forward passes of a given capacity.
+
+    A sparse network always plays on the CPU, in 16 bits, so that one set of flags can serve a
+    match between the families.
+    """
+    if device != "cpu":
+        from training.networks.modules import require_device
+
+        gpu = require_device(device)
+    if isinstance(checkpoint.architecture, Sparse):
+        return sparse_evaluator(_whole_tables(checkpoint.weights))
+    if device == "cpu":
+        from training.networks.cpu import CpuForward, open_session
+
+        session = open_session(checkpoint.architecture, checkpoint.weights, int8)
+        return functools.partial(CpuForward, session)
+    if int8:
+        raise InputError("int8 is for the CPU: a GPU runs in half precision. Leave out --int8.")
+    from training.networks.cuda import CudaForward, half_module
+
+    return functools.partial(CudaForward, half_module(checkpoint, gpu), gpu)
+
+
+def _whole_tables(weights: Tensors) -> Tensors:
+    whole = dict(weights)
+    for side in ("value", "policy"):
+        difference, by_square, by_state, whole[f"{side}_bias"] = (
+            whole.pop(f"{side}_inputs.{part}")
+            for part in ("difference", "by_square", "by_state", "bias")
+        )
+        whole[f"{side}_table"] = difference + by_square + by_state
+    return whole

@@ -1,0 +1,54 @@
+"""`sparse-N` in torch. `engine/src/sparse/network.rs` is the same network for play."""
+
+import torch
+from torch import Tensor, nn
+
+from engine._native.networks import HEAD, MOVE_ROWS
+from training.networks.architecture import PIECES, POLICY_WIDTH, SQUARES, STATES, Sparse
+from training.networks.rows import move_logits, sum_rows
+
+
+def _weights(*shape: int) -> nn.Parameter:
+    """Room for weights, which always come from a checkpoint."""
+    return nn.Parameter(torch.zeros(shape))
+
+
+class InputLayer(nn.Module):
+    """One row per input, learnt in three parts so that rare inputs borrow from common ones."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.by_square = _weights(1, PIECES, SQUARES, width)
+        self.by_state = _weights(STATES, PIECES, 1, width)
+        self.difference = _weights(STATES, PIECES, SQUARES, width)
+        self.bias = _weights(width)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        table = self.difference + self.by_square + self.by_state
+        return sum_rows(table.flatten(0, 2), inputs) + self.bias
+
+
+class SparseNetwork(nn.Module):
+    def __init__(self, architecture: Sparse) -> None:
+        super().__init__()
+        self.value_inputs = InputLayer(architecture.width)
+        self.skip = _weights(architecture.width)
+        self.head = _weights(architecture.width, HEAD)
+        self.head_bias = _weights(HEAD)
+        self.output = _weights(HEAD)
+        self.policy_inputs = InputLayer(POLICY_WIDTH)
+        self.move_table = _weights(MOVE_ROWS, POLICY_WIDTH)
+
+    def value(self, inputs: Tensor) -> Tensor:
+        """[B, 32] row numbers to [B] values between -1 and 1."""
+        sums = self.value_inputs(inputs)
+        head = torch.addmm(self.head_bias, _activate(sums), self.head).relu()
+        return torch.tanh(head @ self.output + sums @ self.skip)
+
+    def policy(self, inputs: Tensor, moves: Tensor) -> Tensor:
+        """[B, 32] row numbers and [B, M, 3] of them to [B, M] logits, -inf for padding."""
+        return move_logits(_activate(self.policy_inputs(inputs)), self.move_table, moves)
+
+
+def _activate(sums: Tensor) -> Tensor:
+    return nn.functional.hardtanh(sums, 0, 1).square()
