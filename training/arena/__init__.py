@@ -1,0 +1,1 @@
+"""Matches, ratings, and the evaluation of every checkpoint of a run."""

@@ -1,0 +1,102 @@
+"""Elo from results: the maximum-likelihood estimate, and the interval of its likelihood ratio."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Literal
+
+from training.arena.likelihood import Counts, at_score, mean_and_variance
+
+Z95 = NormalDist().inv_cdf(0.975)
+
+HORIZON = 2000.0
+"""A difference too large for games to measure. It stands for the open end of an interval."""
+
+NORMALIZED_ELO_PER_SIGNAL = 800 / math.log(10)
+
+_RESOLUTION = 1e-3
+
+
+@dataclass(frozen=True)
+class Estimate:
+    elo: float
+    interval: tuple[float, float]
+    """At 95%."""
+    bound: Literal["lower", "upper"] | None = None
+    """After a clean sweep `elo` is only this kind of bound: the near end of the interval."""
+
+    @property
+    def error(self) -> float:
+        """Half the width of the interval."""
+        return (self.interval[1] - self.interval[0]) / 2
+
+
+def expected_score(difference: float) -> float:
+    return 1 / (1 + 10 ** (-difference / 400))
+
+
+def difference(counts: Counts) -> Estimate:
+    """How far a player stands above the one opponent that gave these results."""
+    return fit([(0.0, counts)])
+
+
+def fit(results: Sequence[tuple[float, Counts]]) -> Estimate:
+    """A player's rating, from its results against each of some opponents of known rating."""
+    lowest = min(rating for rating, _ in results) - HORIZON
+    highest = max(rating for rating, _ in results) + HORIZON
+
+    def likelihood(elo: float) -> float:
+        return sum(at_score(counts, expected_score(elo - rating)) for rating, counts in results)
+
+    scored = any(any(counts[1:]) for _, counts in results)
+    conceded = any(any(counts[:-1]) for _, counts in results)
+    if not scored and not conceded:
+        return Estimate((lowest + highest) / 2, (lowest, highest))
+    best = lowest if not scored else highest if not conceded else _peak(likelihood, lowest, highest)
+    floor = likelihood(best) - Z95**2 / 2
+    low, high = (_edge(likelihood, floor, best, end) for end in (lowest, highest))
+    if not conceded:
+        return Estimate(low, (low, high), "lower")
+    if not scored:
+        return Estimate(high, (low, high), "upper")
+    return Estimate(best, (low, high))
+
+
+def superiority(counts: Counts) -> float:
+    """The likelihood of superiority, from 0 to 1. It passes 97.5% as the interval leaves 0."""
+    if not any(counts):
+        return 0.5
+    distance = math.sqrt(max(0.0, -2 * at_score(counts, 0.5)))
+    return NormalDist().cdf(math.copysign(distance, mean_and_variance(counts)[0] - 0.5))
+
+
+def normalized(counts: Counts) -> Estimate | None:
+    """The lead in units of a game's standard deviation. None if every result was the same."""
+    if sum(count > 0 for count in counts) < 2:
+        return None
+    mean, variance = mean_and_variance(counts)
+    games_each = games_per_result(counts)
+    elo = NORMALIZED_ELO_PER_SIGNAL * (mean - 0.5) / math.sqrt(variance * games_each)
+    error = NORMALIZED_ELO_PER_SIGNAL * Z95 / math.sqrt(sum(counts) * games_each)
+    return Estimate(elo, (elo - error, elo + error))
+
+
+def games_per_result(counts: Counts) -> int:
+    return (len(counts) - 1) // 2
+
+
+# Importing scipy.optimize for these two searches would take longer than a short match does.
+def _peak(function: Callable[[float], float], low: float, high: float) -> float:
+    while high - low > _RESOLUTION:
+        middle = (low + high) / 2
+        rising = function(middle + _RESOLUTION) > function(middle - _RESOLUTION)
+        low, high = (middle, high) if rising else (low, middle)
+    return (low + high) / 2
+
+
+def _edge(function: Callable[[float], float], floor: float, inside: float, outside: float) -> float:
+    while abs(outside - inside) > _RESOLUTION:
+        middle = (inside + outside) / 2
+        inside, outside = (middle, outside) if function(middle) > floor else (inside, middle)
+    return outside
