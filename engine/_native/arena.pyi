@@ -1,0 +1,59 @@
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import final
+
+from engine._native.search import Game, Player
+
+@final
+class Outside:
+    """How to run a UCI engine. Silence for `timeout` is a hang."""
+
+    def __new__(
+        cls,
+        command: Sequence[str],
+        options: Sequence[tuple[str, str]],
+        *,
+        timeout: timedelta,
+        depth: int | None = None,
+        nodes: int | None = None,
+        movetime: timedelta | None = None,
+    ) -> Outside: ...
+
+@final
+class Played:
+    fixture: int
+    result: str
+    ending: str
+    fault: str | None
+    plies: int
+    last_move: str | None
+    movetext: str
+
+@final
+class Tournament:
+    """Games played on background threads. A fixture is (opening, first side is White, seed)."""
+
+    running: bool
+    started: int
+    finished: int
+    moves: list[int]
+    simulations: list[int]
+
+    def __new__(
+        cls,
+        sides: tuple[Player | Outside, Player | Outside],
+        fixtures: Sequence[tuple[Game, bool, int]],
+        max_plies: int,
+        max_width: int,
+    ) -> Tournament: ...
+    def place(self, threads: int, width: int) -> None:
+        """From now on, keep `width` games going on each of `threads` threads."""
+
+    def next(self, patience: timedelta) -> Played | None:
+        """The next game to finish, if one does in time."""
+
+    def stop(self) -> None:
+        """Abandon the games in progress, and wait until every thread and engine is gone."""
+
+def usable_cores() -> int:
+    """The cores that this process may use, by its affinity and its container's quota."""

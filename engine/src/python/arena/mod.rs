@@ -1,7 +1,184 @@
-//! The Python face of arena.
+//! The Python face of the arena.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use pyo3::prelude::*;
 
-pub(super) fn register(_module: &Bound<'_, PyModule>) -> PyResult<()> {
-    Ok(())
+use super::search::{PyGame, PyPlayer};
+use crate::arena::{self, ArenaError, Contestant, Fixture, Outcome, Rules};
+use crate::client::Limits;
+use crate::rules;
+
+#[pyclass(frozen, module = "engine._native.arena")]
+struct Outside(Arc<arena::Outside>);
+
+#[pymethods]
+impl Outside {
+    #[new]
+    #[pyo3(signature = (command, options, *, timeout, depth=None, nodes=None, movetime=None))]
+    fn new(
+        command: Vec<String>,
+        options: Vec<(String, String)>,
+        timeout: Duration,
+        depth: Option<u32>,
+        nodes: Option<u64>,
+        movetime: Option<Duration>,
+    ) -> Self {
+        let limits = Limits {
+            depth,
+            nodes,
+            movetime,
+            ..Limits::default()
+        };
+        Self(Arc::new(arena::Outside {
+            command,
+            options,
+            limits,
+            timeout,
+        }))
+    }
+}
+
+#[derive(FromPyObject)]
+enum Side<'py> {
+    Own(PyRef<'py, PyPlayer>),
+    Outside(PyRef<'py, Outside>),
+}
+
+impl From<Side<'_>> for Contestant {
+    fn from(side: Side<'_>) -> Self {
+        match side {
+            Side::Own(player) => Self::Own(player.0.clone()),
+            Side::Outside(outside) => Self::Outside(Arc::clone(&outside.0)),
+        }
+    }
+}
+
+#[pyclass(frozen, get_all, module = "engine._native.arena")]
+struct Played {
+    fixture: usize,
+    result: &'static str,
+    ending: &'static str,
+    fault: Option<String>,
+    plies: usize,
+    last_move: Option<String>,
+    movetext: String,
+}
+
+impl From<arena::Played> for Played {
+    fn from(played: arena::Played) -> Self {
+        let moves = played.game.moves();
+        Self {
+            fixture: played.fixture,
+            result: played.result(),
+            ending: played.ending(),
+            fault: match &played.outcome {
+                Outcome::Forfeit(fault) => Some(fault.to_string()),
+                _ => None,
+            },
+            plies: moves.len(),
+            last_move: moves.last().map(|&last| rules::uci(last).to_string()),
+            movetext: arena::movetext(&played.game, played.result()),
+        }
+    }
+}
+
+impl From<ArenaError> for PyErr {
+    fn from(error: ArenaError) -> Self {
+        match error {
+            ArenaError::Engine(fault) => fault.into(),
+            ArenaError::Network(error) => error.into(),
+        }
+    }
+}
+
+#[pyclass(frozen, module = "engine._native.arena")]
+struct Tournament(Mutex<arena::Tournament>);
+
+impl Tournament {
+    fn lock(&self) -> MutexGuard<'_, arena::Tournament> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[pymethods]
+impl Tournament {
+    #[new]
+    fn new(
+        sides: (Side<'_>, Side<'_>),
+        fixtures: Vec<(PyRef<'_, PyGame>, bool, u64)>,
+        max_plies: usize,
+        max_width: usize,
+    ) -> Self {
+        let fixtures = fixtures
+            .into_iter()
+            .map(|(opening, first_is_white, seed)| Fixture {
+                opening: opening.0.clone(),
+                white: usize::from(!first_is_white),
+                seed,
+            })
+            .collect();
+        let rules = Rules {
+            contestants: [sides.0.into(), sides.1.into()],
+            max_plies,
+            max_width,
+        };
+        Self(Mutex::new(arena::Tournament::new(rules, fixtures)))
+    }
+
+    fn place(&self, threads: usize, width: usize) {
+        self.lock().place(threads, width);
+    }
+
+    fn next(&self, py: Python<'_>, patience: Duration) -> PyResult<Option<Played>> {
+        let report = py.detach(|| self.lock().next(patience));
+        Ok(report.transpose()?.map(Played::from))
+    }
+
+    fn stop(&self, py: Python<'_>) {
+        py.detach(|| self.lock().stop());
+    }
+
+    #[getter]
+    fn running(&self) -> bool {
+        self.lock().is_running()
+    }
+
+    #[getter]
+    fn started(&self) -> usize {
+        self.lock().progress().started.load(Relaxed)
+    }
+
+    #[getter]
+    fn finished(&self) -> usize {
+        self.lock().progress().finished.load(Relaxed)
+    }
+
+    #[getter]
+    fn moves(&self) -> [u64; 2] {
+        let tournament = self.lock();
+        let moves = &tournament.progress().moves;
+        moves.each_ref().map(|count| count.load(Relaxed))
+    }
+
+    #[getter]
+    fn simulations(&self) -> [u64; 2] {
+        let tournament = self.lock();
+        let simulations = &tournament.progress().simulations;
+        simulations.each_ref().map(|count| count.load(Relaxed))
+    }
+}
+
+#[pyfunction]
+fn usable_cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+pub(super) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<Outside>()?;
+    module.add_class::<Played>()?;
+    module.add_class::<Tournament>()?;
+    module.add_function(wrap_pyfunction!(usable_cores, module)?)
 }
