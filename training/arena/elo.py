@@ -8,6 +8,8 @@ from typing import Literal
 
 from training.arena.likelihood import Counts, at_score, mean_and_variance
 
+Bound = Literal["lower", "upper"]
+
 Z95 = NormalDist().inv_cdf(0.975)
 
 HORIZON = 2000.0
@@ -23,7 +25,7 @@ class Estimate:
     elo: float
     interval: tuple[float, float]
     """At 95%."""
-    bound: Literal["lower", "upper"] | None = None
+    bound: Bound | None = None
     """After a clean sweep `elo` is only this kind of bound: the near end of the interval."""
 
     @property
@@ -34,6 +36,11 @@ class Estimate:
 
 def expected_score(difference: float) -> float:
     return 1 / (1 + 10 ** (-difference / 400))
+
+
+def tidy(elo: float) -> float:
+    """Rounded far below any error, so that every machine prints the same figure."""
+    return round(elo, 2) + 0.0
 
 
 def difference(counts: Counts) -> Estimate:
@@ -55,12 +62,12 @@ def fit(results: Sequence[tuple[float, Counts]]) -> Estimate:
         return Estimate((lowest + highest) / 2, (lowest, highest))
     best = lowest if not scored else highest if not conceded else _peak(likelihood, lowest, highest)
     floor = likelihood(best) - Z95**2 / 2
-    low, high = (_edge(likelihood, floor, best, end) for end in (lowest, highest))
+    low, high = (tidy(_edge(likelihood, floor, best, end)) for end in (lowest, highest))
     if not conceded:
         return Estimate(low, (low, high), "lower")
     if not scored:
         return Estimate(high, (low, high), "upper")
-    return Estimate(best, (low, high))
+    return Estimate(tidy(best), (low, high))
 
 
 def superiority(counts: Counts) -> float:
@@ -79,7 +86,7 @@ def normalized(counts: Counts) -> Estimate | None:
     games_each = games_per_result(counts)
     elo = NORMALIZED_ELO_PER_SIGNAL * (mean - 0.5) / math.sqrt(variance * games_each)
     error = NORMALIZED_ELO_PER_SIGNAL * Z95 / math.sqrt(sum(counts) * games_each)
-    return Estimate(elo, (elo - error, elo + error))
+    return Estimate(tidy(elo), (tidy(elo - error), tidy(elo + error)))
 
 
 def games_per_result(counts: Counts) -> int:

@@ -3,13 +3,15 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self, cast
 
 from training.arena.elo import NORMALIZED_ELO_PER_SIGNAL, expected_score, games_per_result
 from training.arena.likelihood import Counts, at_score, at_signal
 
 Model = Literal["normalized", "logistic", "bayesian"]
 Hypothesis = Literal["H0", "H1"]
+
+NO_TEST = "none"
 
 _NEVER_SEEN = 1e-3
 """fishtest's count for a result that has not come up."""
@@ -24,6 +26,17 @@ class Sprt:
     alpha: float = 0.05
     beta: float = 0.05
     model: Model = "normalized"
+
+    def to_tag(self) -> str:
+        return f"{self.model} elo0={self.elo0} elo1={self.elo1} alpha={self.alpha} beta={self.beta}"
+
+    @classmethod
+    def from_tag(cls, text: str) -> Self | None:
+        if text == NO_TEST:
+            return None
+        model, *assignments = text.split()
+        elo0, elo1, alpha, beta = (float(each.partition("=")[2]) for each in assignments)
+        return cls(elo0, elo1, alpha, beta, cast(Model, model))
 
     @property
     def limits(self) -> tuple[float, float]:

@@ -1,0 +1,36 @@
+"""A result computed again from a saved PGN file and nothing else."""
+
+from pathlib import Path
+
+from delegate.runtime.errors import FormatError
+from engine.rules import Game
+from training.arena.pgn import Games, SavedGame, read
+from training.arena.rating import Rating, rating_of
+from training.arena.standing import MatchResult, match_result
+from training.data.games import read_games
+
+
+def recompute(path: Path) -> MatchResult | Rating:
+    """What `match` or `rate` reported. Every game is replayed, and must end as its tags say."""
+    saved = read(path)
+    pairs = Games(saved).pairs
+    if not pairs:
+        raise FormatError(f"{path} holds no finished pair. Run its match again to continue it.")
+    for game, moves in zip(saved, read_games(path), strict=False):
+        if not _ends_as_recorded(game, Game(moves.fen, moves.moves)):
+            raise FormatError(
+                f"{path}, round {game.tags['Round']}: the moves do not lead to "
+                f"{game.tags['Result']} by {game.tags['Ending']}. Restore the file."
+            )
+    try:
+        return rating_of(pairs) if "Scale" in saved[0].tags else match_result(pairs)
+    except (KeyError, ValueError) as error:
+        raise FormatError(f"{path}: a tag is missing or damaged. Restore the file.") from error
+
+
+def _ends_as_recorded(game: SavedGame, replayed: Game) -> bool:
+    forfeit = "Fault" in game.tags
+    mover_lost = "0-1" if replayed.white_to_move else "1-0"
+    result = mover_lost if forfeit or replayed.ending == "checkmate" else "1/2-1/2"
+    ending = replayed.ending or (game.tags["Ending"] if forfeit else "ply_cap")
+    return (result, ending) == (game.tags["Result"], game.tags["Ending"])

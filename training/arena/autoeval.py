@@ -1,0 +1,159 @@
+"""The autoeval stage: any number of workers rate every checkpoint of a run, each exactly once."""
+
+import hashlib
+import time
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from delegate.runtime.errors import DelegateError, EngineError, InputError
+from delegate.runtime.files import cache_folder
+from delegate.runtime.leases import claim
+from delegate.runtime.output import note
+from delegate.runtime.store import Store
+from training.arena.entrants import SideSettings, enter
+from training.arena.ledger import Failure, Ledger, Result, Stage, Task, leaders
+from training.arena.plan import AutoevalSettings, agree
+from training.arena.rate import RateSettings, rate
+from training.networks.runs import RUN, Listed, is_finished, list_checkpoints, open_checkpoint
+
+_SEED_OFFSETS: dict[Stage, int] = {"first": 0, "deep": 1, "fresh": 2}
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    scale: str
+    checkpoints: list[Result]
+    deep: list[Result]
+    best: Result | None
+    """The highest-rated checkpoint, measured on fresh games: the figure to quote."""
+    unrated: list[str]
+    """Tasks that were given up, as `stage/checkpoint`. Running again tries them anew."""
+    failures: list[Failure]
+    plot: str | None
+
+
+def autoeval(
+    run: str, side: SideSettings, rating: RateSettings, settings: AutoevalSettings
+) -> Evaluation:
+    """Work until every task has a result, whichever worker made it, or has failed too often."""
+    store = Store(run)
+    if not (settings.watch or list_checkpoints(run)):
+        raise InputError(f"{run} has no checkpoint. Name a run's folder, or add --watch to wait.")
+    if not (store.exists(RUN) or list_checkpoints(run)):
+        note(f"Waiting for training to start in {run}.")
+    worker = _Worker(Ledger(store), side, rating, settings)
+    while True:
+        # Read before the listing, or a last checkpoint could slip in between the two.
+        last_look = not settings.watch or is_finished(run)
+        listed = {checkpoint.name: checkpoint for checkpoint in list_checkpoints(run)}
+        results = worker.ledger.results()
+        tasks = due(list(listed), results, worker.given_up(), worker.plan.promising, last_look)
+        if last_look and not tasks:
+            return worker.evaluation(listed)
+        if not any(worker.attempt(task, listed[task.checkpoint]) for task in tasks):
+            time.sleep(settings.poll_seconds)
+
+
+def due(
+    checkpoints: Sequence[str],
+    results: Mapping[Task, Result],
+    given_up: Collection[Task],
+    promising: int,
+    last_look: bool,
+) -> list[Task]:
+    """What can be done now. Nobody is called promising or best while a rival is still unrated."""
+
+    def missing(stage: Stage, names: Sequence[str]) -> list[Task]:
+        tasks = (Task(stage, name) for name in names if name in checkpoints)
+        return [task for task in tasks if task not in results and task not in given_up]
+
+    return missing("first", checkpoints) or [
+        *missing("fresh", leaders(results, 1 if last_look else 0)),
+        *missing("deep", leaders(results, promising)),
+    ]
+
+
+class _Worker:
+    def __init__(
+        self, ledger: Ledger, side: SideSettings, rating: RateSettings, settings: AutoevalSettings
+    ) -> None:
+        self.ledger, self._settings = ledger, settings
+        self.plan, self._side, self._rating = agree(ledger, side, rating, settings)
+        self._failed: Counter[Task] = Counter()
+
+    def given_up(self) -> set[Task]:
+        return {task for task, count in self._failed.items() if count >= self._settings.attempts}
+
+    def attempt(self, task: Task, checkpoint: Listed) -> bool:
+        """Whether `task` got its result. It does not if it fails, or if another worker has it."""
+        lease = claim(self.ledger.store, f"leases/{task}", self._settings.lease_seconds)
+        if lease is None:
+            return False
+        with lease:
+            if task in self.ledger.results():
+                return True
+            try:
+                self._evaluate(task, checkpoint)
+            except DelegateError as error:
+                self._failed[task] += 1
+                self.ledger.record_failure(task, str(error))
+                note(f"warning: {task} failed (attempt {self._failed[task]}): {error}")
+                return False
+        self._plot()
+        return True
+
+    def evaluation(self, listed: Collection[str]) -> Evaluation:
+        results = self.ledger.results()
+        best = next(iter(leaders(results, 1)), "")
+        unrated = (t for t in self.given_up() if t not in results and t.checkpoint in listed)
+        return Evaluation(
+            scale=self.plan.scale,
+            checkpoints=self.ledger.in_order("first"),
+            deep=self.ledger.in_order("deep"),
+            best=results.get(Task("fresh", best)),
+            unrated=sorted(map(str, unrated)),
+            failures=self.ledger.failures(),
+            plot=self._plot(),
+        )
+
+    def _evaluate(self, task: Task, checkpoint: Listed) -> None:
+        side = self._side
+        if task.stage == "deep":
+            limit = "movetime" if side.movetime else "sims"
+            side = side.overridden([f"{limit}={getattr(side, limit) * self.plan.deeper}"], "deeper")
+        seed = self._rating.seed + _SEED_OFFSETS[task.stage]
+        player = enter(checkpoint.location, side)
+
+        # The games are kept on this machine as they finish, so a killed worker's are continued.
+        key = repr((self.ledger.store.location, task, player.setup, self.plan))
+        draft = cache_folder() / "autoeval" / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.pgn"
+        try:
+            rating, _ = rate(player, self._rating.model_copy(update={"seed": seed}), draft)
+        except EngineError as error:
+            if not draft.exists():
+                raise
+            # Its forfeits would count against the next attempt, which must start afresh.
+            kept = self.ledger.store.name_of(self.ledger.keep_games(task, draft.read_bytes()))
+            draft.unlink()
+            raise EngineError(str(error).replace(str(draft), kept)) from error
+        result = Result(
+            stage=task.stage,
+            checkpoint=task.checkpoint,
+            step=checkpoint.step,
+            positions=open_checkpoint(checkpoint.location).positions,
+            games=self.ledger.keep_games(task, draft.read_bytes()),
+            rating=rating,
+        )
+        if self.ledger.publish(result):
+            note(f"{task}: {rating.elo:.0f} [{rating.interval[0]:.0f}, {rating.interval[1]:.0f}]")
+        draft.unlink(missing_ok=True)
+
+    def _plot(self) -> str | None:
+        from training.arena.plot import draw
+
+        if not self.ledger.results():
+            return None
+        series = {stage: self.ledger.in_order(stage) for stage in _SEED_OFFSETS}
+        self.ledger.store.write("ratings.png", draw(series, self.plan))
+        return self.ledger.store.name_of("ratings.png")

@@ -1,0 +1,160 @@
+"""A PLAYER with its settings, checked and ready to be seated."""
+
+import functools
+import hashlib
+import shlex
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from pydantic import ConfigDict, Field, field_validator
+
+from delegate.runtime.errors import InputError
+from delegate.runtime.settings import validated
+from engine._native.arena import Outside
+from engine._native.data import EngineInfo, probe_engine
+from engine.search import Player
+from training.arena.handicap import depth_for
+from training.players import OwnPlayer, PlayerSettings, StockfishPlayer, UciPlayer, resolve
+from training.stockfish import SECONDS_TO_START, Stockfish, find_stockfish
+
+stockfish_at = functools.cache(find_stockfish)
+
+
+class SideSettings(PlayerSettings):
+    model_config = ConfigDict(title="How a player searches")
+
+    depth: int | None = Field(None, ge=1, le=200)
+    """An outside engine's depth. Without it or a movetime, `uci:` engines get `sims` as nodes,
+    and `stockfish:ELO` a depth that suits ELO."""
+    option: list[str] = Field(default_factory=list)
+    """A UCI option of an outside engine, as NAME=VALUE. Repeatable."""
+    hang_seconds: float = Field(60, gt=0, le=86_400)
+    """An outside engine that is this late with a move has hung."""
+
+    @field_validator("option")
+    @classmethod
+    def _are_assignments(cls, options: list[str]) -> list[str]:
+        for option in options:
+            if "=" not in option:
+                raise ValueError(f"write {option!r} as NAME=VALUE.")
+        return options
+
+    def overridden(self, assignments: Sequence[str], source: str) -> "SideSettings":
+        """These settings with each `KEY=VALUE` applied. `option=NAME=VALUE` adds an option."""
+        values = self.model_dump(exclude_unset=True)
+        for assignment in assignments:
+            key, equals, value = assignment.partition("=")
+            if not equals:
+                raise InputError(f"{source}: write {assignment!r} as KEY=VALUE, like sims=400.")
+            key = key.replace("-", "_")
+            values[key] = [*values.get(key, []), value] if key == "option" else value
+        return validated(SideSettings, values, source)
+
+
+@dataclass(frozen=True)
+class Entrant:
+    name: str
+    setup: str
+    """All that decides how it plays: what it is, by hash, and its settings."""
+    native: Player | Outside
+    sims: int | None = None
+    """Simulations a move, where that is what limits our own search."""
+    device: str | None = None
+    """Where its batches go, if it is a network that takes batches."""
+    cores: int = 1
+
+
+def enter(text: str, settings: SideSettings, stockfish: str | None = None) -> Entrant:
+    """The entrant that a PLAYER names. `stockfish` is the program behind `stockfish:ELO`."""
+    searching = PlayerSettings(**settings.model_dump(include=set(PlayerSettings.model_fields)))
+    match resolve(text, searching):
+        case OwnPlayer() as own:
+            return _own(own)
+        case StockfishPlayer(elo=uci_elo):
+            return anchor(stockfish_at(stockfish), uci_elo, settings)
+        case UciPlayer(name=name, command=command):
+            return _engine(name, command, settings)
+
+
+def anchor(stockfish: Stockfish, uci_elo: int, settings: SideSettings | None = None) -> Entrant:
+    """Stockfish at `uci_elo`. Time never limits it, so it is as strong on any machine."""
+    settings = settings or SideSettings()
+    depth = depth_for(stockfish, uci_elo)
+    options = ["UCI_LimitStrength=true", f"UCI_Elo={uci_elo}", *settings.option]
+    return _outside(
+        f"stockfish:{uci_elo}",
+        identity(stockfish.name, stockfish.sha256),
+        [str(stockfish.path)],
+        options,
+        {"depth": settings.depth or depth},
+        settings.hang_seconds,
+    )
+
+
+def identity(name: str, sha256: str) -> str:
+    return f"{name} sha256={sha256[:16]}"
+
+
+def _own(player: OwnPlayer) -> Entrant:
+    settings = player.settings
+    limit = {"movetime": settings.movetime} if settings.movetime else {"sims": settings.sims}
+    changed = settings.model_dump(exclude_defaults=True, exclude={"device"})
+    what = identity(player.network, player.digest) if player.digest else player.network
+    return Entrant(
+        player.name,
+        " ".join([what, *_assignments(limit | changed)]),
+        player.native,
+        sims=None if settings.movetime else settings.sims,
+        device=settings.device if player.native.batched else None,
+    )
+
+
+def _engine(name: str, command: Sequence[str], settings: SideSettings) -> Entrant:
+    calls_itself = _probe(tuple(command)).name
+    with Path(shutil.which(command[0]) or command[0]).open("rb") as program:
+        digest = hashlib.file_digest(program, "sha256").hexdigest()
+    limits = settings.model_dump(include={"depth", "movetime"}, exclude_none=True)
+    return _outside(
+        name,
+        f"{identity(calls_itself, digest)} {shlex.join(command[1:])}",
+        command,
+        settings.option,
+        limits or {"nodes": settings.sims},
+        settings.hang_seconds,
+    )
+
+
+@functools.cache
+def _probe(command: tuple[str, ...]) -> EngineInfo:
+    return probe_engine(list(command), SECONDS_TO_START)
+
+
+def _outside(
+    name: str,
+    what: str,
+    command: Sequence[str],
+    options: Sequence[str],
+    limits: Mapping[str, Any],
+    hang_seconds: float,
+) -> Entrant:
+    values = {key.strip(): value.strip() for key, value in (o.split("=", 1) for o in options)}
+    movetime = timedelta(milliseconds=limits.get("movetime", 0))
+    native = Outside(
+        command,
+        list(values.items()),
+        timeout=movetime + timedelta(seconds=hang_seconds),
+        depth=limits.get("depth"),
+        nodes=limits.get("nodes"),
+        movetime=movetime or None,
+    )
+    threads = {key.lower(): value for key, value in values.items()}.get("threads", "")
+    setup = " ".join([what.strip(), *_assignments(limits), *_assignments(values)])
+    return Entrant(name, setup, native, cores=max(int(threads), 1) if threads.isdecimal() else 1)
+
+
+def _assignments(values: Mapping[str, object]) -> list[str]:
+    return [f"{key}={value}" for key, value in values.items()]

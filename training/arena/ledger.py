@@ -1,0 +1,123 @@
+"""What autoeval keeps under `RUN/autoeval/`, and what follows from it.
+
+Work is checkpoints minus results: no queue or flag can drift from what has really been done.
+"""
+
+import hashlib
+import re
+import secrets
+import time
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, NamedTuple
+
+from delegate.runtime.store import Store
+from training.arena.documents import Document, parse
+from training.arena.rating import Rating, common_scale
+
+Stage = Literal["first", "deep", "fresh"]
+"""Every checkpoint, the promising ones with more search, and the best on new games."""
+
+
+class Task(NamedTuple):
+    stage: Stage
+    checkpoint: str
+
+    def __str__(self) -> str:
+        return f"{self.stage}/{self.checkpoint}"
+
+
+class Plan(Document):
+    """Fixed by the first worker, so that all of a run's ratings can be compared."""
+
+    scale: str
+    promising: int
+    deeper: int
+    settings: dict[str, Any]
+
+
+class Result(Document):
+    stage: Stage
+    checkpoint: str
+    step: int | None
+    positions: int | None
+    games: str
+    """The key of the PGN file, under `RUN/autoeval/`."""
+    rating: Rating
+
+
+class Failure(Document):
+    stage: Stage
+    checkpoint: str
+    error: str
+
+
+class Ledger:
+    def __init__(self, run: Store) -> None:
+        self.store = run / "autoeval"
+        self._results: dict[str, Result] = {}
+
+    def plan(self) -> Plan | None:
+        content = self.store.read("plan.json")
+        return None if content is None else parse(Plan, content, self.store.name_of("plan.json"))
+
+    def propose(self, plan: Plan) -> Plan:
+        """The run's plan: this one, unless another came first."""
+        self.store.create("plan.json", plan.to_json())
+        return self.plan() or plan
+
+    def results(self) -> dict[Task, Result]:
+        for key in self._documents("results"):
+            if key not in self._results and (content := self.store.read(key)) is not None:
+                self._results[key] = parse(Result, content, self.store.name_of(key))
+        return {Task(found.stage, found.checkpoint): found for found in self._results.values()}
+
+    def in_order(self, stage: Stage) -> list[Result]:
+        """One stage's results, as training made the checkpoints."""
+        found = (result for result in self.results().values() if result.stage == stage)
+        return sorted(found, key=lambda r: [int(n) for n in re.findall("[0-9]+", r.checkpoint)])
+
+    def keep_games(self, task: Task, pgn: bytes) -> str:
+        """Named by content, so that a rival's games never replace those that a result cites."""
+        key = f"games/{task}-{hashlib.sha256(pgn).hexdigest()[:12]}.pgn"
+        self.store.write(key, pgn)
+        return key
+
+    def publish(self, result: Result) -> bool:
+        """False if the task already has its result."""
+        task = Task(result.stage, result.checkpoint)
+        return self.store.create(f"results/{task}.json", result.to_json())
+
+    def record_failure(self, task: Task, error: str) -> None:
+        failure = Failure(stage=task.stage, checkpoint=task.checkpoint, error=error)
+        key = f"failures/{task}/{time.time_ns()}-{secrets.token_hex(2)}.json"
+        self.store.write(key, failure.to_json())
+
+    def failures(self) -> list[Failure]:
+        """Every failed attempt, each task's oldest first."""
+        return [
+            parse(Failure, self.store.read(key) or b"", self.store.name_of(key))
+            for key in self._documents("failures")
+        ]
+
+    def _documents(self, folder: str) -> list[str]:
+        return [key for key in self.store.keys(folder) if key.endswith(".json")]
+
+
+def leaders(results: Mapping[Task, Result], count: int) -> list[str]:
+    """The checkpoints with the highest first ratings, best first."""
+    first = [result for result in results.values() if result.stage == "first"]
+    common_scale(result.rating for result in first)
+    # One that lost every game has only an upper bound, which says nothing in its favour.
+    first.sort(key=lambda r: (r.rating.bound != "upper", r.rating.elo, r.checkpoint), reverse=True)
+    return [result.checkpoint for result in first[:count]]
+
+
+def held(run: Store, names: Iterable[str]) -> set[str]:
+    """The checkpoints that retention must spare: those still unrated, and the leaders."""
+    ledger = Ledger(run)
+    plan = ledger.plan()
+    if plan is None:
+        return set()
+    results = ledger.results()
+    leading = leaders(results, max(plan.promising, 1))
+    return {name for name in names if name in leading or Task("first", name) not in results}

@@ -1,0 +1,129 @@
+"""Pairs of games, one with each colour from one opening, played into a match's file."""
+
+import hashlib
+import re
+from collections.abc import Generator, Mapping
+from contextlib import closing
+from datetime import date
+from pathlib import Path
+
+from pydantic import ConfigDict, Field
+
+from delegate.runtime.errors import EngineError
+from delegate.runtime.settings import Settings
+from engine._native.arena import Played
+from training.arena.documents import FORMAT
+from training.arena.entrants import Entrant
+from training.arena.openings import INITIAL, Opening, load_book
+from training.arena.pgn import GameFile, SavedGame, tag_value
+from training.arena.venue import Venue
+
+GAMES_FOLDER = Path("games")
+
+_TERMINATIONS = {
+    "ply_cap": "adjudication",
+    "crash": "abandoned",
+    "hang": "time forfeit",
+    "illegal_move": "rules infraction",
+}
+
+
+class GameSettings(Settings):
+    model_config = ConfigDict(title="The games")
+
+    book: Path | None = None
+    """Openings, as EPD or PGN. By default our own balanced book."""
+    book_plies: int = Field(16, ge=0, le=1000)
+    """How much of each game in a PGN book is the opening."""
+    seed: int = Field(0, ge=0, lt=2**63)
+    """Decides the order of the openings and our players' random choices."""
+    max_plies: int = Field(400, ge=1, le=20_000)
+    """Plies after the opening at which a game is drawn."""
+    threads: int | None = Field(None, ge=1, le=1024)
+    """Threads that play. By default a short measurement chooses."""
+    max_faults: int = Field(10, ge=0)
+    """Give up when outside engines have crashed, hung or played illegally more often than this."""
+    stockfish: str | None = None
+    """The Stockfish program. By default the one that is installed."""
+
+
+class Pairing:
+    def __init__(self, settings: GameSettings, planned_games: int) -> None:
+        self._settings = settings
+        self._venue = Venue(settings.threads, settings.max_plies, planned_games)
+        self.book = load_book(settings.book, settings.book_plies, settings.seed)
+        self.terms = {
+            "Book": self.book.description,
+            "Seed": str(settings.seed),
+            "MaxPlies": str(settings.max_plies),
+        }
+
+    def play(
+        self, file: GameFile, a: Entrant, b: Entrant, pairs: int, tags: Mapping[str, str]
+    ) -> Generator[None]:
+        """Play what `file` lacks of its first `pairs`, yielding after each game is saved."""
+        saved = file.games.by_round
+        faults = [game.tags["Fault"] for game in saved.values() if "Fault" in game.tags]
+        rounds = [
+            (pair, leg) for pair in range(pairs) for leg in (0, 1) if (pair, leg) not in saved
+        ]
+        fixtures = [
+            (self.book[pair].game(), leg == 0, self._seed(pair, leg)) for pair, leg in rounds
+        ]
+        self._require_few(faults, file)
+        with closing(self._venue.play(a, b, fixtures)) as games:
+            for played in games:
+                pair, leg = rounds[played.fixture]
+                own = _tags(played, self.book[pair], pair, leg, (a, b))
+                # PGN wants its seven standard tags first, and Event is the first of those.
+                every = {"Event": "", **own, **file.terms, **tags}
+                file.append(SavedGame({k: tag_value(v) for k, v in every.items()}, played.movetext))
+                if played.fault:
+                    faults.append(played.fault)
+                    self._require_few(faults, file)
+                yield
+
+    def _seed(self, pair: int, leg: int) -> int:
+        digest = hashlib.sha256(f"{self._settings.seed} {pair} {leg}".encode()).digest()
+        return int.from_bytes(digest[:8])
+
+    def _require_few(self, faults: list[str], file: GameFile) -> None:
+        if len(faults) > self._settings.max_faults:
+            raise EngineError(
+                f"Outside engines forfeited {len(faults)} games, all recorded in {file.path}. "
+                f"The last: {faults[-1].rstrip('.')}. Mend the engine and start a new file, or "
+                "raise --max-faults to go on."
+            )
+
+
+def default_path(title: str, terms: Mapping[str, str]) -> Path:
+    """The same for the same terms, so that a command run again finds its games."""
+    digest = hashlib.sha256(repr(sorted(terms.items())).encode()).hexdigest()
+    return GAMES_FOLDER / f"{slug(title)[-80:]}-{digest[:8]}.pgn"
+
+
+def slug(text: str) -> str:
+    return re.sub(r"[^a-z0-9.]+", "-", text.lower()).strip("-.")
+
+
+def _tags(
+    played: Played, opening: Opening, pair: int, leg: int, sides: tuple[Entrant, Entrant]
+) -> dict[str, str]:
+    a, b = sides
+    names = (f"{a.name} (A)", f"{b.name} (B)") if a.name == b.name else (a.name, b.name)
+    return {
+        "Site": "?",
+        "Date": f"{date.today():%Y.%m.%d}",
+        "Round": f"{pair + 1}.{leg + 1}",
+        "White": names[leg],
+        "Black": names[1 - leg],
+        "Result": played.result,
+        **({} if opening.fen == INITIAL else {"SetUp": "1", "FEN": opening.fen}),
+        "PlyCount": str(played.plies),
+        "Termination": _TERMINATIONS.get(played.ending, "normal"),
+        "Ending": played.ending,
+        **({"Fault": played.fault} if played.fault else {}),
+        "DelegateFormat": str(FORMAT),
+        "SetupA": a.setup,
+        "SetupB": b.setup,
+    }

@@ -1,0 +1,149 @@
+"""Puzzle suites: EPD with `bm` or `am`, and Lichess's CSV."""
+
+import csv
+import math
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import ConfigDict, Field
+
+from delegate.runtime.errors import ChessError, EngineError, InputError
+from delegate.runtime.files import encoding_of
+from delegate.runtime.progress import progress
+from delegate.runtime.settings import Settings
+from engine.rules import Game
+from training.arena.elo import Z95
+from training.arena.entrants import Entrant, SideSettings, enter
+from training.arena.standing import Side
+from training.arena.venue import Venue
+from training.data.games import read_games
+
+LICHESS_COLUMNS = ["puzzleid", "fen", "moves"]
+
+
+class PuzzleSettings(Settings):
+    model_config = ConfigDict(title="Puzzles, instead of games")
+
+    puzzles: Path | None = None
+    """Score this suite: EPD with `bm` or `am`, or Lichess's CSV."""
+    max_puzzles: int = Field(10_000, ge=1, le=1_000_000)
+    """Take no more than this many from the start of the suite."""
+
+
+class Question(NamedTuple):
+    game: Game
+    best: tuple[str, ...]
+    avoid: tuple[str, ...] = ()
+
+    def accepts(self, move: str | None, mates: bool) -> bool:
+        return mates or (move not in self.avoid and (move in self.best or not self.best))
+
+
+class Puzzle(NamedTuple):
+    name: str
+    questions: list[Question]
+    """One for each move that the solver must find."""
+
+
+@dataclass(frozen=True)
+class PuzzleScore:
+    player: Side
+    puzzles: int
+    solved: int
+    share: float
+    interval: tuple[float, float]
+    missed: list[str]
+
+
+def solve(player: Entrant, suite: Path, most: int, threads: int | None = None) -> PuzzleScore:
+    """A puzzle is solved when every one of its moves is found. Any mate in one is right."""
+    reader = _lichess if suite.suffix.lower() == ".csv" else _epd
+    puzzles = list(islice(reader(suite), most))
+    if not puzzles:
+        raise InputError(f"{suite} holds no puzzle. Name a suite with at least one.")
+    asked = [(number, q) for number, puzzle in enumerate(puzzles) for q in puzzle.questions]
+    fixtures = [(q.game, q.game.white_to_move, number) for number, q in asked]
+    # Each is a game of one ply, so the opponent never moves.
+    answers = Venue(threads, 1, len(asked)).play(
+        player, enter("material", SideSettings()), fixtures
+    )
+    missed = set()
+    with progress(f"Solving {suite}", len(asked)) as report, closing(answers):
+        for done, played in enumerate(answers, 1):
+            number, question = asked[played.fixture]
+            if played.fault:
+                raise EngineError(f"{suite}, {puzzles[number].name}: {played.fault}")
+            if not question.accepts(played.last_move, played.ending == "checkmate"):
+                missed.add(number)
+            report(done)
+    solved = len(puzzles) - len(missed)
+    return PuzzleScore(
+        Side(player.name, player.setup),
+        len(puzzles),
+        solved,
+        solved / len(puzzles),
+        _wilson(solved, len(puzzles)),
+        [puzzles[number].name for number in sorted(missed)],
+    )
+
+
+def _wilson(successes: int, trials: int) -> tuple[float, float]:
+    centre = successes + Z95**2 / 2
+    spread = Z95 * math.sqrt(successes * (trials - successes) / trials + Z95**2 / 4)
+    low, high = ((centre + sign * spread) / (trials + Z95**2) for sign in (-1, 1))
+    return round(low, 4) + 0.0, round(high, 4)
+
+
+def _epd(path: Path) -> Iterator[Puzzle]:
+    for entry in read_games(path):
+        if not entry.best and not entry.avoid:
+            raise InputError(
+                f"{path}, {entry.name}: there is no `bm` or `am`, so there is nothing to find. "
+                "A suite is EPD with one of those on each line, or Lichess's CSV."
+            )
+        game = Game(entry.fen)
+        if game.ending:
+            raise InputError(f"{path}, {entry.name}: the game is over there. Remove that line.")
+        yield Puzzle(entry.name, [Question(game, entry.best, entry.avoid)])
+
+
+def _lichess(path: Path) -> Iterator[Puzzle]:
+    """Each line's moves start with the opponent's, and then alternate."""
+    for line, row in _rows(path):
+        name, fen, moves = row.get("puzzleid"), row.get("fen"), row.get("moves", "").split()
+        if not fen or len(moves) < 2:
+            raise InputError(
+                f"{path}, line {line}: a FEN and at least two moves are needed. Use Lichess's "
+                "columns: PuzzleId, FEN, Moves."
+            )
+        try:
+            Game(fen, moves)
+        except ChessError as error:
+            raise InputError(f"{path}, line {line}: {error}") from error
+        questions = [Question(Game(fen, moves[:n]), (moves[n],)) for n in range(1, len(moves), 2)]
+        yield Puzzle(name or f"line {line}", questions)
+
+
+def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
+    """Streamed, since Lichess's whole file is a gigabyte. Its early editions have no header."""
+    try:
+        with path.open("rb") as file:
+            encoding = encoding_of(file.read(2))
+        with path.open(encoding=encoding, errors="replace", newline="") as file:
+            delimiter = max(",;\t", key=file.read(4096).count)
+            file.seek(0)
+            reader, columns = csv.reader(file, delimiter=delimiter), LICHESS_COLUMNS
+            for row in reader:
+                cells = [cell.strip() for cell in row]
+                if {"fen", "moves"} <= {cell.lower() for cell in cells}:
+                    columns = [cell.lower() for cell in cells]
+                elif any(cells):
+                    yield reader.line_num, dict(zip(columns, cells, strict=False))
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
+    except csv.Error as error:
+        raise InputError(f"{path} is not CSV: {error}. If it is compressed, unpack it.") from error

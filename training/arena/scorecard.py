@@ -1,0 +1,79 @@
+"""The tally of one player's pairs against one opponent, and which of them are evidence."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from training.arena.pgn import Pair
+
+PLY_CAP_SHARE = 0.1
+"""When more of the games than this are cut off, the draws are the cap's and not the players'."""
+
+
+class Scorecard:
+    def __init__(self, pairs: Iterable[Pair] = ()) -> None:
+        self.results = [0, 0, 0]
+        """Side A's losses, draws and wins."""
+        self.pentanomial = [0] * 5
+        self.endings: Counter[str] = Counter()
+        self.faults: list[str] = []
+        self._lines: set[object] = set()
+        self._counted = [0] * 5
+        self._mirrored = 0
+        for pair in pairs:
+            self.add(pair)
+
+    def add(self, pair: Pair) -> None:
+        score = sum(game.half_points for game in pair)
+        self.pentanomial[score] += 1
+        for game in pair:
+            self.results[game.half_points] += 1
+            self.endings[game.tags["Ending"]] += 1
+        faults = [f"round {g.tags['Round']}: {g.tags['Fault']}" for g in pair if "Fault" in g.tags]
+        self.faults += faults
+        lines = {game.line for game in pair}
+        if not faults and self._lines.isdisjoint(lines):
+            self._counted[score] += 1
+            self._mirrored += len(lines) == 1
+        self._lines |= lines
+
+    @property
+    def games(self) -> int:
+        return sum(self.results)
+
+    @property
+    def distinct_games(self) -> int:
+        return len(self._lines)
+
+    @property
+    def counted_pairs(self) -> int:
+        """Those without a forfeit, and without a game that an earlier pair already had."""
+        return sum(self._counted)
+
+    @property
+    def evidence(self) -> Sequence[float]:
+        """The pentanomial of the counted pairs, weighing no more than their distinct games.
+
+        A pair whose two games are the same shows equal players, so dropping it would exaggerate
+        their difference. It stays, and all pairs are scaled down for the game that it lacks.
+        """
+        weight = 1 - self._mirrored / (2 * self.counted_pairs or 1)
+        return [count * weight for count in self._counted]
+
+    def warnings(self) -> list[str]:
+        found = []
+        if self.faults:
+            found.append(
+                f"An outside engine forfeited {len(self.faults)} of {self.games} games, whose "
+                f"pairs are left out of the estimate. The first was {self.faults[0]}"
+            )
+        if duplicates := self.games - self.distinct_games:
+            found.append(
+                f"{duplicates} of {self.games} games repeat another move for move, and add nothing "
+                "to the precision. The players are identical, or the book has too few openings."
+            )
+        if self.endings["ply_cap"] > PLY_CAP_SHARE * self.games:
+            found.append(
+                f"{self.endings['ply_cap']} of {self.games} games were drawn at the ply cap, which "
+                "hides differences in strength. Raise --max-plies."
+            )
+        return found

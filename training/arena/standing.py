@@ -1,0 +1,112 @@
+"""What a match's games say. Nothing here needs more than the games and their tags."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from training.arena import elo
+from training.arena.elo import Bound
+from training.arena.pgn import Pair
+from training.arena.scorecard import Scorecard
+from training.arena.sprt import Hypothesis, Model, Sprt
+
+
+@dataclass(frozen=True)
+class Side:
+    name: str
+    setup: str
+
+
+@dataclass(frozen=True)
+class SprtResult:
+    accepted: Hypothesis | None
+    """None if the cap on games came first."""
+    llr: float
+    limits: tuple[float, float]
+    elo0: float
+    elo1: float
+    alpha: float
+    beta: float
+    model: Model
+
+
+@dataclass(frozen=True)
+class MatchResult:
+    """Everything is from A's side. `elo` is a difference from B, and never a rating."""
+
+    a: Side
+    b: Side
+    elo: float
+    interval: tuple[float, float]
+    bound: Bound | None
+    normalized_elo: float | None
+    normalized_interval: tuple[float, float] | None
+    los: float
+    score: float
+    games: int
+    distinct_games: int
+    wins: int
+    draws: int
+    losses: int
+    pentanomial: list[int]
+    counted_pairs: int
+    endings: dict[str, int]
+    faults: list[str]
+    sprt: SprtResult | None
+    warnings: list[str]
+
+
+class Standing:
+    """Takes pairs in the order in which they were started, until the test has its answer."""
+
+    def __init__(self, test: Sprt | None) -> None:
+        self.card = Scorecard()
+        self.accepted: Hypothesis | None = None
+        self._test = test
+
+    @property
+    def pairs(self) -> int:
+        return self.card.games // 2
+
+    def catch_up(self, pairs: Sequence[Pair]) -> None:
+        while self.pairs < len(pairs) and not self.accepted:
+            self.card.add(pairs[self.pairs])
+            self.accepted = self._test.accepted(self.card.evidence) if self._test else None
+
+    def __str__(self) -> str:
+        losses, draws, wins = self.card.results
+        llr = f", LLR {self._test.llr(self.card.evidence):.2f}" if self._test else ""
+        return f"+{wins} ={draws} -{losses}{llr}"
+
+    def test_result(self) -> SprtResult | None:
+        if (test := self._test) is None:
+            return None
+        return SprtResult(self.accepted, test.llr(self.card.evidence), test.limits, **vars(test))
+
+
+def match_result(pairs: Sequence[Pair]) -> MatchResult:
+    tags = pairs[0][0].tags
+    standing = Standing(Sprt.from_tag(tags["Sprt"]))
+    standing.catch_up(pairs)
+    card = standing.card
+    estimate, normalized = elo.difference(card.evidence), elo.normalized(card.evidence)
+    losses, draws, wins = card.results
+    return MatchResult(
+        a=Side(tags["White"], tags["SetupA"]),
+        b=Side(tags["Black"], tags["SetupB"]),
+        **vars(estimate),
+        normalized_elo=normalized.elo if normalized else None,
+        normalized_interval=normalized.interval if normalized else None,
+        los=elo.superiority(card.evidence),
+        score=(wins + draws / 2) / card.games,
+        games=card.games,
+        distinct_games=card.distinct_games,
+        wins=wins,
+        draws=draws,
+        losses=losses,
+        pentanomial=card.pentanomial,
+        counted_pairs=card.counted_pairs,
+        endings=dict(card.endings.most_common()),
+        faults=card.faults,
+        sprt=standing.test_result(),
+        warnings=card.warnings(),
+    )

@@ -1,0 +1,92 @@
+"""Plays fixtures on this machine, placed by measurement and with their time estimated."""
+
+import functools
+from collections.abc import Generator, Iterator, Sequence
+from datetime import timedelta
+from itertools import islice
+
+from delegate.runtime.output import duration, note
+from engine._native.arena import Outside, Played, Tournament, usable_cores
+from engine.rules import Game
+from training.arena.entrants import Entrant
+from training.arena.placement import Placement, candidates, choose, time_trial
+
+Fixture = tuple[Game, bool, int]
+"""The opening, whether side A has White, and a seed."""
+
+TYPICAL_PLIES = 120
+CPU_WIDTHS = (1, 4, 16)
+GPU_WIDTHS = (16, 64, 256)
+GPU_THREADS = 4
+"""Enough to keep one thread's batch on the device while the others work on their trees."""
+MOST_PROCESSES = 64
+"""Against an outside engine, every game in a batch has a process of its own."""
+
+_PATIENCE = timedelta(milliseconds=50)
+
+
+class Venue:
+    def __init__(self, threads: int | None, max_plies: int, planned_games: int) -> None:
+        self._threads, self._max_plies, self._planned_games = threads, max_plies, planned_games
+        self._chosen: dict[tuple[Placement, ...], Placement] = {}
+
+    def play(self, a: Entrant, b: Entrant, fixtures: Sequence[Fixture]) -> Generator[Played]:
+        """The games, as they finish. Closing the iterator abandons the rest."""
+        if not fixtures:
+            return
+        rising = tuple(self._candidates(a, b, len(fixtures)))
+        tournament = Tournament((a.native, b.native), fixtures, self._max_plies, rising[-1].width)
+        try:
+            placement = self._chosen.get(rising) or self._measure(
+                tournament, rising, (a, b), len(fixtures)
+            )
+            tournament.place(*placement)
+            yield from islice(_finished_games(tournament), len(fixtures))
+        finally:
+            tournament.stop()
+
+    def _candidates(self, a: Entrant, b: Entrant, games: int) -> list[Placement]:
+        threads = self._threads or max(usable_cores() // max(a.cores, b.cores), 1)
+        devices = {side.device for side in (a, b)} - {None}
+        if not devices:
+            return candidates([threads] if self._threads else [1, threads], [1], games)
+        widths = CPU_WIDTHS if devices == {"cpu"} else GPU_WIDTHS
+        if any(isinstance(side.native, Outside) for side in (a, b)):
+            most = max(MOST_PROCESSES // threads, 1)
+            return candidates([threads], [min(width, most) for width in widths], games)
+        if widths == GPU_WIDTHS and a.device == b.device:
+            threads = self._threads or min(threads, GPU_THREADS)
+        return candidates([threads], widths, games)
+
+    def _measure(
+        self,
+        tournament: Tournament,
+        rising: tuple[Placement, ...],
+        sides: tuple[Entrant, Entrant],
+        games: int,
+    ) -> Placement:
+        moves_made = functools.partial(_moves_made, tournament, sides)
+        placement, speed = choose(rising, lambda p: time_trial(tournament, p, games, moves_made))
+        if not self._chosen and tournament.running:
+            plies = self._planned_games * min(TYPICAL_PLIES, self._max_plies)
+            time = f"about {duration(plies / speed)}" if speed else "too slow to time"
+            note(f"Playing on {placement}: {time} for {self._planned_games:,} games.")
+        if speed:
+            self._chosen[rising] = placement
+        return placement
+
+
+def _finished_games(tournament: Tournament) -> Iterator[Played]:
+    """Waits in short spells, between which Python can act on Ctrl-C."""
+    while True:
+        running = tournament.running
+        if played := tournament.next(_PATIENCE):
+            yield played
+        elif not running:
+            return
+
+
+def _moves_made(tournament: Tournament, sides: tuple[Entrant, Entrant]) -> float:
+    """Twice the slower side's moves, counting parts of a move where simulations measure them."""
+    counts = zip(sides, tournament.moves, tournament.simulations, strict=True)
+    return 2 * min(done / side.sims if side.sims else moves for side, moves, done in counts)

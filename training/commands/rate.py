@@ -1,0 +1,83 @@
+"""`delegate rate`."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from delegate.runtime.errors import InputError
+from delegate.runtime.output import JsonFlag, show, show_json, table
+from delegate.runtime.settings import with_flags
+from training.arena import rate as stage
+from training.arena.entrants import SideSettings, enter, stockfish_at
+from training.arena.handicap import depth_for
+from training.arena.ladder import Ladder
+from training.arena.puzzles import PuzzleScore, PuzzleSettings, solve
+from training.arena.text import rating_text
+from training.commands.match import PgnFlag, report
+from training.players import FORMS
+
+
+@with_flags
+def rate(
+    settings: stage.RateSettings,
+    side: SideSettings,
+    suite: PuzzleSettings,
+    player: Annotated[str | None, typer.Argument(help=f"A PLAYER: {FORMS}.")] = None,
+    pgn: PgnFlag = None,
+    ladder: Annotated[
+        bool,
+        typer.Option(
+            "--ladder",
+            help="Show the ladder instead. With --rung, first measure it as far as that rung; "
+            "with --games too, until each link on the way has so many games.",
+        ),
+    ] = False,
+    json: JsonFlag = False,
+) -> None:
+    """Rate a player on the scale where Stockfish at UCI_Elo 1800 and depth 8 is 1800."""
+    if ladder == (player is not None):
+        raise InputError(f"Name a PLAYER ({FORMS}), or give --ladder without one.")
+    if player is None:
+        _show_ladder(settings, json)
+        return
+    entrant = enter(player, side, settings.stockfish)
+    if suite.puzzles:
+        _show_puzzles(solve(entrant, suite.puzzles, suite.max_puzzles, settings.threads), json)
+        return
+    rating, path = stage.rate(entrant, settings, pgn)
+    report(rating, path, None if json else rating_text(rating, path))
+
+
+def _show_ladder(settings: stage.RateSettings, json: bool) -> None:
+    ladder = Ladder(stockfish_at(settings.stockfish), settings.threads)
+    if settings.rung is not None:
+        ladder.chain(settings.rung, settings.games and settings.games // 2)
+    measured = ladder.measurements()
+    rungs = [
+        {
+            "uci_elo": rung,
+            "depth": depth_for(ladder.stockfish, rung),
+            "place": anchor.place,
+            "error": anchor.error,
+            "games": round(2 * sum(measured.links.get(rung, []))),
+        }
+        for rung, anchor in ladder.anchors().items()
+    ]
+    if json:
+        show_json({**measured.model_dump(), "rungs": rungs})
+        return
+    heading = ["UCI_Elo", "Depth", "Stands at", "Error (95%)", "Games"]
+    rows = [[f"{value:.0f}" for value in rung.values()] for rung in rungs]
+    show(f"{measured.stockfish}\n{table([heading, *rows])}")
+
+
+def _show_puzzles(score: PuzzleScore, json: bool) -> None:
+    if json:
+        show_json(asdict(score))
+        return
+    low, high = score.interval
+    show(
+        f"{score.player.name} solved {score.solved:,} of {score.puzzles:,} puzzles: "
+        f"{score.share:.1%} [{low:.1%}, {high:.1%}]"
+    )
