@@ -4,6 +4,7 @@ import codecs
 import errno
 import os
 import secrets
+import shutil
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -85,6 +86,20 @@ def naming_full_disk(path: Path) -> Iterator[None]:
             f"No room to write {path}: {error.strerror}. What was written before is intact. "
             "Free some space and run the command again."
         ) from error
+
+
+def remove_tree(folder: Path) -> None:
+    """Remove a folder, if it is there, read-only parts and all. Links are never followed."""
+    try:
+        shutil.rmtree(folder)
+    except FileNotFoundError:
+        pass
+    except PermissionError:
+        for parent, inner, _ in os.walk(folder):
+            for path in (Path(parent, name) for name in inner):
+                if not path.is_symlink():
+                    path.chmod(0o700)
+        shutil.rmtree(folder)
 
 
 def cache_folder() -> Path:

@@ -1,0 +1,106 @@
+"""TOML and YAML front matter, read within limits."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from delegate.runtime.errors import InputError
+from delegate.runtime.files import read_text
+
+MAX_SETTINGS_BYTES = 100_000
+MAX_NESTING = 20
+
+_OPENING = re.compile(r"---[ \t]*\n")
+_CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.MULTILINE)
+_KEY_LINE = re.compile(r"""[ \t]*(?:["']?[\w-]+["']?[ \t]*[:=]|\{)""")
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path, MAX_SETTINGS_BYTES)
+    too_deep = InputError(f"{path} nests more than {MAX_NESTING} levels deep. Flatten it.")
+    # The parser takes quadratic time over a long dotted key.
+    if re.search(rf"^[\[ \t]*+(?:[\w\"' -]++\.){{{MAX_NESTING}}}", text, re.MULTILINE):
+        raise too_deep
+    try:
+        values = tomllib.loads(text)
+    except RecursionError:
+        raise too_deep from None
+    except ValueError as error:
+        cure = "Use straight quotes" if re.search("[\u201c\u201d]", text) else "Correct it"
+        raise InputError(f"{path} is not valid TOML: {error}. {cure}.") from error
+    if _is_deeper(values, MAX_NESTING):
+        raise too_deep
+    return values
+
+
+def split_front_matter(text: str, source: object) -> tuple[dict[str, Any], str]:
+    """The keys between `---` on line one and the next `---`, and the rest of the text, untouched.
+
+    Values stay strings, so `true` may be a command. A rule on line one with prose beneath it is
+    no front matter.
+    """
+    opening = _OPENING.match(text)
+    if not opening:
+        return {}, text
+    closing = _CLOSING.search(text, opening.end())
+    block = text[opening.end() : closing.start() if closing else None]
+    lines = (line for line in block.split("\n") if line.strip() and not line.startswith("#"))
+    if not _KEY_LINE.match(next(lines, "")):
+        return {}, text
+    if not closing:
+        raise InputError(f"{source}: the front matter on line 1 never ends. Close it with `---`.")
+    if len(block) > MAX_SETTINGS_BYTES:
+        raise InputError(f"{source}: the front matter is over {MAX_SETTINGS_BYTES:,} characters.")
+    return _parse_yaml(block, source), text[closing.end() :]
+
+
+def _parse_yaml(block: str, source: object) -> dict[str, Any]:
+    try:
+        _check_shape(block)
+        values = yaml.load(block, _Loader)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f", line {mark.line + 2}" if mark else ""
+        problem = getattr(error, "problem", None) or error
+        raise InputError(
+            f"{source}{where}: the front matter is not valid YAML: {problem}. "
+            "Indent with spaces, and quote a value that holds `: ` or starts with a symbol."
+        ) from error
+    if not isinstance(values, dict):
+        raise InputError(f"{source}: the front matter must be lines of `key: value`.")
+    return values
+
+
+def _check_shape(block: str) -> None:
+    depth = 0
+    for event in yaml.parse(block, yaml.BaseLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_NESTING:
+            raise _refusal(f"it nests more than {MAX_NESTING} levels deep", event)
+        if isinstance(event, yaml.AliasEvent):  # A few lines of them expand to gigabytes.
+            raise _refusal("aliases (`*name`) are not read", event)
+
+
+class _Loader(yaml.BaseLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:  # YAML would keep the last, and drop a check in silence.
+                raise _refusal(f"`{key.value}` is given twice", key)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def _refusal(problem: str, at: Any) -> yaml.YAMLError:
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=at.start_mark)
+
+
+def _is_deeper(value: object, levels: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    inner = value.values() if isinstance(value, dict) else value
+    return levels == 0 or any(_is_deeper(item, levels - 1) for item in inner)
