@@ -15,7 +15,20 @@ from delegate.runtime.output import note, show
 
 EXIT_INTERRUPTED = 130
 
-DELEGATING: list[Command] = []
+DELEGATING = [
+    Command(name, f"delegate.cli.{module}:{name}", summary, "Delegating")
+    for name, module, summary in [
+        ("init", "setup", "Prepare this repository for briefs."),
+        ("run", "runs", "Hand a brief to an agent, check its work and land it."),
+        ("ls", "reports", "List the runs."),
+        ("show", "reports", "Show a run, its summary and the next step."),
+        ("logs", "reports", "Print what the agent and the harness did."),
+        ("stop", "runs", "Stop a run, keeping its work."),
+        ("land", "runs", "Check and land a run's work, without its agent."),
+        ("discard", "runs", "Give a run up, keeping a backup."),
+        ("doctor", "setup", "Check that this machine and repository can run briefs."),
+    ]
+]
 
 
 @functools.cache

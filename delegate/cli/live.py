@@ -1,0 +1,66 @@
+"""The live view of a run, on standard error: what the agent is doing and what it has cost."""
+
+import sys
+import time
+from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING
+
+from delegate.cli.reports import line_of
+from delegate.harness.journal import Journal
+from delegate.harness.transcript import Entry
+from delegate.runtime.output import duration, note, plain
+
+if TYPE_CHECKING:
+    from rich.text import Text
+
+MAX_LINES = 12
+
+
+class LiveView(ExitStack):
+    """Prints each action as it happens. A terminal also gets a status line beneath them."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._journal: Journal | None = None
+        self._print = note
+        self._last_action = time.time()
+        self._told_cost = 0.0
+
+    def __call__(self, journal: Journal, entry: Entry) -> None:
+        self._journal, self._last_action = journal, entry.at
+        if entry.kind in ("prompt", "output"):
+            return  # Long, and `delegate logs` has them.
+        lines = entry.text.splitlines()
+        if entry.kind != "harness" and len(lines) > MAX_LINES:
+            entry = entry._replace(text="\n".join([*lines[:MAX_LINES], "…"]))
+        if self._print is note and journal.run.cost >= self._told_cost + 0.01:
+            self._told_cost = journal.run.cost
+            entry = entry._replace(text=f"{entry.text}  [${journal.run.cost:.2f} so far]")
+        with suppress(OSError):  # A closed terminal must not keep the run from stopping cleanly.
+            self._print(line_of(entry))
+
+    def show_status(self) -> None:
+        if not sys.stderr.isatty():
+            return
+        from rich.console import Console
+        from rich.live import Live
+        from rich.text import Text
+
+        console = Console(stderr=True)
+        self.enter_context(Live(console=console, get_renderable=self._status, transient=True))
+        self._print = lambda text: console.print(Text(text), soft_wrap=True)
+
+    def _status(self) -> "Text":
+        from rich.text import Text
+
+        if self._journal is None:
+            return Text("starting")
+        run = self._journal.run
+        parts = [
+            f"{run.name}: {run.phase}",
+            f"${run.cost:.2f}",
+            f"{run.tokens:,} tokens",
+            f"resumes {run.resumes}",
+            f"last action {duration(time.time() - self._last_action)} ago",
+        ]
+        return Text(plain(" · ".join(parts)), "bold", no_wrap=True, overflow="ellipsis")

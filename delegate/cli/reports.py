@@ -1,0 +1,96 @@
+"""`ls`, `show` and `logs`. They load no settings, so that they answer at once."""
+
+import json as json_lines
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from delegate.harness import overview, transcript
+from delegate.harness.repository import Repository
+from delegate.runtime import output
+from delegate.runtime.errors import FormatError
+from delegate.runtime.output import JsonFlag
+
+Name = Annotated[str, typer.Argument(metavar="NAME", help="A run's name, or its brief's path.")]
+
+
+def ls(json: JsonFlag = False) -> None:
+    """List the latest run of each brief, oldest first."""
+    repository, runs, unreadable = Repository.around(Path.cwd()), [], []
+    for name in repository.names():
+        try:
+            if journal := repository.latest(name):
+                runs.append(overview.describe(repository, journal))
+        except FormatError as error:
+            unreadable.append(str(error))
+    runs.sort(key=lambda run: run["started"])
+    if json:
+        output.show_json(runs)
+    elif runs:
+        header = ["NAME", "STATE", "STARTED", "TIME", "COST", "RESUMES"]
+        output.show(output.table([header, *map(_row, runs)]))
+    elif not unreadable:
+        output.show("No runs yet. Start one with: delegate run briefs/NAME.md")
+    if unreadable:
+        raise FormatError("\n".join(unreadable))
+
+
+def show(name: Name, json: JsonFlag = False) -> None:
+    """Show a run: its state, its history, its summary and the next step."""
+    repository = Repository.around(Path.cwd())
+    journal = repository.find(name)
+    run, text = overview.describe(repository, journal), overview.summary_text(repository, journal)
+    history = [{"at": r.updated, "state": r.outcome or r.phase} for r in journal.history()]
+    if json:
+        return output.show_json({**run, "history": history, "summary_text": text})
+    steps = " > ".join(str(step["state"]) for step in history)
+    return output.show("\n".join(filter(None, [text, f"History: {steps}", account(run)])))
+
+
+def logs(
+    name: Name,
+    follow: Annotated[
+        bool, typer.Option("--follow", "-f", help="Keep printing until the run ends.")
+    ] = False,
+    json: JsonFlag = False,
+) -> None:
+    """Print what the agent and the harness did. With --json, one object a line."""
+    repository = Repository.around(Path.cwd())
+    journal = repository.find(name)
+    lock = repository.run_lock(journal.run.name)
+    for entry in transcript.entries(journal.folder, lambda: follow and bool(lock.holder())):
+        if json:
+            print(json_lines.dumps(entry._asdict()), flush=True)
+        else:
+            output.show(line_of(entry))
+
+
+def account(run: dict[str, Any]) -> str:
+    """How a run stands, and what to do about it."""
+    where = f" on {run['branch']} as {run['commit'][:10]}" if run["state"] == "landed" else ""
+    spent = (
+        f"time {output.duration(run['minutes'] * 60)}, cost ${run['cost']:.2f}, "
+        f"tokens {run['tokens']:,}, resumes {run['resumes']}"
+    )
+    lines = [
+        f"{run['name']}: {run['state']}{where} ({spent})",
+        run["reason"],
+        *run["warnings"],
+        run["summary"] and f"Summary: {run['summary']}",
+        run["next"],
+    ]
+    return "\n".join(filter(None, lines))
+
+
+def line_of(entry: transcript.Entry) -> str:
+    """An entry with its later lines indented, so that none can pass for another entry."""
+    head = f"{time.strftime('%H:%M:%S', time.localtime(entry.at))} {entry.kind:8}"
+    return head + output.plain(entry.text).rstrip().replace("\n", "\n" + " " * len(head))
+
+
+def _row(run: dict[str, Any]) -> list[str]:
+    started = time.strftime("%Y-%m-%d %H:%M", time.localtime(run["started"]))
+    spent = [output.duration(run["minutes"] * 60), f"${run['cost']:.2f}", str(run["resumes"])]
+    return [run["name"], run["state"], started, *spent]

@@ -1,0 +1,82 @@
+"""`delegate.toml`: how runs in one repository are set up, checked and limited."""
+
+import posixpath
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
+
+from delegate.runtime.documents import read_toml
+from delegate.runtime.settings import Settings, validated
+
+FILE = "delegate.toml"
+
+
+def _model(name: str) -> str:
+    provider, _, model = name.strip().partition("/")
+    if not (provider and model):
+        raise ValueError(f"write `provider/model`, not {name!r}. `opencode models` lists them.")
+    return name.strip()
+
+
+def _command(line: str) -> str:
+    if not line.strip() or "\0" in line:
+        raise ValueError(f"{line!r} is not a command. Write one, or remove the entry.")
+    return line
+
+
+def _pattern(text: str) -> str:
+    pattern = posixpath.normpath(text.strip().replace("\\", "/").lstrip("/"))
+    if not text.strip() or pattern.split("/")[0] == "..":
+        raise ValueError(f"{text!r} is not in the repository. Give a path from its root.")
+    return pattern
+
+
+_ONE_OR_MANY = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+
+Model = Annotated[str, AfterValidator(_model)]
+Names = Annotated[list[str], _ONE_OR_MANY]
+Commands = Annotated[list[Annotated[str, AfterValidator(_command)]], _ONE_OR_MANY]
+Patterns = Annotated[list[Annotated[str, AfterValidator(_pattern)]], _ONE_OR_MANY]
+
+
+class Limits(Settings):
+    model_config = ConfigDict(title="Limits")
+
+    resumes: int = Field(5, ge=0)
+    """How often the agent may be sent back to work."""
+    minutes: float = Field(240, gt=0)
+    """The agent's working time in all. Also the most that one set-up command or check may take."""
+    cost: float = Field(20.0, gt=0)
+    """Dollars in all, subagents included, as opencode prices the model."""
+    stall_minutes: float = Field(10, gt=0)
+    """How long the model may be silent while no tool runs."""
+
+    def given(self) -> dict[str, float]:
+        """The limits that were set, as against those left at their defaults."""
+        return self.model_dump(exclude_unset=True)
+
+
+class Config(Settings):
+    model: Model | None = None
+    """`provider/model`. Without it, opencode's own default."""
+    setup: Commands = Field(default_factory=list)
+    """Shell commands run in each new worktree, and in the clean checkout before the checks."""
+    checks: Commands = Field(default_factory=list)
+    """Shell commands that must pass on the very commit that lands."""
+    shared: Names = Field(default_factory=list)
+    """Files and folders linked into each worktree under `.shared/`."""
+    protected: Patterns = Field(default_factory=list)
+    """Paths that no run may change."""
+    max_file_mb: float = Field(10, gt=0)
+    """The largest file that may land, unless Git LFS tracks it."""
+    lfs: bool = True
+    """Whether worktrees and checks get the content of Git LFS files, or only their pointers."""
+    store: str | None = None
+    """Where studies keep large artifacts. Runs do not read it."""
+    limits: Limits = Field(default_factory=Limits)
+
+
+def load_config(root: Path) -> Config:
+    path = root / FILE
+    return validated(Config, read_toml(path), path) if path.exists() else Config()

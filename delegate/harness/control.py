@@ -1,0 +1,236 @@
+"""What a person can do to a run: start or continue it, land it, discard it."""
+
+import os
+import secrets
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from delegate.harness import runner, shared, summary
+from delegate.harness.brief import Brief, load_brief, parse_brief
+from delegate.harness.config import FILE, load_config
+from delegate.harness.job import Job, Viewer
+from delegate.harness.journal import Journal, Run
+from delegate.harness.names import name_of
+from delegate.harness.opencode import binary
+from delegate.harness.repository import SUMMARIES, WORKTREES, Repository, require_git
+from delegate.runtime.errors import BusyError, InputError
+from delegate.runtime.files import write_atomically
+from delegate.runtime.templates import listed, render
+
+BRIEF_SNAPSHOT = "brief.md"
+
+
+@dataclass(frozen=True)
+class Order:
+    """What the flags of `delegate run` ask for."""
+
+    model: str | None = None
+    limits: dict[str, float] = field(default_factory=dict)
+    again: bool = False
+    land: bool = True
+
+
+def run_brief(
+    repository: Repository,
+    path: Path,
+    order: Order,
+    viewer: Viewer,
+    started: Callable[[Job], None] = lambda job: None,
+) -> Journal | str:
+    """Take a brief as far as it goes. If only a summary shows that it has landed, its path.
+
+    `started` is called once the run is ours, before the first step.
+    """
+    brief, config = load_brief(path), load_config(repository.root)
+    path = path.parent.resolve() / path.name
+    if not order.again and (landed := _landed(repository, brief.name, path)):
+        return landed
+    links = shared.sources(repository.root, config, required=True)
+    _preflight(repository, brief)
+
+    with _holding(repository, brief.name):
+        if not order.again and (landed := _landed(repository, brief.name, path)):
+            return landed
+        journal = repository.latest(brief.name)
+        if journal and not journal.run.is_over and (order.again or _is_being_discarded(journal)):
+            _discard(_job_of(repository, journal, viewer))
+        is_new = journal is None or journal.run.is_over
+        if journal is None or is_new:
+            journal = begin(repository, brief, repository.relative(path))
+        job = Job(repository.of(journal.run), journal, brief, config, viewer, links)
+        for text in notes_on_start(repository, job) if is_new else []:
+            job.say(text)
+        carry_on(job, order, started)
+        return journal
+
+
+def begin(repository: Repository, brief: Brief, path: str) -> Journal:
+    """The journal of a new run."""
+    worktree, own = repository.root / WORKTREES / brief.name, f"delegate/{brief.name}"
+    if os.path.lexists(worktree):
+        raise InputError(f"{worktree} is in the way. Move it, or rename the brief.")
+    for taken in (own, "delegate"):
+        if repository.git.resolve(f"refs/heads/{taken}"):
+            raise InputError(f"The branch `{taken}` is in the way of `{own}`. Rename it.")
+    branch = repository.current_branch()
+    number = earlier.run.number + 1 if (earlier := repository.latest(brief.name)) else 1
+    folder = repository.folder_of(brief.name) / str(number)
+    repository.exclude_our_folders()
+    write_atomically(folder / BRIEF_SNAPSHOT, brief.text)
+    run = Run(
+        name=brief.name,
+        number=number,
+        brief=path,
+        checkout=os.path.relpath(repository.root, repository.git_folder),
+        branch=branch,
+        base=repository.tip(branch),
+        owner=secrets.token_hex(8),
+        started=time.time(),
+    )
+    return Journal.create(folder, run)
+
+
+def carry_on(job: Job, order: Order, started: Callable[[Job], None] = lambda job: None) -> None:
+    run = job.run
+    changes: dict[str, object] = {
+        "model": order.model or run.model,
+        "limits": run.limits | order.limits,
+    }
+    if run.outcome in ("partial", "blocked"):
+        changes["stale_summary"] = summary.stamp(job.worktree)
+    if run.summary_only and run.outcome == "failed":
+        changes |= {"summary_only": False, "phase": "working"}
+    is_revised = (job.folder / BRIEF_SNAPSHOT).read_bytes().decode() != job.brief.text
+    if is_revised and run.phase == "working":
+        pending = run.prompt or render("interrupted.md")
+        changes["prompt"] = render("revised.md", pending=pending, body=job.brief.body)
+    job.journal.record(outcome=None, reason="", **changes)
+    if is_revised:
+        write_atomically(job.folder / BRIEF_SNAPSHOT, job.brief.text)
+        job.say("The brief has changed, and its new text applies from here on.")
+    started(job)
+    runner.advance(job, runner.Allowed(landing=order.land))
+
+
+def land(repository: Repository, name: str, summary_only: bool, viewer: Viewer) -> Journal:
+    """Check and land what the worktree holds now, without the agent."""
+    name = repository.find(name).run.name
+    repository.require_identity()
+    with _holding(repository, name):
+        job = _job_of(repository, repository.find(name), viewer)
+        if job.run.outcome == "discarded" or _is_being_discarded(job.journal):
+            raise InputError(f"{name} was discarded. Its work is under {job.ref('work')}.")
+        if job.run.outcome == "landed":
+            return job.journal
+        if job.run.phase not in ("landing", "clearing"):
+            _require_summary(job, summary_only)
+            phase = "merging" if job.run.phase == "merging" else "checking"
+            job.journal.record(phase=phase, summary_only=summary_only)
+        job.journal.record(outcome=None, reason="")
+        runner.advance(job, runner.Allowed(agent=False))
+        return job.journal
+
+
+def discard(repository: Repository, name: str, viewer: Viewer) -> Journal:
+    name = repository.find(name).run.name
+    with _holding(repository, name):
+        job = _job_of(repository, repository.find(name), viewer)
+        if job.run.outcome == "landed":
+            raise InputError(f"{name} has landed. Undo it with `git revert {job.run.commit}`.")
+        if not job.run.is_over:
+            _discard(job)
+        return job.journal
+
+
+def notes_on_start(repository: Repository, job: Job) -> Iterator[str]:
+    yield from job.brief.notes
+    reachable = [FILE, job.run.brief, *job.shared]
+    lacking = [
+        file
+        for file in repository.uncommitted()
+        if not any(f"{file}/".startswith(f"{other}/") for other in reachable)
+    ]
+    if lacking:
+        yield f"The worktree will lack your uncommitted changes to {listed(lacking)}."
+    if not job.checks:
+        yield "No checks are configured, so nothing will verify the work."
+
+
+@contextmanager
+def _holding(repository: Repository, name: str) -> Iterator[None]:
+    lock = repository.run_lock(name)
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(lock.held(patience=0.5))  # `ls` holds it for an instant.
+        except BusyError:
+            raise BusyError(
+                f"{name} is already running, in process {lock.holder()}. Follow it with "
+                f"`delegate logs -f {name}`, or stop it with `delegate stop {name}`."
+            ) from None
+        yield
+
+
+def _landed(repository: Repository, name: str, path: Path | None = None) -> Journal | str | None:
+    journal = repository.latest(name)
+    if journal is None:  # In a fresh clone, the summary is the only record.
+        summary_path = f"{SUMMARIES}/{name}.md"
+        return summary_path if repository.git.resolve(f"HEAD:{summary_path}") else None
+    other = repository.of(journal.run).root / journal.run.brief
+    if path and journal.run.outcome != "discarded" and other.exists() and not other.samefile(path):
+        raise InputError(f"{path} and {other} are both named {name}. Rename one.")
+    return journal if journal.run.outcome == "landed" else None
+
+
+def _preflight(repository: Repository, brief: Brief) -> None:
+    """All that can be refused before anything is created."""
+    require_git()
+    journal = repository.latest(brief.name)
+    if journal is None or journal.run.is_over:
+        repository.current_branch()
+    repository.require_identity()
+    binary.find()
+    for name in map(name_of, brief.terms.after):
+        earlier = _landed(repository, name)
+        if not earlier or (isinstance(earlier, Journal) and earlier.run.summary_only):
+            raise InputError(
+                f"{brief.name} comes after {name}, which has not landed. Run it first."
+            )
+
+
+def _job_of(repository: Repository, journal: Journal, viewer: Viewer) -> Job:
+    repository, snapshot = repository.of(journal.run), journal.folder / BRIEF_SNAPSHOT
+    brief = parse_brief(snapshot.read_bytes().decode(), journal.run.name, snapshot)
+    config = load_config(repository.root)
+    return Job(repository, journal, brief, config, viewer, shared.sources(repository.root, config))
+
+
+def _require_summary(job: Job, summary_only: bool) -> None:
+    written, name = summary.read_summary(job.worktree), job.run.name
+    path = job.repository.relative(job.worktree / summary.FILE)
+    if job.run.session is None or written.problems:
+        raise InputError(
+            f"{name} has no summary to land. {' '.join(written.problems)} Write {path}, or let "
+            "the agent continue with `delegate run`."
+        )
+    if written.status != "done" and not summary_only:
+        raise InputError(
+            f"{name} is {written.status}, not done. Keep its summary with `delegate land {name} "
+            f"--summary-only`, or finish the work and set `Status: done` in {path}."
+        )
+
+
+def _is_being_discarded(journal: Journal) -> bool:
+    return journal.run.phase == "clearing" and journal.run.commit is None
+
+
+def _discard(job: Job) -> None:
+    runner.recover(job)
+    if job.run.phase != "clearing":
+        job.journal.record(phase="clearing", commit=None, checked=None, summary=None)
+    job.journal.record(outcome=None, reason="")
+    runner.advance(job, runner.Allowed(agent=False, landing=False))
+    if job.run.outcome == "discarded":
+        job.say(f"Discarded {job.run.name}. `git show {job.ref('work')}` has its work.")

@@ -1,0 +1,146 @@
+"""A run's durable record: one JSON line per change, each holding the whole state."""
+
+import json
+import os
+import time
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from delegate.runtime.errors import FormatError
+from delegate.runtime.files import naming_full_disk, write_atomically
+
+FORMAT = 1
+FILE = "journal.jsonl"
+
+Phase = Literal["creating", "preparing", "working", "checking", "merging", "landing", "clearing"]
+Outcome = Literal[
+    "landed", "ready", "partial", "blocked", "limit", "stopped", "failed", "discarded"
+]
+
+
+@dataclass(frozen=True)
+class Run:
+    name: str
+    number: int
+    """Counts the runs of this name, from 1."""
+    brief: str
+    """The brief's path: from the checkout's root, if it lies within."""
+    checkout: str
+    """The user's checkout, from the git folder, so that a repository may be moved."""
+    branch: str
+    """The base: the branch to land on."""
+    base: str
+    """The commit that the worktree's files derive from."""
+    owner: str
+    """Marks this run's processes."""
+    started: float
+
+    phase: Phase = "creating"
+    """The step to take next. Each can be repeated without harm."""
+    outcome: Outcome | None = None
+    """Why no step is being taken."""
+    reason: str = ""
+    raise_with: str = ""
+    """The flag that would raise the limit that ended it."""
+
+    model: str | None = None
+    """As given by a flag, like `limits`."""
+    limits: dict[str, float] = field(default_factory=dict)
+
+    session: str | None = None
+    prompt: str | None = None
+    """What the agent is yet to be told."""
+    is_resume: bool = False
+    """Whether telling it spends a resume."""
+    sent_back: str = ""
+    """Why it was last resumed."""
+    stale_summary: str = ""
+    """The stamp of a SUMMARY.md that does not count."""
+    used_model: str | None = None
+    resumes: int = 0
+    tokens: int = 0
+    cost: float = 0.0
+    seconds: float = 0.0
+
+    merged: str | None = None
+    """A tree with conflicts, on its way into the worktree."""
+    commit: str | None = None
+    """The commit that passed the checks."""
+    checked: str | None = None
+    """A digest of all that went into `commit`."""
+    summary: str | None = None
+    """Where in `commit` the summary is."""
+    summary_only: bool = False
+    warnings: list[str] = field(default_factory=list)
+    updated: float = 0.0
+
+    @property
+    def is_over(self) -> bool:
+        return self.outcome in ("landed", "discarded")
+
+
+class Journal:
+    """Only the holder of the run's lock may write."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.path = folder / FILE
+        line, self._end = _last_line(self.path)
+        self.run = self._decode(line)
+
+    @classmethod
+    def create(cls, folder: Path, run: Run) -> "Journal":
+        write_atomically(folder / FILE, _encode(replace(run, updated=run.started)))
+        return cls(folder)
+
+    def record(self, **changes: Any) -> None:
+        run = replace(self.run, **changes, updated=time.time())
+        line = _encode(run)
+        with naming_full_disk(self.path), self.path.open("r+b") as file:
+            file.truncate(self._end)  # Drops a line that a crash cut short.
+            file.seek(self._end)
+            file.write(line)
+            file.flush()
+            os.fsync(file.fileno())
+        self.run, self._end = run, self._end + len(line)
+
+    def history(self) -> Iterator[Run]:
+        """The run as it was at each change of phase or outcome."""
+        before = None
+        with self.path.open("rb") as file:
+            for run in (self._decode(line) for line in file if line.endswith(b"\n")):
+                if (run.phase, run.outcome) != before:
+                    before = run.phase, run.outcome
+                    yield run
+
+    def _decode(self, line: bytes) -> Run:
+        try:
+            values = json.loads(line)
+            if (version := values.pop("format")) > FORMAT:
+                raise FormatError(
+                    f"{self.path} is in journal format {version}, and this release reads "
+                    f"up to {FORMAT}. Upgrade delegate."
+                )
+            return Run(**values)
+        except (ValueError, TypeError, KeyError, AttributeError) as error:
+            raise FormatError(
+                f"{self.path} is damaged. Delete its last line: each holds the whole state."
+            ) from error
+
+
+def _encode(run: Run) -> bytes:
+    return json.dumps({"format": FORMAT, **asdict(run)}).encode() + b"\n"
+
+
+def _last_line(path: Path) -> tuple[bytes, int]:
+    """The last whole line and where it ends, without reading all that is before it."""
+    with path.open("rb") as file:
+        size, window = file.seek(0, os.SEEK_END), 4096
+        while True:
+            start = file.seek(max(0, size - window))
+            whole, newline, _ = file.read().rpartition(b"\n")
+            if b"\n" in whole or start == 0:
+                return whole.rpartition(b"\n")[2], start + len(whole) + len(newline)
+            window *= 8

@@ -1,0 +1,154 @@
+"""What opencode's events say about one turn of the agent. It touches no process or file."""
+
+import json
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from delegate.harness.transcript import Kind
+
+# opencode asks again at once, for ever, when a stream ends badly or a context stays too long.
+MAX_IDLE_REPLIES = 8
+# (calls in a row, how few distinct ones among them make a loop)
+LOOPS = ((12, 1), (40, 3))
+# A call that takes longer is waiting for something, and may rightly be repeated.
+PATIENT_CALL_SECONDS = 10
+# A subagent is the model at work, so it can stall. Its own tools are counted for it.
+_SUBAGENT_TOOL = "task"
+_PASSING_STATUSES = (408, 409, 425, 429)
+_SIGNS_OF_LIFE = ("message.", "session.", "permission.", "question.")
+
+
+@dataclass(frozen=True)
+class Usage:
+    tokens: int = 0
+    cost: float = 0.0
+
+    @classmethod
+    def of(cls, records: Iterable[dict[str, Any]]) -> "Usage":
+        """The total over messages, or over sessions."""
+        tokens, cost = 0, 0.0
+        for record in records:
+            counts = record.get("tokens") or {}
+            tokens += sum(counts.get(kind, 0) for kind in ("input", "output", "reasoning"))
+            tokens += sum(counts.get("cache", {}).values())
+            cost += record.get("cost") or 0
+        return cls(tokens, cost)
+
+
+@dataclass(frozen=True)
+class ProviderError:
+    message: str
+    is_passing: bool
+
+    @classmethod
+    def of(cls, error: dict[str, Any]) -> "ProviderError":
+        name, data = error.get("name", ""), error.get("data") or {}
+        message = str(data.get("message") or name).split("\n    at ")[0][:2000]
+        status = data.get("statusCode") or 0
+        refused = 400 <= status < 500 and status not in _PASSING_STATUSES
+        lasting = name == "ProviderAuthError" or (refused and name == "APIError")
+        return cls(f"{message} (HTTP {status})" if status else message, not lasting)
+
+
+class Turn:
+    def __init__(self, session: str, now: float) -> None:
+        self.session = session
+        self.model: str | None = None
+        """Known once the model has been called, which proves that the prompt arrived."""
+        self.error: ProviderError | None = None
+        self.retrying: str | None = None
+        self.may_be_over = False
+        self._last_sign = now
+        self._replies: dict[str, dict[str, Any]] = {}
+        self._idle_replies = 0
+        self._running: dict[str, float] = {}
+        self._told: set[str] = set()
+        self._calls: deque[int] = deque(maxlen=max(length for length, _ in LOOPS))
+
+    @property
+    def usage(self) -> Usage:
+        return Usage.of(self._replies.values())
+
+    def silence(self, now: float) -> float:
+        """For how long nothing has happened. A running tool is something happening."""
+        return 0 if self._running else now - self._last_sign
+
+    def runaway(self) -> str | None:
+        if self._idle_replies > MAX_IDLE_REPLIES:
+            return f"The model was called {MAX_IDLE_REPLIES} times and never finished a reply."
+        for length, distinct in LOOPS:
+            calls = list(self._calls)[-length:]
+            if len(calls) == length and len(set(calls)) <= distinct:
+                return f"The same tool calls were repeated {length} times in a row."
+        return None
+
+    def see(self, event: dict[str, Any], now: float) -> list[tuple[Kind, str]]:
+        """Take in one event. Returns what it adds to the transcript."""
+        kind, details = event.get("type", ""), event.get("properties") or {}
+        if kind.startswith(_SIGNS_OF_LIFE):
+            self._last_sign = now
+        is_ours = details.get("sessionID", self.session) == self.session
+        match kind:
+            case "message.updated" if details["info"]["role"] == "assistant":
+                self._see_reply(details["info"])
+            case "message.part.updated":
+                return list(self._see_part(details["part"], now))
+            case "session.status" if details["status"]["type"] == "retry":
+                self.retrying = details["status"].get("message")
+                return [("harness", f"opencode will retry after: {self.retrying}")]
+            case "session.idle" if is_ours:
+                # Not for certain: an abort of the turn before can still be echoing.
+                self.may_be_over = self.model is not None or self.error is not None
+            case "session.error" if is_ours and "sessionID" in details:
+                error = details.get("error") or {}
+                if error.get("name") != "MessageAbortedError":
+                    self.error, self.may_be_over = self.error or ProviderError.of(error), True
+        return []
+
+    def _see_reply(self, reply: dict[str, Any]) -> None:
+        if reply["id"] not in self._replies:
+            if "completed" in reply["time"]:
+                return  # The last word on an aborted turn.
+            self._idle_replies += 1
+            if reply["sessionID"] == self.session:
+                self.model = f"{reply['providerID']}/{reply['modelID']}"
+                self.error = None  # opencode got past it, as it does by compacting.
+        self._replies[reply["id"]] = {key: reply.get(key) for key in ("tokens", "cost")}
+
+    def _see_part(self, part: dict[str, Any], now: float) -> Iterator[tuple[Kind, str]]:
+        key = part["id"]
+        if part["messageID"] not in self._replies or key in self._told:
+            return
+        if part["type"] == "text" and "end" in part.get("time", {}):
+            self._told.add(key)
+            if part["text"].strip():
+                yield "agent", part["text"].strip()
+        elif part["type"] == "tool" and part["state"]["status"] != "pending":
+            yield from self._see_tool(key, part["tool"], part["state"], now)
+
+    def _see_tool(
+        self, key: str, tool: str, state: dict[str, Any], now: float
+    ) -> Iterator[tuple[Kind, str]]:
+        self._idle_replies, self.retrying = 0, None
+        arguments = state.get("input") or {}
+        if f"{key} began" not in self._told:
+            self._told.add(f"{key} began")
+            yield "tool", f"{tool} {_gist(arguments)}".strip()
+        if state["status"] == "running":
+            if tool != _SUBAGENT_TOOL:
+                self._running.setdefault(key, now)
+            return
+        self._told.add(key)
+        if now - self._running.pop(key, now) > PATIENT_CALL_SECONDS:
+            self._calls.clear()
+        else:
+            self._calls.append(hash(json.dumps([tool, arguments], sort_keys=True)))
+        if output := str(state.get("output") or state.get("error") or "").strip():
+            yield "output", output
+
+
+def _gist(arguments: dict[str, Any]) -> str:
+    telling = ("command", "filePath", "pattern", "url", "description")
+    return next((str(arguments[key]) for key in telling if key in arguments), "")

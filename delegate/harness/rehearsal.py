@@ -1,0 +1,84 @@
+"""A run in a scratch clone with a scripted model: it proves set-up and checks for free."""
+
+import hashlib
+from pathlib import Path
+
+from delegate.harness import config, control, shared, summary
+from delegate.harness.brief import load_brief
+from delegate.harness.job import Job, Viewer
+from delegate.harness.journal import Journal
+from delegate.harness.opencode import binary
+from delegate.harness.repository import Repository, require_git
+from delegate.harness.scripted import MODEL, Reply, Request, scripted_model
+from delegate.runtime.files import cache_folder, remove_tree
+from delegate.runtime.git import Git
+from delegate.runtime.locks import Lock
+
+NOTICE = "This is a rehearsal in a scratch clone: no model does the work."
+
+_SUMMARY = """\
+# Summary
+Status: done
+## Result
+A rehearsal. No model read the brief, and no work was done.
+## Changes
+None.
+## Evidence
+None of the script's own. What the harness ran is under Verified.
+## Open questions
+The whole brief.
+"""
+# Ample for the script, whatever the real run is allowed.
+_LIMITS = {"resumes": 3.0, "stall_minutes": 1.0}
+_IDENTITY = {"user.name": "delegate rehearsal", "user.email": "rehearsal@example.invalid"}
+# The user's own config could start plugins and servers, which reach outside hosts.
+_ISOLATED = {
+    "OPENCODE_DISABLE_PROJECT_CONFIG": "1",
+    "OPENCODE_CONFIG": "",
+    "OPENCODE_CONFIG_DIR": "",
+}
+
+
+def rehearse(
+    repository: Repository, path: Path, land: bool, viewer: Viewer
+) -> tuple[Repository, Journal]:
+    """The scratch clone, which stays until this brief is next rehearsed, and the run in it."""
+    brief, settings = load_brief(path), config.load_config(repository.root)
+    path = path.parent.resolve() / path.name
+    require_git()
+    branch = repository.current_branch()
+    links = shared.sources(repository.root, settings, required=True)
+    binary.find()
+
+    key = hashlib.sha256(bytes(repository.root)).hexdigest()[:8]
+    scratch = cache_folder() / "rehearsals" / f"{brief.name}-{key}"
+    with Lock(scratch.with_suffix(".lock")).held():
+        remove_tree(scratch)
+        clone = _clone(repository, branch, scratch / repository.root.name)
+        order = control.Order(MODEL, _LIMITS, land=land)
+        with scripted_model(_script, scratch / "opencode-home") as variables:
+            journal = control.begin(clone, brief, repository.relative(path))
+            job = Job(clone, journal, brief, settings, viewer, links, variables | _ISOLATED)
+            for text in [NOTICE, *control.notes_on_start(repository, job)]:
+                job.say(text)
+            control.carry_on(job, order)
+    return clone, journal
+
+
+def _script(request: Request) -> Reply:
+    if len(request.prompts) == 1:
+        return Reply("I am a script. I stop here without a summary, so that I am resumed.")
+    if request.step == 0:
+        return Reply(tool="write", arguments={"filePath": summary.FILE, "content": _SUMMARY})
+    return Reply("The summary is written.")
+
+
+def _clone(repository: Repository, branch: str, folder: Path) -> Repository:
+    source = repository.git
+    source("clone", "--quiet", "--shared", "--no-checkout", "--branch", branch, ".", folder)
+    git = Git(folder, {"GIT_LFS_SKIP_SMUDGE": "1"})
+    git("config", "core.hooksPath", repository.hooks())
+    for key, stand_in in _IDENTITY.items():
+        git("config", key, source.ask("config", key) or stand_in)
+    git("reset", "--quiet", "--hard")
+    return Repository.around(folder)

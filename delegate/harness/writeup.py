@@ -1,0 +1,74 @@
+"""The summary that a run leaves: the harness's figures, the agent's words, what was verified."""
+
+import re
+from pathlib import Path
+
+import yaml
+
+from delegate.harness import worktree
+from delegate.harness.job import Job
+from delegate.harness.repository import OPEN_SUMMARIES
+from delegate.harness.summary import SECTIONS, Summary, read_summary
+from delegate.runtime.files import write_atomically
+from delegate.runtime.output import plain
+from delegate.runtime.templates import render
+
+
+def for_landing(
+    job: Job, summary: Summary, tip: str, changed: list[str], outputs: list[str]
+) -> str:
+    """Written before the checks, as part of the commit. It lands only if what it says is true."""
+    words = {word.removeprefix("./") for word in re.findall(r"[\w./-]+", " ".join(job.checks))}
+    return _render(
+        job,
+        summary,
+        status=summary.status or "none",
+        base=tip,
+        landing=True,
+        changed=changed,
+        named_by_checks=[path for path in changed if path in words],
+        outputs=outputs,
+        outputs_folder=job.repository.relative(worktree.outputs_folder(job)),
+    )
+
+
+def write_open(job: Job) -> None:
+    """Leave the summary of a run that has ended without landing."""
+    summary = read_summary(job.worktree)
+    if not summary.sections or job.run.session is None:
+        summary = Summary()
+    text = _render(job, summary, status=str(job.run.outcome), base=job.run.base, landing=False)
+    write_atomically(open_path(job), text)
+
+
+def open_path(job: Job) -> Path:
+    return job.repository.root / OPEN_SUMMARIES / f"{job.run.name}.md"
+
+
+def brief_path(job: Job) -> str:
+    """A path outside the repository means nothing to its other readers."""
+    path = Path(job.run.brief)
+    return plain(path.name if path.is_absolute() else job.run.brief)
+
+
+def _render(job: Job, summary: Summary, status: str, base: str, **values: object) -> str:
+    run = job.run
+    front = {
+        "brief": brief_path(job),
+        "status": status,
+        "base": base,
+        "model": run.used_model or job.model,
+        "resumes": run.resumes,
+        "tokens": run.tokens,
+        "cost": round(run.cost, 4),
+        "minutes": round(run.seconds / 60, 2),
+    }
+    text = render(
+        "summary.md",
+        front_matter=yaml.safe_dump(front, sort_keys=False, allow_unicode=True).strip(),
+        sections={name: summary.sections.get(name) for name in SECTIONS},
+        job=job,
+        run=run,
+        **values,
+    )
+    return plain(text)
