@@ -1,4 +1,10 @@
-from typing import Literal
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+MOST_LINES: int
 
 class EngineOption:
     kind: Literal["check", "spin", "combo", "button", "string"]
@@ -18,3 +24,102 @@ def client_overhead(
     command: list[str], positions: int = 2000, depth: int = 4, lines: int = 8
 ) -> float:
     """Our own CPU seconds a position, while the engine plays itself."""
+
+class StopFlag:
+    def set(self) -> None:
+        """Make every `Teacher` that holds this flag raise `KeyboardInterrupt`."""
+
+class Teacher:
+    """An engine that labels whole games, as records. After an `EngineError`, make another."""
+
+    def __init__(
+        self,
+        command: list[str],
+        options: list[tuple[str, str]],
+        *,
+        depth: int | None,
+        nodes: int | None,
+        lines: int,
+        timeout: float,
+        stop: StopFlag,
+    ) -> None: ...
+    def play(
+        self,
+        seed: int,
+        number: int,
+        *,
+        opening: tuple[int, int],
+        temperature: float,
+        random_moves: float,
+    ) -> bytes:
+        """One of its own games. `temperature` is in centipawns."""
+
+    def annotate(self, id: int, fen: str, moves: tuple[str, ...], result: str) -> bytes:
+        """The position before each move, or `fen` alone if there are none."""
+
+class Importer:
+    """Finds the games in a stream of rows. A game is its count of rows and its records, if new."""
+
+    def __init__(self, lines: int) -> None: ...
+    def remember(self, shard: Shard) -> None: ...
+    def feed(
+        self,
+        first_row: int,
+        temperature: float,
+        states: NDArray[np.float32],
+        moves: NDArray[np.int64],
+        zs: NDArray[np.float32],
+        indices: NDArray[np.int64],
+        log_probabilities: NDArray[np.float32],
+    ) -> list[tuple[int, bytes]]:
+        """The games that these rows end. Raises `ValueError`, naming the row, on a bad one."""
+
+    def end_game(self) -> tuple[int, bytes] | None: ...
+
+def synthetic_game(seed: int, number: int, lines: int) -> bytes: ...
+def record_size(lines: int) -> int: ...
+def pack_shard(records: bytes, lines: int) -> tuple[bytes, int, int]:
+    """A shard's file, its count of games, and its count of positions that have a result."""
+
+class Shard:
+    """A mapped shard. Raises `FormatError` unless its size and header are as stated."""
+
+    def __init__(self, path: Path, lines: int, positions: int) -> None: ...
+    def content(self) -> bytes: ...
+    def records(self) -> bytes:
+        """All of them, checked."""
+
+class Positions:
+    """One side of a dataset's split."""
+
+    def __len__(self) -> int: ...
+    def batch(
+        self,
+        layout: Literal["sparse", "planes"],
+        *,
+        seed: int,
+        epoch: int,
+        start: int,
+        size: int,
+        children: bool = False,
+    ) -> dict[str, NDArray[Any]]:
+        """Places `start` to `start + size` of an epoch's order: B rows, fewer at the end.
+
+        With K the dataset's lines, both layouts have `scores` [B, K] (centipawns for the mover,
+        the hard target first, padded with -inf) and `results` [B] (NaN if unknown).
+
+        `planes` adds `planes` [B, 19, 8, 8] and `moves` [B, K]. `sparse` adds `inputs` [B, 32],
+        `moves` [B, M, 3] (all legal moves, the K lines first) and, on request, `children`
+        [B, K, 32] (the inputs after each line). Indices are int16, padded with -1.
+        """
+
+def split_shards(
+    shards: list[Shard], share: float, max_positions: int | None
+) -> tuple[Positions, Positions]: ...
+
+class Census:
+    scores: list[int]
+    phases: list[int]
+    results: list[int]
+    duplicate_share: float
+    def add(self, shard: Shard) -> None: ...

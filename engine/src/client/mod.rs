@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 
 use shakmaty::{Chess, Move, Position};
 
+use crate::rules;
 pub use options::{EngineOption, OptionKind};
 use process::{Process, Trouble};
 use reply::Reports;
@@ -152,11 +153,11 @@ impl Engine {
             .map_err(|trouble| self.give_up(trouble, "`go`", timeout))?;
         let elapsed = asked.elapsed();
 
-        let best = reply::legal_move(&answer, &position).ok_or_else(|| {
+        let best = rules::parse_move(&position, &answer).map_err(|_| {
             Fault::IllegalMove(format!(
                 "{} played {answer:?}, which is not legal in {}.",
                 self.name,
-                request::fen(&position)
+                rules::fen(&position)
             ))
         })?;
         let lines = self.reports.lines(&position);

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use shakmaty::uci::UciMove;
 use shakmaty::{Chess, Move};
+
+use crate::rules::parse_move;
 
 /// No position has more legal moves, so no search has more lines.
 const MOST_LINES: usize = 256;
@@ -78,7 +79,7 @@ fn line(text: &str, position: &Chess) -> Option<Line> {
             "mate" => score = Some(Score::Mate(words.next()?.parse().ok()?)),
             "pv" => {
                 return Some(Line {
-                    first: legal_move(words.next()?, position)?,
+                    first: parse_move(position, words.next()?).ok()?,
                     score: score?,
                     depth,
                     nodes,
@@ -87,8 +88,4 @@ fn line(text: &str, position: &Chess) -> Option<Line> {
             _ => {}
         }
     }
-}
-
-pub(super) fn legal_move(text: &str, position: &Chess) -> Option<Move> {
-    text.parse::<UciMove>().ok()?.to_move(position).ok()
 }

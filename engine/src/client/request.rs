@@ -24,15 +24,11 @@ pub struct Clocks {
     pub moves_to_go: Option<u32>,
 }
 
-pub(super) fn fen(position: &Chess) -> Fen {
-    Fen::from_position(position, EnPassantMode::Legal)
-}
-
 /// The `position` and `go` lines together, so that the engine is woken once.
 pub(super) fn search(start: &Chess, moves: &[Move], limits: &Limits) -> String {
     let mut text = String::with_capacity(200 + 5 * moves.len());
     text.push_str("position fen ");
-    fen(start).append_to_string(&mut text);
+    Fen::from_position(start, EnPassantMode::Legal).append_to_string(&mut text);
     if !moves.is_empty() {
         text.push_str(" moves");
     }

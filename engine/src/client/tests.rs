@@ -122,7 +122,7 @@ fn limits_are_written_as_uci() {
         clocks: Some(clocks),
         ..Limits::default()
     };
-    let e4 = reply::legal_move("e2e4", &Chess::new()).unwrap();
+    let e4 = rules::parse_move(&Chess::new(), "e2e4").unwrap();
     let text = request::search(&Chess::new(), &[e4], &limits);
     assert!(text.ends_with(" 0 1 moves e2e4\ngo wtime 2000 btime 1 winc 100 binc 0 nodes 7\n"));
 }

@@ -3,7 +3,11 @@
 use pyo3::prelude::*;
 
 mod client;
+mod reading;
+mod writing;
 
 pub(super) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    client::register(module)
+    client::register(module)?;
+    reading::register(module)?;
+    writing::register(module)
 }
