@@ -1,0 +1,69 @@
+import subprocess
+import sys
+
+import chess
+import numpy as np
+import pytest
+
+from training.data import writer
+
+
+@pytest.fixture
+def small_shards(monkeypatch):
+    monkeypatch.setattr(writer, "SHARD_POSITIONS", 500)
+
+
+@pytest.fixture
+def data_command(tmp_path):
+    """Run `delegate data ...` in the test's folder."""
+
+    def run(*arguments, **options):
+        command = [sys.executable, "-m", "delegate", "data", *map(str, arguments)]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, **options)
+
+    return run
+
+
+@pytest.fixture
+def everything():
+    """All of a dataset's positions, or of one side of it, as one batch."""
+
+    def everything(source, layout="planes"):
+        positions = source.split(0)[0] if hasattr(source, "split") else source
+        return positions.batch(layout, seed=0, epoch=0, start=0, size=10**9, children=True)
+
+    return everything
+
+
+class Oracle:
+    """The 19-plane, 4,672-move layout, from python-chess and without the engine."""
+
+    DIRECTIONS = ((1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1))
+    JUMPS = ((2, 1), (1, 2), (-1, 2), (-2, 1), (-2, -1), (-1, -2), (1, -2), (2, -1))
+
+    def planes(self, board):
+        planes = np.zeros((19, 64), np.float32)
+        for square, piece in board.piece_map().items():
+            planes[piece.piece_type - 1 + 6 * (piece.color == chess.BLACK), square] = 1
+        planes[12] = board.turn == chess.WHITE
+        for plane, right in enumerate("KQkq", 13):
+            planes[plane] = right in board.castling_xfen()
+        if board.ep_square is not None:
+            planes[17, board.ep_square] = 1
+        planes[18] = min(board.halfmove_clock, 100) / 100
+        return planes.reshape(19, 8, 8)
+
+    def index(self, move):
+        step = np.subtract(divmod(move.to_square, 8), divmod(move.from_square, 8))
+        if move.promotion not in (None, chess.QUEEN):
+            plane = 64 + 3 * (move.promotion - chess.KNIGHT) + step[1] + 1
+        elif tuple(step) in self.JUMPS:
+            plane = 56 + self.JUMPS.index(tuple(step))
+        else:
+            plane = 7 * self.DIRECTIONS.index(tuple(np.sign(step))) + max(abs(step)) - 1
+        return int(64 * plane + move.from_square)
+
+
+@pytest.fixture(scope="session")
+def oracle():
+    return Oracle()

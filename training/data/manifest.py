@@ -1,0 +1,87 @@
+"""A dataset's manifest: its shards, and where their positions came from."""
+
+import json
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
+
+from delegate.runtime.errors import FormatError
+from delegate.runtime.store import Store
+from engine._native.data import MOST_LINES
+
+KEY = "manifest.json"
+FORMAT = "delegate-dataset"
+VERSION = 1
+
+
+class _Stored(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class ShardEntry(_Stored):
+    path: str
+    """From the manifest's folder. A merged dataset's shards lie outside it."""
+    positions: int = Field(gt=0, lt=2**48)
+    games: int
+    results: int
+    """How many of the positions have a result."""
+    bytes: int
+    sha256: str
+    open: bool = False
+    """Still being filled: it will be replaced by a longer one."""
+
+
+class Origin(_Stored):
+    """Everything that decides which games a job makes, and how they are labelled."""
+
+    kind: str
+    lines: int = Field(ge=1, le=MOST_LINES)
+    scores: Literal["absolute", "relative"] = "absolute"
+    """Relative scores rank the moves of one position, and do not say who is winning."""
+    recipe: dict[str, JsonValue]
+
+
+class Part(_Stored):
+    """The work of one job."""
+
+    origin: Origin
+    cursor: int = 0
+    """How much of the job's input is in the shards: games, or rows of an import."""
+    seconds: float = 0
+    shards: tuple[ShardEntry, ...] = ()
+
+    @property
+    def positions(self) -> int:
+        return sum(shard.positions for shard in self.shards)
+
+
+class Manifest(_Stored):
+    format: str = FORMAT
+    version: int = VERSION
+    merged: bool = False
+    parts: tuple[Part, ...] = Field(min_length=1)
+
+
+def read_manifest(store: Store) -> Manifest | None:
+    content = store.read(KEY)
+    if content is None:
+        return None
+    name = store.name_of(KEY)
+    try:
+        fields = json.loads(content)
+        if fields["format"] != FORMAT:
+            raise ValueError(f"its format is {fields['format']!r}")
+        if fields["version"] > VERSION:
+            raise FormatError(
+                f"{name} is of version {fields['version']}, and this release reads up to "
+                f"{VERSION}. Upgrade delegate."
+            )
+        return Manifest.model_validate(fields)
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise FormatError(
+            f"{name} is damaged, or is not a dataset's manifest. Restore it, or name another one."
+        ) from error
+
+
+def write_manifest(store: Store, manifest: Manifest) -> None:
+    store.write(KEY, manifest.model_dump_json(indent=1) + "\n")

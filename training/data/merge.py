@@ -1,0 +1,44 @@
+"""Merging: a manifest that lists other datasets' shards where they lie."""
+
+import os
+
+from delegate.runtime.errors import InputError
+from delegate.runtime.store import Store
+from training.data.dataset import Dataset
+from training.data.manifest import Manifest, Part, read_manifest, write_manifest
+
+
+def merge(locations: list[str], out: str) -> Dataset:
+    """Join datasets without copying a position. They must keep their places relative to `out`."""
+    store = Store(out)
+    parts: list[tuple[Dataset, Part]] = []
+    for dataset in map(Dataset, locations):
+        if any(entry.open for entry in dataset.entries):
+            raise InputError(
+                f"{dataset.store} is unfinished. Run the command that made it again first, "
+                "with a smaller budget if it should end where it is."
+            )
+        for part in dataset.manifest.parts:
+            for other, earlier in parts:
+                if earlier.origin == part.origin:
+                    raise InputError(
+                        f"{other.store} and {dataset.store} were made alike, so they hold the "
+                        "same games. Keep the larger, or label one with another --seed."
+                    )
+            parts.append((dataset, part))
+    merged = Manifest(merged=True, parts=tuple(_seen_from(store, *each) for each in parts))
+    with store.locked():
+        if read_manifest(store) not in (None, merged):
+            raise InputError(f"{store} is already a dataset. Name a new folder.")
+        write_manifest(store, merged)
+    return Dataset(out)
+
+
+def _seen_from(store: Store, dataset: Dataset, part: Part) -> Part:
+    shards = tuple(
+        entry.model_copy(
+            update={"path": os.path.relpath(dataset.store.local(entry.path), store.location)}
+        )
+        for entry in part.shards
+    )
+    return part.model_copy(update={"shards": shards})
