@@ -4,17 +4,12 @@ import os
 import re
 import shlex
 from dataclasses import dataclass
-from functools import partial
-from typing import TYPE_CHECKING
 
 from pydantic import Field
 
 from delegate.runtime.errors import InputError
 from engine.search import Evaluator, Network, Player
 from engine.settings import SearchSettings
-
-if TYPE_CHECKING:
-    from training.networks.checkpoint import Checkpoint
 
 FORMS = "a checkpoint, a run's folder, material, stockfish:ELO or uci:COMMAND"
 
@@ -60,6 +55,10 @@ def resolve(text: str, settings: PlayerSettings) -> OwnPlayer | StockfishPlayer 
     """The player that `text` names. A network is loaded; an outside engine is not started."""
     kind, _, rest = text.partition(":")
     if text == "material":
+        if settings.device != "cpu":
+            from training.networks.modules import require_device
+
+            require_device(settings.device)
         return OwnPlayer(text, "material", None, None, settings, Evaluator.material())
     if kind == "stockfish":
         if not re.fullmatch(r"[0-9]{1,5}", rest):
@@ -70,6 +69,7 @@ def resolve(text: str, settings: PlayerSettings) -> OwnPlayer | StockfishPlayer 
     if "://" not in text and not os.path.exists(text):  # noqa: PTH110 (Path("") exists)
         raise InputError(f"{text!r} is no player, and no such path exists. Name {FORMS}.")
 
+    from training.networks.inference import load
     from training.networks.runs import open_checkpoint
 
     checkpoint = open_checkpoint(text)
@@ -79,7 +79,7 @@ def resolve(text: str, settings: PlayerSettings) -> OwnPlayer | StockfishPlayer 
         checkpoint=checkpoint.source,
         digest=checkpoint.digest,
         settings=settings,
-        evaluator=network_of(checkpoint, settings),
+        evaluator=load(checkpoint, settings.device, settings.int8),
     )
 
 
@@ -94,20 +94,10 @@ def resolve_own(text: str, settings: PlayerSettings) -> OwnPlayer:
 
 
 def for_one_game(settings: PlayerSettings) -> PlayerSettings:
-    """With no other games to fill its batches, a ResNet takes several leaves, unless told not to."""
+    """With no other game to fill its batches, a ResNet takes several leaves by default."""
     if "leaves" in settings.model_fields_set:
         return settings
     return settings.model_copy(update={"leaves": 8 if settings.device == "cpu" else 32})
-
-
-def network_of(checkpoint: "Checkpoint", settings: PlayerSettings) -> Network:
-    """`checkpoint` in the form that the search runs."""
-    from training.networks.inference import resnet_forward, sparse_network
-
-    if checkpoint.architecture.family == "sparse":
-        return sparse_network(checkpoint)
-    forward = partial(resnet_forward, checkpoint, device=settings.device, int8=settings.int8)
-    return lambda capacity: forward(max_batch=capacity)
 
 
 def _command(text: str, line: str) -> tuple[str, ...]:

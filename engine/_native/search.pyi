@@ -105,3 +105,13 @@ class Searcher:
         """Advance each a little: by one forward pass for all, or some thousand simulations."""
     def run(self, searches: Sequence[Search]) -> None:
         """Step until all are done."""
+
+@final
+class Peer:
+    """An outside engine, for timing. Of the `options`, it is given those that it has."""
+
+    def __new__(cls, path: str, options: dict[str, str]) -> Peer: ...
+    @property
+    def name(self) -> str: ...
+    def search(self, game: Game, nodes: int) -> tuple[int, float]:
+        """The nodes that it reports for a fresh search, and the seconds from `go` to its move."""

@@ -1,11 +1,10 @@
-//! A ResNet's forward pass, which is a Python callable, as a [`BatchEvaluator`].
+//! A ResNet's forward pass, which is a Python callable over its own buffers, as a [`BatchEvaluator`].
 
 use std::sync::Arc;
 
-use numpy::{PyArray4, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
-use pyo3::exceptions::PyRuntimeError;
+use numpy::{PyArray1, PyArray2, PyArray4, PyArrayMethods, PyUntypedArrayMethods};
+use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::PySlice;
 
 use crate::encoding::planes::{BOARD_FLOATS, MOVES, PLANES, move_index, write_planes};
 use crate::eval::{BatchEvaluator, EvalError, Leaf, Network};
@@ -30,19 +29,17 @@ impl From<EvalError> for PyErr {
 /// The network of `open`, which takes the largest batch and returns a forward pass for one thread.
 pub(super) fn batched(open: Py<PyAny>) -> Network {
     Network::Batched(Arc::new(move |capacity| {
-        Python::attach(|py| {
-            let forward = Forward {
-                call: open.call1(py, (capacity,))?,
-                planes: PyArray4::zeros(py, [capacity, PLANES, 8, 8], false).unbind(),
-            };
-            Ok(Box::new(forward) as Box<dyn BatchEvaluator>)
-        })
+        let forward =
+            Python::attach(|py| Forward::new(open.bind(py).call1((capacity,))?, capacity));
+        Ok(Box::new(forward?) as Box<dyn BatchEvaluator>)
     }))
 }
 
 struct Forward {
     call: Py<PyAny>,
     planes: Py<PyArray4<f32>>,
+    policy: Py<PyArray2<f32>>,
+    value: Py<PyArray1<f32>>,
 }
 
 impl BatchEvaluator for Forward {
@@ -52,22 +49,36 @@ impl BatchEvaluator for Forward {
 }
 
 impl Forward {
-    fn run(&self, py: Python<'_>, leaves: &mut [&mut Leaf]) -> PyResult<()> {
-        let planes = self.planes.bind(py);
+    fn new(call: Bound<'_, PyAny>, capacity: usize) -> PyResult<Self> {
+        let planes = call.getattr("planes")?.cast_into::<PyArray4<f32>>()?;
+        let policy = call.getattr("policy")?.cast_into::<PyArray2<f32>>()?;
+        let value = call.getattr("value")?.cast_into::<PyArray1<f32>>()?;
+        if planes.shape() != [capacity, PLANES, 8, 8]
+            || policy.shape() != [capacity, MOVES]
+            || value.shape() != [capacity]
         {
-            let mut writable = planes.try_readwrite()?;
-            let boards = writable.as_slice_mut()?.chunks_exact_mut(BOARD_FLOATS);
+            let fault = format!("the forward pass's buffers do not hold {capacity} positions");
+            return Err(PyValueError::new_err(fault));
+        }
+        Ok(Self {
+            call: call.unbind(),
+            planes: planes.unbind(),
+            policy: policy.unbind(),
+            value: value.unbind(),
+        })
+    }
+
+    fn run(&self, py: Python<'_>, leaves: &mut [&mut Leaf]) -> PyResult<()> {
+        {
+            let mut planes = self.planes.bind(py).try_readwrite()?;
+            let boards = planes.as_slice_mut()?.chunks_exact_mut(BOARD_FLOATS);
             let pairs = leaves.iter().zip(boards);
             py.detach(|| pairs.for_each(|(leaf, board)| write_planes(&leaf.position, board)));
         }
-        let filled = planes.get_item(PySlice::new(py, 0, leaves.len() as isize, 1))?;
-        let (logits, values): (PyReadonlyArray2<f32>, PyReadonlyArray1<f32>) =
-            self.call.bind(py).call1((filled,))?.extract()?;
-        let (logits, values) = (logits.as_slice()?, values.as_slice()?);
-        if values.len() != leaves.len() || logits.len() != leaves.len() * MOVES {
-            let fault = "the forward pass did not answer each position with a value and a policy";
-            return Err(PyRuntimeError::new_err(fault));
-        }
+        self.call.call1(py, (leaves.len(),))?;
+        let policy = self.policy.bind(py).try_readonly()?;
+        let value = self.value.bind(py).try_readonly()?;
+        let (logits, values) = (policy.as_slice()?, value.as_slice()?);
         if py.detach(|| read_answers(leaves, logits, values)) {
             return Ok(());
         }

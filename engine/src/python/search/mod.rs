@@ -1,6 +1,7 @@
 //! The Python face of the rules and the search.
 
 mod forward;
+mod peer;
 mod player;
 mod rules;
 
@@ -36,6 +37,7 @@ pub(super) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<PyGame>()?;
     module.add_class::<PyEvaluator>()?;
     module.add_class::<PyPlayer>()?;
+    module.add_class::<peer::Peer>()?;
     module.add_class::<player::PySearch>()?;
     module.add_class::<player::PySearcher>()?;
     module.add_class::<player::PyLine>()

@@ -1,0 +1,49 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from engine.settings import SearchSettings
+from engine.uci.go import Go, depth_of, parse_go
+
+
+def go(text, white=True, **usual):
+    return parse_go(text.split(), white, 30, SearchSettings(**usual))
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("", Go(sims=800)),
+        ("nodes 50", Go(sims=50)),
+        ("nodes -3", Go(sims=1)),
+        ("nodes many", Go(sims=800)),
+        ("movetime 250", Go(seconds=0.25)),
+        ("nodes 50 movetime 250", Go(sims=50, seconds=0.25)),
+        ("infinite nodes 5", Go(infinite=True)),
+        ("searchmoves e2e4 a7a8q nodes 9", Go(sims=9, only=("e2e4", "a7a8q"))),
+        ("wtime 25030 btime 9", Go(seconds=1, on_clock=True)),
+        ("ponder wtime 25030 winc 1000", Go(seconds=1.75, on_clock=True, ponder=True)),
+        ("wtime 10030 movestogo 5", Go(seconds=2, on_clock=True)),
+    ],
+)
+def test_limits_are_read(text, expected):
+    assert go(text) == expected
+
+
+def test_black_reads_its_own_clock():
+    assert go("wtime 9 winc 9000 btime 25030", white=False).seconds == 1
+
+
+def test_a_bare_go_takes_the_players_movetime():
+    assert go("", movetime=40) == Go(seconds=0.04)
+
+
+def test_the_depth_asked_for_is_the_depth_reported():
+    assert [depth_of(go(f"depth {depth}").sims) for depth in range(1, 20)] == list(range(1, 20))
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(st.integers(-1000, 10**7), st.integers(0, 10**5), st.integers(0, 60))
+def test_no_move_takes_more_than_half_of_the_clock(left, increment, moves):
+    seconds = go(f"wtime {left} winc {increment} movestogo {moves}").seconds
+    assert 0 <= seconds <= max(left - 30, 0) / 2000

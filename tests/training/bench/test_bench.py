@@ -1,0 +1,76 @@
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from engine._native.networks import random_sparse
+from engine.settings import SearchSettings
+from training.bench import signature as signing
+from training.bench.measure import RATIOS, Bench, BenchSettings
+from training.bench.report import report
+from training.stockfish import find_stockfish
+
+BRIEF = Path(__file__).parents[3] / "briefs" / "throughput.md"
+QUICK = ["--seconds", "0.01", "--resnet", "resnet-1x8"]
+
+
+def bench(*arguments):
+    command = [sys.executable, "-m", "delegate", "bench", *arguments]
+    return subprocess.run(command, capture_output=True, text=True, timeout=200)
+
+
+def test_every_figure_is_measured_beside_a_peer():
+    done = bench(*QUICK, "--peer", str(find_stockfish().path), "--json")
+    figures = json.loads(done.stdout)
+    assert figures["peer"].startswith("Stockfish")
+    assert figures["client_us_per_position"] > 0
+    assert figures["signature"] == signing.signature()
+    for ratio, (ours, yardstick) in RATIOS.items():
+        assert figures[ratio] == figures[ours] / figures[yardstick] > 0
+
+
+def test_the_briefs_signature_is_todays():
+    """A change that is meant to alter the search puts its new signature into the brief."""
+    (stated,) = set(re.findall(r"--signature (\w+)", BRIEF.read_text()))
+    done = bench("--signature", stated)
+    assert (done.returncode, done.stdout.split()) == (0, ["Signature", stated]), done.stderr
+
+
+def test_another_signature_fails_the_check():
+    done = bench("--signature", "0" * 12)
+    assert done.returncode == 1
+    assert signing.signature() in done.stderr
+
+
+def test_the_signature_notices_a_changed_constant_or_network(monkeypatch):
+    usual = signing.signature()
+    with monkeypatch.context() as patch:
+        patch.setattr(signing, "SearchSettings", lambda: SearchSettings(cpuct_base=1234))
+        assert signing.signature() != usual
+    monkeypatch.setattr(signing, "random_sparse", lambda width, _: random_sparse(width, 1))
+    assert signing.signature() != usual
+
+
+def test_the_report_says_which_targets_are_missed():
+    figures = {"sparse_sims_per_s": 1e5, "two_threads_sims_per_s": 1.7e5, "two_threads_vs_one": 1.7}
+    lines = report(Bench(figures | {"client_us_per_position": 30}), BenchSettings()).splitlines()
+    assert "target" not in lines[0]
+    assert lines[1].endswith("1.70x one thread  target 1.8x: missed")
+    assert lines[2].endswith("target under 80: met")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--peer", "/no/lc0"], "/no/lc0"),
+        (["--sparse", "resnet-1x8"], "is a ResNet"),
+        (["--resnet", "material"], "not a ResNet"),
+    ],
+)
+def test_bad_input_is_refused(arguments, cause):
+    done = bench(*arguments)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert cause in done.stderr

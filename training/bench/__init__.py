@@ -1,0 +1,1 @@
+"""The engine's speed, each figure beside its yardstick, and the signature of its search."""

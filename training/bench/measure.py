@@ -1,0 +1,176 @@
+"""The benchmark as one function, from its settings to its figures."""
+
+import os
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from pydantic import Field
+
+from delegate.runtime.errors import InputError, SetupError
+from delegate.runtime.output import note
+from delegate.runtime.settings import Settings, validated
+from engine._native.data import client_overhead
+from engine._native.networks import random_sparse
+from engine._native.search import Peer
+from engine.search import Evaluator, Network, Player
+from engine.settings import MOST_SIMS
+from training.bench.signature import signature
+from training.bench.workloads import (
+    ManyGames,
+    Workload,
+    fresh_searches,
+    in_threads,
+    peer_searches,
+    repeated,
+    side_by_side,
+)
+from training.networks.architecture import Sparse, architecture_named
+from training.networks.inference import load
+from training.networks.untrained import untrained
+from training.players import PlayerSettings, resolve_own
+from training.stockfish import find_stockfish
+
+LC0_OPTIONS = {
+    "Backend": "random",
+    "Threads": "1",
+    "TaskWorkers": "0",
+    "NNCacheSize": "0",
+    "MaxPrefetch": "0",
+    "SmartPruningFactor": "0",
+}
+"""One thread, and no shortcut that would make its count of nodes differ from ours."""
+LC0_MINIBATCHES = (32, 256)
+"""Which is quicker depends on the machine, so both run and the better counts."""
+GAMES_ON_CPU, GAMES_ON_GPU = 16, 256
+MOST_THREADS_ON_GPU = 4
+
+
+class Measure(StrEnum):
+    TREE = "tree"
+    SPARSE = "sparse"
+    THREADS = "threads"
+    RESNET = "resnet"
+    CLIENT = "client"
+    SIGNATURE = "signature"
+
+
+class BenchSettings(Settings):
+    only: list[Measure] = Field(default_factory=list)
+    """Take only this measure. May be repeated."""
+    peer: str | None = None
+    """The path of lc0, or of another UCI engine, to run beside ours."""
+    seconds: float = Field(2.0, gt=0, le=3600)
+    """The time spent on each figure."""
+    sims: int = Field(800, ge=1, le=MOST_SIMS)
+    """Simulations in each search."""
+    sparse: str = "sparse-128"
+    """The sparse network: an architecture, for seeded weights, or a checkpoint or run."""
+    resnet: str = "resnet-5x64"
+    """The ResNet: an architecture, for seeded weights, or a checkpoint or run."""
+    games: int | None = Field(None, ge=1, le=4096)
+    """The ResNet's games in each batch. By default, 16 on the CPU and 256 on a GPU."""
+    device: str = "cpu"
+    """Where the ResNet runs: cpu, cuda or cuda:N."""
+    int8: bool = False
+    """Run the ResNet on the CPU in 8-bit integers."""
+    stockfish: str | None = None
+    """The Stockfish that the UCI client is timed with, if not the installed one."""
+
+    def wants(self, measure: Measure) -> bool:
+        return not self.only or measure in self.only
+
+
+@dataclass
+class Bench:
+    figures: dict[str, float] = field(default_factory=dict)
+    signature: str | None = None
+    peer: str | None = None
+
+
+RATIOS = {
+    "tree_vs_peer": ("tree_sims_per_s", "peer_nodes_per_s"),
+    "sparse_vs_peer": ("sparse_sims_per_s", "peer_nodes_per_s"),
+    "two_threads_vs_one": ("two_threads_sims_per_s", "sparse_sims_per_s"),
+    "resnet_vs_forward": ("resnet_evals_per_s", "forward_evals_per_s"),
+}
+
+
+def bench(settings: BenchSettings) -> Bench:
+    chosen = settings.model_dump(include={"sims", "device", "int8"})
+    playing = validated(PlayerSettings, chosen, "bench")
+    result = Bench()
+    workloads: dict[str, Workload] = {}
+    if settings.peer is not None:
+        for size in LC0_MINIBATCHES:
+            peer = Peer(settings.peer, LC0_OPTIONS | {"MinibatchSize": str(size)})
+            workloads[f"peer {size}"] = peer_searches(peer, settings.sims)
+            result.peer = peer.name
+    workloads |= _own_workloads(settings, playing)
+
+    figures = result.figures = side_by_side(workloads, settings.seconds)
+    if result.peer is not None:
+        figures["peer_nodes_per_s"] = max(figures.pop(f"peer {size}") for size in LC0_MINIBATCHES)
+    for ratio, (ours, yardstick) in RATIOS.items():
+        if ours in figures and figures.get(yardstick):
+            figures[ratio] = figures[ours] / figures[yardstick]
+    if settings.wants(Measure.CLIENT):
+        figures |= _client(settings)
+    if settings.wants(Measure.SIGNATURE):
+        result.signature = signature()
+    return result
+
+
+def _own_workloads(settings: BenchSettings, playing: PlayerSettings) -> dict[str, Workload]:
+    workloads = {}
+    if settings.wants(Measure.TREE):
+        workloads["tree_sims_per_s"] = fresh_searches(Player(Evaluator.random(), playing))
+    if settings.wants(Measure.SPARSE) or settings.wants(Measure.THREADS):
+        sparse = Player(_network(settings.sparse, playing), playing)
+        if sparse.batched:
+            raise InputError(f"--sparse: {settings.sparse} is a ResNet. Give it as --resnet.")
+        workloads["sparse_sims_per_s"] = fresh_searches(sparse)
+        if settings.wants(Measure.THREADS):
+            both = [fresh_searches(sparse) for _ in range(2)]
+            workloads["two_threads_sims_per_s"] = in_threads(both)
+    if settings.wants(Measure.RESNET):
+        lanes = _many_games(settings, playing)
+        workloads["resnet_evals_per_s"] = in_threads([repeated(one.step) for one in lanes])
+        workloads["forward_evals_per_s"] = in_threads([repeated(one.bare_forward) for one in lanes])
+    return workloads
+
+
+def _many_games(settings: BenchSettings, playing: PlayerSettings) -> list[ManyGames]:
+    """Threads share a GPU, so that the tree work of one overlaps the forward pass of another."""
+    open_forward = _network(settings.resnet, playing)
+    if isinstance(open_forward, Evaluator):
+        raise InputError(f"--resnet: {settings.resnet} is not a ResNet. Give it as --sparse.")
+    on_cpu = playing.device == "cpu"
+    games = settings.games or (GAMES_ON_CPU if on_cpu else GAMES_ON_GPU)
+    threads = 1 if on_cpu else min(os.cpu_count() or 1, MOST_THREADS_ON_GPU)
+    in_one_batch = playing.model_copy(update={"batch": games})
+    return [ManyGames(open_forward(games), games, in_one_batch, seed) for seed in range(threads)]
+
+
+def _network(text: str, playing: PlayerSettings) -> Network:
+    if os.path.lexists(text) or not text.startswith(("sparse-", "resnet-")):
+        return resolve_own(text, playing).evaluator
+    try:
+        architecture = architecture_named(text)
+    except ValueError as error:
+        raise InputError(str(error)) from error
+    if isinstance(architecture, Sparse):
+        # Unlike a network about to be trained, it has opinions, and so grows a tree with depth.
+        return random_sparse(architecture.width, 0)
+    return load(untrained(text), playing.device, playing.int8)
+
+
+def _client(settings: BenchSettings) -> dict[str, float]:
+    try:
+        stockfish = find_stockfish(settings.stockfish)
+    except SetupError as error:
+        if settings.only or settings.stockfish:
+            raise
+        note(f"The UCI client is not timed. {error}")
+        return {}
+    positions = max(round(settings.seconds * 500), 20)
+    return {"client_us_per_position": 1e6 * client_overhead([str(stockfish.path)], positions)}

@@ -1,0 +1,47 @@
+"""The benchmark's figures as a table, each beside its target."""
+
+from delegate.runtime.output import table
+from training.bench.measure import RATIOS, Bench, BenchSettings
+
+TARGETS = {
+    "tree_vs_peer": (4.0, "the peer"),
+    "sparse_vs_peer": (1.5, "the peer"),
+    "two_threads_vs_one": (1.8, "one thread"),
+    "resnet_vs_forward": (0.9, "the forward pass"),
+}
+MOST_CLIENT_US = 80
+
+
+def report(result: Bench, settings: BenchSettings) -> str:
+    labels = {
+        "peer_nodes_per_s": (str(result.peer), "nodes/s"),
+        "tree_sims_per_s": ("Tree alone", "simulations/s"),
+        "sparse_sims_per_s": (settings.sparse, "simulations/s"),
+        "two_threads_sims_per_s": (f"{settings.sparse}, two threads", "simulations/s"),
+        "forward_evals_per_s": (f"{settings.resnet}, bare forward pass", "evaluations/s"),
+        "resnet_evals_per_s": (f"{settings.resnet}, many games", "evaluations/s"),
+    }
+    figures = result.figures
+    rows = [
+        [label, f"{figures[key]:,.0f} {unit}", *_comparison(key, figures)]
+        for key, (label, unit) in labels.items()
+        if key in figures
+    ]
+    if (own := figures.get("client_us_per_position")) is not None:
+        target = _verdict(f"under {MOST_CLIENT_US}", own < MOST_CLIENT_US)
+        rows.append(["UCI client", f"{own:.0f} microseconds a position", "", target])
+    if result.signature:
+        rows.append(["Signature", result.signature, "", ""])
+    return table(rows)
+
+
+def _comparison(key: str, figures: dict[str, float]) -> list[str]:
+    for ratio, (target, yardstick) in TARGETS.items():
+        if RATIOS[ratio][0] == key and ratio in figures:
+            met = figures[ratio] >= target
+            return [f"{figures[ratio]:.2f}x {yardstick}", _verdict(f"{target:g}x", met)]
+    return ["", ""]
+
+
+def _verdict(target: str, met: bool) -> str:
+    return f"target {target}: {'met' if met else 'missed'}"
