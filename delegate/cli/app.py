@@ -29,6 +29,15 @@ DELEGATING = [
         ("doctor", "setup", "Check that this machine and repository can run briefs."),
     ]
 ]
+RESEARCH = [
+    Command(name, f"delegate.cli.{target}", summary, "Research")
+    for name, target, summary in [
+        ("status", "status:status", "Show what the evidence says of each theory."),
+        ("next", "status:draft_next", "Draft a brief for a theory's open prediction."),
+        ("study", "study:app", "Make, check, register, run, report and audit studies."),
+    ]
+]
+OWN = DELEGATING + RESEARCH
 
 
 @functools.cache
@@ -36,7 +45,7 @@ def _commands() -> dict[str, Command]:
     from importlib.metadata import entry_points
 
     offered = [entry.load() for entry in entry_points(group="delegate.commands")]
-    return {command.name: command for table in [DELEGATING, *offered] for command in table}
+    return {command.name: command for table in [OWN, *offered] for command in table}
 
 
 def _load(command: Command) -> Any:
@@ -60,7 +69,7 @@ class _LazyGroup(TyperGroup):
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         name = args[0]
-        command = {own.name: own for own in DELEGATING}.get(name) or _commands().get(name)
+        command = {own.name: own for own in OWN}.get(name) or _commands().get(name)
         if command is None:
             from delegate.runtime.settings import nearest
 
