@@ -36,3 +36,20 @@ fn the_largest_weights_do_not_overflow() {
     let [sum] = Columns::<1>::new(&table, &[0.0], 0).sum(&View::new(&Chess::new()).inputs());
     assert!((sum / -32_000.0 - 1.0).abs() < 0.001, "{sum}");
 }
+
+/// A new number here means a new bench signature, so it must be the same on every platform.
+#[test]
+fn every_cpu_gives_these_bits() {
+    let network = Network::untrained(128, 0);
+    let mut hash = 0;
+    for position in (0..5).flat_map(game) {
+        let moves = position.legal_moves();
+        let mut outputs = vec![0.0; moves.len()];
+        network.policy(&position, &moves, &mut outputs);
+        outputs.push(network.value(&position));
+        for output in outputs {
+            hash = xxh3_64_with_seed(&output.to_le_bytes(), hash);
+        }
+    }
+    assert_eq!(hash, 11_198_183_631_109_805_642);
+}

@@ -1,0 +1,1 @@
+"""`delegate train`: from a dataset and settings to a run of checkpoints."""

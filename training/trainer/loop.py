@@ -1,0 +1,188 @@
+"""The training loop: epochs of steps, each followed by validation, reports and a checkpoint."""
+
+import math
+import signal
+from dataclasses import dataclass
+from time import monotonic
+from typing import Any
+
+import numpy as np
+import torch
+
+from delegate.runtime.errors import TrainingError
+from delegate.runtime.output import duration, note
+from delegate.runtime.progress import Report
+from delegate.runtime.store import Store
+from training.data.dataset import Positions
+from training.networks.architecture import architecture_named
+from training.networks.checkpoint import Checkpoint
+from training.networks.modules import weights_of
+from training.networks.runs import checkpoint_key, saved_steps
+from training.trainer import decisions, reports
+from training.trainer.feed import batches
+from training.trainer.learner import Learner
+from training.trainer.losses import METRICS
+from training.trainer.run import prune
+from training.trainer.settings import Recipe, TrainSettings
+from training.trainer.state import Epoch, State, Tally
+
+STEPS_BETWEEN_LOOKS = 16
+"""Reading the loss makes the CPU wait for a GPU, so it is not done at every step."""
+SECONDS_BETWEEN_PLOTS = 30
+
+
+@dataclass
+class Loop:
+    store: Store
+    recipe: Recipe
+    settings: TrainSettings
+    device: torch.device
+    learner: Learner
+    training: Positions
+    validation: Positions
+    provenance: dict[str, Any]
+    state: State
+    signals: list[int]
+    report: Report
+
+    def run(self) -> None:
+        self._ticked = self._saved = self._plotted = monotonic()
+        while self.state.ending is None:
+            self._train_epoch()
+            self._close_epoch(self._validate())
+
+    def _train_epoch(self) -> None:
+        state, recipe, tally = self.state, self.recipe, self.state.tally
+        # The sums stay on the device, and reach the tally only when they are looked at.
+        sums = torch.tensor(
+            [tally.sums.get(name, 0) for name in METRICS], dtype=torch.float64, device=self.device
+        )
+        self._tick()
+        for batch in batches(
+            self.training, recipe, self.device, len(state.history), tally.positions
+        ):
+            waited = self._tick()
+            if tally.positions and decisions.out_of_time(recipe, state.seconds):
+                break
+            size = len(batch["scores"])
+            spent = decisions.share_spent(recipe, self._epochs(size / 2), state.seconds)
+            state.lr = decisions.learning_rate(recipe, spent)
+            sums.add_(self.learner.learn(batch, state.lr), alpha=size)
+            state.step += 1
+            state.positions += size
+            tally.positions += size
+
+            due = self.signals or self._ticked - self._saved > 60 * self.settings.checkpoint_minutes
+            if due or state.step % STEPS_BETWEEN_LOOKS == 0:
+                tally.sums = self._finite(sums)
+                loss = tally.sums["loss"] / tally.positions
+                self.report(100 * spent, f"epoch {len(state.history) + 1}, loss {loss:.4f}")
+            if due:
+                self._save()
+            tally.seconds += waited + self._tick()
+            tally.seconds_waiting += waited
+        tally.sums = self._finite(sums)
+        tally.seconds += self._tick()
+
+    def _validate(self) -> dict[str, float]:
+        if not len(self.validation):
+            return {}
+        sums = torch.zeros(len(METRICS), dtype=torch.float64, device=self.device)
+        for batch in batches(self.validation, self.recipe, self.device):
+            if self.signals:
+                self._save()
+            sums.add_(self.learner.assess(batch), alpha=len(batch["scores"]))
+        return {f"val_{name}": x / len(self.validation) for name, x in self._finite(sums).items()}
+
+    def _close_epoch(self, validated: dict[str, float]) -> None:
+        self._tick()
+        state, tally = self.state, self.state.tally
+        figures = {name: total / tally.positions for name, total in tally.sums.items()}
+        epoch = Epoch.model_validate(
+            figures
+            | validated
+            | {
+                "epoch": len(state.history) + 1,
+                "step": state.step,
+                "positions": state.positions,
+                "lr": state.lr,
+                "epoch_time_s": tally.seconds,
+                "elapsed_s": state.seconds,
+                "positions_per_s": tally.positions / tally.seconds,
+                "data_wait_share": tally.seconds_waiting / tally.seconds,
+            }
+        )
+        state.history.append(epoch)
+        losses = [entry.judged_loss for entry in state.history]
+        epoch.plateau = decisions.on_plateau(losses, self.recipe.patience)
+        state.tally, state.ending = Tally(), decisions.ending(self.recipe, state)
+        self._announce(epoch)
+
+        # Before the checkpoint: if that is never written, this epoch ends again and replaces them.
+        reports.write_history(self.store, state.history)
+        reports.write_events(self.store, epoch)
+        if state.ending or self._ticked - self._plotted > SECONDS_BETWEEN_PLOTS:
+            reports.write_plot(self.store, state.history, self.recipe.network)
+            self._plotted = self._ticked
+        self._save()
+
+    def _announce(self, epoch: Epoch) -> None:
+        held_out = "" if epoch.val_loss is None else f" (validation {epoch.val_loss:.4f})"
+        note(
+            f"epoch {epoch.epoch}: loss {epoch.loss:.4f}{held_out}, top-1 {epoch.top1_acc:.1%}, "
+            f"{epoch.positions_per_s:,.0f} positions/s, {duration(epoch.elapsed_s)} in all"
+        )
+        if epoch.plateau:
+            cure = "Stopping." if self.state.ending else "--stop-on-plateau would end the run here."
+            note(f"warning: a plateau: no better loss in {self.recipe.patience} epochs. {cure}")
+
+    def _save(self) -> None:
+        """Write a checkpoint, and stop if a signal has asked for that."""
+        state, weights = self.state, weights_of(self.learner.module)
+        if not all(np.isfinite(tensor).all() for tensor in weights.values()):
+            raise self._diverged()
+        self._tick()
+        key = checkpoint_key(state.step)
+        checkpoint = Checkpoint(
+            architecture_named(self.recipe.network),
+            weights,
+            self.store.name_of(key),
+            step=state.step,
+            epoch=state.positions / len(self.training),
+            positions=state.positions,
+            training=self.provenance | {"state": state.model_dump()},
+            optimizer=self.learner.optimizer_state(),
+        )
+        stopping = bool(self.signals) and state.ending is None
+        self.store.write(key, checkpoint.to_bytes())
+        prune(self.store, state, self.settings)
+        self._saved = monotonic()
+        if stopping:
+            message = f"Stopped, with {checkpoint.source} saved. Run the command again to continue."
+            if signal.SIGINT not in self.signals:
+                raise TrainingError(message)
+            note(message)
+            raise KeyboardInterrupt
+
+    def _epochs(self, ahead: float) -> float:
+        return (self.state.positions + ahead) / len(self.training)
+
+    def _tick(self) -> float:
+        """Add the time since the last tick to the run's, and return it."""
+        before, self._ticked = self._ticked, monotonic()
+        self.state.seconds += self._ticked - before
+        return self._ticked - before
+
+    def _finite(self, sums: torch.Tensor) -> dict[str, float]:
+        totals = dict(zip(METRICS, sums.tolist(), strict=True))
+        if not math.isfinite(totals["loss"]):
+            raise self._diverged()
+        return totals
+
+    def _diverged(self) -> TrainingError:
+        steps = saved_steps(self.store)
+        cure = "No checkpoint had been written. Run the command again with a lower --lr."
+        if steps:
+            good = self.store.name_of(checkpoint_key(steps[-1]))
+            cure = f"{good} is intact. Start a new run with --init-from that, and a lower --lr."
+        return TrainingError(f"The loss or a weight became NaN by step {self.state.step}. {cure}")

@@ -1,0 +1,42 @@
+"""What training changes in its process for a while: signal handlers, and torch's global state."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+
+@contextmanager
+def deferred_signals() -> Iterator[list[int]]:
+    """Collects SIGTERM and Ctrl-C, so that the step in hand can end and be saved."""
+    received: list[int] = []
+    if threading.current_thread() is not threading.main_thread():
+        yield received
+        return
+    handlers = {
+        number: signal.signal(number, lambda number, _: received.append(number))
+        for number in (signal.SIGTERM, signal.SIGINT)
+    }
+    try:
+        yield received
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+
+@contextmanager
+def tuned_torch(threads: int | None) -> Iterator[None]:
+    """With `threads` None, torch keeps its own choice, which is every core."""
+    threads_before, benchmark_before = torch.get_num_threads(), torch.backends.cudnn.benchmark
+    torch.set_num_threads(threads or threads_before)
+    torch.backends.cudnn.benchmark = True
+    # The moments of rarely seen rows decay into denormals, which many CPUs are very slow with.
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+        torch.backends.cudnn.benchmark = benchmark_before
+        torch.set_num_threads(threads_before)

@@ -1,0 +1,136 @@
+"""The trainer's settings: the recipe, which a run keeps for life, and how to carry it out."""
+
+from typing import Literal
+
+from pydantic import ConfigDict, Field, field_validator
+
+from delegate.runtime.errors import InputError
+from delegate.runtime.settings import Settings
+from training.data.dataset import Dataset
+from training.networks.architecture import architecture_named
+
+DEFAULT_NETWORK = "sparse-128"
+DEFAULT_EPOCHS = 8
+FAMILY_DEFAULTS = {
+    "sparse": {"batch_size": 512, "lr": 3e-3, "value_weight": 1.0},
+    "resnet": {"batch_size": 256, "lr": 2e-3, "value_weight": 4.0},
+}
+
+
+class Choices(Settings):
+    """All that decides the weights. None stands for a default that depends on other things."""
+
+    network: str | None = None
+    """sparse-N or resnet-BxF. By default sparse-128, or the network of --init-from."""
+    init_from: str | None = Field(None, min_length=1)
+    """Start from the weights of this checkpoint, .pt file or run."""
+    epochs: int | None = Field(None, ge=1, le=100_000)
+    """Passes over the data. By default 8, unless --minutes is given."""
+    minutes: float | None = Field(None, gt=0, le=1e6)
+    """A budget of time, summed over restarts. With --epochs, the first to run out ends the run."""
+    seed: int = Field(0, ge=0, lt=2**63)
+    """Decides the first weights and the order of the data."""
+    max_positions: int | None = Field(None, ge=1, lt=2**63)
+    """Train on at most this many of the dataset's positions."""
+    validation_share: float = Field(0.02, ge=0, le=0.5)
+    """The share of games that is held out."""
+
+    targets: Literal["soft", "hard"] | None = None
+    """The policy learns a softmax over the lines (the default), or the best move alone."""
+    temperature: float = Field(0.6, ge=0.001, le=1000)
+    """Of soft targets, in pawns: a line that is this much worse gets 1/e of the weight."""
+    value: Literal["score", "result", "blend"] | None = None
+    """What the value learns. By default the score, or the result where the data has no scores."""
+    blend: float = Field(0.25, ge=0, le=1)
+    """The result's share of a blended value target."""
+    value_scale: float = Field(3.0, ge=0.01, le=1000)
+    """In pawns: a score of s counts as winning with probability sigmoid(s / this)."""
+    line_values: bool = True
+    """Sparse networks: also learn the value of the position to which each scored line leads."""
+
+    batch_size: int | None = Field(None, ge=1, le=65_536)
+    """Positions in each step. By default 512 for sparse networks, 256 for ResNets."""
+    lr: float | None = Field(None, gt=0, le=1e30)
+    """AdamW's peak learning rate. By default 0.003 for sparse networks, 0.002 for ResNets."""
+    schedule: Literal["cosine", "constant"] = "cosine"
+    """What the rate does after the warm-up."""
+    warmup: float = Field(0.02, ge=0, lt=1)
+    """The share of the budget over which the rate rises from zero."""
+    weight_decay: float = Field(0.01, ge=0, le=100)
+    """AdamW's decay of all weights but biases and normalisations."""
+    difference_decay: float = Field(1.0, ge=0, le=100)
+    """Sparse networks: the decay that pulls an input's row towards those of similar inputs."""
+    value_weight: float | None = Field(None, ge=0, le=1e6)
+    """The weight of the value's loss. By default 1 for sparse networks, 4 for ResNets."""
+
+    top_k: int = Field(3, ge=1, le=218)
+    """Top-k accuracy is how often the best move is among this many favourites of the network."""
+    patience: int = Field(3, ge=1, le=100_000)
+    """Epochs without a better validation loss that make a plateau."""
+    stop_on_plateau: bool = False
+    """End the run at a plateau, instead of only reporting it."""
+
+    @field_validator("network")
+    @classmethod
+    def _names_a_network(cls, name: str | None) -> str | None:
+        return None if name is None else architecture_named(name).name
+
+
+class Recipe(Choices):
+    """The choices with their defaults filled in. They cannot change once a run has a checkpoint."""
+
+    network: str
+    targets: Literal["soft", "hard"]
+    value: Literal["score", "result", "blend"]
+    batch_size: int
+    lr: float
+    value_weight: float
+
+
+class TrainSettings(Choices):
+    """The choices, and what may differ from one start of a run to the next."""
+
+    model_config = ConfigDict(title="Training")
+
+    device: str = "cpu"
+    """cpu, cuda or cuda:N."""
+    threads: int | None = Field(None, ge=1, le=1024)
+    """torch's threads on the CPU. By default 1 for sparse networks, every core for ResNets."""
+    compile: bool = True
+    """On CUDA, pass a ResNet through torch.compile."""
+    checkpoint_minutes: float = Field(5.0, gt=0, le=1e6)
+    """The longest time between checkpoints. One is also written after every epoch."""
+    keep: int = Field(2, ge=2, le=1_000_000)
+    """How many of the newest checkpoints to keep."""
+    keep_epochs: int = Field(16, ge=0, le=1_000_000)
+    """How many epochs' checkpoints to keep besides, evenly spread. The best one always stays."""
+
+
+def complete_recipe(settings: TrainSettings, network: str, dataset: Dataset) -> Recipe:
+    """The recipe with every default filled in, or an error if the data cannot give its targets."""
+    family = architecture_named(network).family
+    defaults = {
+        "network": network,
+        "epochs": DEFAULT_EPOCHS if settings.minutes is None else None,
+        "targets": "soft" if dataset.lines > 1 else "hard",
+        "value": "score" if dataset.has_scores else "result",
+        **FAMILY_DEFAULTS[family],
+    }
+    given = settings.model_dump(include=set(Recipe.model_fields), exclude_none=True)
+    recipe = Recipe.model_validate(defaults | given)
+    if recipe.targets == "soft" and dataset.lines == 1:
+        raise InputError(
+            f"--targets soft needs several lines a position, and {dataset.store} has one. "
+            "Use --targets hard."
+        )
+    if recipe.value != "result" and not dataset.has_scores:
+        raise InputError(
+            f"--value {recipe.value} needs scores, and {dataset.store} has imported "
+            "positions, which have none. Use --value result."
+        )
+    if recipe.value != "score" and not dataset.has_results:
+        raise InputError(
+            f"--value {recipe.value} needs the results of games, and {dataset.store} has none. "
+            "Use --value score."
+        )
+    return recipe
