@@ -16,6 +16,7 @@ STARTS = [
     "8/2p5/3p4/KP5r/1R3p1k/8/4P1P1/8 w - - 0 1",
     "k7/8/1K6/8/8/8/8/2Q5 w - - 70 90",
     "k7/p7/P7/8/8/7p/7P/7K w - - 0 1",
+    "B6b/8/8/8/2K5/5k2/8/b6B b - - 0 1",
     "4k3/8/3n4/8/8/2B5/8/4K3 b - - 0 1",
 ]
 
@@ -90,6 +91,7 @@ def test_mate_on_the_fiftieth_move_stands():
         ("8/8/8/8/8/8/8/8 w - - 0 1", "empty board"),
         ("4k3/8/8/8/8/8/8/4RK2 w - - 0 1", "opposite check"),
         ("4k3/8/8/8/8/8/8/4K3 w KQ - 0 1", "castling"),
+        ("4k3/8/8/3pP3/8/5n2/8/4K3 w - d6 0 2", "impossible check"),
         ("P3k3/8/8/8/8/8/8/4K3 w - - 0 1", "backrank"),
         ("\ud800 w", "board"),
     ],

@@ -23,8 +23,18 @@ pub fn parse_fen(text: &str) -> Result<Chess, RulesError> {
         return Err(refuse("it needs a board and a side to move".into()));
     }
     let parsed = Fen::from_ascii(fields.join(" ").as_bytes()).map_err(|e| refuse(e.to_string()))?;
+    // Test suites hold checks that no move could have given. Moves are generated rightly in those,
+    // but for en passant.
+    let lenient = parsed.as_setup().ep_square.is_none();
     parsed
         .into_position(CastlingMode::Standard)
+        .or_else(|e| {
+            if lenient {
+                e.ignore_impossible_check()
+            } else {
+                Err(e)
+            }
+        })
         .map_err(|e| refuse(e.to_string()))
 }
 
