@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from delegate.runtime.errors import DelegateError, EngineError, InputError
+from delegate.runtime.errors import DelegateError, EngineError, InputError, SetupError
 from delegate.runtime.files import cache_folder
 from delegate.runtime.leases import claim
 from delegate.runtime.output import note
@@ -15,6 +15,7 @@ from training.arena.entrants import SideSettings, enter
 from training.arena.ledger import Failure, Ledger, Result, Stage, Task, leaders
 from training.arena.plan import AutoevalSettings, agree
 from training.arena.rate import RateSettings, rate
+from training.arena.text import figure
 from training.networks.runs import RUN, Listed, is_finished, list_checkpoints, open_checkpoint
 
 _SEED_OFFSETS: dict[Stage, int] = {"first": 0, "deep": 1, "fresh": 2}
@@ -95,6 +96,9 @@ class _Worker:
                 return True
             try:
                 self._evaluate(task, checkpoint)
+            except SetupError:
+                # This machine's fault, not the checkpoint's: every other task would fail too.
+                raise
             except DelegateError as error:
                 self._failed[task] += 1
                 self.ledger.record_failure(task, str(error))
@@ -146,7 +150,7 @@ class _Worker:
             rating=rating,
         )
         if self.ledger.publish(result):
-            note(f"{task}: {rating.elo:.0f} [{rating.interval[0]:.0f}, {rating.interval[1]:.0f}]")
+            note(f"{task}: {figure(rating)}")
         draft.unlink(missing_ok=True)
 
     def _plot(self) -> str | None:

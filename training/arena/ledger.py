@@ -30,6 +30,7 @@ class Plan(Document):
     """Fixed by the first worker, so that all of a run's ratings can be compared."""
 
     scale: str
+    openings: str
     promising: int
     deeper: int
     settings: dict[str, Any]

@@ -153,7 +153,12 @@ def open_games(path: Path, terms: Mapping[str, str]) -> Iterator[GameFile]:
         if len(whole) != os.fstat(file.fileno()).st_size:
             write_atomically(path, whole)
             file = stack.enter_context(_locked(path))
-        yield GameFile(path, terms, file, Games(saved))
+        games = Games(saved)
+        try:
+            yield GameFile(path, terms, file, games)
+        finally:
+            if not games.by_round:
+                path.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -1,12 +1,11 @@
 """Autoeval's settings, and how the workers of one run come to share them."""
 
-from collections.abc import Collection
 from typing import Any
 
 from pydantic import ConfigDict, Field
 
 from delegate.runtime.errors import InputError
-from delegate.runtime.settings import Settings, validated
+from delegate.runtime.settings import S, Settings, validated
 from training.arena.entrants import SideSettings, stockfish_at
 from training.arena.ladder import Ladder
 from training.arena.ledger import Ledger, Plan
@@ -38,23 +37,20 @@ def agree(
     ledger: Ledger, side: SideSettings, rating: RateSettings, settings: AutoevalSettings
 ) -> tuple[Plan, SideSettings, RateSettings]:
     """The run's plan, and these settings filled in from it. One that contradicts it is refused."""
-    given = {
-        **side.model_dump(mode="json", exclude_unset=True),
-        **rating.model_dump(mode="json", exclude_unset=True),
-        **settings.model_dump(include={"promising", "deeper"}, exclude_unset=True),
-    }
     plan = ledger.plan() or ledger.propose(_plan(side, rating, settings))
-    agreed = {**plan.settings, "promising": plan.promising, "deeper": plan.deeper}
     source = ledger.store.name_of("plan.json")
+    agreed = _terms(plan)
 
-    def filled(fields: Collection[str]) -> dict[str, Any]:
-        return {key: value for key, value in (agreed | given).items() if key in fields}
+    def filled(given: S) -> S:
+        model = type(given)
+        planned = {key: value for key, value in agreed.items() if key in model.model_fields}
+        return validated(model, planned | given.model_dump(exclude_unset=True), source)
 
-    side = validated(SideSettings, filled(SideSettings.model_fields), source)
-    rating = validated(RateSettings, filled(RateSettings.model_fields), source)
-    agreed["scale"], given["scale"] = plan.scale, rating.scale()
-    if changed := [key for key in given if key in agreed and given[key] != agreed[key]]:
-        changes = "".join(f"  {key}: {agreed[key]} -> {given[key]}\n" for key in changed)
+    side, rating = filled(side), filled(rating)
+    wanted = _terms(_plan(side, rating, filled(settings)))
+    # A book may lie elsewhere on this machine. It is compared by its openings.
+    if changed := [key for key in agreed if key != "book" and wanted.get(key) != agreed[key]]:
+        changes = "".join(f"  {key}: {agreed[key]} -> {wanted.get(key)}\n" for key in changed)
         raise InputError(
             f"{source} rates this run on other terms, and its ratings would not compare:\n{changes}"
             f"Leave those settings out, or move {ledger.store} away to start again."
@@ -62,15 +58,22 @@ def agree(
     return plan, side, rating
 
 
+def _terms(plan: Plan) -> dict[str, Any]:
+    return plan.settings | plan.model_dump(exclude={"format", "settings"})
+
+
 def _plan(side: SideSettings, rating: RateSettings, settings: AutoevalSettings) -> Plan:
-    # A plan that cannot be carried out must not bind the workers that come after this one.
-    load_book(rating.book, rating.book_plies, rating.seed)
+    """Refuses what cannot be carried out, which must not bind the workers that come later."""
     if rating.rung is not None:
         Ladder(stockfish_at(rating.stockfish), rating.threads).chain(rating.rung)
-    shared = {
-        **side.model_dump(mode="json", exclude=OWN_TO_A_WORKER),
-        **rating.model_dump(mode="json", exclude=OWN_TO_A_WORKER),
-    }
     return Plan(
-        scale=rating.scale(), promising=settings.promising, deeper=settings.deeper, settings=shared
+        scale=rating.scale(),
+        openings=load_book(rating.book, rating.book_plies, rating.seed).description,
+        promising=settings.promising,
+        deeper=settings.deeper,
+        settings={
+            **side.model_dump(mode="json", exclude=OWN_TO_A_WORKER),
+            **rating.model_dump(mode="json", exclude=OWN_TO_A_WORKER),
+            "book": rating.book and str(rating.book.absolute()),
+        },
     )

@@ -154,7 +154,9 @@ def rating_of(pairs: Sequence[Pair]) -> Rating:
             anchor.uci_elo,
             groups[anchor][0][0].tags["SetupB"],
             anchor.place,
-            *reversed(card.results),
+            wins=card.results[2],
+            draws=card.results[1],
+            losses=card.results[0],
             **vars(estimate({anchor: card.evidence})[0]),
             used=anchor in used,
         )

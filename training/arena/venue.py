@@ -89,4 +89,6 @@ def _finished_games(tournament: Tournament) -> Iterator[Played]:
 def _moves_made(tournament: Tournament, sides: tuple[Entrant, Entrant]) -> float:
     """Twice the slower side's moves, counting parts of a move where simulations measure them."""
     counts = zip(sides, tournament.moves, tournament.simulations, strict=True)
-    return 2 * min(done / side.sims if side.sims else moves for side, moves, done in counts)
+    slower = min(done / side.sims if side.sims else moves for side, moves, done in counts)
+    # A forfeit takes the place of a move.
+    return 2 * slower + tournament.finished

@@ -1,0 +1,46 @@
+from training.arena.pgn import Games
+from training.arena.sprt import Sprt
+from training.arena.standing import Standing, match_result
+
+MIXED = [(2, 0), (2, 1), (1, 1), (0, 1), (2, 2), (0, 0)]
+
+
+def test_repeated_games_are_counted_and_leave_the_interval_alone(pair):
+    distinct = [pair(n, points) for n, points in enumerate(MIXED)]
+    repeats = [pair(n, (1, 1), lines=("2.0", "2.1")) for n in range(6, 52)]
+    once, repeated = match_result(distinct), match_result(distinct + repeats)
+
+    assert (repeated.games, repeated.distinct_games, repeated.counted_pairs) == (104, 12, 6)
+    assert (repeated.interval, repeated.los) == (once.interval, once.los)
+    assert "92 of 104 games repeat" in repeated.warnings[0]
+
+
+def test_a_pair_of_one_game_twice_weighs_as_one_game(pair):
+    mirrored = match_result([pair(n, (1, 1), lines=(n, n)) for n in range(20)])
+    assert mirrored.distinct_games == 20
+    assert mirrored.interval == match_result([pair(n, (1, 1)) for n in range(10)]).interval
+
+
+def test_repeated_games_cannot_pass_a_test(pair):
+    tag = Sprt(0, 30).to_tag()
+    same = [pair(n, (2, 2), lines=("x", "y"), Sprt=tag) for n in range(200)]
+    assert match_result(same).sprt.accepted is None
+    assert match_result([pair(n, (2, 2), Sprt=tag) for n in range(200)]).sprt.accepted == "H1"
+
+
+def test_the_test_waits_for_slow_pairs(pair):
+    """A's wins are quick and its losses slow, so in order of finishing it would pass."""
+    pairs = [pair(n, (2, 2) if n % 3 == 0 else (0, 0)) for n in range(600)]
+    games, standing = Games(), Standing(Sprt(0, 30))
+    for first, second in sorted(pairs, key=lambda pair: -pair[0].half_points):
+        games.add(first)
+        games.add(second)
+        standing.catch_up(games.pairs)
+    assert standing.accepted == "H0"
+
+
+def test_many_games_at_the_ply_cap_get_a_warning(pair):
+    played = [pair(n, (2, 0)) for n in range(9)]
+    capped = [pair(n, (1, 1), Ending="ply_cap") for n in (9, 10)]
+    assert match_result(played + capped[:1]).warnings == []
+    assert "4 of 22 games were drawn at the ply cap" in match_result(played + capped).warnings[0]
