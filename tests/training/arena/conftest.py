@@ -41,8 +41,8 @@ def start():
     """Starts `delegate`, and kills what is still running when the test ends."""
     started = []
 
-    def start(*arguments):
-        command = [sys.executable, "-m", "delegate", *map(str, arguments)]
+    def start(words, *arguments):
+        command = [sys.executable, "-m", "delegate", *words.split(), *map(str, arguments)]
         started.append(subprocess.Popen(command, stdout=-1, stderr=-1, text=True))
         return started[-1]
 

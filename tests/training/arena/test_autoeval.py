@@ -18,7 +18,7 @@ from training.arena.plan import AutoevalSettings
 from training.arena.rate import RateSettings
 from training.networks.runs import FINISHED, checkpoint_name
 
-QUICK = "--sims 4 --anchor 1350 --games 2 --max-plies 4 --threads 1 --poll-seconds 0.1".split()
+QUICK = "--sims 4 --anchor 1350 --games 2 --max-plies 4 --threads 1 --poll-seconds 0.1"
 
 
 def evaluate(sims=4, **settings):
@@ -106,7 +106,7 @@ def test_an_abandoned_claim_is_taken_over(save_checkpoint, ledger):
 def test_a_failure_is_retried_and_stays_in_sight(save_checkpoint, delegate):
     save_checkpoint("run", 1).write_bytes(b"damaged")
     save_checkpoint("run", 2)
-    done = delegate("autoeval", "run", *QUICK, "--promising=0", "--attempts=2", "--json")
+    done = delegate(f"autoeval run {QUICK}", "--promising=0", "--attempts=2", "--json")
     failed = json.loads(done.stdout)
     assert done.returncode == 1
     assert failed["unrated"] == [f"first/{checkpoint_name(1)}"]
@@ -124,7 +124,7 @@ def test_three_workers_killed_at_random_leave_one_result_each(
     checkpoints, kills, start, save_checkpoint, ledger
 ):
     def worker():
-        return start("autoeval", "run", *QUICK, "--watch", "--lease-seconds=1", "--promising=1")
+        return start(f"autoeval run {QUICK}", "--watch", "--lease-seconds=1", "--promising=1")
 
     chance, workers = random.Random(5), [worker() for _ in range(3)]
     for step in range(1, checkpoints + 1):
@@ -159,7 +159,7 @@ def test_a_second_result_is_turned_away(rated, ledger):
 
 def test_a_newer_format_is_refused(ledger):
     ledger.store.write("plan.json", '{"format": 2}')
-    with pytest.raises(FormatError, match="plan.json has format 2"):
+    with pytest.raises(FormatError, match=r"plan\.json has format 2"):
         ledger.plan()
 
 

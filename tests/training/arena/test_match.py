@@ -45,7 +45,7 @@ def test_each_opening_is_played_once_with_each_colour(player):
 
 def test_the_command_keeps_its_contract(delegate, save_checkpoint):
     save_checkpoint("runs/a", 1)
-    done = delegate(*"match runs/a stockfish:1350 --sims 8 --pairs 1 --pgn a.pgn --json".split())
+    done = delegate("match runs/a stockfish:1350 --sims 8 --pairs 1 --pgn a.pgn --json")
     result = json.loads(done.stdout)
 
     assert done.returncode == 0
@@ -57,7 +57,7 @@ def test_the_command_keeps_its_contract(delegate, save_checkpoint):
 
 
 def test_each_side_has_its_own_settings(delegate):
-    done = delegate(*"match material material --sims 9 --b sims=3 --b cpuct=2 --pairs 1".split())
+    done = delegate("match material material --sims 9 --b sims=3 --b cpuct=2 --pairs 1")
     assert "material sims=9\n" in done.stdout
     assert "material sims=3 cpuct=2.0\n" in done.stdout
     assert len(list(Path("games").glob("*.pgn"))) == 1
@@ -91,16 +91,16 @@ def test_the_sprt_stops_at_one_pair_on_any_number_of_threads(player):
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
 def test_an_interrupted_match_continues(how, start, delegate):
-    command = "match material material --sims 60 --b sims=50 --json --pgn".split()
-    process = start(*command, PGN, "--pairs", 2000)
+    command = "match material material --sims 60 --b sims=50 --json --pgn"
+    process = start(command, PGN, "--pairs", 2000)
     while not PGN.exists() or PGN.read_text().count("[Round") < 3:
         time.sleep(0.01)
     process.send_signal(how)
     assert "Traceback" not in process.communicate()[1]
     pairs = max(game.round[0] for game in read(PGN)) + 3
 
-    continued = delegate(*command, PGN, "--pairs", pairs)
-    delegate(*command, "unbroken.pgn", "--pairs", pairs)
+    continued = delegate(command, PGN, "--pairs", pairs)
+    delegate(command, "unbroken.pgn", "--pairs", pairs)
     assert "Continuing from" in continued.stderr
     assert recompute(PGN) == recompute(Path("unbroken.pgn"))
 

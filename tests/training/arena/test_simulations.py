@@ -1,4 +1,4 @@
-"""Seeded matches between players of known strength. `-m soak -s` runs more, and prints the rates."""
+"""Seeded matches between players of known strength. `-m soak -s` runs more, and prints rates."""
 
 import math
 
