@@ -9,9 +9,9 @@ import typer
 from delegate.runtime.output import JsonFlag, duration, show, show_json, size, table
 from delegate.runtime.settings import with_flags
 from training.data.info import info, summary
-from training.data.label import LabelSettings, label
+from training.data.label import label
 from training.data.merge import merge
-from training.data.npz import ImportSettings, import_arrays
+from training.data.settings import ImportSettings, LabelSettings
 
 app = typer.Typer(
     help="Label, import, merge and inspect datasets.", add_completion=False, no_args_is_help=True
@@ -38,6 +38,8 @@ def _import(
     json: JsonFlag = False,
 ) -> None:
     """Import arrays of 19 planes and 4,672 moves. Run it again to continue."""
+    from training.data.npz import import_arrays
+
     _save_on_sigterm()
     _print(summary(import_arrays(sources, out, settings)), json)
 
@@ -66,8 +68,9 @@ def _print(facts: dict[str, Any], json: bool) -> None:
     if json:
         show_json(facts)
         return
+    games = "1 game" if facts["games"] == 1 else f"{facts['games']:,} games"
     show(
-        f"{facts['dataset']}: {facts['positions']:,} positions of {facts['games']:,} games, "
+        f"{facts['dataset']}: {facts['positions']:,} positions of {games}, "
         f"{size(facts['bytes'])} ({facts['bytes_per_position']:.0f} bytes a position)"
         + ("" if facts["finished"] else ", unfinished")
     )

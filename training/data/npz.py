@@ -8,16 +8,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from pydantic import Field
 
 from delegate.runtime.errors import FormatError, InputError
 from delegate.runtime.output import note
 from delegate.runtime.progress import progress
-from delegate.runtime.settings import Settings
 from engine._native.data import MOST_LINES, Importer
 from training.data.arrays import Array, open_arrays
 from training.data.dataset import Dataset, open_shard
 from training.data.manifest import Origin
+from training.data.settings import ImportSettings
 from training.data.writer import writing
 
 ROWS_AT_ONCE = 512
@@ -28,13 +27,6 @@ WITH_HISTORY = 103
 _NEEDED = ("states", "moves", "zs")
 _LINES = ("multipv_indices", "multipv_logprobs")
 _TEMPERATURE = "temperature_pawns"
-
-
-class ImportSettings(Settings):
-    max_positions: int | None = Field(None, ge=1)
-    """Stop before the game that would go past this many positions."""
-    temperature: float = Field(1.0, gt=0, le=100)
-    """In pawns, of the stored probabilities, for a file that does not say."""
 
 
 class _File(NamedTuple):

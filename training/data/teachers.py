@@ -1,5 +1,7 @@
 """One Stockfish a core, each replaced when it crashes or hangs."""
 
+import os
+import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -49,7 +51,7 @@ def teach(
                 "are saved: check Stockfish, or raise --timeout, and run the command again."
             ) from error
 
-    pool = ThreadPoolExecutor(workers)
+    pool = ThreadPoolExecutor(workers, initializer=_yield_to_engines)
     try:
         waiting: deque[Future[bytes]] = deque()
         while True:
@@ -63,3 +65,13 @@ def teach(
         pool.shutdown(cancel_futures=True)
         while not idle.empty():
             idle.get()
+
+
+def _yield_to_engines() -> None:
+    """Keep this thread from interrupting a search for each line of its output.
+
+    With every core busy it then runs once the search ends, and reads all the lines at once.
+    """
+    if sys.platform == "linux":
+        with suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))

@@ -10,7 +10,6 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from delegate.runtime.errors import InputError, StoreError
@@ -28,56 +27,48 @@ from training.data.manifest import (
 )
 
 SHARD_POSITIONS = 2**17
+SHARD_BYTES = 10_000_000
 SECONDS_BETWEEN_SAVES = 5
 
 _SHARD_KEY = re.compile(r"shards/\d{5,}-[0-9a-f]{12}\.shard")
 
 
-class _Added(NamedTuple):
-    records: bytes
+class _State(NamedTuple):
+    """Only ever replaced whole, so that Ctrl-C cannot leave it half updated."""
+
+    closed: tuple[ShardEntry, ...]
+    earlier: int
+    """The positions in the closed shards."""
     cursor: int
     filled: int
-    """The positions in the open shard, up to and with these."""
-
-
-@dataclass
-class _State:
-    """Changed only by one append or replaced whole, so Ctrl-C can never leave it half updated."""
-
-    closed: Part
-    added: list[_Added] = field(default_factory=list)
-
-    @property
-    def last(self) -> _Added:
-        return self.added[-1] if self.added else _Added(b"", self.closed.cursor, 0)
+    """How many of the buffer's records are the open shard's. What follows them is stale."""
 
 
 class Writer:
     def __init__(self, store: Store, part: Part) -> None:
         self.store = store
-        self._stored = part
+        self.stored = part
         self._record_size = record_size(part.origin.lines)
-        self._began = time.monotonic() - part.seconds
+        self._capacity = min(SHARD_POSITIONS, SHARD_BYTES // self._record_size)
         self._saved = time.monotonic()
-        closed = tuple(entry for entry in part.shards if not entry.open)
-        self._state = _State(part.model_copy(update={"shards": closed}))
+        self._began = self._saved - part.seconds
+        self._buffer = bytearray()
         for entry in part.shards:
             shard = open_shard(store, part, entry)
             if entry.open:
-                self._state.added.append(_Added(shard.records(), part.cursor, entry.positions))
+                self._buffer += shard.records()
+        closed = tuple(entry for entry in part.shards if not entry.open)
+        filled = len(self._buffer) // self._record_size
+        self._state = _State(closed, part.positions - filled, part.cursor, filled)
         self._delete_unlisted()
 
     @property
-    def stored(self) -> Part:
-        return self._stored
-
-    @property
     def cursor(self) -> int:
-        return self._state.last.cursor
+        return self._state.cursor
 
     @property
     def positions(self) -> int:
-        return self._state.closed.positions + self._state.last.filled
+        return self._state.earlier + self._state.filled
 
     @property
     def seconds(self) -> float:
@@ -88,47 +79,47 @@ class Writer:
         """Refuse at once to grow to `positions` if the disk is too small."""
         if (more := positions - self.positions) > 0:
             # While the open shard is being replaced, it is there twice.
-            needed = (more + min(positions, SHARD_POSITIONS)) * self._record_size
+            needed = (more + min(positions, self._capacity)) * self._record_size
             self.store.require_room(needed, f"{more:,} positions")
 
     def add(self, records: bytes, cursor: int) -> None:
         """Take a whole game, after which the job would continue from `cursor`."""
-        if self._state.last.filled >= SHARD_POSITIONS:
+        if self._state.filled >= self._capacity:
             self.save(close=True)
-        filled = self._state.last.filled + len(records) // self._record_size
-        self._state.added.append(_Added(records, cursor, filled))
+        self._buffer[self._state.filled * self._record_size :] = records
+        filled = len(self._buffer) // self._record_size
+        self._state = self._state._replace(cursor=cursor, filled=filled)
         if time.monotonic() - self._saved > SECONDS_BETWEEN_SAVES:
             self.save(close=False)
 
     def save(self, close: bool) -> None:
-        state = self._state
-        if not state.added:
+        shards, cursor = self._state.closed, self.cursor
+        if self._state.filled:
+            shards += (self._write_shard(close),)
+        if not shards or (shards, cursor) == (self.stored.shards, self.stored.cursor):
+            self._saved = time.monotonic()
             return
-        shards = state.closed.shards
-        if state.last.filled:
-            shards += (self._write_shard(state, close),)
-        update = {"shards": shards, "cursor": state.last.cursor, "seconds": round(self.seconds, 3)}
-        part = state.closed.model_copy(update=update)
-        if not shards:
-            return
+        seconds = round(self.seconds, 3)
+        part = Part(origin=self.stored.origin, cursor=cursor, seconds=seconds, shards=shards)
         write_manifest(self.store, Manifest(parts=(part,)))
-        self._stored, self._saved = part, time.monotonic()
+        self.stored, self._saved = part, time.monotonic()
         if close:
-            self._state = _State(part)
+            self._state = _State(shards, part.positions, cursor, 0)
         self._delete_unlisted()
 
-    def _write_shard(self, state: _State, close: bool) -> ShardEntry:
-        if not self._stored.shards:
+    def _write_shard(self, close: bool) -> ShardEntry:
+        if not self.stored.shards:
             # Then shards without a manifest are never ours to clear away.
-            write_manifest(self.store, Manifest(parts=(self._stored,)))
-        records = b"".join(added.records for added in state.added)
-        content, games, results = pack_shard(records, state.closed.origin.lines)
+            write_manifest(self.store, Manifest(parts=(self.stored,)))
+        state = self._state
+        records = bytes(self._buffer[: state.filled * self._record_size])
+        content, games, results = pack_shard(records, self.stored.origin.lines)
         sha256 = hashlib.sha256(content).hexdigest()
-        key = f"shards/{len(state.closed.shards):05}-{sha256[:12]}.shard"
+        key = f"shards/{len(state.closed):05}-{sha256[:12]}.shard"
         self.store.write(key, content)
         return ShardEntry(
             path=key,
-            positions=state.last.filled,
+            positions=state.filled,
             games=games,
             results=results,
             bytes=len(content),
@@ -137,7 +128,7 @@ class Writer:
         )
 
     def _delete_unlisted(self) -> None:
-        for key in set(_shard_keys(self.store)) - {entry.path for entry in self._stored.shards}:
+        for key in set(_shard_keys(self.store)) - {entry.path for entry in self.stored.shards}:
             self.store.delete(key)
 
 

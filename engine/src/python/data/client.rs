@@ -28,7 +28,7 @@ impl From<Fault> for PyErr {
     }
 }
 
-#[pyclass(frozen, get_all, skip_from_py_object, module = "engine._native.data")]
+#[pyclass(frozen, get_all, module = "engine._native.data")]
 #[derive(Clone)]
 struct EngineOption {
     kind: &'static str,

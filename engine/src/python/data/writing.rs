@@ -125,8 +125,9 @@ impl Teacher {
 fn parse_line(mut position: Chess, texts: &[String]) -> PyResult<Vec<Option<Move>>> {
     let mut moves = Vec::with_capacity(texts.len());
     for text in texts {
-        let passed = (text == "0000").then(|| position.clone().swap_turn());
-        if let Some(Ok(passed)) = passed {
+        if text == "0000"
+            && let Ok(passed) = position.clone().swap_turn()
+        {
             position = passed;
             moves.push(None);
         } else {
