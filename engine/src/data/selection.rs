@@ -1,5 +1,6 @@
 //! Some of a dataset's positions: one side of its split, in any epoch's order.
 
+use std::hint::black_box;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -91,6 +92,11 @@ impl Selection {
             (&*run.shard, run.first + item - run.places.start)
         };
         let places = places.start..places.end.min(self.positions());
-        places.map(|place| locate(shuffle.at(place))).collect()
+        let rows: Vec<_> = places.map(|place| locate(shuffle.at(place))).collect();
+        // Touched in a tight loop, the records come from memory together, not one wait at a time.
+        for bytes in rows.iter().map(|&(shard, index)| shard.bytes(index)) {
+            black_box(bytes[0] ^ bytes[bytes.len() - 1]);
+        }
+        rows
     }
 }
