@@ -49,7 +49,7 @@ def run_brief(
     if not order.again and (landed := _landed(repository, brief.name, path)):
         return landed
     links = shared.sources(repository.root, config, required=True)
-    _preflight(repository, brief)
+    _preflight(repository, brief, order.again)
 
     with _holding(repository, brief.name):
         if not order.again and (landed := _landed(repository, brief.name, path)):
@@ -69,12 +69,6 @@ def run_brief(
 
 def begin(repository: Repository, brief: Brief, path: str) -> Journal:
     """The journal of a new run."""
-    worktree, own = repository.root / WORKTREES / brief.name, f"delegate/{brief.name}"
-    if os.path.lexists(worktree):
-        raise InputError(f"{worktree} is in the way. Move it, or rename the brief.")
-    for taken in (own, "delegate"):
-        if repository.git.resolve(f"refs/heads/{taken}"):
-            raise InputError(f"The branch `{taken}` is in the way of `{own}`. Rename it.")
     branch = repository.current_branch()
     number = earlier.run.number + 1 if (earlier := repository.latest(brief.name)) else 1
     folder = repository.folder_of(brief.name) / str(number)
@@ -184,12 +178,14 @@ def _landed(repository: Repository, name: str, path: Path | None = None) -> Jour
     return journal if journal.run.outcome == "landed" else None
 
 
-def _preflight(repository: Repository, brief: Brief) -> None:
+def _preflight(repository: Repository, brief: Brief, again: bool) -> None:
     """All that can be refused before anything is created."""
     require_git()
     journal = repository.latest(brief.name)
-    if journal is None or journal.run.is_over:
+    if journal is None or journal.run.is_over or again:
         repository.current_branch()
+    if journal is None or journal.run.is_over:
+        _require_free_name(repository, brief.name)
     repository.require_identity()
     binary.find()
     for name in map(name_of, brief.terms.after):
@@ -200,6 +196,14 @@ def _preflight(repository: Repository, brief: Brief) -> None:
             )
 
 
+def _require_free_name(repository: Repository, name: str) -> None:
+    if os.path.lexists(worktree := repository.root / WORKTREES / name):
+        raise InputError(f"{worktree} is in the way. Move it, or rename the brief.")
+    for taken in (f"delegate/{name}", "delegate"):
+        if repository.git.resolve(f"refs/heads/{taken}"):
+            raise InputError(f"The branch `{taken}` is in the way of the run's own. Rename it.")
+
+
 def _job_of(repository: Repository, journal: Journal, viewer: Viewer) -> Job:
     repository, snapshot = repository.of(journal.run), journal.folder / BRIEF_SNAPSHOT
     brief = parse_brief(snapshot.read_bytes().decode(), journal.run.name, snapshot)
@@ -208,9 +212,11 @@ def _job_of(repository: Repository, journal: Journal, viewer: Viewer) -> Job:
 
 
 def _require_summary(job: Job, summary_only: bool) -> None:
-    written, name = summary.read_summary(job.worktree), job.run.name
+    # After a run was continued, its earlier summary is still good as a negative result.
+    stale = "" if summary_only and job.run.session else job.run.stale_summary
+    written, name = summary.read_summary(job.worktree, stale), job.run.name
     path = job.repository.relative(job.worktree / summary.FILE)
-    if job.run.session is None or written.problems:
+    if job.run.phase in ("creating", "preparing") or written.problems:
         raise InputError(
             f"{name} has no summary to land. {' '.join(written.problems)} Write {path}, or let "
             "the agent continue with `delegate run`."

@@ -72,6 +72,7 @@ class Run:
     """A digest of all that went into `commit`."""
     summary: str | None = None
     """Where in `commit` the summary is."""
+    landing_began: float = 0.0
     summary_only: bool = False
     warnings: list[str] = field(default_factory=list)
     updated: float = 0.0

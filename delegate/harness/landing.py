@@ -54,7 +54,7 @@ def recover(job: Job) -> None:
     if not _git_runs_in(git.folder):
         for name in ("index", "HEAD", "ORIG_HEAD", branch):
             lock = git.folder / git("rev-parse", "--git-path", f"{name}.lock")
-            if lock.exists() and lock.stat().st_mtime >= job.run.updated - 1:
+            if lock.exists() and lock.stat().st_mtime >= job.run.landing_began - 1:
                 lock.unlink()
     if checkout and not has_landed(job) and not base_has_moved(job):
         # Files that the merge had already written would otherwise pass for the user's edits.

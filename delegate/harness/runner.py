@@ -2,6 +2,7 @@
 
 import math
 import os
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -149,7 +150,7 @@ def _check(job: Job, allowed: Allowed) -> None:
 def _land(job: Job, allowed: Allowed, lock: int) -> None:
     if not allowed.landing:
         return _end(job, "ready", "The checks pass, and landing was not asked for.")
-    job.journal.record(phase="landing")
+    job.journal.record(phase="landing", landing_began=time.time())
     obstacle = "moved" if landing.base_has_moved(job) else landing.fast_forward(job, lock)
     job.journal.record(phase="checking" if obstacle else "clearing")
     if obstacle and landing.base_has_moved(job):

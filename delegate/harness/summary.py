@@ -64,6 +64,8 @@ def parse_summary(text: str) -> Summary:
     claims = claims or _claims([p for part in parts.values() for p in part], unlisted=True)
     statuses = {_status(claim) for claim in claims}
     status = statuses.pop() if len(statuses) == 1 else None
+    if "Result" in parts:
+        parts["Result"][:0] = _preamble([*lead, *parts.get("Status", [])])
     sections = {name: _join(parts[name]) for name in SECTIONS if name in parts}
 
     problems = [f"{FILE} has no `## {name}` section." for name in SECTIONS if name not in parts]
@@ -85,8 +87,7 @@ class _Line:
 
 def _split(text: str) -> dict[str, list[_Line]]:
     """The lines under each known heading, and under "Lead" those before the first."""
-    # Front matter becomes plain lines, or its closing rule would make a heading of them.
-    lines = re.sub(r"\A---\s*\n(.*?)\n---\s*\n", r"\1\n\n", text, flags=re.DOTALL).split("\n")
+    lines = re.sub(r"\A---\s*\n(.*?)\n---\s*\n", _status_of_front, text, flags=re.S).split("\n")
     headings, code = _outline(lines)
     parts: dict[str, list[_Line]] = {}
     current = "Lead"
@@ -106,6 +107,11 @@ def _split(text: str) -> dict[str, list[_Line]]:
             title = re.sub("verified", "Claimed", _without_html(title), flags=re.IGNORECASE)
             parts.setdefault(current, []).append(_Line(f"### {title}"))
     return parts
+
+
+def _status_of_front(front: re.Match[str]) -> str:
+    """Of front matter only the status counts: the figures are the harness's to give."""
+    return "".join(f"{line}\n\n" for line in front[1].split("\n") if _STATUS_LINE.match(line))
 
 
 def _outline(lines: list[str]) -> tuple[dict[int, str], set[int]]:
@@ -145,6 +151,12 @@ def _claims(lines: list[_Line], bare: bool = False, unlisted: bool = False) -> l
         prose = [text for text in prose if not re.match(r"\s|[-*+>|] |\d", text)]
     found = [match[1] for text in prose if (match := _STATUS_LINE.match(text))]
     return found or (prose[:1] if bare else [])
+
+
+def _preamble(lines: list[_Line]) -> list[_Line]:
+    """What the agent said above its first section, less the title and the bare status."""
+    bare = re.compile(rf"\W*summary\W*|[\W\d]*(status\W*)?(:\w+:)?\W*{_WORD}\W*|[-=]+", re.I)
+    return [line for line in lines if line.is_code or not bare.fullmatch(line.text)]
 
 
 def _status(claim: str) -> str | None:

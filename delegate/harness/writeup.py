@@ -34,9 +34,7 @@ def for_landing(
 
 def write_open(job: Job) -> None:
     """Leave the summary of a run that has ended without landing."""
-    summary = read_summary(job.worktree)
-    if not summary.sections or job.run.session is None:
-        summary = Summary()
+    summary = read_summary(job.worktree, "" if job.run.session else job.run.stale_summary)
     text = _render(job, summary, status=str(job.run.outcome), base=job.run.base, landing=False)
     write_atomically(open_path(job), text)
 

@@ -1,0 +1,132 @@
+"""The checks see the commit, the whole commit and nothing but the commit."""
+
+import json
+import os
+import sys
+
+import pytest
+
+from delegate.runtime.errors import SetupError
+
+from project import is_alive
+
+
+def configure(project, files=(), **keys):
+    text = "".join(f"{key} = {json.dumps(value)}\n" for key, value in keys.items())
+    project.commit({"delegate.toml": text, **dict(files)})
+
+
+def test_a_failed_check_goes_back_with_its_output(project):
+    configure(project, checks=["true", "echo 3 tests broke; exit 7"])
+    project.work()
+
+    run = project.land()
+
+    assert run.outcome == "failed"
+    assert "exit code 7" in run.prompt
+    assert "```\n3 tests broke\n```" in run.prompt
+    assert "Nothing has landed" in project.read("summaries/open/job.md")
+    assert project.sh("git status --porcelain") == ""
+
+
+def test_checks_run_on_the_very_commit_that_lands(project):
+    configure(project, checks=[f'git rev-parse HEAD > "{project.root}/../seen"'])
+    project.work()
+
+    project.land()
+
+    assert project.read("../seen").strip() == project.tip
+
+
+def test_code_that_git_ignores_does_not_pass_the_checks(project):
+    configure(project, {".gitignore": "data/\n"}, checks=["test -f training/data/x.py"])
+    project.work("mkdir -p training/data; touch training/data/x.py")
+
+    run = project.land()
+
+    assert run.outcome == "failed"
+    assert "git ignores `training/`" in run.prompt
+
+
+def test_nothing_of_the_users_lies_above_the_checks(project):
+    configure(project, checks=[f'pwd > "{project.root}/../where"'])
+    project.work()
+
+    project.land()
+
+    assert not project.read("../where").startswith(str(project.root))
+
+
+def test_no_check_passes_by_what_an_earlier_one_rewrote(project):
+    configure(project, checks=["echo fixed > a.txt", "grep -q fixed a.txt"])
+    project.work()
+
+    assert project.land().outcome == "failed"
+
+
+def test_a_hanging_check_is_ended_with_all_it_started(project):
+    pid = project.root.parent / "pid"
+    check = f"env -i setsid sh -c 'echo $$ > \"{pid}\"; exec sleep 600' & sleep 600"
+    project.commit({"delegate.toml": f"checks = [{json.dumps(check)}]\n[limits]\nminutes = 0.04"})
+    project.work()
+
+    assert "did not finish within 0.04 minutes" in project.land().prompt
+    assert not pid.exists() or not is_alive(pid.read_text())
+
+
+def test_a_failing_commit_hook_goes_back_with_its_output(project):
+    project.commit({"hooks/pre-commit": "#!/bin/sh\necho no tabs please; exit 1\n"})
+    project.sh("chmod +x hooks/*; git commit -qam mode; git config core.hooksPath hooks")
+    project.work("printf '#!/bin/sh\\n' > hooks/pre-commit")
+
+    run = project.land()
+
+    assert run.outcome == "failed"
+    assert "no tabs please" in run.prompt
+
+
+def test_a_hook_cannot_smuggle_a_protected_change(project):
+    configure(project, protected=["b.txt"])
+    project.hook("pre-commit", "echo x > b.txt; git add b.txt")
+    project.work()
+
+    assert "After the commit hooks ran" in project.land().prompt
+
+
+def test_a_failed_setup_names_the_command_and_shows_its_output(project):
+    configure(project, setup=["echo no such package; false"])
+
+    with pytest.raises(SetupError, match=r"(?s)exit code 1\.\nno such package.*delegate\.toml"):
+        project.prepare()
+
+
+def test_the_users_virtualenv_is_neither_used_nor_repointed(project, monkeypatch):
+    venv = project.root.parent / "venv"
+    project.sh(f'"{sys.executable}" -m venv --without-pip "{venv}"')
+    (next(venv.glob("lib/*/site-packages")) / "editable.pth").write_text(f"{project.root}/src")
+    monkeypatch.setenv("VIRTUAL_ENV", str(venv))
+    monkeypatch.setenv("UV_PROJECT_ENVIRONMENT", str(venv))
+    monkeypatch.setenv("PATH", f"{venv}/bin:{os.environ['PATH']}")
+    monkeypatch.setenv("PYTHONPATH", f"{project.root}/src")
+    apart = f'! env | grep -F "{venv}" && test "$(printenv PWD)" = "$(pwd -P)"'
+    configure(
+        project,
+        {"src/lib.py": "VALUE = 'old'"},
+        setup=[apart, f'"{sys.executable}" -m venv --without-pip .venv'],
+        checks=["python -c \"import lib; assert lib.VALUE == 'new'\""],
+    )
+    project.work("echo \"VALUE = 'new'\" > src/lib.py")
+
+    assert project.land().outcome == "landed"
+
+
+def test_a_shared_cargo_target_cannot_vouch_for_broken_code(project, monkeypatch):
+    monkeypatch.setenv("CARGO_TARGET_DIR", str(project.root.parent / "target"))
+    manifest = '[package]\nname = "x"\nversion = "0.1.0"\nedition = "2021"\n[workspace]\n'
+    # Older than the user's build, which is how cargo comes to call a broken copy fresh.
+    check = "touch -t 200001010000 src/lib.rs; cargo check --offline"
+    configure(project, {"Cargo.toml": manifest, "src/lib.rs": ""}, checks=[check])
+    project.sh("cargo check --offline -q; git add -A; git commit -qm lock")
+    project.work("echo 'not rust' > src/lib.rs")
+
+    assert "could not compile" in project.land().prompt
