@@ -26,6 +26,7 @@ DELEGATING = [
         ("stop", "runs", "Stop a run, keeping its work."),
         ("land", "runs", "Check and land a run's work, without its agent."),
         ("discard", "runs", "Give a run up, keeping a backup."),
+        ("watch", "watch", "Follow every run, theory and study on a dashboard."),
         ("doctor", "setup", "Check that this machine and repository can run briefs."),
     ]
 ]
