@@ -1,40 +1,53 @@
-"""The two operations on sparse rows, each in plain torch and, for the CPU, by the engine's kernels.
+"""The sparse network's costly layers: in plain torch and, on the CPU, by the engine's kernels.
 
-Row numbers are int16, and -1 is padding. The kernels are several times as fast as torch's own.
+Row numbers are int16, and -1 is padding.
 """
 
 import math
-from typing import Any, cast
+from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding_bag
+from torch.nn.functional import embedding_bag, hardtanh
 
 from engine._native import networks as kernels
 
 
+def activate(sums: Tensor) -> Tensor:
+    return hardtanh(sums, 0, 1).square()
+
+
 def sum_rows(table: Tensor, inputs: Tensor) -> Tensor:
     """[R, W] and [B, S] to [B, W]."""
-    if table.is_cpu:
-        return cast(Tensor, _SumRows.apply(table, inputs))  # type: ignore[no-untyped-call]
-    return plain_sum_rows(table, inputs)
-
-
-def move_logits(hidden: Tensor, table: Tensor, moves: Tensor) -> Tensor:
-    """[B, W], [R, W] and [B, M, 3] to [B, M]: each move's rows, summed, times `hidden`."""
-    if table.is_cpu:
-        return cast(Tensor, _MoveLogits.apply(hidden, table, moves))  # type: ignore[no-untyped-call]
-    return plain_move_logits(hidden, table, moves)
-
-
-def plain_sum_rows(table: Tensor, inputs: Tensor) -> Tensor:
+    if _suits_kernels(table):
+        return _apply(_SumRows, table, inputs)
     present = (inputs >= 0).to(table.dtype)
     return embedding_bag(inputs.long().clamp(min=0), table, mode="sum", per_sample_weights=present)
 
 
-def plain_move_logits(hidden: Tensor, table: Tensor, moves: Tensor) -> Tensor:
-    rows = plain_sum_rows(table, moves.flatten(0, 1)).unflatten(0, moves.shape[:2])
+def project(sums: Tensor, weights: Tensor) -> Tensor:
+    """[B, W] to [B, 16 + 1], by `weights` that stack the head's 16 rows, the skip and the bias."""
+    if _suits_kernels(sums):
+        return _apply(_Project, sums, weights)
+    head, skip, biased = weights[:-2], weights[-2:-1], sums + weights[-1]
+    return torch.hstack([activate(biased) @ head.T, biased @ skip.T])
+
+
+def move_logits(hidden: Tensor, table: Tensor, moves: Tensor) -> Tensor:
+    """[B, W], [R, W] and [B, M, 3] to [B, M]: each move's rows, summed, times `hidden`."""
+    if _suits_kernels(table):
+        return _apply(_MoveLogits, hidden, table, moves)
+    rows = sum_rows(table, moves.flatten(0, 1)).view(*moves.shape[:2], -1)
     return (rows * hidden[:, None]).sum(2).masked_fill(moves[:, :, 0] < 0, -math.inf)
+
+
+def _suits_kernels(matrix: Tensor) -> bool:
+    return matrix.is_cpu and matrix.shape[1] % kernels.BLOCK == 0
+
+
+def _apply(function: Any, *tensors: Tensor) -> Tensor:
+    result: Tensor = function.apply(*tensors)
+    return result
 
 
 def _arrays(*tensors: Tensor) -> list[Any]:
@@ -45,7 +58,7 @@ class _SumRows(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, table: Tensor, inputs: Tensor) -> Tensor:
         ctx.save_for_backward(table, inputs)
-        sums = table.new_zeros(len(inputs), table.shape[1])
+        sums = table.new_empty(len(inputs), table.shape[1])
         kernels.gather(*_arrays(table, inputs, sums))
         return sums
 
@@ -55,6 +68,22 @@ class _SumRows(torch.autograd.Function):
         of_table = table.new_zeros(table.shape)
         kernels.scatter(*_arrays(of_sums, inputs, of_table))
         return of_table, None
+
+
+class _Project(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, sums: Tensor, weights: Tensor) -> Tensor:
+        ctx.save_for_backward(sums, weights)
+        out = sums.new_empty(len(sums), kernels.HEAD + 1)
+        kernels.project(*_arrays(sums, weights, out))
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, of_out: Tensor) -> tuple[Tensor, Tensor]:
+        sums, weights = ctx.saved_tensors
+        of_sums, of_weights = sums.new_empty(sums.shape), weights.new_zeros(weights.shape)
+        kernels.project_gradients(*_arrays(sums, weights, of_out, of_sums, of_weights))
+        return of_sums, of_weights
 
 
 class _MoveLogits(torch.autograd.Function):
@@ -68,6 +97,6 @@ class _MoveLogits(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, of_logits: Tensor) -> tuple[Tensor, Tensor, None]:
         hidden, table, moves = ctx.saved_tensors
-        of_hidden, of_table = hidden.new_zeros(hidden.shape), table.new_zeros(table.shape)
+        of_hidden, of_table = hidden.new_empty(hidden.shape), table.new_zeros(table.shape)
         kernels.move_gradients(*_arrays(hidden, table, moves, of_logits, of_hidden, of_table))
         return of_hidden, of_table, None

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from engine._native.networks import HEAD, MOVE_ROWS
 from training.networks.architecture import PIECES, POLICY_WIDTH, SQUARES, STATES, Sparse
-from training.networks.rows import move_logits, sum_rows
+from training.networks.rows import activate, move_logits, project, sum_rows
 
 
 def _weights(*shape: int) -> nn.Parameter:
@@ -24,8 +24,9 @@ class InputLayer(nn.Module):
         self.bias = _weights(width)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        table = self.difference + self.by_square + self.by_state
-        return sum_rows(table.flatten(0, 2), inputs) + self.bias
+        """The sums of rows. The bias is left to the next layer, which adds it as it reads them."""
+        table = (self.difference + self.by_square).add_(self.by_state)
+        return sum_rows(table.flatten(0, 2), inputs)
 
 
 class SparseNetwork(nn.Module):
@@ -41,14 +42,11 @@ class SparseNetwork(nn.Module):
 
     def value(self, inputs: Tensor) -> Tensor:
         """[B, 32] row numbers to [B] values between -1 and 1."""
-        sums = self.value_inputs(inputs)
-        head = torch.addmm(self.head_bias, _activate(sums), self.head).relu()
-        return torch.tanh(head @ self.output + sums @ self.skip)
+        weights = torch.vstack([self.head.T, self.skip, self.value_inputs.bias])
+        head, skipped = project(self.value_inputs(inputs), weights).split(HEAD, dim=1)
+        return torch.tanh((head + self.head_bias).relu() @ self.output + skipped.flatten())
 
     def policy(self, inputs: Tensor, moves: Tensor) -> Tensor:
         """[B, 32] row numbers and [B, M, 3] of them to [B, M] logits, -inf for padding."""
-        return move_logits(_activate(self.policy_inputs(inputs)), self.move_table, moves)
-
-
-def _activate(sums: Tensor) -> Tensor:
-    return nn.functional.hardtanh(sums, 0, 1).square()
+        hidden = activate(self.policy_inputs(inputs) + self.policy_inputs.bias)
+        return move_logits(hidden, self.move_table, moves)

@@ -34,6 +34,9 @@ def tuned_torch(threads: int | None) -> Iterator[None]:
     torch.backends.cudnn.benchmark = True
     # The moments of rarely seen rows decay into denormals, which many CPUs are very slow with.
     torch.set_flush_denormal(True)
+    # glibc keeps freed memory up to the size of the largest block that it has seen freed. Without
+    # this one, every step would return its tensors to the kernel and fault them in again.
+    torch.empty(30 * 2**20, dtype=torch.uint8)
     try:
         yield
     finally:

@@ -6,7 +6,7 @@ use shakmaty::{Chess, Move, Position};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::layer::{Aligned, Columns, activate, padded};
-use super::vector::{add_scaled, dot, dot_with_sum, widest};
+use super::vector::{Cpu, widest};
 use crate::encoding::sparse::{INPUTS, MAX_INPUTS, MOVE_ROWS, View};
 use crate::eval::{Evaluator, squash};
 
@@ -117,7 +117,7 @@ impl Network {
     }
 
     #[inline(always)]
-    fn portable_value(&self, position: &Chess) -> f32 {
+    fn value_on(&self, cpu: Cpu, position: &Chess) -> f32 {
         let inputs = View::new(position).inputs();
         let inputs = &inputs[..pieces(position)];
         let mut skipped = 0.0;
@@ -125,7 +125,7 @@ impl Network {
         let mut partial = [[0.0; HEAD]; 4];
         for block in &self.value {
             let sums = block.columns.sum(inputs);
-            skipped += dot(&sums, &block.skip);
+            skipped += cpu.dot(&sums, &block.skip);
             let hidden = activate(sums);
             for (hidden, rows) in hidden
                 .as_chunks::<4>()
@@ -134,7 +134,7 @@ impl Network {
                 .zip(block.head.as_chunks::<4>().0)
             {
                 for i in 0..4 {
-                    add_scaled(&mut partial[i], hidden[i], &rows[i].0);
+                    cpu.add_scaled(&mut partial[i], hidden[i], &rows[i].0);
                 }
             }
         }
@@ -143,11 +143,11 @@ impl Network {
             let sum = *x + (partial[0][i] + partial[1][i]) + (partial[2][i] + partial[3][i]);
             *x = if sum > 0.0 { sum } else { 0.0 };
         }
-        squash(2.0 * (dot(&head, &self.output) + skipped))
+        squash(2.0 * (cpu.dot(&head, &self.output) + skipped))
     }
 
     #[inline(always)]
-    fn portable_policy(&self, position: &Chess, moves: &[Move], logits: &mut [f32]) {
+    fn policy_on(&self, cpu: Cpu, position: &Chess, moves: &[Move], logits: &mut [f32]) {
         let view = View::new(position);
         let inputs = view.inputs();
         logits[..moves.len()].fill(0.0);
@@ -155,8 +155,8 @@ impl Network {
             let hidden = activate(block.columns.sum(&inputs[..pieces(position)]));
             for (logit, &m) in logits.iter_mut().zip(moves) {
                 let [a, b, c] = view.move_rows(m);
-                let row = |number: i16| &block.moves[number as usize].0[..];
-                *logit += dot_with_sum(&hidden, [row(a), row(b), row(c)]);
+                let row = |number: i16| &block.moves[number as usize].0;
+                *logit += cpu.dot_with_sum(&hidden, [row(a), row(b), row(c)]);
             }
         }
     }
@@ -166,14 +166,14 @@ impl Evaluator for Network {
     fn value(&self, position: &Chess) -> f32 {
         widest(
             #[inline(always)]
-            || self.portable_value(position),
+            |cpu| self.value_on(cpu, position),
         )
     }
 
     fn policy(&self, position: &Chess, moves: &[Move], logits: &mut [f32]) {
         widest(
             #[inline(always)]
-            || self.portable_policy(position, moves, logits),
+            |cpu| self.policy_on(cpu, position, moves, logits),
         );
     }
 }

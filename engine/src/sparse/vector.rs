@@ -1,19 +1,26 @@
-//! Vector instructions, chosen at run time, for code that is written once in portable Rust.
+//! Vector instructions, chosen at run time. Each lane gets the same arithmetic on every path.
 
-/// How many partial sums a dot product keeps.
-pub(super) const LANES: usize = 8;
+const LANES: usize = 8;
+type Lanes = [f32; LANES];
+
+/// The instructions that the code in hand may use. After inlining, the flag is a constant.
+#[derive(Clone, Copy)]
+pub(super) struct Cpu {
+    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
+    avx2: bool,
+}
 
 /// Runs `work`, compiled for the widest instructions that this CPU has.
 ///
 /// Only what is inlined into `work` gains, so the closure and its callees are `#[inline(always)]`.
 /// Arm needs no choice: NEON is part of its baseline.
 #[inline(always)]
-pub(super) fn widest<R>(work: impl FnOnce() -> R) -> R {
+pub(super) fn widest<R>(work: impl FnOnce(Cpu) -> R) -> R {
     #[cfg(target_arch = "x86_64")]
     {
         #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
-        fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
-            work()
+        fn with_avx2<R>(work: impl FnOnce(Cpu) -> R) -> R {
+            work(Cpu { avx2: true })
         }
         if is_x86_feature_detected!("avx2")
             && is_x86_feature_detected!("bmi1")
@@ -24,54 +31,66 @@ pub(super) fn widest<R>(work: impl FnOnce() -> R) -> R {
             return unsafe { with_avx2(work) };
         }
     }
-    work()
+    work(Cpu::BASELINE)
 }
 
-/// Adds `factor` times `source` to `target`.
-#[inline(always)]
-pub(super) fn add_scaled(target: &mut [f32], factor: f32, source: &[f32]) {
-    for (sum, x) in target.iter_mut().zip(source) {
-        *sum += factor * x;
-    }
-}
+/// Every length is a multiple of [`LANES`].
+impl Cpu {
+    pub const BASELINE: Cpu = Cpu { avx2: false };
 
-/// `hidden · (a + b + c)`, for a length that is a multiple of [`LANES`].
-#[inline(always)]
-pub(super) fn dot_with_sum(hidden: &[f32], rows: [&[f32]; 3]) -> f32 {
-    let (hidden, _) = hidden.as_chunks::<LANES>();
-    let [a, b, c] = rows;
-    let (a, b, c) = (
-        a.as_chunks::<LANES>().0,
-        b.as_chunks::<LANES>().0,
-        c.as_chunks::<LANES>().0,
-    );
-    let mut sums = [0.0; LANES];
-    for (((hidden, a), b), c) in hidden.iter().zip(a).zip(b).zip(c) {
-        for lane in 0..LANES {
-            sums[lane] += hidden[lane] * (a[lane] + b[lane] + c[lane]);
+    /// Adds `factor` times `source` to `target`.
+    #[inline(always)]
+    pub fn add_scaled(self, target: &mut [f32], factor: f32, source: &[f32]) {
+        for (sum, &x) in target
+            .as_chunks_mut()
+            .0
+            .iter_mut()
+            .zip(source.as_chunks().0)
+        {
+            *sum = self.add_product(*sum, [factor; LANES], x);
         }
     }
-    total(sums)
-}
 
-/// `a · b`, for a length that is a multiple of [`LANES`].
-#[inline(always)]
-pub(super) fn dot(a: &[f32], b: &[f32]) -> f32 {
-    let mut sums = [0.0; LANES];
-    for (a, b) in a
-        .as_chunks::<LANES>()
-        .0
-        .iter()
-        .zip(b.as_chunks::<LANES>().0)
-    {
-        for lane in 0..LANES {
-            sums[lane] += a[lane] * b[lane];
+    #[inline(always)]
+    pub fn dot(self, a: &[f32], b: &[f32]) -> f32 {
+        let mut x = [0.0; LANES];
+        for (&a, &b) in a.as_chunks().0.iter().zip(b.as_chunks().0) {
+            x = self.add_product(x, a, b);
         }
+        ((x[0] + x[4]) + (x[2] + x[6])) + ((x[1] + x[5]) + (x[3] + x[7]))
     }
-    total(sums)
-}
 
-#[inline(always)]
-fn total(x: [f32; LANES]) -> f32 {
-    ((x[0] + x[4]) + (x[2] + x[6])) + ((x[1] + x[5]) + (x[3] + x[7]))
+    /// `hidden · (a + b + c)`
+    #[inline(always)]
+    pub fn dot_with_sum<const N: usize>(self, hidden: &[f32; N], [a, b, c]: [&[f32; N]; 3]) -> f32 {
+        let mut sum = *a;
+        self.add_scaled(&mut sum, 1.0, b);
+        self.add_scaled(&mut sum, 1.0, c);
+        self.dot(hidden, &sum)
+    }
+
+    /// `sum + a * b`, rounded twice: a fused multiply-add would give other bits than the baseline.
+    ///
+    /// Spelt out for AVX2 because the compiler, left to itself, splits these lanes into pairs.
+    #[inline(always)]
+    fn add_product(self, mut sum: Lanes, a: Lanes, b: Lanes) -> Lanes {
+        #[cfg(target_arch = "x86_64")]
+        if self.avx2 {
+            use std::arch::x86_64::{
+                _mm256_add_ps, _mm256_loadu_ps, _mm256_mul_ps, _mm256_storeu_ps,
+            };
+            // SAFETY: only `widest` sets the flag, and each array is one vector long.
+            unsafe {
+                let product =
+                    _mm256_mul_ps(_mm256_loadu_ps(a.as_ptr()), _mm256_loadu_ps(b.as_ptr()));
+                let total = _mm256_add_ps(_mm256_loadu_ps(sum.as_ptr()), product);
+                _mm256_storeu_ps(sum.as_mut_ptr(), total);
+            }
+            return sum;
+        }
+        for lane in 0..LANES {
+            sum[lane] += a[lane] * b[lane];
+        }
+        sum
+    }
 }

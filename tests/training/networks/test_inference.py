@@ -62,28 +62,24 @@ def test_rust_agrees_with_torch(network, perturbed, games, sparse_batch):
         )
 
 
-def test_the_kernels_agree_with_plain_torch_forward_and_backward(sparse_batch):
-    inputs, moves = sparse_batch
+def test_the_kernels_agree_with_plain_torch_forward_and_backward(
+    perturbed, sparse_batch, monkeypatch
+):
+    def outputs():
+        module = module_of(perturbed("sparse-64"))
+        values, logits = module.value(sparse_batch[0]), module.policy(*sparse_batch)
+        (values.square().sum() + logits.log_softmax(1)[:, 0].sum()).backward()
+        return values, logits, {name: x.grad for name, x in module.named_parameters()}
 
-    def outputs(sum_rows, move_logits):
-        random = torch.Generator().manual_seed(0)
-        table = torch.randn(native.INPUTS, 16, generator=random, requires_grad=True)
-        move_table = torch.randn(native.MOVE_ROWS, 16, generator=random, requires_grad=True)
-        logits = move_logits(sum_rows(table, inputs) / 20, move_table, moves)
-        logits.log_softmax(1)[:, 0].sum().backward()
-        return logits, table.grad, move_table.grad
-
-    torch.testing.assert_close(
-        outputs(rows.sum_rows, rows.move_logits),
-        outputs(rows.plain_sum_rows, rows.plain_move_logits),
-        atol=1e-4,
-        rtol=1e-4,
-    )
+    by_kernels = outputs()
+    monkeypatch.setattr(rows, "_suits_kernels", lambda _: False)
+    torch.testing.assert_close(by_kernels, outputs(), atol=1e-4, rtol=1e-4)
+    assert all(gradient.abs().max() > 0.01 for gradient in by_kernels[2].values())
 
 
 def test_the_kernels_refuse_a_row_past_the_table(sparse_batch):
     with pytest.raises(ValueError, match="do not fit"):
-        rows.sum_rows(torch.zeros(10, 4), sparse_batch[0])
+        rows.sum_rows(torch.zeros(10, 32), sparse_batch[0])
 
 
 def test_onnxruntime_agrees_with_torch_at_every_count(perturbed, planes):

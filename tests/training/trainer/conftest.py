@@ -6,7 +6,7 @@ from training.trainer.settings import TrainSettings
 from training.trainer.train import train
 
 SMALL = {
-    "network": "sparse-8",
+    "network": "sparse-32",
     "epochs": 2,
     "batch_size": 128,
     "validation_share": 0.2,

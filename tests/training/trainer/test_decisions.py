@@ -15,7 +15,7 @@ PLUS_THREE = 2 / (1 + math.exp(-1)) - 1
 
 def recipe(**changes):
     filled = {
-        "network": "sparse-8",
+        "network": "sparse-32",
         "value": "score",
         "targets": "soft",
         "batch_size": 2,

@@ -58,7 +58,7 @@ def kill_until_done(data, run, settings, seed):
 @pytest.mark.parametrize(
     "seed", [0, *(pytest.param(n, marks=pytest.mark.soak) for n in range(1, 9))]
 )
-@pytest.mark.parametrize("network", ["sparse-8", "resnet-1x4"])
+@pytest.mark.parametrize("network", ["sparse-32", "resnet-1x4"])
 def test_kill_9_at_random_moments_changes_no_bit(network, seed, data, run, small, start, tmp_path):
     recipe = {"network": network, "batch_size": 48, "epochs": 3, "seed": seed}
     unbroken = start(tmp_path / "unbroken", **recipe)
@@ -85,7 +85,7 @@ def test_a_signal_saves_the_step_in_hand(number, error, start, run, before_step,
 def test_the_command_stops_on_sigterm_without_a_traceback(data, run):
     command = [sys.executable, "-m", "delegate", "train", data, "--out", run, "--minutes", "60"]
     with subprocess.Popen(
-        [*command, "--network", "sparse-8"], stderr=subprocess.PIPE, text=True
+        [*command, "--network", "sparse-32"], stderr=subprocess.PIPE, text=True
     ) as child:
         assert child.stderr.readline().startswith("epoch 1")
         child.terminate()

@@ -27,7 +27,7 @@ def history(run):
 def test_the_command_leaves_a_history_a_plot_and_events(data, run):
     app = Typer()
     app.command()(train)
-    flags = [data, "--out", str(run), "--network", "sparse-8", "--epochs", "2"]
+    flags = [data, "--out", str(run), "--network", "sparse-32", "--epochs", "2"]
     result = json.loads(CliRunner().invoke(app, [*flags, "--json"], catch_exceptions=False).stdout)
     assert result["digest"] == open_checkpoint(str(run)).digest
     assert result["last_epoch"] == history(run)[1]
@@ -42,7 +42,7 @@ def test_the_command_leaves_a_history_a_plot_and_events(data, run):
     assert result["checkpoint"] in CliRunner().invoke(app, flags).stdout
 
 
-@pytest.mark.parametrize("network", ["sparse-16", "resnet-1x8"])
+@pytest.mark.parametrize("network", ["sparse-32", "resnet-1x8"])
 def test_both_families_learn_what_carries_over_to_other_games(network, start, run):
     start(network=network, epochs=5, batch_size=64)
     first, *_, last = history(run)
@@ -53,7 +53,7 @@ def test_both_families_learn_what_carries_over_to_other_games(network, start, ru
 
 def test_the_engine_plays_what_was_learnt(start):
     evaluator = load(
-        open_checkpoint(start(network="sparse-16", epochs=6, batch_size=32).checkpoint)
+        open_checkpoint(start(network="sparse-32", epochs=6, batch_size=32).checkpoint)
     )
     white_is_ahead = "4k3/pppppppp/8/8/8/8/PPPPPPPP/RNBQKBNR {} - - 0 1"
     white, black = (evaluator.value(Game(white_is_ahead.format(side))) for side in "wb")
@@ -106,7 +106,7 @@ def test_init_from_takes_the_network_and_weights_but_no_optimizer(start, run, tm
         source.weights["stem.0.weight"], abs=1e-6
     )
     assert final.optimizer["stem.0.weight/step"] == final.step
-    with pytest.raises(InputError, match="is a resnet-1x4, so it cannot start a sparse-8"):
+    with pytest.raises(InputError, match="is a resnet-1x4, so it cannot start a sparse-32"):
         start(tmp_path / "third", init_from=str(run))
 
 
@@ -123,8 +123,8 @@ def test_a_target_that_the_data_cannot_give_is_refused_by_name(lack, key, refuse
     dataset = Dataset(data)
     vars(dataset).update(lack)
     with pytest.raises(InputError, match=f"--{key} {refused} needs"):
-        complete_recipe(TrainSettings(**{key: refused}), "sparse-8", dataset)
-    assert getattr(complete_recipe(TrainSettings(), "sparse-8", dataset), key) == default
+        complete_recipe(TrainSettings(**{key: refused}), "sparse-32", dataset)
+    assert getattr(complete_recipe(TrainSettings(), "sparse-32", dataset), key) == default
 
 
 def test_retention_spares_what_waits_for_autoeval(start, run, tmp_path):
@@ -155,7 +155,7 @@ def test_another_trainers_folder_is_left_alone(start, run):
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("network", ["sparse-16", "resnet-1x8"])
+@pytest.mark.parametrize("network", ["sparse-32", "resnet-1x8"])
 def test_a_gpu_learns_as_the_cpu_does(network, start, tmp_path):
     cpu, gpu = (start(tmp_path / name, network=network, device=name) for name in ("cpu", "cuda"))
     assert gpu.last_epoch.val_loss == pytest.approx(cpu.last_epoch.val_loss, rel=0.05)

@@ -19,12 +19,12 @@ fn vector_and_portable_paths_agree_bit_for_bit() {
         for position in (0..5).flat_map(game) {
             assert_eq!(
                 network.value(&position).to_bits(),
-                network.portable_value(&position).to_bits()
+                network.value_on(Cpu::BASELINE, &position).to_bits()
             );
             let moves = position.legal_moves();
             let (mut vector, mut portable) = (vec![0.0; moves.len()], vec![1.0; moves.len()]);
             network.policy(&position, &moves, &mut vector);
-            network.portable_policy(&position, &moves, &mut portable);
+            network.policy_on(Cpu::BASELINE, &position, &moves, &mut portable);
             assert_eq!(vector, portable);
         }
     }
