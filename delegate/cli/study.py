@@ -1,0 +1,250 @@
+"""`delegate study ...`."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from delegate.research import scaffold
+from delegate.research.audit import Audit, audit
+from delegate.research.checkout import Checkout
+from delegate.research.evidence import Run
+from delegate.research.history import read_history
+from delegate.research.layout import REPORT, folder_of
+from delegate.research.pilot import Pilot, run_pilot
+from delegate.research.register import read_study
+from delegate.research.report import failures, write_report
+from delegate.research.run import check_study, register_study, run_study
+from delegate.research.status import present_studies
+from delegate.research.verdicts import Finding
+from delegate.research.wording import figure, suggestion
+from delegate.runtime.errors import InputError
+from delegate.runtime.output import JsonFlag, duration, note, show, show_json, size, table
+from delegate.runtime.templates import render
+
+app = typer.Typer(
+    no_args_is_help=True, help="Make, check, register, run, report and audit studies."
+)
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="The study's folder under studies/.")]
+Amend = Annotated[
+    str | None,
+    typer.Option(
+        metavar="REASON",
+        help="If the definition or the code has changed, register again. The old attempt stays.",
+    ),
+]
+
+
+@app.command()
+def new(
+    study: Id,
+    theory: Annotated[str | None, typer.Option(help="The theory to test. By default ID.")] = None,
+    json: JsonFlag = False,
+) -> None:
+    """Write a study.toml to edit, and its theory if that is new."""
+    written = scaffold.new_study(_here().root, study, theory)
+    if json:
+        show_json({"study": study, "written": written})
+    else:
+        show(f"Wrote {' and '.join(written)}.\nEdit, then: delegate study check {study}")
+
+
+@app.command()
+def check(study: Id, json: JsonFlag = False) -> None:
+    """Validate a study, and show its plan, its cost and the smallest effect it can detect."""
+    foreseen = check_study(_here(), _id(study))
+    if json:
+        show_json(asdict(foreseen))
+        return
+    rows = [
+        [
+            f"  {work.step}",
+            work.kind,
+            ", ".join(work.arms),
+            f"{work.runs}" + f" ({work.cached} cached)" * bool(work.cached),
+            "?" if work.seconds is None else duration(work.seconds),
+            work.scale or "",
+        ]
+        for work in foreseen.steps
+    ]
+    steps = table([["  STEP", "KIND", "ARMS", "RUNS", "TIME", "SCALE"], *rows])
+    filters = {"figure": figure, "duration": duration, "size": size}
+    show(render("forecast.txt", forecast=foreseen, steps=steps, **filters).rstrip())
+
+
+@app.command()
+def register(study: Id, amend: Amend = None, json: JsonFlag = False) -> None:
+    """Freeze a study's design, and commit its files."""
+    registered = register_study(_here(), _id(study), amend)
+    name, digest = registered.study.id, registered.study.registrations[-1].hash
+    if json:
+        show_json({"study": name, "registration": digest, "created": registered.created})
+    else:
+        show(f"{name} is {'now' if registered.created else 'already'} registered as {digest[:12]}.")
+
+
+@app.command()
+def run(
+    study: Id,
+    amend: Amend = None,
+    pilot: Annotated[bool, typer.Option("--pilot", help="Run small, as no evidence.")] = False,
+    replicate: Annotated[
+        bool, typer.Option("--replicate", help="Repeat a finished study on new seeds.")
+    ] = False,
+    json: JsonFlag = False,
+) -> None:
+    """Register a study if need be, run what is left of it, and commit the records and report."""
+    if pilot and (replicate or amend is not None):
+        raise InputError("A pilot is never registered. Leave out --amend and --replicate.")
+    if pilot:
+        _show_pilot(_id(study), run_pilot(_here(), _id(study)), json)
+        return
+    ran = run_study(_here(), _id(study), amend, replicate)
+    _show_run(ran, json)
+    if ran.state != "finished":
+        cure = "Mend what failed, and run the same command again. The finished cells are kept."
+        note(cure if ran.valid else "`delegate study audit` says what is wrong.")
+        raise typer.Exit(1)
+
+
+@app.command()
+def report(study: Id, json: JsonFlag = False) -> None:
+    """Write a study's report.md and figures again, from its records."""
+    checkout = _here()
+    found = read_study(checkout, _known(checkout, study))
+    if not found.registrations:
+        raise InputError(f"{found.id} is not registered. Run `delegate study run {found.id}`.")
+    write_report(checkout.root, found)
+    _show_run(found.run(found.registrations[-1], 1), json)
+    if found.problems:
+        note("\n".join(found.problems))
+        raise typer.Exit(1)
+
+
+@app.command("audit")
+def audit_studies(
+    study: Annotated[str | None, typer.Argument(metavar="[ID]", help="By default, all.")] = None,
+    json: JsonFlag = False,
+) -> None:
+    """Recompute verdicts and ratings, and check that nothing was changed. It needs no store."""
+    checkout = _here()
+    names = present_studies(checkout.root) if study is None else [_known(checkout, study)]
+    history = read_history(checkout.git)
+    audits = [audit(checkout.root, name, history) for name in names]
+    passed = all(each.passed for each in audits)
+    if json:
+        results = [_audit_json(each) for each in audits]
+        show_json({"passed": passed, "studies": results} if study is None else results[0])
+    else:
+        show("\n".join(line for each in audits for line in _audit_lines(each)) or "No studies.")
+    if not passed:
+        raise typer.Exit(1)
+
+
+def _here() -> Checkout:
+    return Checkout.around(Path.cwd())
+
+
+def _id(text: str) -> str:
+    """A shell completes a study's folder, so that is taken for its id."""
+    return text.removesuffix("/study.toml").rstrip("/").removeprefix("./").removeprefix("studies/")
+
+
+def _known(checkout: Checkout, text: str) -> str:
+    study, known = _id(text), present_studies(checkout.root)
+    if study not in known:
+        raise InputError(f"There is no {folder_of(study)}; {suggestion(study, known, 'studies')}")
+    return study
+
+
+def _finding_lines(findings: Iterable[Finding]) -> Iterable[str]:
+    for each in findings:
+        outcome = " ".join(map(str, filter(None, [each.verdict or "no verdict", each.estimate])))
+        yield f"  {each.test.prediction}  {outcome}\n      {each.test.claim} ({each.scale})"
+
+
+def _show_run(ran: Run, json: bool) -> None:
+    registration = ran.registration
+    page = f"{folder_of(registration.study)}/{REPORT}"
+    last_tries = {(r.arm, r.seed): r for r in ran.records}
+    failed = failures(list(last_tries.values()))
+    if json:
+        show_json(
+            {
+                "study": registration.study,
+                "theory": registration.design.theory,
+                "registration": registration.hash,
+                "run": ran.number,
+                "state": ran.state,
+                "unit": registration.design.unit,
+                "report": page,
+                "failures": failed,
+                "tests": [finding.to_json() for finding in ran.findings],
+            }
+        )
+    else:
+        heading = f"{registration.study}{f' ({ran.label})' if ran.label else ''}: {ran.state}"
+        lines = [f"  Failed: {failure}" for failure in failed]
+        show("\n".join([heading, *lines, *_finding_lines(ran.findings), f"Report: {page}"]))
+
+
+def _show_pilot(study: str, pilot: Pilot, json: bool) -> None:
+    failed = failures(pilot.records)
+    if json:
+        tests = [
+            Finding(test, "a pilot").to_json() | {"values": values} for test, values in pilot.values
+        ]
+        cells = [r.model_dump(include={"arm", "seed", "steps", "error"}) for r in pilot.records]
+        show_json(
+            {"study": study, "state": "pilot", "failures": failed, "tests": tests, "cells": cells}
+        )
+    else:
+        show(f"Pilot of {study}. It is no evidence, and has no verdict.")
+        for failure in failed:
+            show(f"  Failed: {failure}")
+        for test, values in pilot.values:
+            gave = ", ".join(map(figure, values)) or "nothing"
+            show(f"  {test.prediction}  {test.metric} of {' minus '.join(test.arms)}: {gave}")
+    if failed:
+        raise typer.Exit(1)
+
+
+def _audit_json(audited: Audit) -> dict[str, object]:
+    study = audited.study
+    current = [study.run(latest, 1) for latest in study.registrations[-1:]]
+    return {
+        "study": study.id,
+        "passed": audited.passed,
+        "state": "invalid" if study.problems else current[0].state if current else "unregistered",
+        "problems": audited.problems,
+        "notes": audited.notes,
+        "recomputed": audited.recomputed,
+        "reported": audited.reported,
+        "tests": [finding.to_json() for run in current for finding in run.findings],
+        "runs": [
+            {
+                "registration": run.registration.hash,
+                "run": run.number,
+                "state": run.state,
+                "tests": [finding.to_json() for finding in run.findings],
+            }
+            for run in study.runs
+        ],
+    }
+
+
+def _audit_lines(audited: Audit) -> Iterable[str]:
+    study = audited.study
+    outcome = "invalid" if study.problems else "passed" if audited.passed else "failed"
+    yield f"{study.id}: {outcome if study.registrations or study.problems else 'not registered'}"
+    yield from (f"  {line}" for line in [*audited.problems, *audited.notes])
+    for run in study.runs:
+        if run.label or run.state in ("not run", "unfinished"):
+            yield f"  {(run.label or 'first run').capitalize()}: {run.state}"
+        yield from _finding_lines(each for each in run.findings if each.verdict)
+    if study.records and not study.problems:
+        yield f"  Recomputed from games: {', '.join(audited.recomputed) or 'nothing'}"
+        yield f"  Only reported: {', '.join(audited.reported) or 'nothing'}"

@@ -1,0 +1,1 @@
+"""Theories, registered studies, their records and what they show. It knows no chess."""

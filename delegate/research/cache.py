@@ -1,0 +1,160 @@
+"""Steps in the store, each under a hash of its settings, seed, inputs, code and tools."""
+
+import json
+import math
+import os
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from delegate.research import hashing
+from delegate.research.plan import Node
+from delegate.research.records import Done
+from delegate.research.registration import require_known_format
+from delegate.research.steps import Job
+from delegate.research.versions import Versions
+from delegate.research.wording import suggestion
+from delegate.runtime.errors import DelegateError, DiskFullError
+from delegate.runtime.locks import Lock
+from delegate.runtime.output import note
+from delegate.runtime.store import Store
+
+FORMAT = 1
+ENTRY = "done.json"
+
+
+class StepError(DelegateError):
+    """A step failed, and with it every cell that needs it."""
+
+
+class MissingMetricError(StepError):
+    """A step did not give what a test is about, and is unlikely to for any other seed."""
+
+
+class Entry(BaseModel):
+    format: int = FORMAT
+    done: Done
+    games: str | None
+    """The key of its games, under its `out`."""
+
+
+@dataclass
+class Cache:
+    root: Path
+    store: Store
+    study: str
+    versions: Versions
+    needed: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """By a node's identity, the metrics that it must give."""
+    pilot: bool = False
+    confirm: Callable[[], None] = lambda: None
+    """Raises if the work that was just done may not be kept."""
+    _failed: dict[str, StepError] = field(default_factory=dict)
+
+    def out(self, node: Node, key: str) -> Store:
+        return self._place(node, key) / "out"
+
+    def peek(self, node: Node, seed: int) -> Entry | None:
+        """The step's result, if the store has it."""
+        upstream = {text: self.peek(each, seed) for text, each in node.upstream.items()}
+        ready = {text: entry for text, entry in upstream.items() if entry}
+        return self._read(node, self._key(node, seed, ready)) if ready == upstream else None
+
+    def obtain(self, node: Node, seed: int) -> Entry:
+        """The step's result, after running whatever the store lacks of it and of its inputs."""
+        upstream = {text: self.obtain(each, seed) for text, each in node.upstream.items()}
+        key = self._key(node, seed, upstream)
+        if key in self._failed:
+            raise self._failed[key]
+        place = self._place(node, key)
+        with Lock(place.local("lock")).held(
+            waiting=lambda: note(f"Waiting for another study, which is running `{node.name}`.")
+        ):
+            if entry := self._read(node, key):
+                self._require_metrics(node, entry.done)
+                return entry
+            try:
+                entry = self._run(node, seed, key, upstream)
+            except StepError as error:
+                self._failed[key] = error
+                raise
+            place.write(ENTRY, entry.model_dump_json(indent=2))
+        return entry
+
+    def _place(self, node: Node, key: str) -> Store:
+        return self.store / f"steps/{node.kind.name}-{key}"
+
+    def _key(self, node: Node, seed: int, upstream: Mapping[str, Entry]) -> str:
+        # Two studies that shared a measurement would pass for two pieces of evidence.
+        owner = None if node.step.reusable else self.study
+        made = {text: [each.done.key, each.done.artifacts] for text, each in upstream.items()}
+        code, tools = self.versions.by_kind[node.kind.name], dict(node.step.tools())
+        return hashing.of_value([node.identity, seed, self.pilot, owner, made, code, tools])[:24]
+
+    def _read(self, node: Node, key: str) -> Entry | None:
+        place = self._place(node, key)
+        try:
+            values = json.loads(place.read(ENTRY) or b"")
+            require_known_format(values, FORMAT, place.name_of(ENTRY))
+            entry = Entry.model_validate(values)
+        except ValueError:
+            return None
+        emptied = (entry.done.artifacts or entry.games) and not place.keys("out")
+        return None if emptied else entry
+
+    def _run(self, node: Node, seed: int, key: str, upstream: Mapping[str, Entry]) -> Entry:
+        inputs = {
+            text: self.out(source, upstream[text].done.key).location
+            if isinstance(source, Node)
+            else str(source.path)
+            for text, source in node.inputs.items()
+        }
+        out, own_seed = self.out(node, key), hashing.seed_from(seed, node.name)
+        job = Job(self.root, out, inputs, node.arm, seed, own_seed, self.pilot)
+        started, used = time.monotonic(), _cpu_seconds()
+        try:
+            result = node.step.run(job)
+        except DiskFullError:
+            raise
+        except Exception as error:
+            # Whatever one step does, the other cells are still worth their time.
+            cause = str(error) if isinstance(error, DelegateError) else repr(error)
+            self.confirm()
+            raise StepError(f"{node.name}: {self._portable(cause)}") from error
+        done = Done(
+            key=key,
+            metrics={name: v for name, v in result.metrics.items() if _is_usable(v)},
+            artifacts=dict(result.artifacts),
+            warnings=[self._portable(warning) for warning in result.warnings],
+            seconds=round(time.monotonic() - started, 3),
+            cpu_seconds=round(_cpu_seconds() - used, 3),
+        )
+        self.confirm()
+        for name in self.needed.get(node.identity, ()):
+            if not _is_usable(value := result.metrics.get(name, 0)):
+                raise StepError(f"{node.name}: `{name}` is {value}, which no test can use.")
+        self._require_metrics(node, done)
+        return Entry(done=done, games=result.games and result.games.name)
+
+    def _require_metrics(self, node: Node, done: Done) -> None:
+        for name in self.needed.get(node.identity, ()):
+            if done.value(name) is None:
+                cure = suggestion(name, done.metrics, "metrics")
+                raise MissingMetricError(f"{node.name}: it gave no number for `{name}`; {cure}")
+
+    def _portable(self, text: str) -> str:
+        """Records are published, and this machine's paths mean nothing to their readers."""
+        return text.replace(self.store.location, "STORE").replace(f"{self.root}/", "")
+
+
+def _is_usable(value: float) -> bool:
+    """Its square is finite, as a standard deviation needs."""
+    return math.isfinite(value) and abs(value) < 1e150
+
+
+def _cpu_seconds() -> float:
+    """Of this process, and of the children that it has waited for."""
+    return sum(os.times()[:4])

@@ -1,0 +1,113 @@
+"""The `command` step: a shell line whose last line of output is a JSON object of metrics."""
+
+import json
+import math
+import os
+import secrets
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, JsonValue, model_validator
+
+from delegate.research import hashing
+from delegate.research.steps import ANYTHING, Input, Job, Result, Step
+from delegate.runtime.errors import DelegateError
+from delegate.runtime.processes import Place, run_to_end, tail
+from delegate.runtime.settings import nearest
+
+MAX_LINE_BYTES = 100_000
+MAX_METRICS = 1000
+
+# The runner joins the two streams, and a late warning must not pass for the last line.
+_APART = 'exec sh -c "$1" >"$2"'
+
+
+class Command(Step):
+    makes = ANYTHING
+
+    run_line: str = Field(alias="run", pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")
+    """A shell line, started in the repository's root."""
+    params: dict[str, JsonValue] = Field(default_factory=dict)
+    """What `DELEGATE_PARAMS` holds. Every other key of the step is added to it."""
+    inputs: list[str] | None = None
+    """The steps, files and folders that it reads. By default, every step before it."""
+    shared: bool = False
+    """Run it once for all arms that give it the same settings, and do not tell it the arm."""
+    timeout_minutes: float | None = Field(None, gt=0, le=1e6)
+    """Fail the cell after this long."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gather_params(cls, values: dict[str, Any]) -> dict[str, Any]:
+        own = {field.alias or name for name, field in cls.model_fields.items()}
+        extra = {key: value for key, value in values.items() if key not in own}
+        for key in extra:
+            if guess := nearest(key, own - {*values}):
+                raise ValueError(
+                    f"{key}: did you mean `{guess}`? If it is a parameter, write `params.{key}`."
+                )
+        if not isinstance(params := values.get("params", {}), dict):
+            raise ValueError("params: write a table, such as { rate = 0.1 }.")
+        return {key: values[key] for key in own & {*values}} | {"params": params | extra}
+
+    def sources(self, earlier: Sequence[str]) -> list[Input]:
+        return [Input("inputs", text) for text in (earlier if self.inputs is None else self.inputs)]
+
+    def sees_arm(self) -> bool:
+        return not self.shared
+
+    def run(self, job: Job) -> Result:
+        out = Path(job.out.location)
+        out.mkdir(parents=True, exist_ok=True)
+        printed, log = out.with_name("stdout.log"), out.with_name("stderr.log")
+        variables = {
+            "PWD": str(job.root),
+            "DELEGATE_ARM": "" if self.shared else job.arm,
+            "DELEGATE_SEED": str(job.seed),
+            "DELEGATE_PARAMS": json.dumps(self.params),
+            "DELEGATE_INPUTS": json.dumps(dict(job.inputs)),
+            "DELEGATE_OUT": str(out),
+            "DELEGATE_PILOT": "1" if job.pilot else "",
+        }
+        place = Place(job.root, os.environ | variables, secrets.token_hex(8))
+        seconds = 60 * (self.timeout_minutes or math.inf)
+        ended = run_to_end(
+            ["sh", "-c", _APART, "sh", self.run_line, str(printed)], place, log, seconds
+        )
+        if ended.code != 0:
+            how = "ran out of time" if ended.code is None else f"exited with {ended.code}"
+            said = ended.output or (tail(printed, 0) if printed.exists() else "")
+            raise DelegateError(f"the command {how}.\n{said}".strip())
+        made = {"out": hashing.of_path(out)} if any(out.iterdir()) else {}
+        return Result(metrics_in(_last_line(printed)), made)
+
+
+def metrics_in(line: str) -> dict[str, float]:
+    """The numbers of a JSON object. Those of an inner object get dotted names."""
+    try:
+        values = json.loads(line)
+        metrics = dict(_numbers(values)) if isinstance(values, dict) else None
+    except (ValueError, RecursionError, OverflowError):
+        metrics = None
+    if metrics is None or len(metrics) > MAX_METRICS:
+        raise DelegateError(
+            f"the command's last line of output must be a JSON object of up to {MAX_METRICS:,} "
+            f'metrics, such as {{"score": 1.5}}, and it was {line!r:.200}.'
+        )
+    return metrics
+
+
+def _numbers(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, float]]:
+    for key, value in values.items():
+        if isinstance(value, dict):
+            yield from _numbers(value, f"{prefix}{key}.")
+        elif isinstance(value, int | float):
+            yield prefix + key, float(value)
+
+
+def _last_line(path: Path) -> str:
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - MAX_LINE_BYTES, 0))
+        lines = file.read().rstrip().splitlines()
+    return lines[-1].decode("utf-8-sig", errors="replace") if lines else ""

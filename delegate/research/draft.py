@@ -1,0 +1,147 @@
+"""A definition that has passed every check that costs no compute, and so may be registered."""
+
+from dataclasses import dataclass
+
+from delegate.research import hashing
+from delegate.research.checkout import Checkout
+from delegate.research.definition import Definition, Test, load_definition, source_of
+from delegate.research.plan import Node, Plan
+from delegate.research.registration import Design
+from delegate.research.steps import Metric
+from delegate.research.theory import load_theory
+from delegate.research.wording import counted, suggestion
+from delegate.runtime.errors import InputError
+from delegate.runtime.settings import nearest
+
+TIMES = {"seconds": Metric(least=0), "cpu_seconds": Metric(least=0)}
+"""The metrics that every step has."""
+
+
+@dataclass(frozen=True)
+class Draft:
+    study: str
+    definition: Definition
+    plan: Plan
+    design: Design
+
+    @property
+    def written(self) -> str:
+        """A hash of what the author chose, which no default has a part in."""
+        chosen = self.definition.model_dump(exclude_unset=True, exclude={"not_run", "pilot"})
+        return hashing.of_value([chosen, self.design.predictions, self.design.inputs])
+
+    def measured(self, test: Test) -> list[Node]:
+        return [self.plan.arms[arm][test.step] for arm in test.arms]
+
+    def scale(self, test: Test) -> str:
+        """The network, the data and the seeds behind a test, in a few words."""
+        sizes: dict[str, dict[str, None]] = {}
+        for each in (one for last in self.measured(test) for one in last.lineage):
+            words = each.step.extent() if isinstance(each, Node) else each.name
+            if words:
+                sizes.setdefault(each.name, {})[words] = None
+        seeds = counted(len(self.design.seeds), "seed")
+        if self.design.unit == "games":
+            seeds += ", over games: these checkpoints only"
+        return "; ".join([*(" / ".join(words) for words in sizes.values()), seeds])
+
+
+def load_draft(checkout: Checkout, study: str) -> Draft:
+    definition, source = load_definition(checkout.root, study), source_of(study)
+    theory = load_theory(checkout.root, definition.theory, f"{source}: theory: ")
+    plan = Plan(definition.expanded(), checkout, source)
+    _check_overrides(definition, source)
+    for path in definition.code or ():
+        if path.startswith(("/", "..")) or not (checkout.root / path).exists():
+            raise InputError(f"{source}: code: {path!r} is not in the repository. Check the path.")
+    for number, test in enumerate(definition.tests, 1):
+        place = f"{source}: test {number}"
+        if test.prediction not in theory.predictions:
+            cure = suggestion(test.prediction, theory.predictions, "predictions")
+            raise InputError(f"{place}: prediction: {theory.id} has no {test.prediction!r}; {cure}")
+        nodes = [_measured(test, key, plan, place) for key in ("arm", "against")[: len(test.arms)]]
+        _require_fallible(test, nodes, [_metric(test, n, definition, place) for n in nodes], place)
+    design = Design(
+        **definition.model_dump(include={"title", "theory", "question", "seeds", "unit", "code"}),
+        predictions={t.prediction: theory.predictions[t.prediction] for t in definition.tests},
+        inputs={text: each.identity for text, each in plan.existing.items()},
+        arms=plan.filled(),
+        tests=definition.tests,
+    )
+    return Draft(study, definition, plan, design)
+
+
+def _check_overrides(definition: Definition, source: str) -> None:
+    """A command takes any key, so only the step's own keys can show up a misspelt override."""
+    for arm, overrides in definition.arms.items():
+        for name, table in overrides.items():
+            step = definition.steps[name]
+            if step.get("kind") != "command":
+                continue
+            declared = _keys(step)
+            for key in _keys(table) - declared:
+                if guess := nearest(key, declared - _keys(table)):
+                    raise InputError(
+                        f"{source}: arms.{arm}.{name}.{key}: unknown key; did you mean `{guess}`? "
+                        f"If not, give it a value under [steps.{name}] too."
+                    )
+
+
+def _keys(table: dict[str, object]) -> set[str]:
+    params = table.get("params")
+    return {*table, *(params if isinstance(params, dict) else ())} - {"params"}
+
+
+def _measured(test: Test, key: str, plan: Plan, place: str) -> Node:
+    arm = getattr(test, key)
+    if arm not in plan.arms:
+        fault = f"there is no arm {arm!r}" if key in test.model_fields_set else "it is missing"
+        raise InputError(f"{place}: {key}: {fault}; {suggestion(arm, plan.arms, 'arms')}")
+    if test.step not in plan.arms[arm] or not test.name:
+        cure = suggestion(test.step, plan.arms[arm], "steps")
+        raise InputError(
+            f"{place}: metric: {test.metric!r} is not STEP.NAME for a step of arm {arm}; {cure}"
+        )
+    return plan.arms[arm][test.step]
+
+
+def _metric(test: Test, node: Node, definition: Definition, place: str) -> Metric:
+    if node.step.metrics is None:
+        return Metric()
+    known = {**node.step.metrics, **TIMES}
+    if test.name not in known:
+        cure = suggestion(test.name, known, "metrics")
+        raise InputError(f"{place}: metric: a {node.kind.name} step has no {test.name!r}; {cure}")
+    if definition.unit == "games" and not known[test.name].has_interval:
+        raise InputError(
+            f'{place}: metric: {test.metric} has no interval over games, which `unit = "games"` '
+            "needs. Test one that has, or use three seeds or more."
+        )
+    return known[test.name]
+
+
+def _require_fallible(test: Test, nodes: list[Node], metrics: list[Metric], place: str) -> None:
+    least, most, _ = metrics[0]
+    if test.against is not None:
+        if nodes[0].identity == nodes[1].identity:
+            raise InputError(
+                f"{place} cannot fail or succeed: {test.arm} and {test.against} run the very same "
+                f"`{test.step}`, so they differ by exactly 0. Make the arms differ."
+            )
+        own, other = (node.step.yardstick(test.name, node.origins) for node in nodes)
+        if own != other:
+            raise InputError(
+                f"{place}: {test.metric} is measured on {own} in {test.arm}, and on {other} in "
+                f"{test.against}, so the figures do not compare. Measure both arms alike."
+            )
+        least, most = least - metrics[1].most, most - metrics[1].least
+    if not least < test.threshold < most:
+        certain = (test.threshold <= least) == (test.direction > 0)
+        raise InputError(
+            f"{place} cannot {'fail' if certain else 'succeed'}: it says that {test.claim}, and "
+            f"that value always lies from {least:g} to {most:g}. Choose a threshold in between."
+        )
+    if test.expect is not None and test.direction * (test.expect - test.threshold) <= 0:
+        raise InputError(
+            f"{place}: expect: {test.expect:g} is not on the predicted side of the threshold."
+        )

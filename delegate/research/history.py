@@ -1,0 +1,100 @@
+"""What git remembers of registrations and records, read in a few calls for all studies."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from delegate.research.layout import AMENDED, ATTEMPT_REFS, ID, RECORDS, REGISTRATION, STUDIES
+from delegate.runtime.git import Git
+
+_FILE = rf"{REGISTRATION}|{RECORDS}|{AMENDED}/\d+\.json"
+_CHANGE = re.compile(rf":.* ([0-9a-f]+) [A-Z]+\t{STUDIES}/({ID.pattern})/({_FILE})")
+
+
+class Version(NamedTuple):
+    place: int
+    """Of its commit, after all of that commit's ancestors."""
+    commit: str
+    content: bytes
+
+
+@dataclass
+class Past:
+    """Every version that one study's files have had, oldest first."""
+
+    registrations: list[Version] = field(default_factory=list)
+    records: list[Version] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class History:
+    studies: dict[str, Past]
+    cut_at: frozenset[str]
+    """In a shallow clone, the commits whose parents are missing."""
+
+
+def read_history(git: Git, study: str | None = None) -> History:
+    commits = git.ask("rev-list", "--topo-order", "--reverse", "HEAD", "--") or ""
+    scope = f"{STUDIES}/{study}" if study else STUDIES
+    # `-c` shows what a merge changed by itself.
+    options = ("--stdin", "-r", "--root", "-c", "--no-renames")
+    changes, commit = [], ""
+    listing = git("diff-tree", *options, "--", scope, stdin=f"{commits}\n")
+    for place, line in enumerate(listing.split("\n")):
+        if not line.startswith(":"):
+            commit, at = line, place
+        elif (found := _CHANGE.fullmatch(line)) and found[1].strip("0"):
+            changes.append((at, commit, found[1], found[2], found[3]))
+
+    contents = _read_objects(git, (blob for _, _, blob, _, _ in changes))
+    studies: defaultdict[str, Past] = defaultdict(Past)
+    for at, commit, blob, name, file in changes:
+        versions = studies[name].records if file == RECORDS else studies[name].registrations
+        versions.append(Version(at, commit, contents[blob]))
+    shallow = git("rev-parse", "--is-shallow-repository") == "true"
+    roots = git("rev-list", "--max-parents=0", "HEAD", "--").split() if shallow else []
+    return History(dict(studies), frozenset(roots))
+
+
+def read_attempts(git: Git) -> list[tuple[str, Past]]:
+    """The studies that runs registered, as each run left them, whether or not it landed."""
+    refs = git("for-each-ref", "--format=%(refname)", f"{ATTEMPT_REFS}/").split()
+    attempts = []
+    for ref in refs:
+        study = ref.removeprefix(f"{ATTEMPT_REFS}/").partition("/")[0]
+        attempts.append((study, f"{ref}:{STUDIES}/{study}"))
+    wanted = [
+        f"{folder}/{file}" for _, folder in attempts for file in (REGISTRATION, RECORDS, AMENDED)
+    ]
+    contents = _read_objects(git, wanted)
+    found = []
+    for study, folder in attempts:
+        names = [f"{folder}/{REGISTRATION}"]
+        if f"{folder}/{AMENDED}" in contents:
+            files = git.paths("ls-tree", "--name-only", f"{folder}/{AMENDED}")
+            names += [f"{folder}/{AMENDED}/{file}" for file in files]
+            contents |= _read_objects(git, names[1:])
+        registrations = [Version(0, folder, contents[name]) for name in names if name in contents]
+        records = Version(1, folder, contents.get(f"{folder}/{RECORDS}", b""))
+        found.append((study, Past(registrations, [records])))
+    return found
+
+
+def _read_objects(git: Git, names: Iterable[str]) -> dict[str, bytes]:
+    """The content of those that exist."""
+    asked = list(dict.fromkeys(names))
+    if not asked:
+        return {}
+    lines = "".join(f"{name}\n" for name in asked)
+    output = os.fsencode(git("cat-file", "--batch", stdin=lines)) + b"\n"
+    contents, start = {}, 0
+    for name in asked:
+        end = output.index(b"\n", start)
+        size, start = output[start:end].split()[-1], end + 1
+        if size.isdigit():
+            contents[name] = output[start : start + int(size)]
+            start += int(size) + 1
+    return contents

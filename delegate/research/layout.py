@@ -1,0 +1,50 @@
+"""Where the research program keeps its files, as paths from the repository's root."""
+
+import re
+
+from delegate.runtime.errors import InputError
+
+THEORIES = "program/theories"
+STATUS = "program/STATUS.md"
+STUDIES = "studies"
+ATTEMPT_REFS = "refs/delegate/studies"
+
+DEFINITION = "study.toml"
+REGISTRATION = "registration.json"
+AMENDED = "amended"
+RECORDS = "records.jsonl"
+REPORT = "report.md"
+FIGURES = "figures"
+GAMES = "games"
+GENERATED = (REGISTRATION, AMENDED, RECORDS, REPORT, FIGURES, GAMES)
+
+ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,79}")
+
+
+def valid_id(text: str, what: str) -> str:
+    """An id is a file's name, a ref's name and a shell word, and is safe as each."""
+    if not ID.fullmatch(text):
+        raise InputError(
+            f"{text!r:.100} cannot name {what}. Use up to 80 letters, digits, `-` and `_`."
+        )
+    return text
+
+
+def folder_of(study: str) -> str:
+    return f"{STUDIES}/{valid_id(study, 'a study')}"
+
+
+def is_generated(path: str) -> bool:
+    """Whether only delegate may write this file."""
+    return path.lower() == STATUS.lower() or _entry(path) in GENERATED
+
+
+def is_registration(path: str) -> bool:
+    """Whether this file is a study's registration, current or amended."""
+    return _entry(path) in (REGISTRATION, AMENDED)
+
+
+def _entry(path: str) -> str | None:
+    # Without case, as some file systems are.
+    parts = path.lower().split("/")
+    return parts[2] if len(parts) > 2 and parts[0] == STUDIES else None

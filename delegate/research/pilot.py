@@ -1,0 +1,59 @@
+"""A pilot: a small run on seeds of its own, which writes to the store alone and is no evidence."""
+
+from dataclasses import dataclass
+
+from delegate.research.cells import run_cells
+from delegate.research.checkout import Checkout
+from delegate.research.definition import Test, overridden
+from delegate.research.draft import Draft, load_draft
+from delegate.research.forecast import Piloted, pilot_key
+from delegate.research.plan import Plan
+from delegate.research.records import Record
+from delegate.research.run import cache_for, ready_versions
+from delegate.research.verdicts import seeds_of, values_of
+
+MOST_SEEDS = 3
+
+
+@dataclass(frozen=True)
+class Pilot:
+    records: list[Record]
+    values: list[tuple[Test, list[float]]]
+    """For each test, what the seeds gave on which every arm succeeded."""
+
+
+def run_pilot(checkout: Checkout, study: str) -> Pilot:
+    draft = load_draft(checkout, study)
+    plan, design = _smaller(checkout, draft), draft.design
+    half = max(len(design.seeds) // 2, 1)
+    seeds = seeds_of(study, design.seeds[: min(half, MOST_SEEDS)], run=0)
+    cache = cache_for(checkout, draft, plan, ready_versions(checkout, draft, plan), pilot=True)
+    wanted = [(arm, seed) for seed in seeds for arm in plan.arms]
+    records = list(run_cells(plan, cache, wanted, registration="", run=0, folder=None))
+
+    cells = {(record.arm, record.seed): record for record in records if record.error is None}
+    whole = [seed for seed in seeds if all((arm, seed) in cells for arm in plan.arms)]
+    values = [(test, values_of(test, cells, whole)) for test in design.tests]
+    if whole:
+        seconds = {
+            node.identity: sum(cells[node.arm, s].steps[node.name].seconds for s in whole)
+            / len(whole)
+            for node in plan
+        }
+        piloted = Piloted(seconds=seconds, values=[each for _, each in values])
+        cache.store.write(pilot_key(draft), piloted.model_dump_json())
+    return Pilot(records, values)
+
+
+def _smaller(checkout: Checkout, draft: Draft) -> Plan:
+    arms = {
+        arm: {
+            name: overridden(
+                overridden(draft.design.arms[arm][name], dict(node.step.for_pilot())),
+                draft.definition.pilot.get(name, {}),
+            )
+            for name, node in nodes.items()
+        }
+        for arm, nodes in draft.plan.arms.items()
+    }
+    return Plan(arms, checkout, f"{draft.plan.source}, as a pilot")

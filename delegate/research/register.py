@@ -1,0 +1,115 @@
+"""Registering: freezing a draft, and committing it before anything runs."""
+
+from delegate.research.cells import now
+from delegate.research.checkout import Checkout
+from delegate.research.definition import source_of
+from delegate.research.draft import Draft
+from delegate.research.evidence import Study, load_study
+from delegate.research.history import read_history
+from delegate.research.layout import (
+    AMENDED,
+    FIGURES,
+    GAMES,
+    GENERATED,
+    RECORDS,
+    REGISTRATION,
+    REPORT,
+    folder_of,
+)
+from delegate.research.power import CONFIDENCE, Power
+from delegate.research.registration import Amendment, Registration, Rule, differences
+from delegate.research.report import write_report
+from delegate.runtime.errors import DelegateError, InputError
+from delegate.runtime.files import write_atomically
+from delegate.runtime.output import note
+
+MOST_DIFFERENCES = 20
+
+
+def read_study(checkout: Checkout, study: str) -> Study:
+    return load_study(checkout.root, study, read_history(checkout.git, study))
+
+
+def sound_study(checkout: Checkout, study: str) -> Study:
+    """Nothing is added to a study that has been tampered with."""
+    found = read_study(checkout, study)
+    if found.problems:
+        raise DelegateError(
+            "\n  ".join([f"Study {study} is invalid:", *found.problems])
+            + f"\nRestore {folder_of(study)} from git's history, or start again under another id."
+        )
+    return found
+
+
+def changes_since(registration: Registration, draft: Draft) -> list[str]:
+    if registration.written == draft.written:
+        return []
+    return list(differences(registration.design.model_dump(), draft.design.model_dump()))
+
+
+def register(
+    checkout: Checkout, found: Study, draft: Draft, reason: str | None, drifted: bool
+) -> Study:
+    """The study, with `draft` as its latest registration.
+
+    `drifted` says that the code has changed, which is ground for an amendment by itself.
+    """
+    if reason is not None and not reason.strip():
+        raise InputError("--amend needs a reason, which readers will see. Write one.")
+    latest = found.registrations[-1] if found.registrations else None
+    changes = changes_since(latest, draft) if latest else []
+    if changes and reason is None:
+        more = ["and more"] * (len(changes) > MOST_DIFFERENCES)
+        heading = f"{source_of(found.id)}, its theory or its inputs changed after registration:"
+        raise InputError(
+            "\n  ".join([heading, *changes[:MOST_DIFFERENCES], *more])
+            + "\nUndo that, or pass --amend REASON. The old registration and its records stay."
+        )
+    folder = checkout.folder(found.id)
+    if latest is None or (reason and (changes or drifted)):
+        if latest:
+            commit_results(checkout, found)
+            earlier = (folder / REGISTRATION).read_bytes()
+            write_atomically(folder / AMENDED / f"{latest.number}.json", earlier)
+        write_atomically(folder / REGISTRATION, _frozen(draft, latest, reason).sealed())
+        found = read_study(checkout, found.id)
+    elif reason:
+        note(f"Nothing has changed since {found.id} was registered, so there is no amendment.")
+    _commit_registration(checkout, found)
+    return found
+
+
+def commit_results(checkout: Checkout, found: Study) -> None:
+    if found.records:
+        write_report(checkout.root, found)
+        paths = [f"{folder_of(found.id)}/{name}" for name in (RECORDS, REPORT, FIGURES, GAMES)]
+        checkout.commit(f"Record the results of study {found.id}", paths)
+
+
+def _frozen(draft: Draft, latest: Registration | None, reason: str | None) -> Registration:
+    design = draft.design
+    power = Power(design.unit, len(design.seeds), len(design.tests))
+    return Registration(
+        study=draft.study,
+        number=latest.number + 1 if latest else 1,
+        registered=now(),
+        amends=Amendment(registration=latest.hash, reason=reason) if latest and reason else None,
+        not_run=draft.definition.not_run,
+        design=design,
+        rule=Rule(confidence=CONFIDENCE, critical=power.critical),
+        scales=[draft.scale(test) for test in design.tests],
+        written=draft.written,
+    )
+
+
+def _commit_registration(checkout: Checkout, found: Study) -> None:
+    folder, latest = folder_of(found.id), found.registrations[-1]
+    if latest.hash in (checkout.git.ask("show", f"HEAD:{folder}/{REGISTRATION}") or ""):
+        return
+    write_report(checkout.root, found)
+    message = f"Register study {found.id}"
+    if latest.amends:
+        message = f"Amend study {found.id}\n\n{latest.amends.reason}"
+    generated = [f"{folder}/{name}" for name in (REGISTRATION, AMENDED, REPORT, FIGURES)]
+    written = [folder, *(f":(exclude){folder}/{name}" for name in GENERATED)]
+    checkout.commit(message, [source_of(found.id), *generated], written)

@@ -1,0 +1,145 @@
+"""Taking a study from its definition to committed records, from wherever it was left."""
+
+from dataclasses import dataclass, replace
+
+from delegate.research.cache import Cache
+from delegate.research.cells import metrics_by_node, run_cells
+from delegate.research.checkout import Checkout
+from delegate.research.code import Scope, changed_paths
+from delegate.research.draft import Draft, load_draft
+from delegate.research.evidence import Run, Study
+from delegate.research.forecast import Forecast, forecast, room_needed
+from delegate.research.layout import RECORDS
+from delegate.research.plan import Plan
+from delegate.research.records import append_record
+from delegate.research.register import (
+    changes_since,
+    commit_results,
+    read_study,
+    register,
+    sound_study,
+)
+from delegate.research.versions import Versions, drift, pin, versions_now
+from delegate.runtime.errors import InputError, SetupError
+from delegate.runtime.output import note
+from delegate.runtime.templates import listed
+
+
+@dataclass(frozen=True)
+class Registered:
+    study: Study
+    created: bool
+
+
+def check_study(checkout: Checkout, study: str) -> Forecast:
+    """What would stop the run here is only a warning: it may be meant for another machine."""
+    draft, warnings = load_draft(checkout, study), []
+    try:
+        cache = cache_for(checkout, draft, draft.plan, ready_versions(checkout, draft, draft.plan))
+    except SetupError as error:
+        cache = None
+        warnings.append(f"It cannot run here. {error}")
+    for latest in read_study(checkout, study).registrations[-1:]:
+        if changes := changes_since(latest, draft):
+            warnings.append(f"It has changed since registration: {'; '.join(changes)}")
+    foreseen = forecast(draft, cache)
+    return replace(foreseen, warnings=foreseen.warnings + warnings)
+
+
+def register_study(checkout: Checkout, study: str, reason: str | None = None) -> Registered:
+    draft = load_draft(checkout, study)
+    with checkout.holding(study):
+        before = sound_study(checkout, study)
+        after = _register(checkout, before, draft, reason)
+    return Registered(after, len(after.registrations) > len(before.registrations))
+
+
+def run_study(
+    checkout: Checkout, study: str, reason: str | None = None, replicate: bool = False
+) -> Run:
+    """Register if need be, run the cells that have no result, and commit."""
+    draft = load_draft(checkout, study)
+    if draft.definition.not_run:
+        raise InputError(
+            f"{draft.plan.source} is marked as not run: {draft.definition.not_run} "
+            "To run it, remove `not_run`, which is no amendment."
+        )
+    with checkout.holding(study):
+        found = sound_study(checkout, study)
+        if not found.registrations:
+            if replicate:
+                raise InputError(f"{study} has not been run. Run it without --replicate.")
+            # A registration counts as an attempt, so first see that this machine can make one.
+            ready_versions(checkout, draft, draft.plan)
+        found = _register(checkout, found, draft, reason)
+        run = _next_run(found, replicate)
+        if run.missing:
+            _carry_out(checkout, draft, found, run)
+            found = read_study(checkout, study)
+        commit_results(checkout, found)
+    return found.run(run.registration, run.number)
+
+
+def ready_versions(checkout: Checkout, draft: Draft, plan: Plan) -> Versions:
+    versions = versions_now(checkout, _scope(draft), plan)
+    for node in plan:
+        node.step.require_ready()
+    return versions
+
+
+def cache_for(
+    checkout: Checkout, draft: Draft, plan: Plan, versions: Versions, pilot: bool = False
+) -> Cache:
+    def confirm() -> None:
+        files = versions_now(checkout, _scope(draft), plan).files
+        if changed := changed_paths(versions.files, files):
+            raise InputError(
+                f"The code changed while {draft.study} ran, in {listed(changed)}, so the last step "
+                "is not kept. Restore that and run the study again to continue. If those files "
+                f"are not its code, list what is under `code` in {plan.source}, and use --amend."
+            )
+
+    needed = metrics_by_node(draft.design, plan)
+    return Cache(checkout.root, checkout.store(), draft.study, versions, needed, pilot, confirm)
+
+
+def _scope(draft: Draft) -> Scope:
+    return Scope(draft.study, draft.design.code)
+
+
+def _register(checkout: Checkout, found: Study, draft: Draft, reason: str | None) -> Study:
+    drifted = False
+    if reason and found.registrations:
+        versions = versions_now(checkout, _scope(draft), draft.plan)
+        last = found.runs_of(found.registrations[-1])[-1]
+        drifted = drift(checkout.store(), last, versions) is not None
+    return register(checkout, found, draft, reason, drifted)
+
+
+def _next_run(found: Study, replicate: bool) -> Run:
+    runs = found.runs_of(found.registrations[-1])
+    if not replicate:
+        return runs[0]
+    if runs[0].missing:
+        raise InputError(f"{found.id} is not finished. Run it without --replicate first.")
+    return runs[-1] if runs[-1].missing else found.run(runs[-1].registration, runs[-1].number + 1)
+
+
+def _carry_out(checkout: Checkout, draft: Draft, found: Study, run: Run) -> None:
+    registration, folder, store = run.registration, checkout.folder(found.id), checkout.store()
+    plan = Plan(registration.design.arms, checkout, draft.plan.source)
+    versions = ready_versions(checkout, draft, plan)
+    if change := drift(store, run, versions):
+        raise InputError(
+            f"Study {found.id} stays on the code that it started with, and since then {change}. "
+            "To continue it, restore that, here or in a worktree. To start again on this code, "
+            "pass --amend REASON: the steps that the change does not touch are kept."
+        )
+    if run.number > 1 and (change := drift(store, found.run(registration, 1), versions)):
+        note(f"Since the first run {change}. The replication's records will show it.")
+    cache = cache_for(checkout, draft, plan, versions)
+    seeds = list(dict.fromkeys(seed for _, seed in run.missing))
+    store.require_room(room_needed(plan, cache, seeds), f"study {found.id}")
+    pin(store, run, versions)
+    for record in run_cells(plan, cache, run.missing, registration.hash, run.number, folder):
+        append_record(folder / RECORDS, record)

@@ -1,0 +1,74 @@
+"""The whole program: every theory, with every attempt that the checkout or git knows of."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from delegate.research.evidence import Run, load_study, remembered_study
+from delegate.research.history import read_attempts, read_history
+from delegate.research.layout import DEFINITION, ID, REGISTRATION, STUDIES, THEORIES
+from delegate.research.standing import Attempt, TheoryStanding, standing_of
+from delegate.research.theory import Theory, load_theory, theory_ids
+from delegate.research.wording import inert
+from delegate.runtime.git import Git
+
+
+@dataclass(frozen=True)
+class Program:
+    theories: list[TheoryStanding]
+    problems: list[str]
+    """Why some studies are invalid."""
+
+
+def present_studies(root: Path) -> list[str]:
+    """Those whose folder has a definition or a registration."""
+    files = (p for name in (DEFINITION, REGISTRATION) for p in (root / STUDIES).glob(f"*/{name}"))
+    return sorted({path.parent.name for path in files if ID.fullmatch(path.parent.name)})
+
+
+def read_program(root: Path) -> Program:
+    problems: list[str] = []
+    by_theory: defaultdict[str, list[Attempt]] = defaultdict(list)
+    for attempt in _attempts(root, problems):
+        by_theory[attempt.run.registration.design.theory].append(attempt)
+    theories = {name: load_theory(root, name) for name in theory_ids(root)}
+    for name in by_theory.keys() - theories.keys():
+        theories[name] = Theory(name, f"{THEORIES}/{name}.md was removed", {})
+    return Program([standing_of(theories[n], by_theory[n]) for n in sorted(theories)], problems)
+
+
+def render_status(root: Path) -> str | None:
+    """`program/STATUS.md` for the checkout at `root`. None if it has no theories."""
+    return render_program(read_program(root)) if theory_ids(root) else None
+
+
+def render_program(program: Program) -> str:
+    from delegate.runtime.templates import render
+
+    return render("status.md", program=program, inert=inert)
+
+
+def _attempts(root: Path, problems: list[str]) -> Iterator[Attempt]:
+    git, present = Git(root), present_studies(root)
+    history, counted = read_history(git), set()
+    for name in present:
+        study = load_study(root, name, history)
+        problems += study.problems
+        for run in study.runs:
+            counted.add(_identity(run))
+            yield Attempt(
+                run, "current" if run.registration is study.registrations[-1] else "amended"
+            )
+
+    removed = [(name, past) for name, past in history.studies.items() if name not in present]
+    remembered = (remembered_study(*each) for each in [*removed, *read_attempts(git)])
+    # Several refs may hold one run, each as far as it had got.
+    runs = sorted((run for study in remembered for run in study.runs), key=lambda r: len(r.records))
+    fullest = {_identity(run): run for run in runs if _identity(run) not in counted}
+    for run in sorted(fullest.values(), key=lambda r: (r.registration.registered, r.number)):
+        yield Attempt(run, "abandoned")
+
+
+def _identity(run: Run) -> tuple[str, int]:
+    return run.registration.hash, run.number

@@ -1,0 +1,105 @@
+import pytest
+
+STUDY, THEORY = "studies/cake/study.toml", "program/theories/sugar.md"
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "key", "cure"),
+    [
+        (STUDY, "seeds =", "seed =", "seed", "did you mean `seeds`"),
+        (STUDY, '"sugar"', '"suger"', "theory", "did you mean `sugar`"),
+        (STUDY, '"command"', '"comand"', "kind", "did you mean `command`"),
+        (STUDY, "kind =", "knid =", "steps.bake", "`knid`"),
+        (STUDY, "run =", "runn =", "runn", "did you mean `run`"),
+        (STUDY, "bake.sugar", "bak.sugar", "arms.sweet.bak", "did you mean `bake`"),
+        (STUDY, "bake.sugar", "bake.suger", "arms.sweet.bake.suger", "did you mean `sugar`"),
+        (STUDY, "above", "abov", "test 1: abov", "did you mean `above`"),
+        (STUDY, '"P1"', '"p1"', "prediction", "did you mean `P1`"),
+        (STUDY, 'arm = "sweet"', 'arm = "swet"', "arm", "did you mean `sweet`"),
+        (STUDY, 'arm = "sweet"', "", "arm", "the arms are `sweet`, `plain`"),
+        (STUDY, '"plain"', '"plian"', "against", "did you mean `plain`"),
+        (STUDY, "bake.score", "baek.score", "metric", "did you mean `bake`"),
+        (STUDY, "sugar = 0", 'inputs = ["bake.shh"]', "inputs", "neither a step nor a path"),
+        (STUDY, "sugar = 0", 'inputs = ["bake"]', "steps.bake", "circle"),
+        (STUDY, "sugar = 0", 'arms = ["swet"]', "steps.bake.arms", "did you mean `sweet`"),
+        (STUDY, "sugar = 0", "seed = 1", "seed", "Remove the key"),
+        (STUDY, "sugar = 0", "sugar = 2024-01-01", "date", "quote"),
+        (STUDY, "seeds =", 'code = ["src"]\nseeds =', "code", "not in the repository"),
+        (STUDY, "[1, 2, 3]", "[1, 2]", "seeds", "at least 3"),
+        (STUDY, "[1, 2, 3]", "[1, 2, 2]", "seeds", "twice"),
+        (STUDY, "[1, 2, 3]", '[1, 2]\nunit = "games"', "seeds", "one seed"),
+        (STUDY, "above = 2", "above = 2\nexpect = 1", "expect", "predicted side"),
+        (THEORY, "predictions:", "prediction:", "prediction", "did you mean `predictions`"),
+        (THEORY, "title:", "titel:", "titel", "did you mean `title`"),
+        (THEORY, "So does salt.", "", "P2", "Write a sentence"),
+        (THEORY, "---\n", "", "front matter", "Start it with"),
+    ],
+)
+def test_a_typo_gets_file_key_and_cure_before_anything_runs(lab, path, old, new, key, cure):
+    lab.edit(old, new, path)
+    said = lab("study run cake", code=2).err
+    assert path in said and key in said and cure in said
+    assert lab.calls == []
+    assert not (lab.study / "registration.json").exists()
+
+
+@pytest.mark.parametrize(
+    "edits",
+    [
+        [("above = 2", "")],
+        [("above = 2", "above = 2\nbelow = 3")],
+        [("above = 2", "above = -inf")],
+        [('against = "plain"', 'against = "sweet"')],
+        [("bake.sugar = 10", ""), ("sugar = 0", "shared = true")],
+        [("bake.score", "bake."), ("above = 2", "above = 0")],
+    ],
+)
+def test_a_test_that_cannot_fail_is_refused(lab, edits):
+    for old, new in edits:
+        lab.edit(old, new)
+    assert STUDY in lab("study check cake", code=2).err
+
+
+@pytest.mark.parametrize("study", ["../up", "a b", "", "caek"])
+def test_an_id_that_names_no_study_is_refused(lab, study):
+    for command in ("check", "register", "run", "report", "audit"):
+        lab(f"study {command}", study, code=2)
+
+
+def test_check_gives_the_detectable_effect_and_warns_of_low_power(lab):
+    lab.edit("above = 2", "above = 2\nexpect = 4\nspread = 2")
+    foreseen = lab("study check cake --json").json
+    (test,) = foreseen["tests"]
+
+    # Tables give 3.26 standard deviations for three pairs, at 5% on both sides and 80% power.
+    assert test["detectable"] == pytest.approx(2 * 3.26, abs=0.02)
+    assert test["detectable_value"] == pytest.approx(2 + test["detectable"])
+    assert "only 18% of the time" in foreseen["warnings"][0]
+    assert "6.53 past the threshold" in lab("study check cake").out
+    assert not (lab.root / ".git/delegate").exists()
+
+
+def test_a_pilot_tells_check_the_time_and_the_spread(lab):
+    lab.edit("[1, 2, 3]", "[1, 2, 3, 4, 5, 6]")
+    assert lab("study check cake --json").json["seconds"] is None
+    assert "standard deviations" in lab("study check cake").out
+
+    values = lab("study run cake --pilot --json").json["tests"][0]["values"]
+
+    foreseen = lab("study check cake --json").json
+    assert foreseen["seconds"] > 0
+    assert 0 < foreseen["tests"][0]["spread"] < max(values) - min(values)
+
+
+def test_a_new_study_passes_check_and_fails_until_it_is_written(lab):
+    assert lab("study new pie --json").json["written"] == [
+        "program/theories/pie.md",
+        "studies/pie/study.toml",
+    ]
+    lab("study check pie")
+    assert "Replace this line" in lab("study run pie --pilot", code=1).out
+    assert "exists already" in lab("study new pie", code=2).err
+    assert "did you mean `sugar`" in lab("study new tart --theory suger", code=2).err
+    assert lab("study new tart --theory sugar --json").json["written"] == [
+        "studies/tart/study.toml"
+    ]

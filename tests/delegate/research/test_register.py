@@ -1,0 +1,120 @@
+import json
+import shutil
+
+import pytest
+
+STOP_AT_SEED_2 = '[ "$DELEGATE_SEED" != 2 ] || exit 1'
+
+
+def test_a_registration_holds_the_defaults_and_the_wording(lab):
+    first = lab("study register cake --json").json
+    design = json.loads((lab.study / "registration.json").read_text())["design"]
+
+    assert design["predictions"] == {"P1": "Sugar raises the score of small cakes."}
+    assert design["unit"] == "seeds"
+    assert design["arms"]["sweet"]["bake"]["shared"] is False
+    assert lab.calls == []
+
+    lab.edit("sugar = 0", "sugar = 0  # a comment\nshared = false")
+    assert lab("study register cake --amend needless --json").json == first | {"created": False}
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "difference"),
+    [
+        ("studies/cake/study.toml", "above = 2", "above = 1", "tests.1.above: was 2.0, now 1.0"),
+        ("studies/cake/study.toml", "[1, 2, 3]", "[1, 2, 3, 4]", "seeds: was [1, 2, 3], now"),
+        ("studies/cake/study.toml", "= 10", "= 11", "sweet.bake.params.sugar: was 10, now 11"),
+        ("program/theories/sugar.md", "small", "large", "predictions.P1: was"),
+    ],
+)
+def test_a_change_after_registration_is_refused_with_the_difference(
+    lab, path, old, new, difference
+):
+    lab("study register cake")
+    lab.edit(old, new, path)
+    assert difference in lab("study run cake", code=2).err
+    assert difference in lab("study check cake").out
+    assert lab.calls == []
+
+
+def test_an_existing_file_is_an_input_by_its_hash(lab):
+    lab.write(".gitignore", "flour/\n")
+    lab.write("flour/sack", "wheat")
+    lab.edit("sugar = 0", 'sugar = 0\ninputs = ["flour"]')
+    lab("study register cake")
+    lab.write("flour/sack", "rye")
+    assert "inputs.flour: was" in lab("study run cake", code=2).err
+
+
+def test_an_amendment_keeps_the_refutation_in_sight(lab):
+    lab.edit("above = 2", "above = 20")
+    lab("study run cake")
+    lab.edit("above = 20", "above = 5")
+    lab("study run cake --amend", " ", code=2)
+
+    assert lab("study run cake --json --amend", "20 was too bold").verdicts == ["supported"]
+
+    assert len(lab.calls) == 6
+    assert len(lab.records) == 12
+    for words in ("20 was too bold", "**refuted**", "**supported**", "was 20.0, now 5.0"):
+        assert words in lab.report
+    status = lab.status()
+    assert (status["status"], status["attempts"], status["amended"]) == ("contested", 2, 1)
+    assert lab.git("status", "--porcelain") == ""
+    lab("study audit cake")
+
+
+def test_a_study_stays_on_the_code_that_it_started_with(lab):
+    lab.hook(STOP_AT_SEED_2)
+    lab("study run cake", code=1)
+    lab.hook("")
+    lab.edit("some chatter", "other chatter", "bake.sh")
+
+    assert "the code has changed in `bake.sh`" in lab("study run cake", code=2).err
+    assert len(lab.calls) == 6
+
+    lab.git("checkout", "bake.sh")
+    lab.write("README.md", "Prose is no code.")
+    lab.commit()
+    lab("study run cake")
+    assert len(lab.calls) == 8
+
+
+def test_an_amendment_starts_again_on_new_code(lab):
+    lab.hook(STOP_AT_SEED_2)
+    lab("study run cake", code=1)
+    lab.hook("")
+    lab.write("helper.py", "an untracked source file")
+    shutil.rmtree(lab.root / ".git/delegate/store")
+    assert "the code has changed" in lab("study run cake", code=2).err
+
+    lab("study run cake --amend mended")
+
+    assert len({record["code"] for record in lab.records[6:]}) == 1
+    assert lab.records[0]["code"] != lab.records[6]["code"]
+    assert len(lab.records) == 12
+
+
+def test_code_that_changes_under_a_running_step_is_noticed(lab):
+    lab.hook("echo new > oven.py")
+    assert "`oven.py`" in lab("study run cake", code=2).err
+    lab.hook("")
+    assert "`oven.py`" in lab("study run cake", code=2).err
+
+    (lab.root / "oven.py").unlink()
+    lab("study run cake")
+    assert lab.calls.count("sweet 1") == 2
+
+
+def test_a_study_may_say_what_its_code_is(lab):
+    lab.edit("seeds =", 'code = ["bake.sh"]\nseeds =')
+    lab.hook("echo $DELEGATE_SEED > unrelated.py")
+    lab("study run cake")
+
+
+def test_removing_a_registration_does_not_give_a_fresh_start(lab):
+    lab("study register cake")
+    lab.git("rm", "--quiet", "studies/cake/registration.json")
+    lab.commit()
+    assert "registration.json is gone" in lab("study run cake", code=1).err

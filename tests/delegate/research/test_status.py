@@ -1,0 +1,127 @@
+import shutil
+
+import pytest
+
+from delegate.research.code import code_hash
+from delegate.research.layout import is_generated, is_registration
+from delegate.research.standing import status_of_prediction, status_of_theory
+from delegate.research.status import render_status
+
+
+@pytest.mark.parametrize(
+    ("verdicts", "status"),
+    [
+        ([], "untested"),
+        ([None], "untested"),
+        (["inconclusive", "supported"], "supported"),
+        (["refuted", "inconclusive"], "refuted"),
+        (["supported", "supported", "refuted"], "contested"),
+        (["invalid"], "inconclusive"),
+    ],
+)
+def test_a_prediction_stands_on_all_its_verdicts(verdicts, status):
+    assert status_of_prediction(verdicts) == status
+
+
+def test_a_theory_is_as_sound_as_its_weakest_tested_prediction():
+    assert status_of_theory(["supported", "untested"]) == "supported"
+    assert status_of_theory(["supported", "inconclusive"]) == "inconclusive"
+    assert status_of_theory(["supported", "contested", "refuted"]) == "refuted"
+
+
+def test_status_follows_the_evidence(lab):
+    assert "sugar: untested" in lab("status").out
+    assert lab.status()["drafts"] == ["cake"]
+    lab.copy_study("bold")
+    lab("study run cake")
+    assert "sugar: supported (attempts: 1; open: P2)" in lab("status").out
+    assert "3 seeds" in lab("status").out
+
+    lab.edit("above = 2", "above = 20", "studies/bold/study.toml")
+    lab("study run bold")
+    assert lab("status --json").json["theories"][0]["status"] == "contested"
+
+    lab("status --write")
+    assert (lab.root / "program/STATUS.md").read_text() == render_status(lab.root)
+    assert "[bold](../studies/bold/report.md)" in render_status(lab.root)
+    assert "did you mean `sugar`" in lab("status suger", code=2).err
+
+
+def test_removing_a_study_does_not_bury_its_refutation(lab):
+    lab.edit("above = 2", "above = 20")
+    lab("study run cake")
+    shutil.rmtree(lab.study)
+    lab.commit()
+    status = lab.status()
+    assert (status["status"], status["abandoned"]) == ("refuted", 1)
+
+
+def test_rewording_a_prediction_takes_away_its_support(lab):
+    lab("study run cake")
+    lab.edit("small cakes", "all cakes", "program/theories/sugar.md")
+    assert lab.status()["status"] == "untested"
+    assert "cake (earlier wording)" in lab("status sugar").out
+
+
+def test_an_attempt_that_never_landed_is_counted_and_gives_no_support(lab):
+    def attempt(command, ref):
+        lab.git("checkout", "--quiet", "--detach", "main")
+        lab(f"study {command} cake")
+        lab.git("update-ref", f"refs/delegate/studies/cake/{ref}", "HEAD")
+        lab.git("checkout", "--quiet", "main")
+
+    attempt("register", "one-1")
+    attempt("run", "two-1")
+    status = lab.status()
+    assert (status["status"], status["attempts"], status["abandoned"]) == ("untested", 2, 2)
+
+    lab.git("merge", "--quiet", "--ff-only", "refs/delegate/studies/cake/two-1")
+    status = lab.status()
+    assert (status["status"], status["attempts"], status["abandoned"]) == ("supported", 2, 1)
+
+
+def test_next_drafts_a_brief_for_the_open_prediction(lab):
+    lab("study run cake")
+    assert lab("next sugar --json").json == {"brief": "briefs/sugar-p2.md", "created": True}
+    text = (lab.root / "briefs/sugar-p2.md").read_text()
+    assert text.startswith('---\nstudy: "sugar-p2"\n---\n') and "So does salt." in text
+
+    lab.write("briefs/sugar-p2.md", text + "My own words.")
+    lab.write("summaries/sugar-p2.md", "# Summary")
+    assert lab("next sugar --json").json["created"] is False
+    assert lab.status()["related"] == ["briefs/sugar-p2.md", "summaries/sugar-p2.md"]
+
+    lab.edit("  P2: So does salt.\n", "", "program/theories/sugar.md")
+    assert "No prediction of sugar is open" in lab("next sugar", code=2).err
+    lab("next sugar --prediction P1")
+    assert "- cake: supported, 10.2" in (lab.root / "briefs/sugar-p1.md").read_text()
+
+
+def test_without_theories_there_is_no_status_page(lab):
+    shutil.rmtree(lab.root / "program")
+    assert render_status(lab.root) is None
+    assert "No theories" in lab("status --write").out
+
+
+def test_only_what_delegate_writes_is_generated():
+    generated = ["records.jsonl", "report.md", "games/a.pgn.gz", "figures/a.svg", "Records.JSONL"]
+    for name in [*generated, "registration.json", "amended/1.json"]:
+        assert is_generated(f"studies/a/{name}")
+        assert is_registration(f"studies/a/{name}") == (name not in generated)
+    assert is_generated("program/STATUS.md")
+    assert not any(map(is_generated, ["studies/a/study.toml", "studies/report.md", "a/b/games"]))
+
+
+def test_the_code_hash_of_a_commit_follows_code_and_definition_alone(lab):
+    def changes_with(path, text):
+        before = code_hash(lab.git, "HEAD", "cake")
+        lab.write(path, text)
+        lab.commit()
+        return code_hash(lab.git, "HEAD", "cake") != before
+
+    assert not changes_with("summaries/cake.md", "done")
+    assert not changes_with("studies/cake/records.jsonl", "{}")
+    assert not changes_with("studies/other/run.py", "pass")
+    assert changes_with("studies/cake/run.py", "pass")
+    assert changes_with("bake.sh", "true")
+    assert changes_with("studies/cake/study.toml", "not TOML")

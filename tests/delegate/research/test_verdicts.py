@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from delegate.research import definition
+from delegate.research.power import Power
+from delegate.research.verdicts import Z95, Estimate, over_games, over_seeds, verdict_of
+
+TRIALS = 6000
+ABOVE = definition.Test(prediction="P1", metric="s.m", above=20)
+BELOW = definition.Test(prediction="P1", metric="s.m", below=20)
+
+
+def share_supported(test, power, effect, spread=7):
+    random, critical = np.random.default_rng(power.seeds), power.critical
+    truth = test.threshold + test.direction * effect * spread
+    draws = random.normal(truth, spread, (TRIALS, power.seeds)).tolist()
+    if power.unit == "seeds":
+        estimates = (over_seeds(values, critical) for values in draws)
+    else:
+        reach = Z95 * spread / 2**0.5
+        other = Estimate(0, -reach, reach)
+        sides = (Estimate(value, value - reach, value + reach) for (value,) in draws)
+        estimates = (over_games(side, other, critical) for side in sides)
+    return sum(verdict_of(test, estimate) == "supported" for estimate in estimates) / TRIALS
+
+
+DESIGNS = [Power("seeds", 3, 1), Power("seeds", 6, 3), Power("seeds", 20, 2), Power("games", 1, 2)]
+
+
+@pytest.mark.parametrize("power", DESIGNS, ids=str)
+@pytest.mark.parametrize("test", [ABOVE, BELOW], ids=["above", "below"])
+def test_the_stated_rates_hold_in_simulation(test, power):
+    stated = power.false_support
+    assert stated == pytest.approx(0.025 / power.tests)
+    assert share_supported(test, power, effect=0) <= stated + 3 * (stated / TRIALS) ** 0.5
+    assert share_supported(test, power, power.detectable) == pytest.approx(0.8, abs=0.02)
+    assert power.chance(power.detectable) == pytest.approx(0.8)
+
+
+def test_the_interval_is_scipys_paired_one_with_bonferronis_correction():
+    arm, against = [12.0, 15.5, 9.0, 14.0, 11.0], [10.0, 11.0, 9.5, 10.0, 6.0]
+    ours = over_seeds(np.subtract(arm, against).tolist(), Power("seeds", 5, 2).critical)
+    assert ours[1:] == pytest.approx(stats.ttest_rel(arm, against).confidence_interval(0.975))
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "above", "below"),
+    [
+        (21, 30, "supported", "refuted"),
+        (10, 19, "refuted", "supported"),
+        (19, 21, "inconclusive", "inconclusive"),
+        (20, 30, "inconclusive", "inconclusive"),
+        (20, 20, "inconclusive", "inconclusive"),
+    ],
+)
+def test_a_verdict_needs_the_whole_interval_on_one_side(low, high, above, below):
+    estimate = Estimate((low + high) / 2, low, high)
+    assert (verdict_of(ABOVE, estimate), verdict_of(BELOW, estimate)) == (above, below)
+
+
+def test_power_is_a_probability_far_out_in_the_tail():
+    assert Power("seeds", 6, 1).chance(1e6) == 1
