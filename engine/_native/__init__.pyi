@@ -1,0 +1,2 @@
+SOURCES: str
+"""A checksum of the Rust sources that this extension was built from."""

@@ -26,5 +26,5 @@ fn _native(root: &Bound<'_, PyModule>) -> PyResult<()> {
         // An extension is not a package, so `import engine._native.search` needs this entry.
         modules.set_item(path, area)?;
     }
-    Ok(())
+    root.add("SOURCES", env!("ENGINE_SOURCES"))
 }
