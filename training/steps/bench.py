@@ -1,0 +1,38 @@
+"""The step that measures the engine's speed."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+from delegate.research.steps import Cost, Input, Job, Metric, Result, Step
+from training.bench.measure import RATIOS, BenchSettings, Measure, bench
+from training.steps.chess import NETWORK, ChessStep
+
+FIGURES = sorted(
+    {*RATIOS, *(f for pair in RATIOS.values() for f in pair), "client_us_per_position"}
+)
+
+
+class Bench(BenchSettings, ChessStep):
+    metrics: ClassVar = dict.fromkeys(FIGURES, Metric(least=0))
+
+    def run(self, job: Job) -> Result:
+        networks = {"sparse": job.locate(self.sparse), "resnet": job.locate(self.resnet)}
+        return Result(bench(self.narrowed(BenchSettings, **networks)).figures)
+
+    def sources(self, earlier: Sequence[str]) -> list[Input]:
+        return [
+            Input(family, text, NETWORK)
+            for family, text in (("sparse", self.sparse), ("resnet", self.resnet))
+            if not text.startswith(f"{family}-")
+        ]
+
+    def extent(self) -> str:
+        timed = [self.sparse] * (self.wants(Measure.SPARSE) or self.wants(Measure.THREADS))
+        timed += [self.resnet] * self.wants(Measure.RESNET)
+        return ", ".join([*timed, f"{self.seconds:g} s a figure"])
+
+    def cost(self, inputs: Mapping[str, Step]) -> Cost:
+        return Cost(self.seconds * (len(self.only or Measure) + 1))
+
+    def for_pilot(self) -> Mapping[str, Any]:
+        return {"seconds": min(self.seconds, 0.2)}

@@ -1,0 +1,33 @@
+"""What all chess steps have in common."""
+
+from typing import TypeVar
+
+from delegate.research.steps import Step
+from delegate.runtime.settings import Settings
+from engine.build import require_fresh_build
+from training.arena.entrants import identity, stockfish_at
+
+DATASET, NETWORK = "dataset", "network"
+
+S = TypeVar("S", bound=Settings)
+
+
+class ChessStep(Step):
+    """A subclass also derives from its stage's settings, so a study has the command's keys."""
+
+    def require_ready(self) -> None:
+        require_fresh_build()
+        if (device := getattr(self, "device", "cpu")) != "cpu":
+            from training.networks.modules import require_device
+
+            require_device(device)
+
+    def narrowed(self, stage: type[S], **replaced: object) -> S:
+        """The stage's own settings, with the seed and the inputs of one job put in."""
+        own = {key: getattr(self, key) for key in stage.model_fields if hasattr(self, key)}
+        return stage.model_validate(own | replaced)
+
+
+def stockfish_version(program: str | None) -> dict[str, str]:
+    found = stockfish_at(program)
+    return {program or "stockfish": identity(found.name, found.sha256)}

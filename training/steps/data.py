@@ -1,0 +1,100 @@
+"""The steps that make a dataset."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+from pydantic import Field, model_validator
+
+from delegate.research.steps import Cost, Input, Job, Metric, Result, Step
+from training.data.dataset import Dataset
+from training.data.label import DEFAULT_DEPTH, DEFAULT_POSITIONS, LabelSettings, label
+from training.data.npz import ImportSettings, import_arrays
+from training.steps import pace
+from training.steps.chess import DATASET, ChessStep, stockfish_version
+
+PILOT_POSITIONS = 2_000
+BYTES_PER_POSITION = 96
+
+
+class DatasetStep(ChessStep):
+    metrics: ClassVar = {"positions": Metric(least=1), "games": Metric(least=1)}
+    makes = DATASET
+    reusable = True
+
+    def likely_positions(self) -> float | None:
+        raise NotImplementedError
+
+
+class Label(LabelSettings, DatasetStep):
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_defaults(cls, values: dict[str, Any]) -> dict[str, Any]:
+        given = {key for key, value in values.items() if value is not None}
+        if not given & {"positions", "minutes", "source"}:
+            values = values | {"positions": DEFAULT_POSITIONS}
+        return values if given & {"depth", "nodes"} else values | {"depth": DEFAULT_DEPTH}
+
+    def run(self, job: Job) -> Result:
+        source = self.source and job.locate(str(self.source))
+        settings = self.narrowed(LabelSettings, seed=job.own_seed, source=source)
+        return _result(label(job.out.location, settings))
+
+    def sources(self, earlier: Sequence[str]) -> list[Input]:
+        return [Input("source", str(self.source), "file")] if self.source else []
+
+    def tools(self) -> Mapping[str, str]:
+        return stockfish_version(self.stockfish)
+
+    def extent(self) -> str:
+        budgets = [
+            f"{self.positions:,} positions" if self.positions else "",
+            f"{self.minutes:g} minutes of labels" if self.minutes else "",
+        ]
+        effort = f"depth {self.depth}" if self.depth else f"{self.nodes:,} nodes"
+        return f"{' or '.join(filter(None, budgets)) or 'labels'} at {effort}"
+
+    def likely_positions(self) -> float | None:
+        affordable = self.minutes and 60 * self.minutes * self._rate()
+        return min(filter(None, [self.positions, affordable]), default=None)
+
+    def cost(self, inputs: Mapping[str, Step]) -> Cost | None:
+        positions = self.likely_positions()
+        return Cost(positions / self._rate(), positions * BYTES_PER_POSITION) if positions else None
+
+    def for_pilot(self) -> Mapping[str, Any]:
+        positions = min(self.positions or PILOT_POSITIONS, PILOT_POSITIONS)
+        return {"positions": positions, "minutes": min(self.minutes or 0.25, 0.25)}
+
+    def _rate(self) -> float:
+        return pace.labels(self.depth, self.nodes, self.lines) * pace.cores(self.workers)
+
+
+class Import(ImportSettings, DatasetStep):
+    files: list[str] = Field(min_length=1)
+    """The `.npz` files, in order."""
+
+    def run(self, job: Job) -> Result:
+        paths = [Path(job.locate(file)) for file in self.files]
+        return _result(import_arrays(paths, job.out.location, self.narrowed(ImportSettings)))
+
+    def sources(self, earlier: Sequence[str]) -> list[Input]:
+        return [Input("files", file, "file") for file in self.files]
+
+    def extent(self) -> str | None:
+        return f"up to {self.max_positions:,} positions" if self.max_positions else None
+
+    def likely_positions(self) -> float | None:
+        return self.max_positions
+
+    def cost(self, inputs: Mapping[str, Step]) -> Cost | None:
+        positions = self.max_positions
+        return Cost(positions / pace.IMPORTS, positions * BYTES_PER_POSITION) if positions else None
+
+    def for_pilot(self) -> Mapping[str, Any]:
+        return {"max_positions": min(self.max_positions or PILOT_POSITIONS, PILOT_POSITIONS)}
+
+
+def _result(dataset: Dataset) -> Result:
+    counts = {"positions": dataset.positions, "games": dataset.games}
+    return Result(counts, {"dataset": dataset.fingerprint})

@@ -1,0 +1,213 @@
+"""The steps that play games. Their metrics can be computed again from the games alone."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+from pydantic import Field, JsonValue, model_validator
+
+from delegate.research.steps import Cost, Input, Job, Metric, Origins, Result, Step
+from delegate.runtime.errors import EngineError, InputError
+from delegate.runtime.settings import validated
+from training.arena import audit
+from training.arena.elo import HORIZON
+from training.arena.entrants import Entrant, SideSettings, enter
+from training.arena.match import PAIRS, MatchSettings, play_match
+from training.arena.pairing import GameSettings
+from training.arena.rate import GAMES, GAMES_FOR_PRECISION, RateSettings, rate
+from training.arena.rating import Rating
+from training.arena.standing import MatchResult
+from training.steps import pace
+from training.steps.chess import NETWORK, ChessStep, stockfish_version
+from training.steps.networks import network_of
+
+PGN = "games.pgn"
+ELO_PER_GAME = 320
+"""The standard deviation of an estimate from one game, between players who seldom draw."""
+ELO_BETWEEN_SEEDS = 20
+"""A guess at how far apart two runs of one recipe end."""
+BYTES_PER_GAME = 1500
+PILOT_GAMES, PILOT_SIMS = 8, 100
+
+
+class Playing(GameSettings, SideSettings, ChessStep):
+    player: str
+    """A train step, or any PLAYER."""
+
+    @property
+    def players(self) -> dict[str, str]:
+        return {"player": self.player}
+
+    @property
+    def planned_games(self) -> int:
+        raise NotImplementedError
+
+    @classmethod
+    def recompute(cls, games: Path) -> Mapping[str, float]:
+        return _metrics(audit.recompute(games))
+
+    def sources(self, earlier: Sequence[str]) -> list[Input]:
+        own = [Input(key, text, NETWORK) for key, text in self.players.items() if _is_stored(text)]
+        return own + ([Input("book", str(self.book), "file")] if self.book else [])
+
+    def tools(self) -> Mapping[str, str]:
+        outside = any(text.startswith("stockfish:") for text in self.players.values())
+        found = stockfish_version(self.stockfish) if outside or isinstance(self, Rate) else {}
+        return {"onnxruntime": version("onnxruntime"), **found}
+
+    def spread(self, metric: str) -> tuple[float, float] | None:
+        slopes = {"elo": 1, "score": math.log(10) / 1600}
+        if metric not in slopes:
+            return None
+        measuring = ELO_PER_GAME / math.sqrt(self.planned_games)
+        return slopes[metric] * measuring, slopes[metric] * ELO_BETWEEN_SEEDS
+
+    def _enter(self, job: Job, text: str, side: SideSettings) -> Entrant:
+        # Its place in this machine's store would mean nothing in a published game.
+        return replace(enter(job.locate(text), side, self.stockfish), name=text)
+
+    def _terms(self, job: Job) -> dict[str, object]:
+        return {"seed": job.own_seed, "book": self.book and job.locate(str(self.book))}
+
+    def _cost(self, inputs: Mapping[str, Step], sides: list[tuple[str, SideSettings]]) -> Cost:
+        seconds = sum(_seconds_per_game(inputs, text, side) for text, side in sides)
+        games = self.planned_games
+        return Cost(games * seconds / pace.cores(self.threads), games * BYTES_PER_GAME)
+
+
+class Match(Playing):
+    """A fixed number of pairs: a test that stopped early would bias the estimate."""
+
+    metrics: ClassVar = {
+        "elo": Metric(-HORIZON, HORIZON, has_interval=True),
+        "score": Metric(0, 1),
+        "draw_share": Metric(0, 1),
+    }
+
+    opponent: str
+    """A train step, that of another arm as `ARM.STEP`, or any PLAYER."""
+    pairs: int = Field(PAIRS, ge=1, le=100_000)
+    """Pairs of games."""
+    a: dict[str, JsonValue] = Field(default_factory=dict)
+    """Search settings for the player alone."""
+    b: dict[str, JsonValue] = Field(default_factory=dict)
+    """Search settings for the opponent alone."""
+
+    @model_validator(mode="after")
+    def _check_sides(self) -> Self:
+        try:
+            self.sides()
+        except InputError as error:
+            raise ValueError(str(error)) from error
+        return self
+
+    @property
+    def players(self) -> dict[str, str]:
+        return {"player": self.player, "opponent": self.opponent}
+
+    @property
+    def planned_games(self) -> int:
+        return 2 * self.pairs
+
+    def sides(self) -> list[tuple[str, SideSettings]]:
+        both = self.narrowed(SideSettings).model_dump()
+        return [
+            (self.player, validated(SideSettings, both | self.a, "a")),
+            (self.opponent, validated(SideSettings, both | self.b, "b")),
+        ]
+
+    def run(self, job: Job) -> Result:
+        a, b = (self._enter(job, text, side) for text, side in self.sides())
+        settings = self.narrowed(MatchSettings, **self._terms(job))
+        return _result(*play_match(a, b, settings, job.out.local(PGN)))
+
+    def objection(self, inputs: Origins) -> str | None:
+        a, b = ((inputs.get(text, text), side) for text, side in self.sides())
+        if a != b:
+            return None
+        return (
+            "both sides are the same player with the same settings, so the result is known. Make "
+            "them differ, or list the other arms under this step's `arms`."
+        )
+
+    def extent(self) -> str:
+        limits = dict.fromkeys(_limit(text, side) for text, side in self.sides())
+        return f"{self.planned_games:,} games at {' against '.join(limits)}"
+
+    def cost(self, inputs: Mapping[str, Step]) -> Cost:
+        return self._cost(inputs, self.sides())
+
+    def for_pilot(self) -> Mapping[str, Any]:
+        """Simulations shrink in proportion, so that sides which differ in them still do."""
+        sims = [side.sims for _, side in self.sides()]
+        a, b = (math.ceil(each * min(PILOT_SIMS / min(sims), 1)) for each in sims)
+        return {"pairs": min(self.pairs, PILOT_GAMES // 2), "a": {"sims": a}, "b": {"sims": b}}
+
+
+class Rate(RateSettings, Playing):
+    metrics: ClassVar = {"elo": Metric(-HORIZON, 3 * HORIZON, has_interval=True)}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_defaults(cls, values: dict[str, Any]) -> dict[str, Any]:
+        return {"games": GAMES_FOR_PRECISION if values.get("precision") else GAMES} | values
+
+    @property
+    def planned_games(self) -> int:
+        return self.games or GAMES
+
+    def run(self, job: Job) -> Result:
+        player = self._enter(job, self.player, self.narrowed(SideSettings))
+        settings = self.narrowed(RateSettings, **self._terms(job))
+        return _result(*rate(player, settings, job.out.local(PGN)))
+
+    def yardstick(self, metric: str, inputs: Origins) -> str:
+        return "the ladder" if self.anchor is None else f"UCI_Elo {self.anchor} at its label"
+
+    def extent(self) -> str:
+        games = f"{self.planned_games:,} games at {_limit(self.player, self)}"
+        return f"{games} on {self.yardstick('elo', {})}"
+
+    def cost(self, inputs: Mapping[str, Step]) -> Cost:
+        return self._cost(inputs, [(self.player, self), ("stockfish:", self)])
+
+    def for_pilot(self) -> Mapping[str, Any]:
+        return {"games": min(self.planned_games, PILOT_GAMES), "sims": min(self.sims, PILOT_SIMS)}
+
+
+def _is_stored(player: str) -> bool:
+    return player != "material" and not player.startswith(("stockfish:", "uci:"))
+
+
+def _limit(player: str, side: SideSettings) -> str:
+    if player.startswith(("stockfish:", "uci:")):
+        return player
+    limit = f"{side.movetime:,} ms" if side.movetime else f"{side.sims:,} simulations"
+    return f"{limit} of material" if player == "material" else limit
+
+
+def _seconds_per_game(inputs: Mapping[str, Step], player: str, side: SideSettings) -> float:
+    if player.startswith(("stockfish:", "uci:")):
+        return pace.SECONDS_PER_STOCKFISH_GAME
+    speed = pace.simulations(network_of(inputs, player), side.device)
+    return pace.PLIES_PER_GAME / 2 * (side.movetime / 1000 if side.movetime else side.sims / speed)
+
+
+def _metrics(result: MatchResult | Rating) -> dict[str, float]:
+    low, high = result.interval
+    metrics = {"elo": result.elo, "elo_low": low, "elo_high": high, "games": result.games}
+    if isinstance(result, MatchResult):
+        metrics |= {"score": result.score, "draw_share": result.draws / result.games}
+    return metrics
+
+
+def _result(result: MatchResult | Rating, pgn: Path) -> Result:
+    if not result.counted_pairs:
+        raise EngineError(f"no pair of games counted. {' '.join(result.warnings)}")
+    bound = [f"It is a clean sweep, so its Elo is only the {result.bound} bound."]
+    return Result(
+        _metrics(result), games=pgn, warnings=result.warnings + bound * bool(result.bound)
+    )
