@@ -5,8 +5,6 @@ import re
 import shlex
 from dataclasses import dataclass
 
-from pydantic import Field
-
 from delegate.runtime.errors import InputError
 from engine.search import Evaluator, Network, Player
 from engine.settings import SearchSettings
@@ -15,7 +13,7 @@ FORMS = "a checkpoint, a run's folder, material, stockfish:ELO or uci:COMMAND"
 
 
 class PlayerSettings(SearchSettings):
-    device: str = Field("cpu", pattern=r"^(cpu|cuda(:\d+)?)$")
+    device: str = "cpu"
     """Where a ResNet runs: cpu, cuda or cuda:N. Other networks always run on the CPU."""
     int8: bool = False
     """Run a ResNet on the CPU in 8-bit integers: about twice as fast, and a little less exact."""

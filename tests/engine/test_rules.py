@@ -109,7 +109,7 @@ def test_an_illegal_move_is_refused_and_changes_nothing(move):
     assert (game.fen, game.moves) == (chess.STARTING_FEN, [])
 
 
-@settings(derandomize=True, deadline=None, database=None, max_examples=300)
+@settings(max_examples=300)
 @given(
     st.integers(0, len(KIWIPETE)), st.integers(0, 3), st.text("KQRPkqrp18/ -wbe369~[]+", max_size=3)
 )

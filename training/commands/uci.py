@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from delegate.runtime.errors import SetupError
 from delegate.runtime.output import show
 from delegate.runtime.settings import with_flags
 from engine.uci.inbox import Inbox
@@ -23,6 +24,8 @@ def uci(
 
     The flags set the defaults of its options. --sims and --movetime limit a bare `go`.
     """
+    if not sys.stdin:
+        raise SetupError("Standard input is closed. A UCI engine reads its commands from it.")
     own = resolve_own(player, for_one_game(settings))
     inbox = Inbox(sys.stdin.fileno())
     Session(f"delegate {own.network}", own.evaluator, own.settings, protocol, inbox, show).serve()

@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from engine.settings import SearchSettings
@@ -42,7 +42,6 @@ def test_the_depth_asked_for_is_the_depth_reported():
     assert [depth_of(go(f"depth {depth}").sims) for depth in range(1, 20)] == list(range(1, 20))
 
 
-@settings(derandomize=True, deadline=None, database=None)
 @given(st.integers(-1000, 10**7), st.integers(0, 10**5), st.integers(0, 60))
 def test_no_move_takes_more_than_half_of_the_clock(left, increment, moves):
     seconds = go(f"wtime {left} winc {increment} movestogo {moves}").seconds

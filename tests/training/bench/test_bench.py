@@ -1,11 +1,11 @@
 import json
-import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from delegate.harness.brief import load_brief
 from engine._native.networks import random_sparse
 from engine.settings import SearchSettings
 from training.bench import signature as signing
@@ -34,8 +34,9 @@ def test_every_figure_is_measured_beside_a_peer():
 
 def test_the_briefs_signature_is_todays():
     """A change that is meant to alter the search puts its new signature into the brief."""
-    (stated,) = set(re.findall(r"--signature (\w+)", BRIEF.read_text()))
-    done = bench("--signature", stated)
+    (check,) = load_brief(BRIEF).terms.checks
+    flag, stated = check.removeprefix("uv run delegate bench ").split()
+    done = bench(flag, stated)
     assert (done.returncode, done.stdout.split()) == (0, ["Signature", stated]), done.stderr
 
 
