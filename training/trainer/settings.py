@@ -12,8 +12,8 @@ from training.networks.architecture import architecture_named
 DEFAULT_NETWORK = "sparse-128"
 DEFAULT_EPOCHS = 8
 FAMILY_DEFAULTS = {
-    "sparse": {"batch_size": 512, "lr": 3e-3, "value_weight": 1.0},
-    "resnet": {"batch_size": 256, "lr": 2e-3, "value_weight": 4.0},
+    "sparse": {"batch_size": 512, "lr": 1e-2, "weight_decay": 0.3, "value_weight": 1.0},
+    "resnet": {"batch_size": 256, "lr": 2e-3, "weight_decay": 0.05, "value_weight": 4.0},
 }
 
 
@@ -51,14 +51,14 @@ class Choices(Settings):
     batch_size: int | None = Field(None, ge=1, le=65_536)
     """Positions in each step. By default 512 for sparse networks, 256 for ResNets."""
     lr: float | None = Field(None, gt=0, le=1e30)
-    """AdamW's peak learning rate. By default 0.003 for sparse networks, 0.002 for ResNets."""
+    """AdamW's peak learning rate. By default 0.01 for sparse networks, 0.002 for ResNets."""
     schedule: Literal["cosine", "constant"] = "cosine"
     """What the rate does after the warm-up."""
     warmup: float = Field(0.02, ge=0, lt=1)
     """The share of the budget over which the rate rises from zero."""
-    weight_decay: float = Field(0.01, ge=0, le=100)
-    """AdamW's decay of all weights but biases and normalisations."""
-    difference_decay: float = Field(1.0, ge=0, le=100)
+    weight_decay: float | None = Field(None, ge=0, le=100)
+    """AdamW's decay of matrices. By default 0.3 for sparse networks, 0.05 for ResNets."""
+    difference_decay: float = Field(3.0, ge=0, le=100)
     """Sparse networks: the decay that pulls an input's row towards those of similar inputs."""
     value_weight: float | None = Field(None, ge=0, le=1e6)
     """The weight of the value's loss. By default 1 for sparse networks, 4 for ResNets."""
@@ -84,6 +84,7 @@ class Recipe(Choices):
     value: Literal["score", "result", "blend"]
     batch_size: int
     lr: float
+    weight_decay: float
     value_weight: float
 
 

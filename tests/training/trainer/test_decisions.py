@@ -20,6 +20,7 @@ def recipe(**changes):
         "targets": "soft",
         "batch_size": 2,
         "lr": 1.0,
+        "weight_decay": 0,
         "value_weight": 1,
     }
     return Recipe(**filled | changes)
