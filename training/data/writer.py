@@ -28,7 +28,8 @@ from training.data.manifest import (
 
 SHARD_POSITIONS = 2**17
 SHARD_BYTES = 10_000_000
-SECONDS_BETWEEN_SAVES = 5
+SECONDS_BETWEEN_SAVES = 3
+"""For each megabyte of the open shard, begun or full, so that saving stays a small cost."""
 
 _SHARD_KEY = re.compile(r"shards/\d{5,}-[0-9a-f]{12}\.shard")
 
@@ -89,7 +90,8 @@ class Writer:
         self._buffer[self._state.filled * self._record_size :] = records
         filled = len(self._buffer) // self._record_size
         self._state = self._state._replace(cursor=cursor, filled=filled)
-        if time.monotonic() - self._saved > SECONDS_BETWEEN_SAVES:
+        megabytes = 1 + len(self._buffer) // 1_000_000
+        if time.monotonic() - self._saved > SECONDS_BETWEEN_SAVES * megabytes:
             self.save(close=False)
 
     def save(self, close: bool) -> None:
