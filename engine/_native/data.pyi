@@ -54,8 +54,8 @@ class Teacher:
     ) -> bytes:
         """One of its own games. `temperature` is in centipawns."""
 
-    def annotate(self, id: int, fen: str, moves: tuple[str, ...], result: str) -> bytes:
-        """The position before each move, or `fen` alone if there are none."""
+    def annotate(self, games: list[tuple[int, str, tuple[str, ...], str]]) -> bytes:
+        """Of each (id, FEN, moves, result): the position before each move, or the FEN alone."""
 
 class Importer:
     """Finds the games in a stream of rows. A game is its count of rows and its records, if new."""

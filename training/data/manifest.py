@@ -46,7 +46,7 @@ class Part(_Stored):
 
     origin: Origin
     cursor: int = 0
-    """How much of the job's input is in the shards: games, or rows of an import."""
+    """How much of the job's input is in the shards: games, groups of them, or rows."""
     seconds: float = 0
     shards: tuple[ShardEntry, ...] = ()
 

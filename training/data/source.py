@@ -17,12 +17,15 @@ from training.data.teachers import Lesson
 
 CHECKED_FIRST = 200_000
 """So many positions are read before any is labelled, so that most faults cost no work."""
+POSITIONS_TOGETHER = 50
+"""Of an EPD file. Clearing Stockfish's memory costs more than a shallow search does."""
 BAD_GAMES_NAMED = 5
 
 
 class Source:
     def __init__(self, path: Path, skip_bad_games: bool, wanted: int | None) -> None:
         self.path, self._skip_bad_games = path, skip_bad_games
+        self._is_pgn = path.suffix.lower() == ".pgn"
         self.positions = self._count(wanted)
         """How many will be labelled, if that is known."""
         with path.open("rb") as file:
@@ -37,11 +40,11 @@ class Source:
             if bad <= BAD_GAMES_NAMED:
                 note(f"Left out: {error}")
 
+        games = ((key, game.fen, game.moves, game.result) for key, game in self._games(report))
+        together = 1 if self._is_pgn else POSITIONS_TOGETHER
         try:
-            for game_id, game in islice(self._games(report), first, None):
-                yield partial(
-                    Teacher.annotate, id=game_id, fen=game.fen, moves=game.moves, result=game.result
-                )
+            for group in islice(iter(lambda: list(islice(games, together)), []), first, None):
+                yield partial(Teacher.annotate, games=group)
         finally:
             if bad > BAD_GAMES_NAMED:
                 note(f"Left out {bad:,} bad games of {self.path} in all.")
@@ -63,12 +66,11 @@ class Source:
     def _games(self, on_bad: Callable[[BadGameError], None]) -> Iterator[tuple[int, Game]]:
         """Each distinct game with its id, which is a hash of its moves."""
         seen = set()
-        is_pgn = self.path.suffix.lower() == ".pgn"
         try:
             for game in read_games(self.path, on_bad if self._skip_bad_games else None):
                 digest = hashlib.sha256(" ".join((game.fen, *game.moves)).encode()).digest()
                 game_id = int.from_bytes(digest[:8])
-                is_blank = is_pgn and not game.moves and game.fen == chess.STARTING_FEN
+                is_blank = self._is_pgn and not game.moves and game.fen == chess.STARTING_FEN
                 if game_id not in seen and not is_blank:
                     seen.add(game_id)
                     yield game_id, game

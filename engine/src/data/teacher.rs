@@ -85,8 +85,8 @@ impl Teacher {
 
     /// Labels the position before each of `moves`, or `start` itself if there are none.
     /// The moves must be legal, and `None` is an analyst's null move.
+    /// It is the caller who tells the engine of a new game.
     pub fn annotate(&mut self, start: Chess, moves: &[Option<Move>]) -> Result<Vec<Record>, Fault> {
-        self.engine.new_game()?;
         let (mut game, mut records) = (Game::new(start), Vec::new());
         for &m in if moves.is_empty() { &[None] } else { moves } {
             if !game.position().legal_moves().is_empty() {

@@ -125,6 +125,14 @@ def test_a_mate_ranks_above_any_material(labelled, file, everything):
     assert 1000 < scores[scores <= 20_000].max() < scores[0]
 
 
+def test_an_epd_file_is_continued_where_it_stopped(labelled, file):
+    lines = [f"4k3/8/8/8/8/8/8/R3K3 w - - 0 {number}" for number in range(1, 121)]
+    source = file("a.epd", "\n".join(lines))
+    assert labelled(source=source, positions=1).positions < 120
+    finished = labelled(source=source)
+    assert (finished.positions, finished.games) == (120, 120)
+
+
 def test_a_bad_game_stops_the_work_before_it_starts_unless_skipped(labelled, file, tmp_path):
     games = file("a.pgn", f"{FOOLS_MATE}1. e5 *\n1. e4 *")
     with pytest.raises(InputError, match=r"line 2 \(game 2\).*--skip-bad-games"):

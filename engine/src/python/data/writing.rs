@@ -107,18 +107,22 @@ impl Teacher {
     fn annotate(
         &mut self,
         py: Python<'_>,
-        id: u64,
-        fen: &str,
-        moves: Vec<String>,
-        result: &str,
+        games: Vec<(u64, String, Vec<String>, String)>,
     ) -> PyResult<Vec<u8>> {
-        let start = rules::parse_fen(fen)?;
-        let moves = parse_line(start.clone(), &moves)?;
-        let mut records = py.detach(|| self.teacher.annotate(start, &moves))?;
-        if let Ok(outcome) = result.parse::<KnownOutcome>() {
-            set_result(&mut records, outcome.winner());
-        }
-        Ok(bytes_of(&records, id, self.lines))
+        py.detach(|| {
+            self.teacher.engine.new_game()?;
+            let mut bytes = Vec::new();
+            for (id, fen, moves, result) in games {
+                let start = rules::parse_fen(&fen)?;
+                let moves = parse_line(start.clone(), &moves)?;
+                let mut records = self.teacher.annotate(start, &moves)?;
+                if let Ok(outcome) = result.parse::<KnownOutcome>() {
+                    set_result(&mut records, outcome.winner());
+                }
+                bytes.extend(bytes_of(&records, id, self.lines));
+            }
+            Ok(bytes)
+        })
     }
 }
 
