@@ -8,8 +8,8 @@ from pydantic import Field, model_validator
 
 from delegate.research.steps import Cost, Input, Job, Metric, Result, Step
 from training.data.dataset import Dataset
-from training.data.label import DEFAULT_DEPTH, DEFAULT_POSITIONS, LabelSettings, label
-from training.data.npz import ImportSettings, import_arrays
+from training.data.label import label
+from training.data.settings import DEFAULT_DEPTH, DEFAULT_POSITIONS, ImportSettings, LabelSettings
 from training.steps import pace
 from training.steps.chess import DATASET, ChessStep, stockfish_version
 
@@ -75,6 +75,8 @@ class Import(ImportSettings, DatasetStep):
     """The `.npz` files, in order."""
 
     def run(self, job: Job) -> Result:
+        from training.data.npz import import_arrays
+
         paths = [Path(job.locate(file)) for file in self.files]
         return _result(import_arrays(paths, job.out.location, self.narrowed(ImportSettings)))
 

@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from delegate.research import hashing
 from delegate.research.steps import Cost, Input, Job, Metric, Origins, Result, Step
+from delegate.research.wording import counted
 from delegate.runtime.errors import InputError
 from training.data.dataset import Dataset
 from training.networks.architecture import architecture_named, weight_count
@@ -84,7 +85,7 @@ class Train(TrainSettings, ChessStep):
         return f"its own data and targets ({own[:8]}; a `loss` step has common ones)"
 
     def extent(self) -> str:
-        budget = f"{self.epochs} epochs" if self.epochs else f"{self.minutes:g} minutes"
+        budget = counted(self.epochs, "epoch") if self.epochs else f"{self.minutes:g} minutes"
         part = f" of {self.max_positions:,} positions" if self.max_positions else ""
         return f"{self.network or 'a network'}, {budget}{part}"
 
