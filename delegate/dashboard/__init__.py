@@ -1,0 +1,1 @@
+"""`delegate watch`. It only reads: whatever changes a run is done by the command line."""

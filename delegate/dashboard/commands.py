@@ -1,0 +1,44 @@
+"""The dashboard acts by running the commands that its user could have typed."""
+
+import asyncio
+import signal
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from delegate.runtime.processes import TAIL_BYTES, Finished
+
+# With -P, a folder named `delegate` in the user's repository is not taken for this package.
+_DELEGATE = (sys.executable, "-P", "-m", "delegate")
+_POLL_SECONDS = 0.1
+
+
+async def detached(root: Path, *arguments: str) -> Finished:
+    """Run a command that outlives the dashboard and its terminal."""
+    # A file, since a pipe would break when the dashboard closes.
+    with tempfile.TemporaryFile() as output:
+        process = subprocess.Popen(
+            [*_DELEGATE, *arguments],
+            cwd=root,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+        while process.poll() is None:
+            await asyncio.sleep(_POLL_SECONDS)
+        output.seek(max(output.tell() - TAIL_BYTES, 0))
+        return Finished(process.returncode, output.read().decode(errors="replace").strip())
+
+
+def in_foreground(root: Path, *arguments: str) -> None:
+    """Lend the terminal, and Ctrl-C with it, to a command."""
+    before = signal.signal(signal.SIGINT, lambda *_: None)
+    try:
+        if subprocess.run([*_DELEGATE, *arguments], cwd=root, check=False).returncode:
+            with suppress(EOFError):
+                input("Press Enter to return to the dashboard.")
+    finally:
+        signal.signal(signal.SIGINT, before)

@@ -1,0 +1,64 @@
+"""A run's changes as a patch, got without writing to an index or to the object store."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from delegate.harness import summary
+from delegate.harness.journal import Run
+from delegate.harness.repository import SHARED, WORKTREES, Repository
+from delegate.harness.snapshot import CACHES, CacheFinder
+from delegate.runtime.errors import GitError
+from delegate.runtime.git import Git
+from delegate.runtime.output import size
+
+MAX_FILE_BYTES = 1_000_000
+
+_CONFIG = ("-c", f"core.bigFileThreshold={MAX_FILE_BYTES}", "-c", "core.quotePath=false")
+
+
+def diff_of(repository: Repository, run: Run) -> Iterator[str]:
+    git, worktree = repository.git, repository.of(run).root / WORKTREES / run.name
+    work = f"refs/delegate/{run.name}/{run.number}/work"
+    if run.outcome == "landed":
+        summary_aside = f":(exclude,literal){run.summary}"
+        yield from _patch(git, "diff-tree", f"{run.commit}^", f"{run.commit}", "--", summary_aside)
+    elif not run.is_over and run.phase != "creating" and worktree.is_dir():
+        yield from _of_worktree(repository, worktree, run.base)
+    elif git.resolve(work):
+        yield from _patch(git, "diff-tree", run.base, work, "--")
+
+
+def _patch(git: Git, command: str, *arguments: str) -> list[str]:
+    # Plumbing, because `git diff` refreshes the index under the agent's hands.
+    patch = git(*_CONFIG, command, "--patch", "--find-renames", *arguments)
+    return patch.split("\n") if patch else []
+
+
+def _of_worktree(repository: Repository, worktree: Path, base: str) -> Iterator[str]:
+    git = Git(worktree)
+    own = git.ask("rev-parse", "--absolute-git-dir")
+    if not own or Path(own).parent != repository.git_folder / "worktrees":
+        raise GitError(f"{repository.relative(worktree)} has lost its link to this repository.")
+    aside = [f":(exclude){name}" for name in (summary.FILE, SHARED)]
+    yield from _patch(git, "diff-index", "--ignore-submodules=dirty", base, "--", *aside)
+    caches, skipped = CacheFinder(worktree), [f"--exclude={name}" for name in CACHES]
+    for path in git.paths("ls-files", "--others", "--exclude-standard", *skipped, "--", *aside):
+        if not caches.holds(path):
+            yield f"diff --git a/{path} b/{path}"
+            with suppress(FileNotFoundError):
+                yield from _of_new_file(worktree / path)
+
+
+def _of_new_file(path: Path) -> Iterator[str]:
+    if path.is_symlink():
+        yield f"new link to {path.readlink()}"
+    elif not path.is_file():
+        yield "new repository"
+    elif (count := path.stat().st_size) > MAX_FILE_BYTES or b"\0" in (content := path.read_bytes()):
+        yield f"new file of {size(count)}, not shown"
+    else:
+        yield "new file"
+        if rows := content.splitlines():
+            yield f"@@ -0,0 +1,{len(rows)} @@"
+            yield from (f"+{row.decode(errors='replace')}" for row in rows)

@@ -1,0 +1,105 @@
+"""The pages about one run: its transcript, diff, checks and summary."""
+
+import time
+from collections.abc import Callable
+from itertools import islice
+from typing import Any
+
+from delegate.dashboard.diffs import diff_of
+from delegate.dashboard.lines import Line, Span, line
+from delegate.dashboard.source import Page
+from delegate.dashboard.tails import TRANSCRIPT_BYTES, last_action, newest_entries, tail
+from delegate.harness import overview, transcript
+from delegate.harness.journal import Journal
+from delegate.harness.repository import Repository
+from delegate.runtime.documents import split_front_matter
+from delegate.runtime.output import duration, size
+
+MAX_ENTRIES = 500
+MAX_DIFF_LINES = 5000
+MAX_DIFF_COLUMNS = 1000
+CHECKS_BYTES = 64_000
+
+_STATES = {"landed": "green", "discarded": "dim", "failed": "red", "interrupted": "red"}
+_KINDS = {"harness": "yellow", "prompt": "magenta", "tool": "cyan", "output": "dim"}
+_SIGNS = {"+": "green", "-": "red", "@": "cyan", "\\": "dim", " ": ""}
+
+
+def style_of(facts: dict[str, Any]) -> str:
+    """Of a run's state."""
+    return "bold cyan" if facts["pid"] else _STATES.get(facts["state"], "yellow")
+
+
+def _transcript(repository: Repository, journal: Journal) -> list[Line]:
+    content, skipped = tail(journal.folder / transcript.FILE, TRANSCRIPT_BYTES)
+    entries = list(islice(newest_entries(content), MAX_ENTRIES + 1))
+    lines: list[Line] = [
+        (
+            Span(time.strftime("%H:%M:%S ", time.localtime(entry.at)), "dim"),
+            Span(f"{entry.kind:8}", _KINDS.get(entry.kind, "bold")),
+            Span(entry.text.rstrip(), "dim" if entry.kind in ("output", "prompt") else ""),
+        )
+        for entry in reversed(entries[:MAX_ENTRIES])
+    ]
+    if skipped or len(entries) > MAX_ENTRIES:
+        return [line(f"For what came before: delegate logs {journal.run.name}", "dim"), *lines]
+    return lines or [line("Nothing has happened yet.", "dim")]
+
+
+def _diff(repository: Repository, journal: Journal) -> list[Line]:
+    rows = list(islice(diff_of(repository, journal.run), MAX_DIFF_LINES + 1))
+    lines, in_hunk = list[Line](), False
+    for row in rows[:MAX_DIFF_LINES]:
+        text = row[:MAX_DIFF_COLUMNS].removesuffix("\r") + "…" * (len(row) > MAX_DIFF_COLUMNS)
+        in_hunk = row.startswith("@@") or (in_hunk and row[:1] in _SIGNS)
+        if in_hunk:
+            # The sign stands apart, so that what is folded cannot pass for a line of the diff.
+            lines.append((Span(text[0], _SIGNS[text[0]]), Span(text[1:], _SIGNS[text[0]])))
+        elif row.startswith("diff --git "):
+            lines += [line()] * bool(lines) + [line(text, "bold")]
+        elif not row.startswith(("index ", "--- ", "+++ ")):
+            lines.append(line(text, "dim"))
+    if len(rows) > MAX_DIFF_LINES:
+        lines.append(line(f"The diff goes on beyond these {MAX_DIFF_LINES:,} lines.", "yellow"))
+    return lines or [line("No changes.", "dim")]
+
+
+def _checks(repository: Repository, journal: Journal) -> list[Line]:
+    run, facts = journal.run, overview.describe(repository, journal)
+    content, skipped = tail(journal.folder / "commands.log", CHECKS_BYTES)
+    rows = content.decode(errors="replace").splitlines()
+    lines = [line(row, "bold" if row.startswith("$ ") else "") for row in rows]
+    if skipped:
+        where = repository.relative(journal.folder / "commands.log")
+        lines.insert(0, line(f"The {size(skipped)} before this are in {where}", "dim"))
+    lines = [*(lines or [line("No set-up command or check has printed anything.", "dim")]), line()]
+    if run.sent_back and run.sent_back != run.reason:
+        lines.append((Span("Last sent back: ", "yellow"), Span(run.sent_back)))
+    now = run.reason or (f"as {facts['commit'][:10]}" if facts["commit"] else "")
+    if facts["pid"] and (action := last_action(journal.folder)):
+        now = action.text.partition("\n")[0]
+    return [*lines, (Span(f"{facts['state']} ", style_of(facts)), Span(now))]
+
+
+def _summary(repository: Repository, journal: Journal) -> list[Line]:
+    run, facts = journal.run, overview.describe(repository, journal)
+    spent = [duration(run.seconds), f"${run.cost:.2f}", f"{run.tokens:,} tokens"]
+    spent += [f"resumes {run.resumes}", facts["model"], run.brief]
+    lines = [(Span(f"{facts['state']} ", style_of(facts)), Span(" · ".join(filter(None, spent))))]
+    notes = [line(text, "yellow") for text in (run.reason, *run.warnings) if text]
+    if facts["next"] and not facts["pid"]:
+        notes.append(line(facts["next"], "bold"))
+    if not (text := overview.summary_text(repository, journal)):
+        return [*lines, *notes, line(), line("There is no summary.", "dim")]
+    # The first line has given the figures of the front matter.
+    text = split_front_matter(text, f"The summary of {run.name}")[1].strip()
+    body = [line(row, "bold" if row.startswith("#") else "") for row in text.splitlines()]
+    return [*lines, *notes, line(), *body]
+
+
+OF_A_RUN: dict[Page, Callable[[Repository, Journal], list[Line]]] = {
+    Page("Transcript", grows=True): _transcript,
+    Page("Diff"): _diff,
+    Page("Checks", grows=True): _checks,
+    Page("Summary"): _summary,
+}

@@ -1,0 +1,151 @@
+"""The table of running studies and of theories, and the page about each."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+
+from delegate.dashboard import curves
+from delegate.dashboard.charts import side_by_side
+from delegate.dashboard.lines import Line, Span, line
+from delegate.dashboard.source import Listing, Page, Row
+from delegate.dashboard.underway import RunningStep, RunningStudy, running_steps, running_studies
+from delegate.harness.repository import Repository
+from delegate.research.checkout import Checkout
+from delegate.research.evidence import Run
+from delegate.research.standing import TheoryStanding
+from delegate.research.status import Program, read_program
+from delegate.research.verdicts import Finding
+from delegate.runtime.errors import DelegateError
+
+PROGRAM_SECONDS = 10
+"""Between readings of the theories, each of which goes through the repository's history."""
+MAX_HISTORY_BYTES = 5_000_000
+
+_STYLES = {
+    "supported": "green",
+    "refuted": "red",
+    "invalid": "red",
+    "running": "bold cyan",
+    "contested": "yellow",
+    "inconclusive": "yellow",
+    "untested": "dim",
+}
+
+_Item = tuple[Row, Callable[[int], list[Line]]]
+
+
+class Research:
+    columns: Sequence[str] = ("THEORY OR STUDY", "STATE", "PROGRESS", "TITLE")
+    pages: Sequence[Page] = (Page("Evidence"),)
+    when_empty = "No theories yet. Start one with: delegate study new ID"
+
+    def __init__(self, repository: Repository) -> None:
+        self._repository = repository
+        self._checkout: Checkout | None = None
+        self._program, self._program_due = Program([], []), 0.0
+        self._pids: list[int] = []
+        self._pages: dict[str, Callable[[int], list[Line]]] = {}
+
+    def listing(self) -> Listing:
+        self._checkout = self._checkout or Checkout.around(self._repository.root)
+        studies = list(running_studies(self._repository))
+        running = list(_underway(studies, list(running_steps(self._checkout))))
+        pids = [study.pid for study in studies]
+        if time.monotonic() > self._program_due or pids != self._pids:
+            self._read_program()
+        items = [*running, *_of_program(self._program)]
+        self._pids, self._pages = pids, {row.key: page for row, page in items}
+        headline = f"{len(running)} running · theories: {len(self._program.theories)}"
+        return Listing(headline, [row for row, _ in items])
+
+    def page(self, key: str, page: Page, width: int) -> list[Line]:
+        write = self._pages.get(key)
+        return write(width) if write else []
+
+    def _read_program(self) -> None:
+        try:
+            self._program = read_program(self._repository.root)
+        except DelegateError as error:
+            self._program = Program([], [str(error)])
+        self._program_due = time.monotonic() + PROGRAM_SECONDS
+
+
+def _underway(studies: list[RunningStudy], steps: list[RunningStep]) -> Iterator[_Item]:
+    for study in studies:
+        run, own = study.run, [step for step in steps if step.pid == study.pid]
+        name, title = run.registration.study, run.registration.design.title
+        row = _row(f"{study.root}:{name}", name, "running", _progress(run), title)
+        yield row, partial(_study_page, run, own)
+    for step in steps:
+        if all(step.pid != study.pid for study in studies):
+            title = f"A pilot, or another repository's study (process {step.pid})"
+            row = _row(f"process {step.pid}", f"{step.kind} step", "running", "", title)
+            yield row, partial(_step_page, step)
+
+
+def _of_program(program: Program) -> Iterator[_Item]:
+    if problems := program.problems:
+        row = _row("problems", "problems", "invalid", "", problems[0])
+        yield row, lambda _: [line(problem, "red") for problem in problems]
+    for standing in program.theories:
+        theory, still_open = standing.theory, f"{len(standing.open)} open"
+        row = _row(f"theory {theory.id}", theory.id, standing.status, still_open, theory.title)
+        yield row, partial(_theory_page, standing)
+        for attempt in standing.attempts:
+            run, fate = attempt.run, attempt.fate
+            key, state = f"{run.registration.hash} {run.number}", run.state
+            title = ": ".join(filter(None, [run.label, run.registration.design.title]))
+            state = state if fate == "current" else fate
+            row = _row(key, f"└ {attempt.study}", state, _progress(run), title)
+            yield row, partial(_study_page, run, [])
+
+
+def _row(key: str, name: str, state: str, progress: str, title: str) -> Row:
+    return Row(key, (Span(name), _state(state), Span(progress), Span(title)))
+
+
+def _state(state: str, after: str = "") -> Span:
+    return Span(state + after, _STYLES.get(state, ""))
+
+
+def _progress(run: Run) -> str:
+    return f"{len(run.cells)}/{len(run.cells) + len(run.missing)} cells"
+
+
+def _outcome(finding: Finding, remark: str) -> Line:
+    estimate = f"{finding.estimate} " if finding.estimate else ""
+    return Span("   "), _state(finding.verdict or "no verdict", " "), Span(estimate + remark)
+
+
+def _theory_page(standing: TheoryStanding, width: int) -> list[Line]:
+    lines = [line(standing.theory.title, "bold"), line(f"Attempts: {standing.tally}", "dim")]
+    for each in standing.predictions:
+        wording = Span("(withdrawn) " * each.withdrawn + each.wording)
+        lines += [line(), (Span(f"{each.id} ", "bold"), _state(each.status, " "), wording)]
+        for evidence in each.evidence:
+            lines += [_outcome(f, f"in {evidence.source}: {f.scale}") for f in evidence.findings]
+    return lines
+
+
+def _study_page(run: Run, steps: list[RunningStep], width: int) -> list[Line]:
+    lines: list[Line] = []
+    for finding in run.findings:
+        lines.append((Span(f"{finding.test.prediction} ", "bold"), Span(finding.test.claim)))
+        lines += [_outcome(finding, finding.scale)] * bool(finding.verdict)
+    failed = {(r.arm, r.seed): r.error for r in run.records if (r.arm, r.seed) not in run.cells}
+    for (arm, seed), error in failed.items():
+        lines.append(line(f"Failed: arm {arm}, seed {seed}: {error}", "red"))
+    lines += [line(), *side_by_side(curves.of_cells(run), width)]
+    return lines + [each for step in steps for each in _step_page(step, width)]
+
+
+def _step_page(step: RunningStep, width: int) -> list[Line]:
+    lines: list[Line] = [
+        (Span(f"Running a {step.kind} step ", "bold cyan"), Span(step.folder.name, "dim"))
+    ]
+    for path in step.histories():
+        with suppress(OSError), path.open("rb") as file:
+            if charts := curves.of_history(file.read(MAX_HISTORY_BYTES)):
+                lines += [line(path.name, "dim"), *side_by_side(charts, width)]
+    return lines
