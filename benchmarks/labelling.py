@@ -2,7 +2,7 @@
 
 The share covers the whole command, Python's start included. Flags go to `delegate data label`:
 
-    python benchmarks/labelling.py --positions 60000 --depth 4
+    python benchmarks/labelling.py --positions 50000 --depth 4
 """
 
 import json
@@ -25,7 +25,7 @@ def cpu_seconds(who: int) -> float:
 
 
 def main() -> None:
-    flags = sys.argv[1:] or ["--positions", "60000"]
+    flags = sys.argv[1:] or ["--positions", "50000"]
     with tempfile.TemporaryDirectory() as folder:
         with redirect_stdout(StringIO()) as output:
             app(["data", "label", folder, *flags, "--json"], standalone_mode=False)

@@ -17,7 +17,8 @@
 
 use shakmaty::uci::UciMove;
 use shakmaty::{
-    Bitboard, Board, CastlingMode, Chess, Color, Move, MoveList, Position, Role, Setup, Square,
+    Bitboard, Board, CastlingMode, Chess, Color, Move, MoveList, Position, PositionError, Role,
+    Setup, Square,
 };
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -174,7 +175,11 @@ fn read_position(head: &[u8; HEAD]) -> Option<Chess> {
         halfmoves: clock.into(),
         ..Setup::empty()
     };
-    setup.position(CastlingMode::Standard).ok()
+    // Whatever `rules::parse_fen` lets in must be read back.
+    let position = setup.position(CastlingMode::Standard);
+    position
+        .or_else(PositionError::ignore_impossible_check)
+        .ok()
 }
 
 #[cfg(test)]
