@@ -207,7 +207,7 @@ def _show_pilot(study: str, pilot: Pilot, json: bool) -> None:
             show(f"  Failed: {failure}")
         for test, values in pilot.values:
             gave = ", ".join(map(figure, values)) or "nothing"
-            show(f"  {test.prediction}  {test.metric} of {' minus '.join(test.arms)}: {gave}")
+            show(f"  {test.prediction}  {test.subject}: {gave}")
     if failed:
         raise typer.Exit(1)
 

@@ -36,6 +36,8 @@ class Command(Step):
     """Run it once for all arms that give it the same settings, and do not tell it the arm."""
     timeout_minutes: float | None = Field(None, gt=0, le=1e6)
     """Fail the cell after this long."""
+    describe: str | None = Field(None, max_length=200)
+    """A few words on its scale, to stand beside the verdicts."""
 
     @model_validator(mode="before")
     @classmethod
@@ -56,6 +58,9 @@ class Command(Step):
 
     def sees_arm(self) -> bool:
         return not self.shared
+
+    def extent(self) -> str | None:
+        return self.describe
 
     def run(self, job: Job) -> Result:
         out = Path(job.out.location)

@@ -69,9 +69,14 @@ class Test(Settings):
         return [self.arm] if self.against is None else [self.arm, self.against]
 
     @property
+    def subject(self) -> str:
+        arms = "" if self.arms == [ONLY_ARM] else f" of {' minus '.join(self.arms)}"
+        return self.metric + arms
+
+    @property
     def claim(self) -> str:
         side = "above" if self.direction > 0 else "below"
-        return f"{self.metric} of {' minus '.join(self.arms)} is {side} {self.threshold:.12g}"
+        return f"{self.subject} is {side} {self.threshold:.12g}"
 
 
 class Definition(Settings):

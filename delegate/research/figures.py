@@ -20,7 +20,7 @@ def draw(runs: dict[str, Finding]) -> bytes:
     test = next(iter(runs.values())).test
     with matplotlib.rc_context(_STYLE):
         figure = Figure(figsize=(7, 1.3 + 0.6 * len(runs)), layout="constrained")
-        axes = figure.add_subplot(xlabel=f"{test.metric}: {' minus '.join(test.arms)}")
+        axes = figure.add_subplot(xlabel=test.subject)
         axes.axvline(test.threshold, color=GREY, linestyle="--", label="threshold")
         for row, finding in enumerate(runs.values()):
             assert finding.estimate and finding.verdict

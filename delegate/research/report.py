@@ -133,7 +133,7 @@ def _warnings(records: list[Record]) -> list[str]:
 
 def _machine(record: Record) -> str:
     machine = record.hardware
-    tools = ", ".join(f"{name} {version}" for name, version in record.tools.items())
+    tools = ", ".join(f"{name} ({version})" for name, version in record.tools.items())
     return (
         f"Code {record.code[:12]} with {tools}, on {machine.get('cores')} cores of "
         f"{machine.get('cpu')} ({machine.get('system')})"

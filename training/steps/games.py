@@ -134,8 +134,11 @@ class Match(Playing):
         )
 
     def extent(self) -> str:
-        limits = dict.fromkeys(_limit(text, side) for text, side in self.sides())
-        return f"{self.planned_games:,} games at {' against '.join(limits)}"
+        limits = dict.fromkeys(_limit(side) for text, side in self.sides() if not _is_outside(text))
+        others = [text for text in self.players.values() if not _is_stored(text)]
+        company = f" with {' and '.join(dict.fromkeys(others))}" * bool(others)
+        effort = f" at {' against '.join(limits)}" * bool(limits)
+        return f"{self.planned_games:,} games{company}{effort}"
 
     def cost(self, inputs: Mapping[str, Step]) -> Cost:
         return self._cost(inputs, self.sides())
@@ -168,7 +171,7 @@ class Rate(RateSettings, Playing):
         return "the ladder" if self.anchor is None else f"UCI_Elo {self.anchor} at its label"
 
     def extent(self) -> str:
-        games = f"{self.planned_games:,} games at {_limit(self.player, self)}"
+        games = f"{self.planned_games:,} games at {_limit(self)}"
         return f"{games} on {self.yardstick('elo', {})}"
 
     def cost(self, inputs: Mapping[str, Step]) -> Cost:
@@ -178,19 +181,20 @@ class Rate(RateSettings, Playing):
         return {"games": min(self.planned_games, PILOT_GAMES), "sims": min(self.sims, PILOT_SIMS)}
 
 
+def _is_outside(player: str) -> bool:
+    return player.startswith(("stockfish:", "uci:"))
+
+
 def _is_stored(player: str) -> bool:
-    return player != "material" and not player.startswith(("stockfish:", "uci:"))
+    return player != "material" and not _is_outside(player)
 
 
-def _limit(player: str, side: SideSettings) -> str:
-    if player.startswith(("stockfish:", "uci:")):
-        return player
-    limit = f"{side.movetime:,} ms" if side.movetime else f"{side.sims:,} simulations"
-    return f"{limit} of material" if player == "material" else limit
+def _limit(side: SideSettings) -> str:
+    return f"{side.movetime:,} ms" if side.movetime else f"{side.sims:,} simulations"
 
 
 def _seconds_per_game(inputs: Mapping[str, Step], player: str, side: SideSettings) -> float:
-    if player.startswith(("stockfish:", "uci:")):
+    if _is_outside(player):
         return pace.SECONDS_PER_STOCKFISH_GAME
     speed = pace.simulations(network_of(inputs, player), side.device)
     return pace.PLIES_PER_GAME / 2 * (side.movetime / 1000 if side.movetime else side.sims / speed)
