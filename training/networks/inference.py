@@ -1,23 +1,15 @@
 """A checkpoint made ready for the search. Only CUDA needs torch."""
 
 import functools
-from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from delegate.runtime.errors import InputError
 from engine._native.networks import sparse_evaluator
-from engine._native.search import Evaluator
+from engine.search import Network
 from training.networks.architecture import Sparse
 from training.networks.checkpoint import Checkpoint, Tensors
 
-if TYPE_CHECKING:
-    from training.networks.cpu import CpuForward
-    from training.networks.cuda import CudaForward
 
-
-def load(
-    checkpoint: Checkpoint, device: str = "cpu", int8: bool = False
-) -> Evaluator | Callable[[int], "CpuForward | CudaForward"]:
+def load(checkpoint: Checkpoint, device: str = "cpu", int8: bool = False) -> Network:
     """A sparse network's evaluator, or a maker of ResNet forward passes of a given capacity.
 
     A sparse network always plays on the CPU, in 16 bits, so that one set of flags can serve a

@@ -2,9 +2,7 @@
 
 import math
 import signal
-from dataclasses import dataclass
 from time import monotonic
-from typing import Any
 
 import numpy as np
 import torch
@@ -12,41 +10,33 @@ import torch
 from delegate.runtime.errors import TrainingError
 from delegate.runtime.output import duration, note
 from delegate.runtime.progress import Report
-from delegate.runtime.store import Store
-from training.data.dataset import Positions
-from training.networks.architecture import architecture_named
-from training.networks.checkpoint import Checkpoint
+from training.data.dataset import Dataset
 from training.networks.modules import weights_of
-from training.networks.runs import checkpoint_key, saved_steps
 from training.trainer import decisions, reports
 from training.trainer.feed import batches
 from training.trainer.learner import Learner
 from training.trainer.losses import METRICS
-from training.trainer.run import prune
-from training.trainer.settings import Recipe, TrainSettings
-from training.trainer.state import Epoch, State, Tally
+from training.trainer.run import Run
+from training.trainer.state import Epoch, Tally
 
 STEPS_BETWEEN_LOOKS = 16
 """Reading the loss makes the CPU wait for a GPU, so it is not done at every step."""
 SECONDS_BETWEEN_PLOTS = 30
 
 
-@dataclass
 class Loop:
-    store: Store
-    recipe: Recipe
-    settings: TrainSettings
-    device: torch.device
-    learner: Learner
-    training: Positions
-    validation: Positions
-    provenance: dict[str, Any]
-    state: State
-    signals: list[int]
-    report: Report
-
-    def run(self) -> None:
+    def __init__(
+        self, run: Run, dataset: Dataset, device: torch.device, signals: list[int], report: Report
+    ) -> None:
+        self.run, self.store, self.recipe, self.state = run, run.store, run.recipe, run.state
+        self.device, self.signals, self.report = device, signals, report
+        self.training, self.validation = dataset.split(
+            run.recipe.validation_share, run.recipe.max_positions
+        )
+        self.learner = Learner(run.latest, run.recipe, device, run.settings.compile)
         self._ticked = self._saved = self._plotted = monotonic()
+
+    def finish(self) -> None:
         while self.state.ending is None:
             self._train_epoch()
             self._close_epoch(self._validate())
@@ -72,7 +62,10 @@ class Loop:
             state.positions += size
             tally.positions += size
 
-            due = self.signals or self._ticked - self._saved > 60 * self.settings.checkpoint_minutes
+            due = (
+                self.signals
+                or self._ticked - self._saved > 60 * self.run.settings.checkpoint_minutes
+            )
             if due or state.step % STEPS_BETWEEN_LOOKS == 0:
                 tally.sums = self._finite(sums)
                 loss = tally.sums["loss"] / tally.positions
@@ -138,27 +131,16 @@ class Loop:
 
     def _save(self) -> None:
         """Write a checkpoint, and stop if a signal has asked for that."""
-        state, weights = self.state, weights_of(self.learner.module)
+        weights = weights_of(self.learner.module)
         if not all(np.isfinite(tensor).all() for tensor in weights.values()):
             raise self._diverged()
         self._tick()
-        key = checkpoint_key(state.step)
-        checkpoint = Checkpoint(
-            architecture_named(self.recipe.network),
-            weights,
-            self.store.name_of(key),
-            step=state.step,
-            epoch=state.positions / len(self.training),
-            positions=state.positions,
-            training=self.provenance | {"state": state.model_dump()},
-            optimizer=self.learner.optimizer_state(),
-        )
-        stopping = bool(self.signals) and state.ending is None
-        self.store.write(key, checkpoint.to_bytes())
-        prune(self.store, state, self.settings)
+        self.run.save(weights, self.learner.optimizer_state(), self._epochs(0))
         self._saved = monotonic()
-        if stopping:
-            message = f"Stopped, with {checkpoint.source} saved. Run the command again to continue."
+        if self.signals and self.state.ending is None:
+            message = (
+                f"Stopped, with {self.run.latest.source} saved. Run the command again to go on."
+            )
             if signal.SIGINT not in self.signals:
                 raise TrainingError(message)
             note(message)
@@ -180,9 +162,8 @@ class Loop:
         return totals
 
     def _diverged(self) -> TrainingError:
-        steps = saved_steps(self.store)
         cure = "No checkpoint had been written. Run the command again with a lower --lr."
-        if steps:
-            good = self.store.name_of(checkpoint_key(steps[-1]))
+        if self.run.latest.step is not None:
+            good = self.run.latest.source
             cure = f"{good} is intact. Start a new run with --init-from that, and a lower --lr."
         return TrainingError(f"The loss or a weight became NaN by step {self.state.step}. {cure}")

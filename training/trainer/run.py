@@ -1,19 +1,29 @@
-"""A run's folder: what may resume it, what is saved to it, and what is removed."""
+"""A run: how it starts or resumes, what is saved to its folder, and what is removed."""
 
 import json
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from delegate.runtime.errors import FormatError, InputError
 from delegate.runtime.output import note
 from delegate.runtime.store import Store
 from training.arena.ledger import held
-from training.networks.architecture import Architecture, weight_count
-from training.networks.checkpoint import Checkpoint, DamagedError, read_checkpoint
-from training.networks.runs import RUN, checkpoint_key, checkpoint_name, saved_steps
+from training.data.dataset import Dataset
+from training.networks.architecture import weight_count
+from training.networks.checkpoint import Checkpoint, DamagedError, Tensors, read_checkpoint
+from training.networks.runs import (
+    FINISHED,
+    RUN,
+    checkpoint_key,
+    checkpoint_name,
+    open_checkpoint,
+    saved_steps,
+)
+from training.networks.untrained import untrained
 from training.trainer.decisions import expendable
 from training.trainer.reports import HISTORY
-from training.trainer.settings import Recipe, TrainSettings
+from training.trainer.settings import DEFAULT_NETWORK, Recipe, TrainSettings, complete_recipe
 from training.trainer.state import State
 
 VERSION = 1
@@ -21,7 +31,95 @@ BYTES_PER_WEIGHT = 12
 """A float32, and AdamW's two moments of it."""
 
 
-def latest_checkpoint(store: Store) -> Checkpoint | None:
+@dataclass
+class Run:
+    store: Store
+    settings: TrainSettings
+    recipe: Recipe
+    provenance: dict[str, Any]
+    latest: Checkpoint
+    """The weights to go on from."""
+    state: State
+
+    def prepare(self) -> None:
+        """Make sure of room for the checkpoints to come, and mark the folder as a run under way."""
+        architecture, keep_epochs = self.latest.architecture, self.settings.keep_epochs
+        # Two more: the best epoch's, and the one that is being written.
+        most = self.settings.keep + min(keep_epochs, self.recipe.epochs or keep_epochs) + 2
+        more = max(1, most - len(saved_steps(self.store)))
+        self.store.require_room(
+            more * BYTES_PER_WEIGHT * weight_count(architecture),
+            f"{more} checkpoints of {architecture.name} (see --keep-epochs)",
+        )
+        self._write(RUN, self.provenance)
+        self.store.delete(FINISHED)
+
+    def save(self, weights: Tensors, optimizer: Tensors, epoch: float) -> None:
+        """Write a checkpoint, and only then remove those that it makes needless."""
+        state, key = self.state, checkpoint_key(self.state.step)
+        self.latest = Checkpoint(
+            self.latest.architecture,
+            weights,
+            self.store.name_of(key),
+            step=state.step,
+            epoch=epoch,
+            positions=state.positions,
+            training=self.provenance | {"state": state.model_dump()},
+            optimizer=optimizer,
+        )
+        self.store.write(key, self.latest.to_bytes())
+        steps = expendable(
+            saved_steps(self.store), state.history, self.settings.keep, self.settings.keep_epochs
+        )
+        waiting = held(self.store, map(checkpoint_name, steps)) if steps else set()
+        for step in steps:
+            if checkpoint_name(step) not in waiting:
+                self.store.delete(checkpoint_key(step))
+
+    def finish(self) -> None:
+        self._write(FINISHED, {"step": self.state.step, "ended_by": self.state.ending})
+
+    def _write(self, key: str, content: Mapping[str, Any]) -> None:
+        self.store.write(key, json.dumps({"version": VERSION, **content}, indent=2) + "\n")
+
+
+def open_run(store: Store, dataset: Dataset, settings: TrainSettings) -> Run:
+    """The run in `store` as of its newest intact checkpoint, or a new one if it has none."""
+    resumed = _latest_checkpoint(store)
+    start = resumed or _first_weights(settings)
+    inherited = start.architecture.name if settings.init_from else DEFAULT_NETWORK
+    recipe = complete_recipe(settings, settings.network or inherited, dataset)
+    data = {
+        "location": str(dataset.store),
+        "positions": dataset.positions,
+        "fingerprint": dataset.fingerprint,
+    }
+    if not resumed:
+        provenance = {"recipe": recipe.model_dump(), "data": data, "first_weights": start.digest}
+        return Run(store, settings, recipe, provenance, start, State())
+
+    _require_unchanged(store, resumed.training, recipe, data)
+    provenance = dict(resumed.training)
+    state = State.model_validate(provenance.pop("state"))
+    _set_aside_after(store, state.step)
+    verb = "has already ended" if state.ending else "resumes"
+    note(f"{store} {verb} at step {state.step:,}, {resumed.epoch:.2f} epochs in.")
+    return Run(store, settings, recipe, provenance, resumed, state)
+
+
+def _first_weights(settings: TrainSettings) -> Checkpoint:
+    if settings.init_from is None:
+        return untrained(settings.network or DEFAULT_NETWORK, settings.seed)
+    source = open_checkpoint(settings.init_from)
+    if settings.network not in (None, source.architecture.name):
+        raise InputError(
+            f"{source.source} is a {source.architecture.name}, so it cannot start a "
+            f"{settings.network}. Leave out --network."
+        )
+    return Checkpoint(source.architecture, source.weights, source.source)
+
+
+def _latest_checkpoint(store: Store) -> Checkpoint | None:
     """The newest one that is intact, or None for a new run."""
     steps = saved_steps(store)
     if not steps and store.exists(HISTORY) and not store.exists(RUN):
@@ -39,14 +137,14 @@ def latest_checkpoint(store: Store) -> Checkpoint | None:
     return None
 
 
-def set_aside_after(store: Store, step: int) -> None:
+def _set_aside_after(store: Store, step: int) -> None:
     """Rename the damaged checkpoints, lest retention keep them in place of good ones."""
     for key in (checkpoint_key(later) for later in saved_steps(store) if later > step):
         store.write(f"{key}.damaged", store.read(key) or b"")
         store.delete(key)
 
 
-def require_unchanged(
+def _require_unchanged(
     store: Store, saved: Mapping[str, Any], recipe: Recipe, data: Mapping[str, Any]
 ) -> None:
     if not {"recipe", "data", "state"} <= saved.keys():
@@ -69,28 +167,6 @@ def require_unchanged(
             + "\nRepeat them to resume it, or name a new folder with --out "
             f"(--init-from {store} starts it from this run's weights)."
         )
-
-
-def require_room(
-    store: Store, architecture: Architecture, recipe: Recipe, settings: TrainSettings
-) -> None:
-    # The best epoch's, and one more while its successor is being written.
-    most = settings.keep + min(settings.keep_epochs, recipe.epochs or settings.keep_epochs) + 2
-    more = max(1, most - len(saved_steps(store)))
-    needed = more * BYTES_PER_WEIGHT * weight_count(architecture)
-    store.require_room(needed, f"{more} checkpoints of {architecture.name} (see --keep-epochs)")
-
-
-def write_document(store: Store, key: str, content: Mapping[str, Any]) -> None:
-    store.write(key, json.dumps({"version": VERSION, **content}, indent=2) + "\n")
-
-
-def prune(store: Store, state: State, settings: TrainSettings) -> None:
-    steps = expendable(saved_steps(store), state.history, settings.keep, settings.keep_epochs)
-    waiting = held(store, [checkpoint_name(step) for step in steps])
-    for step in steps:
-        if checkpoint_name(step) not in waiting:
-            store.delete(checkpoint_key(step))
 
 
 def _shown(value: object) -> str:

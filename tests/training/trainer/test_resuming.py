@@ -3,10 +3,12 @@
 import json
 import multiprocessing
 import random
+import shutil
 import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -20,6 +22,7 @@ from delegate.runtime.errors import (
 from delegate.runtime.store import Store
 from training.data.synthetic import synthesize
 from training.networks.runs import is_finished, list_checkpoints, open_checkpoint, saved_steps
+from training.trainer.settings import TrainSettings
 from training.trainer.train import train
 
 EVERY_STEP = 1e-9
@@ -39,7 +42,7 @@ def kill_until_done(data, run, settings, seed):
     """Returns the steps from which the run had to resume."""
     # Forking from a server that has loaded torch makes a restart take milliseconds.
     context, pause = multiprocessing.get_context("forkserver"), random.Random(seed).uniform
-    context.set_forkserver_preload(["training.trainer.train", "torch._dynamo", "matplotlib.figure"])
+    context.set_forkserver_preload(["training.trainer.train", "torch._dynamo", "tensorboardX"])
     resumed_from = []
     while True:
         child = context.Process(target=train, args=(data, str(run), settings))
@@ -97,8 +100,8 @@ def test_the_command_stops_on_sigterm_without_a_traceback(data, run):
 def test_a_budget_in_minutes_counts_the_time_before_a_restart(start, run, before_step, monkeypatch):
     now = [0.0]
     monkeypatch.setattr("training.trainer.loop.monotonic", lambda: now[0])
-    for minute in range(1, 11):
-        before_step(minute, lambda _: now.append(now.pop() + 60))
+    for step in range(1, 11):
+        before_step(step, lambda _: now.append(now.pop() + 60))
     before_step(4, lambda _: signal.raise_signal(signal.SIGTERM))
     with pytest.raises(TrainingError):
         start(epochs=None, minutes=7)
@@ -165,3 +168,15 @@ def test_a_full_disk_harms_nothing(start, run, before_step, tmp_path):
 def test_a_run_has_one_trainer_at_a_time(start, run):
     with Store(run).locked(), pytest.raises(BusyError):
         start()
+
+
+def test_a_run_that_version_1_broke_off_is_resumed(tmp_path):
+    fixtures = Path(__file__).parents[2] / "fixtures"
+    run = shutil.copytree(fixtures / "run/v1", tmp_path / "run")
+    before = open_checkpoint(str(run))
+    assert (before.architecture.name, before.step) == ("resnet-1x2", 3)
+    settings = TrainSettings(**json.loads((run / "run.json").read_text())["recipe"])
+    after = open_checkpoint(train(str(fixtures / "dataset/v1"), str(run), settings).checkpoint)
+    assert after.epoch == 2
+    assert after.optimizer["stem.0.weight/step"] == after.step
+    assert after.training["first_weights"] == before.training["first_weights"]
