@@ -2,17 +2,18 @@
 
     python benchmarks/training_speed.py [DATASET]
 
-Without a dataset, random games stand in. Each figure is that of a run's second epoch.
+Without a dataset, random games stand in. Each figure is that of a run's second epoch. CPU time
+also counts the decoder's thread, validation and a checkpoint.
 """
 
 import argparse
 import tempfile
+import time
 from unittest import mock
 
 from training.data.dataset import Dataset
 from training.data.synthetic import synthesize
 from training.trainer.settings import TrainSettings
-from training.trainer.state import Epoch
 from training.trainer.train import train
 
 POSITIONS = 150_000
@@ -20,10 +21,19 @@ PROTOTYPE_VALUE_ROWS, PROTOTYPE_POLICY_ROWS = 154_000, 57_000
 """Rows a second of the prototype, which trained its two networks apart, on one core each."""
 
 
-def second_epoch(data: str, network: str, positions: int) -> Epoch:
+def second_epoch(data: str, network: str, positions: int) -> str:
     settings = TrainSettings(network=network, epochs=2, max_positions=positions, threads=1)
-    with tempfile.TemporaryDirectory() as run:
-        return train(data, run, settings).last_epoch
+    ends: list[float] = []
+    clocked = mock.patch(
+        "training.trainer.reports.write_history", lambda *_: ends.append(time.process_time())
+    )
+    with tempfile.TemporaryDirectory() as run, clocked:
+        epoch = train(data, run, settings).last_epoch
+    return (
+        f"{epoch.positions_per_s:7,.0f} positions/s, "
+        f"{epoch.positions / 2 / (ends[1] - ends[0]):7,.0f} a CPU second, "
+        f"{epoch.data_wait_share:.1%} waiting for data"
+    )
 
 
 def value_rows_a_position(data: str) -> float:
@@ -41,16 +51,13 @@ def main() -> None:
         sparse = second_epoch(data, "sparse-128", POSITIONS)
         with mock.patch("training.networks.rows._suits_kernels", return_value=False):
             plain = second_epoch(data, "sparse-128", POSITIONS // 10)
-        resnet = second_epoch(data, "resnet-5x64", 1_536)
+        resnet = second_epoch(data, "resnet-5x64", 2_048)
 
     target = 1 / (rows / PROTOTYPE_VALUE_ROWS + 1 / PROTOTYPE_POLICY_ROWS)
     print(f"A position is one policy row and {rows:.1f} value rows.")
     print(f"At the prototype's rates, one core trains {target:,.0f} positions/s: the target.")
-    for name, epoch in (("sparse-128", sparse), ("in plain torch", plain), ("resnet-5x64", resnet)):
-        print(
-            f"{name:15} {epoch.positions_per_s:8,.0f} positions/s, "
-            f"waiting for data {epoch.data_wait_share:.1%} of the time (target: under 5%)"
-        )
+    print("The wait for data must be under 5%.")
+    print(f"sparse-128     {sparse}\nin plain torch {plain}\nresnet-5x64    {resnet}")
 
 
 if __name__ == "__main__":

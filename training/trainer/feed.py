@@ -12,7 +12,7 @@ from training.trainer.settings import Recipe
 
 Batch = dict[str, torch.Tensor]
 
-BATCHES_AHEAD = 4
+BATCHES_AHEAD = 8
 
 
 def batches(

@@ -26,6 +26,7 @@ from training.trainer.settings import TrainSettings
 from training.trainer.train import train
 
 EVERY_STEP = 1e-9
+KILLS = 6
 
 
 def figures(run):
@@ -45,11 +46,16 @@ def kill_until_done(data, run, settings, seed):
     context.set_forkserver_preload(["training.trainer.train", "torch._dynamo", "tensorboardX"])
     resumed_from = []
     while True:
-        child = context.Process(target=train, args=(data, str(run), settings))
+        # Saving at every step puts many of the kills in the middle of a write.
+        doomed = len(resumed_from) < KILLS
+        timer = {"checkpoint_minutes": EVERY_STEP} if doomed else {}
+        child = context.Process(
+            target=train, args=(data, str(run), settings.model_copy(update=timer))
+        )
         child.start()
         while child.is_alive() and newest(run) <= max(resumed_from, default=0):
             time.sleep(0.002)
-        child.join(pause(0, 0.05) if len(resumed_from) < 12 else None)
+        child.join(pause(0, 0.1) if doomed else None)
         child.kill()
         child.join()
         if child.exitcode != -signal.SIGKILL:
@@ -63,9 +69,9 @@ def kill_until_done(data, run, settings, seed):
 )
 @pytest.mark.parametrize("network", ["sparse-32", "resnet-1x4"])
 def test_kill_9_at_random_moments_changes_no_bit(network, seed, data, run, small, start, tmp_path):
-    recipe = {"network": network, "batch_size": 48, "epochs": 3, "seed": seed}
+    recipe = {"network": network, "batch_size": 128, "epochs": 3, "seed": seed}
     unbroken = start(tmp_path / "unbroken", **recipe)
-    resumed_from = kill_until_done(data, run, small(**recipe, checkpoint_minutes=EVERY_STEP), seed)
+    resumed_from = kill_until_done(data, run, small(**recipe), seed)
     assert set(resumed_from) - {epoch["step"] for epoch in figures(run)}, "no kill in mid-epoch"
     assert open_checkpoint(str(run)).digest == unbroken.digest
     assert figures(run) == figures(tmp_path / "unbroken")

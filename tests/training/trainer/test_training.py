@@ -130,7 +130,9 @@ def test_a_target_that_the_data_cannot_give_is_refused_by_name(lack, key, refuse
 def test_retention_spares_what_waits_for_autoeval(start, run, tmp_path):
     start(tmp_path / "unwatched", epochs=6, keep_epochs=0)
     assert len(list_checkpoints(str(tmp_path / "unwatched"))) <= 3
-    Ledger(Store(run)).propose(Plan(scale="any", promising=1, deeper=1, settings={}))
+    Ledger(Store(run)).propose(
+        Plan(scale="any", openings="any", promising=1, deeper=1, settings={})
+    )
     start(epochs=6, keep_epochs=0)
     assert len(list_checkpoints(str(run))) == 6
 
