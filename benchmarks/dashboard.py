@@ -74,7 +74,9 @@ def measure(root: Path, folder: Path) -> dict[str, str]:
         while select.select([ours], [], [], max(deadline - time.monotonic(), 0))[0]:
             os.read(ours, 65536)
 
+    used = sum(os.times()[2:4])
     listing = statistics.median(timed(ls) for _ in range(REPEATS))
+    listing_cpu = (sum(os.times()[2:4]) - used) / REPEATS
     ours, theirs = pty.openpty()
     process = psutil.Popen(
         [*DELEGATE, "watch"],
@@ -86,6 +88,7 @@ def measure(root: Path, folder: Path) -> dict[str, str]:
     )
     try:
         first = until_drawn(b"tests/test_")
+        first_cpu = sum(process.cpu_times()[:4])
         keys, news = [], []
         for number in range(REPEATS):
             until_drawn(b"An earlier one.", DOWN)
@@ -102,8 +105,8 @@ def measure(root: Path, folder: Path) -> dict[str, str]:
         process.kill()
         process.wait()
     return {
-        "ls": f"{listing:.2f} s",
-        "watch: start to the transcript's end": f"{first:.2f} s",
+        "ls": f"{listing:.2f} s (CPU {listing_cpu:.2f} s)",
+        "watch: start to the transcript's end": f"{first:.2f} s (CPU {first_cpu:.2f} s)",
         "watch: key to the transcript's end": f"{statistics.median(keys):.2f} s",
         "watch: new entry to the screen": f"{statistics.median(news):.2f} s",
         "watch: CPU when idle": f"{busy:.0%}",

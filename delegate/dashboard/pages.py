@@ -5,14 +5,12 @@ from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
-from delegate.dashboard.diffs import diff_of
 from delegate.dashboard.lines import Line, Span, line
 from delegate.dashboard.source import Page
 from delegate.dashboard.tails import TRANSCRIPT_BYTES, last_action, newest_entries, tail
 from delegate.harness import overview, transcript
 from delegate.harness.journal import Journal
 from delegate.harness.repository import Repository
-from delegate.runtime.documents import split_front_matter
 from delegate.runtime.output import duration, size
 
 MAX_ENTRIES = 500
@@ -47,6 +45,8 @@ def _transcript(repository: Repository, journal: Journal) -> list[Line]:
 
 
 def _diff(repository: Repository, journal: Journal) -> list[Line]:
+    from delegate.dashboard.diffs import diff_of  # It loads pydantic, which would slow the start.
+
     rows = list(islice(diff_of(repository, journal.run), MAX_DIFF_LINES + 1))
     lines, in_hunk = list[Line](), False
     for row in rows[:MAX_DIFF_LINES]:
@@ -82,6 +82,8 @@ def _checks(repository: Repository, journal: Journal) -> list[Line]:
 
 
 def _summary(repository: Repository, journal: Journal) -> list[Line]:
+    from delegate.runtime.documents import split_front_matter
+
     run, facts = journal.run, overview.describe(repository, journal)
     spent = [duration(run.seconds), f"${run.cost:.2f}", f"{run.tokens:,} tokens"]
     spent += [f"resumes {run.resumes}", facts["model"], run.brief]
