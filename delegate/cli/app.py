@@ -10,7 +10,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from delegate.runtime.commands import Command
-from delegate.runtime.errors import DelegateError
+from delegate.runtime.errors import DelegateError, SetupError
 from delegate.runtime.output import note, show
 
 EXIT_INTERRUPTED = 130
@@ -19,10 +19,12 @@ DELEGATING = [
     Command(name, f"delegate.cli.{module}:{name}", summary, "Delegating")
     for name, module, summary in [
         ("init", "setup", "Prepare this repository for briefs."),
-        ("run", "runs", "Hand a brief to an agent, check its work and land it."),
+        ("run", "run", "Hand briefs to agents, check their work and land it."),
         ("ls", "reports", "List the runs."),
         ("show", "reports", "Show a run, its summary and the next step."),
         ("logs", "reports", "Print what the agent and the harness did."),
+        ("say", "runs", "Tell a running agent something, or answer a blocked one."),
+        ("attach", "runs", "Open a run's conversation in opencode."),
         ("stop", "runs", "Stop a run, keeping its work."),
         ("land", "runs", "Check and land a run's work, without its agent."),
         ("discard", "runs", "Give a run up, keeping a backup."),
@@ -107,6 +109,11 @@ def main() -> None:
     except DelegateError as error:
         note(f"error: {error}")
         sys.exit(error.exit_code)
+    except FileNotFoundError:
+        if os.path.isdir(os.environ.get("PWD", ".")):  # noqa: PTH112
+            raise
+        note("error: the current folder is gone, as a worktree is once it lands. Change folder.")
+        sys.exit(SetupError.exit_code)
     except KeyboardInterrupt:
         sys.exit(EXIT_INTERRUPTED)
     except BrokenPipeError:

@@ -19,8 +19,10 @@ MAX_LINES = 12
 class LiveView(ExitStack):
     """Prints each action as it happens. A terminal also gets a status line beneath them."""
 
-    def __init__(self) -> None:
+    def __init__(self, among_others: bool = False) -> None:
+        """Among other runs, only the harness's own lines are shown, under the run's name."""
         super().__init__()
+        self._among_others = among_others
         self._journal: Journal | None = None
         self._print = note
         self._last_action = time.time()
@@ -30,6 +32,10 @@ class LiveView(ExitStack):
         self._journal, self._last_action = journal, entry.at
         if entry.kind in ("prompt", "output"):
             return  # Long, and `delegate logs` has them.
+        if self._among_others:
+            if entry.kind != "harness":
+                return
+            entry = entry._replace(text=f"{journal.run.name}: {entry.text}")
         lines = entry.text.splitlines()
         if entry.kind != "harness" and len(lines) > MAX_LINES:
             entry = entry._replace(text="\n".join([*lines[:MAX_LINES], "…"]))

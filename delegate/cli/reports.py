@@ -29,8 +29,7 @@ def ls(json: JsonFlag = False) -> None:
     if json:
         output.show_json(runs)
     elif runs:
-        header = ["NAME", "STATE", "STARTED", "TIME", "COST", "RESUMES"]
-        output.show(output.table([header, *map(_row, runs)]))
+        output.show(runs_table(runs))
     elif not unreadable:
         output.show("No runs yet. Start one with: delegate run briefs/NAME.md")
     if unreadable:
@@ -69,7 +68,8 @@ def logs(
 
 def account(run: dict[str, Any]) -> str:
     """How a run stands, and what to do about it."""
-    where = f" on {run['branch']} as {run['commit'][:10]}" if run["state"] == "landed" else ""
+    is_known = run["state"] == "landed" and run["commit"]
+    where = f" on {run['branch']} as {run['commit'][:10]}" if is_known else ""
     spent = (
         f"time {output.duration(run['minutes'] * 60)}, cost ${run['cost']:.2f}, "
         f"tokens {run['tokens']:,}, resumes {run['resumes']}"
@@ -90,7 +90,11 @@ def line_of(entry: transcript.Entry) -> str:
     return head + output.plain(entry.text).rstrip().replace("\n", "\n" + " " * len(head))
 
 
+def runs_table(runs: list[dict[str, Any]]) -> str:
+    return output.table([["NAME", "STATE", "STARTED", "TIME", "COST", "RESUMES"], *map(_row, runs)])
+
+
 def _row(run: dict[str, Any]) -> list[str]:
     started = time.strftime("%Y-%m-%d %H:%M", time.localtime(run["started"]))
     spent = [output.duration(run["minutes"] * 60), f"${run['cost']:.2f}", str(run["resumes"])]
-    return [run["name"], run["state"], started, *spent]
+    return [run["name"], run["state"], started if run["started"] else "", *spent]

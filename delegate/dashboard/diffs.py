@@ -22,7 +22,7 @@ def diff_of(repository: Repository, run: Run) -> Iterator[str]:
     work = f"refs/delegate/{run.name}/{run.number}/work"
     if run.outcome == "landed":
         summary_aside = f":(exclude,literal){run.summary}"
-        yield from _patch(git, "diff-tree", f"{run.commit}^", f"{run.commit}", "--", summary_aside)
+        yield from _patch(git, "diff-tree", str(run.onto), f"{run.commit}", "--", summary_aside)
     elif not run.is_over and run.phase != "creating" and worktree.is_dir():
         yield from _of_worktree(repository, worktree, run.base)
     elif git.resolve(work):

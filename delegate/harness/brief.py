@@ -3,12 +3,14 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from delegate.harness.config import Commands, Config, Limits, Model, Names, Patterns
+from delegate.harness.metric import Metric
 from delegate.harness.names import name_of
+from delegate.research.layout import STUDIES, valid_id
 from delegate.runtime.documents import split_front_matter
 from delegate.runtime.errors import InputError
 from delegate.runtime.files import read_text
@@ -16,10 +18,15 @@ from delegate.runtime.settings import Settings, nearest, validated
 
 MAX_BYTES = 1_000_000
 
-# To ignore one of these would land work without the gate that its author asked for.
-_RESERVED = ("metric", "review", "study")
 # Common in other tools' front matter, and close to a key of ours only by chance.
 _FOREIGN = ("mode", "reviewer", "reviewers")
+
+
+def _study(text: str) -> str:
+    try:
+        return valid_id(text.removeprefix(f"{STUDIES}/").rstrip("/"), "a study")
+    except InputError as error:
+        raise ValueError(error) from None
 
 
 class Terms(Settings):
@@ -35,6 +42,12 @@ class Terms(Settings):
     """The only paths that may change."""
     after: Names = Field(default_factory=list)
     """Briefs that must have landed first."""
+    study: Annotated[str, AfterValidator(_study)] | None = None
+    """A study that the agent prepares, and the harness registers and runs."""
+    metric: Metric | None = None
+    """A gain that the harness must measure before the work lands."""
+    review: bool = False
+    """Whether a second agent judges the diff against the brief."""
 
 
 @dataclass(frozen=True)
@@ -66,14 +79,10 @@ def parse_brief(text: str, name: str, source: object) -> Brief:
 def _is_ours(key: str, value: Any, source: object) -> bool:
     if key in Terms.model_fields:
         return True
-    if key in _RESERVED:
-        if value in ("", "false"):
-            return False
-        raise InputError(f"{source}: this release cannot honour `{key}`. Remove the key.")
     if key in Limits.model_fields:
         raise InputError(f"{source}: `{key}` belongs under `limits:`. Move it there, indented.")
     if key in Config.model_fields:
         raise InputError(f"{source}: `{key}` belongs in delegate.toml. Move it there.")
-    if key not in _FOREIGN and (guess := nearest(key, [*Terms.model_fields, *_RESERVED])):
+    if key not in _FOREIGN and (guess := nearest(key, Terms.model_fields)):
         raise InputError(f"{source}: unknown key `{key}`; did you mean `{guess}`?")
     return False

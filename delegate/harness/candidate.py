@@ -1,15 +1,20 @@
-"""Building the one commit that may land: the agent's work on the base as it now stands."""
+"""Making and checking the commits that may land: one, or for a study, one for each stage."""
 
 import hashlib
 import itertools
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 from delegate.harness import checks, guards, snapshot, worktree, writeup
 from delegate.harness.checks import Rejection
 from delegate.harness.job import Job
+from delegate.harness.merge import Merged
 from delegate.harness.repository import SUMMARIES
 from delegate.harness.summary import Summary
+from delegate.research.layout import STATUS, THEORIES
+from delegate.runtime.errors import DelegateError, InputError
 from delegate.runtime.git import Git
 from delegate.runtime.output import plain
 from delegate.runtime.templates import listed
@@ -17,95 +22,92 @@ from delegate.runtime.templates import listed
 MAX_SUBJECT = 72
 
 
-@dataclass(frozen=True)
-class Candidate:
-    """A commit that passed every guard, hook and check."""
+def build(job: Job, merged: Merged, summary: Summary) -> None:
+    """Record, as the run's commit, one that passed every guard, hook and check."""
+    git, run = job.repository.git, job.run
+    path = _free_summary_path(git, merged.tip, run.lands_as or run.name)
+    outputs = worktree.outputs(job, merged.work)
+    text = writeup.for_landing(job, summary, merged, outputs)
+    lines = [] if run.summary_only else job.checks
+    ingredients = [merged.tip, merged.tree, text, run.study_commits, job.config.setup, lines]
+    digest = hashlib.sha256(repr(ingredients).encode()).hexdigest()
+    if digest == run.checked:
+        return
 
-    commit: str
-    digest: str
-    summary_path: str
-
-
-@dataclass(frozen=True)
-class Conflict:
-    tree: str
-    """The merge, with markers in the files that conflict."""
-    tip: str
-    rejection: Rejection
-
-
-def build(job: Job, summary: Summary) -> Candidate | Conflict | Rejection:
-    git, tip = job.repository.git, job.repository.tip(job.run.branch)
-    _follow_agents_merge(job, tip)
-    work = snapshot.back_up(job)
-    merged = tip if job.run.summary_only else _merge(job, work, tip)
-    if not isinstance(merged, str):
-        return merged
-
-    path = _free_summary_path(git, tip, job.run.name)
-    outputs = worktree.outputs(job, work.tree)
-    text = writeup.for_landing(job, summary, tip, git.changed(tip, merged), outputs)
-    tree = _with_file(job, merged, path, text)
-    lines = [] if job.run.summary_only else job.checks
-    digest = hashlib.sha256(repr([tip, tree, job.config.setup, lines]).encode()).hexdigest()
-    if digest == job.run.checked and job.run.commit:
-        return Candidate(job.run.commit, digest, path)
-
-    commit = checks.commit_and_check(job, tree, tip, _message(job, path), lines)
-    if isinstance(commit, Rejection):
-        if not outputs:
-            return commit
-        hint = f" git ignores {listed(outputs, 10)}, so the commit lacks what is there."
-        return Rejection(commit.reason + hint, commit.evidence)
-    # A hook may have changed what was committed.
-    if found := guards.objections(git, tip, commit, job.bounds, but=path):
-        return Rejection(" ".join(["After the commit hooks ran:", *found]))
+    with _checkout(job, merged, lines) as folder:
+        tree, message = merged.tree, _message(job, _subject(job), path)
+        if run.study_commits and not run.summary_only:
+            _commit_stages(job, folder, merged)
+            tree, message = "HEAD", _message(job, f"Add the summary of {run.name}", path)
+        own = {path: text} | _status_page(job, folder)
+        tree = _with_files(job, job.git_in(folder)("rev-parse", f"{tree}^{{tree}}"), own)
+        commit = _commit(job, folder, tree, message, own=list(own))
+        checks.run_checks(job, folder, lines, merged.tip)
     git("update-ref", job.ref("checked"), commit)
-    return Candidate(commit, digest, path)
+    job.journal.record(commit=commit, onto=merged.tip, checked=digest, summary=path)
 
 
-def _follow_agents_merge(job: Job, tip: str) -> None:
-    """If the agent merged or rebased on the base, its files derive from that newer commit."""
-    git = job.git_in(job.worktree)
-    met = git.ask("merge-base", "HEAD", tip)
-    if met and met != job.run.base and git.is_ancestor(job.run.base, met):
-        job.journal.record(base=met)
+def build_for_study(job: Job, merged: Merged) -> str:
+    """The checked commit on which the study is to run."""
+    with _checkout(job, merged, job.checks) as folder:
+        head = _commit_stages(job, folder, merged)
+        checks.run_checks(job, folder, job.checks, merged.tip)
+    job.repository.git("update-ref", job.ref("studied"), head)
+    return head
 
 
-def _merge(job: Job, work: snapshot.Snapshot, tip: str) -> str | Conflict | Rejection:
-    if found := _unfit_for_git(job, work):
-        return Rejection(" ".join(found))
-    git, base = job.repository.git, job.run.base
-    # Both sides hang from the recorded base, so a rewritten history changes nothing.
-    ours = git.commit_tree(work.tree, [base], "The agent's work")
-    theirs = git.commit_tree(f"{tip}^{{tree}}", [base], "The base as it now stands")
-    result = git.attempt("merge-tree", "--write-tree", "--name-only", "--messages", ours, theirs)
-    tree, _, report = result.stdout.partition("\n")
-    if not tree:
-        return Rejection("git could not merge the work with the base.", result.stderr)
-    if result.returncode:
-        files, _, messages = report.partition("\n\n")
-        reason = (
-            f"`{job.run.branch}` has moved, and conflicts with the work in "
-            f"{listed(files.splitlines())}. The worktree now holds the merge, with conflict "
-            "markers: the work's side comes first."
-        )
-        evidence = messages.replace(ours, "the work").replace(theirs, job.run.branch)
-        return Conflict(tree, tip, Rejection(reason, evidence.strip()))
-    found = guards.objections(git, tip, tree, job.bounds)
-    return Rejection(" ".join(found)) if found else tree
+@contextmanager
+def _checkout(job: Job, merged: Merged, lines: list[str]) -> Iterator[Path]:
+    try:
+        with checks.clean_checkout(job, merged.tip, "checks") as folder:
+            job.git_in(folder)("read-tree", "--reset", "-u", merged.tree)
+            if lines or checks.has_commit_hooks(job):
+                checks.set_up(job, folder)
+            yield folder
+    except Rejection as rejection:
+        if outputs := worktree.outputs(job, merged.work):
+            rejection.reason += f" git ignores {listed(outputs, 10)}, which the commit thus lacks."
+        raise
 
 
-def _unfit_for_git(job: Job, work: snapshot.Snapshot) -> list[str]:
-    kinds = {
-        f"are over the limit of {job.config.max_file_mb:g} MB a file": work.too_large,
-        "are git repositories of their own": work.repositories,
-    }
-    return [
-        f"These {kind}, so they must be removed or ignored: {listed(paths)}."
-        for kind, paths in kinds.items()
-        if paths
-    ]
+def _commit(job: Job, folder: Path, tree: str, message: str, own: list[str]) -> str:
+    commit = checks.commit(job, folder, tree, message)
+    if found := guards.objections(job.repository.git, tree, commit, job.bounds, but=own):
+        raise Rejection(" ".join(["After the commit hooks ran:", *found]))
+    return commit
+
+
+def _commit_stages(job: Job, folder: Path, merged: Merged) -> str:
+    """The code, and then each registration and set of records, in the order that they were made."""
+    git = job.git_in(folder)
+    head = _commit(job, folder, merged.tree, _message(job, _subject(job)), own=[])
+    for original in job.run.study_commits:
+        with snapshot.scratch_index(job, git, head) as private:
+            applied = private.attempt("read-tree", "-m", "-i", f"{original}^", original)
+            if applied.returncode:
+                raise DelegateError(
+                    f"The study {job.brief.terms.study} was changed on {job.run.branch} while this "
+                    "run worked on it, and records cannot be merged. Start over with --again."
+                )
+            tree = private("write-tree")
+        # Made by delegate alone, under these hooks, and chained by hashes that none may rewrite.
+        git("read-tree", "--reset", "-u", tree)
+        git("-c", "core.hooksPath=/dev/null", "commit", "--quiet", "--allow-empty", "-C", original)
+        head = git("rev-parse", "HEAD")
+    return head
+
+
+def _status_page(job: Job, folder: Path) -> dict[str, str]:
+    """Made at each landing and by no agent, so that parallel briefs never conflict over it."""
+    if not (folder / THEORIES).is_dir():
+        return {}
+    from delegate.research.status import render_status
+
+    try:
+        page = render_status(folder)
+    except InputError as error:
+        raise Rejection(f"{STATUS} cannot be made: {error}") from error
+    return {STATUS: page} if page else {}
 
 
 def _free_summary_path(git: Git, tip: str, name: str) -> str:
@@ -115,18 +117,23 @@ def _free_summary_path(git: Git, tip: str, name: str) -> str:
     return next(path for path in paths if not git.resolve(f"{tip}:{path}"))
 
 
-def _with_file(job: Job, tree: str, path: str, text: str) -> str:
+def _with_files(job: Job, tree: str, files: dict[str, str]) -> str:
     with snapshot.scratch_index(job, job.repository.git, tree) as git:
-        blob = git("hash-object", "-w", "--stdin", stdin=text)
-        git("update-index", "--add", "--cacheinfo", "100644", blob, path)
+        for path, text in files.items():
+            blob = git("hash-object", "-w", "--stdin", stdin=text)
+            git("update-index", "--add", "--cacheinfo", "100644", blob, path)
         return git("write-tree")
 
 
-def _message(job: Job, summary_path: str) -> str:
-    heading = re.match(r"\s*#+ +(.+)", job.brief.body)
-    subject = plain(heading[1]).strip() if heading else f"Carry out {job.run.name}"
+def _subject(job: Job) -> str:
     if job.run.summary_only or job.rehearsal:
-        subject = f"{'Rehearse' if job.rehearsal else 'Keep the summary of'} {job.run.name}"
+        return f"{'Rehearse' if job.rehearsal else 'Keep the summary of'} {job.run.name}"
+    heading = re.match(r"\s*#+ +(.+)", job.brief.body)
+    return plain(heading[1]).strip() if heading else f"Carry out {job.run.name}"
+
+
+def _message(job: Job, subject: str, summary_path: str | None = None) -> str:
     if len(subject) > MAX_SUBJECT:
         subject = subject[: MAX_SUBJECT - 1] + "…"
-    return f"{subject}\n\nBrief: {writeup.brief_path(job)}\nSummary: {summary_path}\n"
+    trailer = f"Summary: {summary_path}\n" if summary_path else ""
+    return f"{subject}\n\nBrief: {writeup.brief_path(job)}\n{trailer}"

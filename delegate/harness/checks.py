@@ -1,99 +1,96 @@
-"""Set-up commands, commit hooks and checks, run by the harness itself."""
+"""Set-up commands, commit hooks and checks, run by the harness itself in clean checkouts."""
 
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 from delegate.harness import worktree
 from delegate.harness.job import Job
-from delegate.runtime.files import cache_folder, remove_tree
-from delegate.runtime.processes import run_to_end
+from delegate.runtime.errors import SetupError
+from delegate.runtime.files import remove_tree
+from delegate.runtime.processes import Place
 from delegate.runtime.templates import code
 
 _COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg")
 
 
-@dataclass(frozen=True)
-class Rejection:
+class Rejection(Exception):
     """Why work cannot land as it is, in words for the agent and the user alike."""
 
-    reason: str
-    evidence: str = ""
+    def __init__(self, reason: str, evidence: str = "") -> None:
+        super().__init__(reason)
+        self.reason, self.evidence = reason, evidence
+
+    def as_error(self, cure: str) -> SetupError:
+        """For a failure that no agent caused, or can mend."""
+        return SetupError("\n".join(filter(None, [self.reason, self.evidence, cure])))
 
 
-def set_up(job: Job, folder: Path) -> Rejection | None:
+def set_up(job: Job, folder: Path) -> None:
+    # Until the agent has touched the worktree, its code is the user's own.
+    place = job.place(folder, confined=folder != job.worktree)
     for line in job.config.setup:
-        if failure := _shell(job, "set-up command", line, folder):
-            return failure
-    return None
+        _shell(job, "set-up command", line, place)
 
 
-def commit_and_check(
-    job: Job, tree: str, parent: str, message: str, checks: Sequence[str]
-) -> str | Rejection:
-    """Commit `tree` in a clean checkout, under the user's hooks, and run the checks on it."""
+def has_commit_hooks(job: Job) -> bool:
     hooks = job.repository.hooks()
-    has_hooks = any((hooks / name).exists() for name in _COMMIT_HOOKS)
-    with _clean_checkout(job, parent) as folder:
-        git = job.git_in(folder)
+    return any((hooks / name).exists() for name in _COMMIT_HOOKS)
+
+
+def commit(job: Job, folder: Path, tree: str, message: str) -> str:
+    """Commit `tree` in a clean checkout, under the user's hooks and signature."""
+    git = job.git_in(folder)
+    if tree != git("rev-parse", "HEAD^{tree}"):
         git("read-tree", "--reset", "-u", tree)
-        if (checks or has_hooks) and (failure := set_up(job, folder)):
-            return failure
-        git("read-tree", "--reset", "-u", tree)
-        command = ["git", "-c", f"core.hooksPath={hooks}", "-c", "maintenance.auto=false"]
-        command += ["commit", "--quiet", "--cleanup=whitespace", "--message", message]
-        what = "The commit hook" if has_hooks else "`git commit`"
-        if failure := _attempt(job, what, command, folder):
-            return failure
-        commit = git("rev-parse", "HEAD")
-        for line in checks:
-            # No check may pass by what a hook or an earlier check rewrote.
-            git("reset", "--quiet", "--hard", commit)
-            if failure := _shell(job, "check", line, folder):
-                return failure
-        return commit
+        hooks = f"core.hooksPath={job.repository.hooks()}"
+        command = ["git", "-c", hooks, "-c", "maintenance.auto=false", "commit", "--quiet"]
+        command += ["--cleanup=whitespace", "--message", message]
+        what = "The commit hook" if has_commit_hooks(job) else "`git commit`"
+        attempt(job, what, command, job.place(folder, confined=False))
+    return git("rev-parse", "HEAD")
 
 
-def remove_clean_checkout(job: Job) -> None:
-    folder = _checkout_folder(job)
-    if folder.parent.exists():
-        worktree.drop(job, folder)
-        remove_tree(folder.parent)
+def run_checks(job: Job, folder: Path, lines: Sequence[str], base: str) -> None:
+    git = job.git_in(folder)
+    head = git("rev-parse", "HEAD")
+    for line in lines:
+        # No check may pass by what a hook or an earlier check rewrote.
+        git("reset", "--quiet", "--hard", head)
+        _shell(job, "check", line, job.place(folder).using(DELEGATE_BASE=base))
 
 
-@contextmanager
-def _clean_checkout(job: Job, commit: str) -> Iterator[Path]:
-    folder = _checkout_folder(job)
-    try:
-        folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        worktree.add(job, folder, commit, "--detach")
-        yield folder
-    finally:
-        remove_clean_checkout(job)
-
-
-def _checkout_folder(job: Job) -> Path:
-    """Outside the repository, where no tool finds the user's files by looking upward."""
-    parent = cache_folder().resolve() / "checkouts"
-    if parent.is_relative_to(job.repository.root):
-        parent = Path(tempfile.gettempdir()).resolve()
-    return parent / f"delegate-{job.run.owner}" / job.repository.root.name
-
-
-def _shell(job: Job, kind: str, line: str, folder: Path) -> Rejection | None:
-    job.say(f"Running the {kind} {code(line)}")
-    return _attempt(job, f"The {kind} {code(line)}", ["sh", "-c", line], folder)
-
-
-def _attempt(job: Job, what: str, command: list[str], folder: Path) -> Rejection | None:
+def attempt(
+    job: Job, what: str, command: Sequence[str], place: Place, stdout: Path | None = None
+) -> None:
     minutes = job.limits.minutes
-    finished = run_to_end(command, job.place(folder), job.folder / "commands.log", minutes * 60)
+    finished = job.execute(command, place, minutes * 60, stdout)
     if finished.output:
         job.say(finished.output, "output")
     if finished.code is None:
-        return Rejection(f"{what} did not finish within {minutes:g} minutes.", finished.output)
+        raise Rejection(f"{what} did not finish within {minutes:g} minutes.", finished.output)
     if finished.code:
-        return Rejection(f"{what} failed with exit code {finished.code}.", finished.output)
-    return None
+        raise Rejection(f"{what} failed with exit code {finished.code}.", finished.output)
+
+
+@contextmanager
+def clean_checkout(job: Job, revision: str, purpose: str) -> Iterator[Path]:
+    folder = job.checkouts / purpose
+    try:
+        job.checkouts.mkdir(mode=0o700, parents=True, exist_ok=True)
+        worktree.add(job, folder, revision, "--detach")
+        job.git_in(folder)("read-tree", "--reset", "-u", revision)
+        yield folder
+    finally:
+        worktree.drop(job, folder)
+
+
+def remove_clean_checkouts(job: Job) -> None:
+    for folder in job.checkouts.glob("*"):
+        worktree.drop(job, folder)
+    remove_tree(job.checkouts)
+
+
+def _shell(job: Job, kind: str, line: str, place: Place) -> None:
+    job.say(f"Running the {kind} {code(line)}")
+    attempt(job, f"The {kind} {code(line)}", ["sh", "-c", line], place)

@@ -2,7 +2,7 @@
 
 import posixpath
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
@@ -36,7 +36,8 @@ _ONE_OR_MANY = BeforeValidator(lambda value: [value] if isinstance(value, str) e
 
 Model = Annotated[str, AfterValidator(_model)]
 Names = Annotated[list[str], _ONE_OR_MANY]
-Commands = Annotated[list[Annotated[str, AfterValidator(_command)]], _ONE_OR_MANY]
+Command = Annotated[str, AfterValidator(_command)]
+Commands = Annotated[list[Command], _ONE_OR_MANY]
 Patterns = Annotated[list[Annotated[str, AfterValidator(_pattern)]], _ONE_OR_MANY]
 
 
@@ -51,6 +52,12 @@ class Limits(Settings):
     """Dollars in all, subagents included, as opencode prices the model."""
     stall_minutes: float = Field(10, gt=0)
     """How long the model may be silent while no tool runs."""
+    total_cost: float | None = Field(None, gt=0)
+    """Dollars for all the briefs or attempts of one command together."""
+    reviews: int = Field(2, ge=0)
+    """How often a reviewer's objections may go back to the agent."""
+    quiet_minutes: float = Field(5, ge=0)
+    """How long a measurement waits for other runs to quieten."""
 
     def given(self) -> dict[str, float]:
         """The limits that were set, as against those left at their defaults."""
@@ -73,7 +80,15 @@ class Config(Settings):
     lfs: bool = True
     """Whether worktrees and checks get the content of Git LFS files, or only their pointers."""
     store: str | None = None
-    """Where studies keep large artifacts. Runs do not read it."""
+    """Where studies keep large artifacts. Without it, a folder that all worktrees share."""
+    sandbox: Literal["auto", "required", "off"] = "auto"
+    """With `auto`, a run is confined where bubblewrap works, and says so where it is not."""
+    writable: Names = Field(default_factory=list)
+    """More folders to which a confined agent and its checks may write."""
+    pass_env: Names = Field(default_factory=list)
+    """Variables that the agent and the checks get, though they look like keys."""
+    notify: Command | None = None
+    """A shell command that is run when a run ends or needs a person."""
     limits: Limits = Field(default_factory=Limits)
 
 

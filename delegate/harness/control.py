@@ -1,4 +1,4 @@
-"""What a person can do to a run: start or continue it, land it, discard it."""
+"""What a person can do to a run: start or continue it, speak to it, land it, discard it."""
 
 import os
 import secrets
@@ -8,14 +8,13 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from delegate.harness import runner, shared, summary
+from delegate.harness import inbox, preflight, runner, sandbox, shared, summary
 from delegate.harness.brief import Brief, load_brief, parse_brief
 from delegate.harness.config import FILE, load_config
 from delegate.harness.job import Job, Viewer
 from delegate.harness.journal import Journal, Run
-from delegate.harness.names import name_of
-from delegate.harness.opencode import binary
-from delegate.harness.repository import SUMMARIES, WORKTREES, Repository, require_git
+from delegate.harness.opencode import launch
+from delegate.harness.repository import WORKTREES, Repository
 from delegate.runtime.errors import BusyError, InputError
 from delegate.runtime.files import write_atomically
 from delegate.runtime.templates import listed, render
@@ -31,6 +30,8 @@ class Order:
     limits: dict[str, float] = field(default_factory=dict)
     again: bool = False
     land: bool = True
+    batch: list[str] = field(default_factory=list)
+    lands_as: str | None = None
 
 
 def run_brief(
@@ -39,20 +40,21 @@ def run_brief(
     order: Order,
     viewer: Viewer,
     started: Callable[[Job], None] = lambda job: None,
+    brief: Brief | None = None,
 ) -> Journal | str:
     """Take a brief as far as it goes. If only a summary shows that it has landed, its path.
 
     `started` is called once the run is ours, before the first step.
     """
-    brief, config = load_brief(path), load_config(repository.root)
+    brief, config = brief or load_brief(path), load_config(repository.root)
     path = path.parent.resolve() / path.name
-    if not order.again and (landed := _landed(repository, brief.name, path)):
+    if not order.again and (landed := preflight.landed(repository, brief.name, path)):
         return landed
-    links = shared.sources(repository.root, config, required=True)
-    _preflight(repository, brief, order.again)
+    preflight.require_ready(repository, brief, config, order.again)
+    links = shared.sources(repository.root, config)
 
     with _holding(repository, brief.name):
-        if not order.again and (landed := _landed(repository, brief.name, path)):
+        if not order.again and (landed := preflight.landed(repository, brief.name, path)):
             return landed
         journal = repository.latest(brief.name)
         if journal and not journal.run.is_over and (order.again or _is_being_discarded(journal)):
@@ -92,6 +94,9 @@ def carry_on(job: Job, order: Order, started: Callable[[Job], None] = lambda job
     changes: dict[str, object] = {
         "model": order.model or run.model,
         "limits": run.limits | order.limits,
+        "may_land": order.land,
+        "batch": order.batch or run.batch,
+        "lands_as": order.lands_as or run.lands_as,
     }
     if run.outcome in ("partial", "blocked"):
         changes["stale_summary"] = summary.stamp(job.worktree)
@@ -109,12 +114,58 @@ def carry_on(job: Job, order: Order, started: Callable[[Job], None] = lambda job
     runner.advance(job, runner.Allowed(landing=order.land))
 
 
+@contextmanager
+def taking(repository: Repository, name: str, viewer: Viewer) -> Iterator[Job]:
+    """An existing run, on the brief as it last read it."""
+    name = repository.find(name).run.name
+    with _holding(repository, name):
+        yield _job_of(repository, repository.find(name), viewer)
+
+
+def say(
+    repository: Repository, name: str, text: str, viewer: Viewer, started: Callable[[Job], None]
+) -> Journal:
+    """Get `text` to the agent. A run that nobody holds is continued, and `started` is called."""
+    journal = repository.find(name)
+    if journal.run.is_over or journal.run.phase == "clearing":
+        raise InputError(f"{name} is over, so no agent is left to hear it. Write a new brief.")
+    if not text.strip():
+        raise InputError("The message is empty. Give the text after the run's name.")
+    inbox.post(journal.folder, text)
+    if repository.run_lock(journal.run.name).holder():
+        return journal
+    with taking(repository, name, viewer) as job:
+        preflight.require_machine(job.repository, job.config)
+        # A run that was told not to land, as an attempt is, must not land by being spoken to.
+        order = Order(land=job.run.may_land)
+        if job.run.phase in ("checking", "reviewing"):
+            job.journal.record(phase="working")
+        carry_on(job, order, started)
+        return job.journal
+
+
+def attach(repository: Repository, name: str, viewer: Viewer) -> int:
+    """Open the run's conversation in opencode, and return its exit code."""
+    journal = repository.find(name)
+    run = journal.run
+    if run.is_over or run.session is None:
+        raise InputError(
+            f"{name} has no conversation to join. Read it with `delegate logs {name}`."
+        )
+    worktree = repository.of(run).root / WORKTREES / run.name
+    if not repository.run_lock(run.name).holder():
+        with taking(repository, name, viewer):
+            return launch.open_conversation(journal.folder, worktree, run.session, is_live=False)
+    if not (journal.folder / "server.json").exists():
+        raise BusyError(f"{name} is {run.phase}, with no agent at work. Try again in a while.")
+    return launch.open_conversation(journal.folder, worktree, run.session, is_live=True)
+
+
 def land(repository: Repository, name: str, summary_only: bool, viewer: Viewer) -> Journal:
     """Check and land what the worktree holds now, without the agent."""
-    name = repository.find(name).run.name
     repository.require_identity()
-    with _holding(repository, name):
-        job = _job_of(repository, repository.find(name), viewer)
+    with taking(repository, name, viewer) as job:
+        preflight.require_sandbox(job.config)
         if job.run.outcome == "discarded" or _is_being_discarded(job.journal):
             raise InputError(f"{name} was discarded. Its work is under {job.ref('work')}.")
         if job.run.outcome == "landed":
@@ -122,16 +173,14 @@ def land(repository: Repository, name: str, summary_only: bool, viewer: Viewer) 
         if job.run.phase not in ("landing", "clearing"):
             _require_summary(job, summary_only)
             phase = "merging" if job.run.phase == "merging" else "checking"
-            job.journal.record(phase=phase, summary_only=summary_only)
+            job.journal.record(phase=phase, summary_only=summary_only, outcome=None)
         job.journal.record(outcome=None, reason="")
         runner.advance(job, runner.Allowed(agent=False))
         return job.journal
 
 
 def discard(repository: Repository, name: str, viewer: Viewer) -> Journal:
-    name = repository.find(name).run.name
-    with _holding(repository, name):
-        job = _job_of(repository, repository.find(name), viewer)
+    with taking(repository, name, viewer) as job:
         if job.run.outcome == "landed":
             raise InputError(f"{name} has landed. Undo it with `git revert {job.run.commit}`.")
         if not job.run.is_over:
@@ -151,6 +200,9 @@ def notes_on_start(repository: Repository, job: Job) -> Iterator[str]:
         yield f"The worktree will lack your uncommitted changes to {listed(lacking)}."
     if not job.checks:
         yield "No checks are configured, so nothing will verify the work."
+    if not job.is_confined:
+        why = 'sandbox = "off"' if job.config.sandbox == "off" else sandbox.obstacle()
+        yield f"This run is unconfined ({why}): the agent can write wherever you can."
 
 
 @contextmanager
@@ -165,43 +217,6 @@ def _holding(repository: Repository, name: str) -> Iterator[None]:
                 f"`delegate logs -f {name}`, or stop it with `delegate stop {name}`."
             ) from None
         yield
-
-
-def _landed(repository: Repository, name: str, path: Path | None = None) -> Journal | str | None:
-    journal = repository.latest(name)
-    if journal is None:  # In a fresh clone, the summary is the only record.
-        summary_path = f"{SUMMARIES}/{name}.md"
-        return summary_path if repository.git.resolve(f"HEAD:{summary_path}") else None
-    other = repository.of(journal.run).root / journal.run.brief
-    if path and journal.run.outcome != "discarded" and other.exists() and not other.samefile(path):
-        raise InputError(f"{path} and {other} are both named {name}. Rename one.")
-    return journal if journal.run.outcome == "landed" else None
-
-
-def _preflight(repository: Repository, brief: Brief, again: bool) -> None:
-    """All that can be refused before anything is created."""
-    require_git()
-    journal = repository.latest(brief.name)
-    if journal is None or journal.run.is_over or again:
-        repository.current_branch()
-    if journal is None or journal.run.is_over:
-        _require_free_name(repository, brief.name)
-    repository.require_identity()
-    binary.find()
-    for name in map(name_of, brief.terms.after):
-        earlier = _landed(repository, name)
-        if not earlier or (isinstance(earlier, Journal) and earlier.run.summary_only):
-            raise InputError(
-                f"{brief.name} comes after {name}, which has not landed. Run it first."
-            )
-
-
-def _require_free_name(repository: Repository, name: str) -> None:
-    if os.path.lexists(worktree := repository.root / WORKTREES / name):
-        raise InputError(f"{worktree} is in the way. Move it, or rename the brief.")
-    for taken in (f"delegate/{name}", "delegate"):
-        if repository.git.resolve(f"refs/heads/{taken}"):
-            raise InputError(f"The branch `{taken}` is in the way of the run's own. Rename it.")
 
 
 def _job_of(repository: Repository, journal: Journal, viewer: Viewer) -> Job:
@@ -233,9 +248,10 @@ def _is_being_discarded(journal: Journal) -> bool:
 
 
 def _discard(job: Job) -> None:
-    runner.recover(job)
+    if job.run.phase == "landing" or job.worktree.exists():
+        runner.recover(job)  # It may turn out to have landed.
     if job.run.phase != "clearing":
-        job.journal.record(phase="clearing", commit=None, checked=None, summary=None)
+        job.journal.record(phase="clearing", commit=None, checked=None, outcome=None)
     job.journal.record(outcome=None, reason="")
     runner.advance(job, runner.Allowed(agent=False, landing=False))
     if job.run.outcome == "discarded":

@@ -1,7 +1,8 @@
 """What comes next for a run, as pure functions of what is known."""
 
+import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from delegate.harness.config import Limits
 from delegate.harness.journal import Run
@@ -35,12 +36,21 @@ def after_turn(halt: Halt | None, summary: Summary) -> Verdict:
     return Verdict("blocked", "The agent reports that it is blocked.")
 
 
-def exhausted(run: Run, limits: Limits) -> Literal["cost", "minutes", "resumes"] | None:
+class Limit(NamedTuple):
+    name: str
+    spent: float
+    value: float
+
+
+def exhausted(run: Run, limits: Limits, spent_by_batch: float) -> Limit | None:
     """The limit that forbids further work."""
-    if run.cost >= limits.cost:
-        return "cost"
-    if run.seconds >= limits.minutes * 60:
-        return "minutes"
-    if run.is_resume and run.resumes >= limits.resumes:
-        return "resumes"
-    return None
+    binding = [
+        Limit("cost", run.cost, limits.cost),
+        Limit("total_cost", spent_by_batch, limits.total_cost or math.inf),
+        Limit("minutes", run.seconds / 60, limits.minutes),
+    ]
+    if run.is_resume:
+        binding.append(Limit("resumes", run.resumes, limits.resumes))
+    if run.is_objection:
+        binding.append(Limit("reviews", run.objections - 1, limits.reviews))
+    return next((limit for limit in binding if limit.spent >= limit.value), None)

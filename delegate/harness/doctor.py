@@ -2,14 +2,15 @@
 
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from delegate.harness import shared
+from delegate.harness import preflight, sandbox, shared
 from delegate.harness.config import FILE, load_config
 from delegate.harness.opencode import binary
 from delegate.harness.repository import Repository, require_git
-from delegate.runtime.errors import DelegateError, SetupError
+from delegate.runtime.errors import DelegateError, InputError, SetupError
 from delegate.runtime.output import note
 
 
@@ -41,10 +42,18 @@ def examine(folder: Path) -> list[Finding]:
         root = Repository.around(folder).root
         settings = load_config(root)
         shared.sources(root, settings, required=True)
+        preflight.require_sandbox(settings)
         model = settings.model or "opencode's default"
         return f"checks: {len(settings.checks) or 'none, so nothing is verified'}; model: {model}"
 
+    def confinement() -> str:
+        with suppress(SetupError, InputError):
+            if load_config(Repository.around(folder).root).sandbox == "off":
+                return "off"
+        return f"none: {sandbox.obstacle()}" if sandbox.obstacle() else "bubblewrap"
+
     machine = [_try("git", require_git), _try("opencode", _opencode), _try("ripgrep", _ripgrep)]
+    machine.append(_try("sandbox", confinement))
     here = _try("repository", repository)
     return [*machine, here, *([_try("identity", identity), _try(FILE, config)] if here.ok else [])]
 

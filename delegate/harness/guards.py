@@ -1,9 +1,11 @@
 """What a change may not do, whatever the checks say."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
+from delegate.research.layout import is_generated
 from delegate.runtime.git import Git
 from delegate.runtime.templates import listed
 
@@ -37,6 +39,10 @@ def trespasses(changed: list[str], bounds: Bounds) -> list[str]:
     found = []
     if protected := list(filter(is_protected, changed)):
         found.append(f"These paths are protected, and were changed: {listed(protected)}.")
+    if forged := list(filter(is_generated, changed)):
+        found.append(
+            f"Only the harness registers and runs studies, so undo the changes to {listed(forged)}."
+        )
     if (scope := bounds.scope) is not None:
         outside = [path for path in changed if not any(covers(each, path) for each in scope)]
         if outside:
@@ -45,10 +51,13 @@ def trespasses(changed: list[str], bounds: Bounds) -> list[str]:
     return found
 
 
-def objections(git: Git, old: str, new: str, bounds: Bounds, but: str = "") -> list[str]:
-    """Why the change between two trees may not land. The path `but` is the harness's own."""
-    found = trespasses([path for path in git.changed(old, new) if path != but], bounds)
-    suspects = [path for path in git.changed(old, new, "--text", f"-G^{_MARKER}") if path != but]
+def objections(
+    git: Git, old: str, new: str, bounds: Bounds, but: Collection[str] = ()
+) -> list[str]:
+    """Why the change between two trees may not land. The paths `but` are the harness's own."""
+    changed = [path for path in git.changed(old, new) if path not in but]
+    found = trespasses(changed, bounds)
+    suspects = sorted(set(git.changed(old, new, "--text", f"-G^{_MARKER}")) - set(but))
     if marked := [path for path in suspects if _markers(git, new, path) > _markers(git, old, path)]:
         found.append(f"These files hold conflict markers: {listed(marked)}.")
     return found

@@ -14,7 +14,17 @@ from delegate.runtime.files import naming_full_disk, write_atomically
 FORMAT = 1
 FILE = "journal.jsonl"
 
-Phase = Literal["creating", "preparing", "working", "checking", "merging", "landing", "clearing"]
+Phase = Literal[
+    "creating",
+    "preparing",
+    "working",
+    "reviewing",
+    "checking",
+    "studying",
+    "merging",
+    "landing",
+    "clearing",
+]
 Outcome = Literal[
     "landed", "ready", "partial", "blocked", "limit", "stopped", "failed", "discarded"
 ]
@@ -48,12 +58,19 @@ class Run:
     model: str | None = None
     """As given by a flag, like `limits`."""
     limits: dict[str, float] = field(default_factory=dict)
+    may_land: bool = True
+    batch: list[str] = field(default_factory=list)
+    """The names of the runs that were started together."""
+    lands_as: str | None = None
+    """For one of several attempts, the name of their brief."""
 
     session: str | None = None
     prompt: str | None = None
     """What the agent is yet to be told."""
     is_resume: bool = False
     """Whether telling it spends a resume."""
+    is_objection: bool = False
+    """Whether telling it spends a review."""
     sent_back: str = ""
     """Why it was last resumed."""
     stale_summary: str = ""
@@ -64,10 +81,26 @@ class Run:
     cost: float = 0.0
     seconds: float = 0.0
 
+    objections: int = 0
+    approved: str | None = None
+    """The tree that the reviewer approved."""
+    pairs: list[list[float]] = field(default_factory=list)
+    """The metric, on the base and on the branch."""
+    measured: list[str] = field(default_factory=list)
+    """What `pairs` is a measurement of."""
+    was_quiet: bool = True
+    studied: str | None = None
+    """The fingerprint of the agent's work when its study was last started."""
+    registrations: int = 0
+    study_commits: list[str] = field(default_factory=list)
+    verdicts: list[dict[str, Any]] = field(default_factory=list)
+
     merged: str | None = None
     """A tree with conflicts, on its way into the worktree."""
     commit: str | None = None
     """The commit that passed the checks."""
+    onto: str | None = None
+    """The tip of the base on which `commit` was built."""
     checked: str | None = None
     """A digest of all that went into `commit`."""
     summary: str | None = None

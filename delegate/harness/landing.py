@@ -18,8 +18,7 @@ def has_landed(job: Job) -> bool:
 
 
 def base_has_moved(job: Job) -> bool:
-    parent = job.repository.git("rev-parse", f"{job.run.commit}^")
-    return job.repository.tip(job.run.branch) != parent
+    return job.repository.tip(job.run.branch) != job.run.onto
 
 
 def fast_forward(job: Job, lock: int) -> str | None:

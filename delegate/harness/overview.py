@@ -5,7 +5,6 @@ import shlex
 import signal
 import time
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from delegate.harness.journal import Journal, Run
@@ -47,6 +46,20 @@ def describe(repository: Repository, journal: Journal) -> dict[str, Any]:
     }
 
 
+def describe_absent(name: str, summary: str | None) -> dict[str, Any]:
+    """The same keys for a brief without a journal: one that landed elsewhere, or never started."""
+    unknown = ("run", "brief", "branch", "base", "commit", "worktree", "model", "started", "pid")
+    return {
+        **dict.fromkeys([*unknown, "next"]),
+        **dict.fromkeys(("resumes", "tokens", "cost", "minutes"), 0),
+        "name": name,
+        "state": "landed" if summary else "held",
+        "reason": "",
+        "summary": summary,
+        "warnings": [],
+    }
+
+
 def summary_text(repository: Repository, journal: Journal) -> str | None:
     run = journal.run
     if run.outcome == "landed":
@@ -71,17 +84,18 @@ def stop(repository: Repository, name: str) -> bool:
 
 
 def _next_step(repository: Repository, run: Run, state: str) -> str | None:
-    again = f"delegate run {shlex.quote(os.path.relpath(repository.root / run.brief, Path.cwd()))}"
+    if run.is_over:
+        return None
+    again = f"delegate run {shlex.quote(os.path.relpath(repository.root / run.brief))}"
+    again += f" --attempts {len(run.batch)}" if run.lands_as else ""
     keep = f"Or keep only its summary: delegate land {run.name} --summary-only"
     match state:
-        case "landed" | "discarded":
-            return None
         case "ready":
             return f"Land it, once nothing is in the way: delegate land {run.name}"
         case "partial":
             return f"Let the agent go on: {again}\n{keep}"
         case "blocked":
-            return f"Answer it in the brief, then: {again}\n{keep}"
+            return f"Answer it: delegate say {run.name} TEXT\n{keep}"
         case "limit":
             return f"Raise the limit: {again} {run.raise_with}"
         case "stopped" | "failed" | "interrupted":

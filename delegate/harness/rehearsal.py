@@ -1,15 +1,18 @@
 """A run in a scratch clone with a scripted model: it proves set-up and checks for free."""
 
 import hashlib
+import subprocess
+import sys
 from pathlib import Path
 
-from delegate.harness import config, control, shared, summary
+from delegate.harness import config, control, preflight, shared, summary
 from delegate.harness.brief import load_brief
 from delegate.harness.job import Job, Viewer
 from delegate.harness.journal import Journal
-from delegate.harness.opencode import binary
-from delegate.harness.repository import Repository, require_git
+from delegate.harness.repository import Repository
 from delegate.harness.scripted import MODEL, Reply, Request, scripted_model
+from delegate.research.layout import DEFINITION, REPORT, folder_of
+from delegate.runtime.documents import read_toml
 from delegate.runtime.files import cache_folder, remove_tree
 from delegate.runtime.git import Git
 from delegate.runtime.locks import Lock
@@ -45,10 +48,9 @@ def rehearse(
     """The scratch clone, which stays until this brief is next rehearsed, and the run in it."""
     brief, settings = load_brief(path), config.load_config(repository.root)
     path = path.parent.resolve() / path.name
-    require_git()
     branch = repository.current_branch()
-    links = shared.sources(repository.root, settings, required=True)
-    binary.find()
+    preflight.require_machine(repository, settings)
+    links = shared.sources(repository.root, settings)
 
     key = hashlib.sha256(bytes(repository.root)).hexdigest()[:8]
     scratch = cache_folder() / "rehearsals" / f"{brief.name}-{key}"
@@ -58,14 +60,43 @@ def rehearse(
         order = control.Order(MODEL, _LIMITS, land=land)
         with scripted_model(_script, scratch / "opencode-home") as variables:
             journal = control.begin(clone, brief, repository.relative(path))
-            job = Job(clone, journal, brief, settings, viewer, links, variables | _ISOLATED)
+            job = Job(
+                clone,
+                journal,
+                brief,
+                settings,
+                viewer,
+                links,
+                variables | _ISOLATED,
+                repository.root,
+            )
             for text in [NOTICE, *control.notes_on_start(repository, job)]:
                 job.say(text)
             control.carry_on(job, order)
     return clone, journal
 
 
+def study_outcome(clone: Repository, journal: Journal) -> str | None:
+    """The status of the theory that the rehearsed study tested, and where its report is."""
+    study = load_brief(journal.folder / control.BRIEF_SNAPSHOT).terms.study
+    if not study or journal.run.outcome != "landed":
+        return None
+    folder = clone.root / folder_of(study)
+    command = [
+        sys.executable,
+        "-P",
+        "-m",
+        "delegate",
+        "status",
+        read_toml(folder / DEFINITION)["theory"],
+    ]
+    status = subprocess.run(command, cwd=clone.root, capture_output=True, text=True).stdout
+    return f"{status}\nReport: {folder / REPORT}"
+
+
 def _script(request: Request) -> Reply:
+    if "write" not in request.tools:
+        return Reply("I am a script, and have reviewed nothing.\n\nVerdict: approve")
     if len(request.prompts) == 1:
         return Reply("I am a script. I stop here without a summary, so that I am resumed.")
     if request.step == 0:

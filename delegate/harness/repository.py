@@ -1,5 +1,6 @@
 """The user's repository, and where in it runs keep their things."""
 
+import functools
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,8 +43,8 @@ class Repository:
 
     def of(self, run: Run) -> "Repository":
         """The checkout from which `run` was started."""
-        root = (self.git_folder / run.checkout).resolve()
-        return Repository(root, self.git_folder) if root.is_dir() else self
+        root = _folder_at(self.git_folder, run.checkout)
+        return Repository(root, self.git_folder) if root and root != self.root else self
 
     @property
     def git(self) -> Git:
@@ -125,6 +126,13 @@ class Repository:
                 path.parent.mkdir(exist_ok=True)
                 with path.open("a") as file:
                     file.write("\n".join(["", "# delegate", *missing, ""]))
+
+
+@functools.cache
+def _folder_at(start: Path, way: str) -> Path | None:
+    """Remembered, as a thousand runs have one checkout."""
+    folder = (start / way).resolve()
+    return folder if folder.is_dir() else None
 
 
 def require_git() -> str:

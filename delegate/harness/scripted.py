@@ -21,6 +21,7 @@ _SWITCHED_OFF = (
 class Request:
     messages: list[dict[str, Any]]
     session: str
+    tools: list[str]
 
     @property
     def prompts(self) -> list[str]:
@@ -63,7 +64,8 @@ def scripted_model(script: Script, home: Path, price: float = 0) -> Iterator[dic
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            reply = script(Request(body["messages"], self.headers["x-opencode-session-id"]))
+            tools = [tool["function"]["name"] for tool in body.get("tools", [])]
+            reply = script(Request(body["messages"], self.headers["x-opencode-session-id"], tools))
             with suppress(ConnectionError):  # opencode hangs up on a turn that is aborted.
                 self.send_response(reply.status)
                 for header in {"Content-Type": "text/event-stream", **reply.headers}.items():

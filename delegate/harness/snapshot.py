@@ -13,6 +13,7 @@ from pathlib import Path, PurePosixPath
 from delegate.harness import summary
 from delegate.harness.job import Job
 from delegate.harness.repository import SHARED
+from delegate.research.layout import STATUS
 from delegate.runtime.git import Git, joined
 
 CACHES = (
@@ -59,6 +60,7 @@ def take(job: Job) -> Snapshot:
         caches = CacheFinder(job.worktree)
         paths = [*altered, *(path for path in added if not caches.holds(path))]
         paths = [path for path in paths if path.split("/")[0] not in (summary.FILE, SHARED)]
+        paths = [path for path in paths if path != STATUS]  # Landing makes it anew.
 
         repositories = [path for path in paths if _is_repository(job.worktree / path)]
         too_large = _too_large(job, git, paths)

@@ -110,5 +110,6 @@ def clear(job: Job) -> None:
         # At a stroke, so that half a worktree is never backed up as the work.
         job.worktree.rename(doomed)
     remove_tree(doomed)
+    remove_tree(job.folder / "pilots")
     drop(job, job.worktree)
     job.repository.git("update-ref", "-d", snapshot.branch_of(job))

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import yaml
 
-from delegate.harness import worktree
+from delegate.harness import measure, study, worktree
 from delegate.harness.job import Job
+from delegate.harness.merge import Merged
 from delegate.harness.repository import OPEN_SUMMARIES
 from delegate.harness.summary import SECTIONS, Summary, read_summary
 from delegate.runtime.files import write_atomically
@@ -14,16 +15,17 @@ from delegate.runtime.output import plain
 from delegate.runtime.templates import render
 
 
-def for_landing(
-    job: Job, summary: Summary, tip: str, changed: list[str], outputs: list[str]
-) -> str:
+def for_landing(job: Job, summary: Summary, merged: Merged, outputs: list[str]) -> str:
     """Written before the checks, as part of the commit. It lands only if what it says is true."""
+    changed = job.repository.git.changed(merged.tip, merged.tree)
     words = {word.removeprefix("./") for word in re.findall(r"[\w./-]+", " ".join(job.checks))}
     return _render(
         job,
         summary,
         status=summary.status or "none",
-        base=tip,
+        base=merged.tip,
+        is_approved=job.run.approved == merged.work,
+        findings=_findings(job, None if job.run.summary_only else merged.tree),
         landing=True,
         changed=changed,
         named_by_checks=[path for path in changed if path in words],
@@ -35,7 +37,14 @@ def for_landing(
 def write_open(job: Job) -> None:
     """Leave the summary of a run that has ended without landing."""
     summary = read_summary(job.worktree, "" if job.run.session else job.run.stale_summary)
-    text = _render(job, summary, status=str(job.run.outcome), base=job.run.base, landing=False)
+    text = _render(
+        job,
+        summary,
+        status=str(job.run.outcome),
+        base=job.run.base,
+        landing=False,
+        findings=_findings(job, None),
+    )
     write_atomically(open_path(job), text)
 
 
@@ -47,6 +56,10 @@ def brief_path(job: Job) -> str:
     """A path outside the repository means nothing to its other readers."""
     path = Path(job.run.brief)
     return plain(path.name if path.is_absolute() else job.run.brief)
+
+
+def _findings(job: Job, landing: str | None) -> list[str]:
+    return [*filter(None, [measure.finding(job)]), *study.findings(job, landing)]
 
 
 def _render(job: Job, summary: Summary, status: str, base: str, **values: object) -> str:
@@ -69,4 +82,4 @@ def _render(job: Job, summary: Summary, status: str, base: str, **values: object
         run=run,
         **values,
     )
-    return plain(text)
+    return plain(job.secrets.hide(text))

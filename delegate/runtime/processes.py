@@ -3,9 +3,10 @@
 import os
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import psutil
@@ -23,6 +24,11 @@ class Place:
     environment: Mapping[str, str]
     owner: str
     """A random token that every descendant inherits in its environment."""
+    wrapper: Sequence[str] = ()
+    """Put before each command, as a sandbox is."""
+
+    def using(self, **variables: str) -> "Place":
+        return replace(self, environment={**self.environment, **variables})
 
 
 @dataclass(frozen=True)
@@ -34,17 +40,19 @@ class Finished:
 
 
 @contextmanager
-def kept(command: Sequence[str], place: Place, log: Path) -> Iterator[subprocess.Popen[bytes]]:
+def kept(
+    command: Sequence[str], place: Place, log: Path, stdout: Path | None = None
+) -> Iterator[subprocess.Popen[bytes]]:
     """Run `command`, appending its output to `log`. Nothing that it starts outlives the block."""
     log.parent.mkdir(parents=True, exist_ok=True)
-    with log.open("ab") as output:
+    with log.open("ab") as errors, stdout.open("wb") if stdout else nullcontext(errors) as output:
         process = subprocess.Popen(
-            [sys.executable, "-I", keeper.__file__, *command],
+            [sys.executable, "-I", keeper.__file__, *place.wrapper, *command],
             cwd=place.folder,
             env={**place.environment, _mark(place.owner): "1"},
             stdin=subprocess.PIPE,
             stdout=output,
-            stderr=output,
+            stderr=errors,
             start_new_session=True,
         )
     try:
@@ -56,12 +64,42 @@ def kept(command: Sequence[str], place: Place, log: Path) -> Iterator[subprocess
         end_processes_of(place.owner)
 
 
-def run_to_end(command: Sequence[str], place: Place, log: Path, seconds: float) -> Finished:
-    start = size_of(log)
-    code = None
-    with kept(command, place, log) as process, suppress(subprocess.TimeoutExpired):
-        code = process.wait(seconds)
+def run_to_end(
+    command: Sequence[str],
+    place: Place,
+    log: Path,
+    seconds: float,
+    stdout: Path | None = None,
+    relay: Callable[[str], None] | None = None,
+) -> Finished:
+    """`stdout` takes standard output apart from the log. `relay` gets the log as it grows."""
+    start = relayed = size_of(log)
+    code, deadline = None, time.monotonic() + seconds
+    with kept(command, place, log, stdout) as process:
+        while code is None and (left := deadline - time.monotonic()) > 0:
+            with suppress(subprocess.TimeoutExpired):
+                code = process.wait(min(left, 1))
+            if relay and (end := size_of(log)) > relayed:
+                relay(tail(log, relayed))
+                relayed = end
     return Finished(code, tail(log, start))
+
+
+def load_of_others(owner: str, seconds: float = 0.5) -> float:
+    """How many cores the processes of other owners keep busy over the next `seconds`."""
+
+    def times() -> dict[int, float]:
+        found = {}
+        for process in psutil.process_iter(["environ", "cpu_times"]):
+            marks = {name for name in process.info["environ"] or () if name.startswith(_mark(""))}
+            if marks - set(os.environ) and _mark(owner) not in marks and process.info["cpu_times"]:
+                found[process.pid] = sum(process.info["cpu_times"][:4])
+        return found
+
+    if not (before := times()):
+        return 0
+    time.sleep(seconds)
+    return sum(now - before.get(pid, 0) for pid, now in times().items()) / seconds
 
 
 def end_processes_of(owner: str) -> None:

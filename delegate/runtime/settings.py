@@ -4,7 +4,8 @@ import difflib
 import functools
 import inspect
 from collections.abc import Callable, Iterable, Mapping
-from typing import Annotated, Any, TypeVar
+from types import SimpleNamespace
+from typing import Annotated, Any, TypeVar, get_args, get_type_hints
 
 import typer
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -86,7 +87,8 @@ def _flags(model: type[Settings]) -> Iterable[inspect.Parameter]:
             show_default=False if default in (None, [], ()) else str(default),
             rich_help_panel=model.model_config.get("title"),
         )
-        kind: Any = field.annotation
+        # Validators are for pydantic. typer gets the bare type.
+        kind = get_type_hints(SimpleNamespace(__annotations__={key: field.annotation}))[key]
         yield inspect.Parameter(
             key,
             inspect.Parameter.KEYWORD_ONLY,
@@ -116,5 +118,6 @@ def _explain(
 def _keys_at(model: Any, path: list[str]) -> list[str]:
     for key in path:
         field = getattr(model, "model_fields", {}).get(key)
-        model = field.annotation if field else None
+        kinds = [field.annotation, *get_args(field.annotation)] if field else []
+        model = next((kind for kind in kinds if hasattr(kind, "model_fields")), None)
     return list(getattr(model, "model_fields", {}))

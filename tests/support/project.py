@@ -127,14 +127,12 @@ class Project:
             yield
 
     def start(self, *arguments, **options):
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         return subprocess.Popen(
             [sys.executable, "-m", "delegate", *arguments],
             env={**os.environ, **self.variables},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
             text=True,
-            **{"cwd": self.root, **options},
+            **{"cwd": self.root, **pipes, **options},
         )
 
     def delegate(self, *arguments, code=0, **options):

@@ -1,67 +1,39 @@
-"""One `opencode serve` process, and the only code that speaks HTTP to it."""
+"""The only code that speaks HTTP to opencode."""
 
 import json
 import queue
-import re
-import secrets
 import socket
-import subprocess
 import threading
-import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import httpx
 
-from delegate.harness.opencode import binary
 from delegate.runtime.errors import OpencodeError, SetupError
-from delegate.runtime.processes import Place, kept, size_of, tail
 
 Event = dict[str, Any]
 
-START_SECONDS = 120
+USER = "opencode"
 # A living server sends a heartbeat every 10 s.
 SILENCE_SECONDS = 120
-_A_WEEK_IN_MS = 7 * 24 * 3600 * 1000
-# Snapshots would copy every large file, and sharing would publish the conversation.
-_CONFIG = {"autoupdate": False, "share": "disabled", "snapshot": False}
 
 
 @contextmanager
-def serve(place: Place, folder: Path) -> Iterator["Server"]:
-    """A server for `place`, with its database and log in `folder`."""
-    program, _ = binary.find()
-    password, log = secrets.token_urlsafe(24), folder / "opencode.log"
-    environment = {
-        "OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS": str(_A_WEEK_IN_MS),
-        **place.environment,
-        "OPENCODE_CONFIG_CONTENT": _config_content(place.environment),
-        "OPENCODE_DISABLE_AUTOUPDATE": "1",
-        "OPENCODE_SERVER_USERNAME": "opencode",
-        "OPENCODE_SERVER_PASSWORD": password,
-        # Servers that create one database together crash.
-        "OPENCODE_DB": str(folder / "opencode.db"),
-    }
-    start = size_of(log)
-    command = [str(program), "serve", "--hostname", "127.0.0.1", "--port", "0"]
-    with (
-        kept(command, replace(place, environment=environment), log) as process,
-        httpx.Client(
-            base_url=_await_address(process, log, start),
-            auth=("opencode", password),
-            # Without the directory, the routes for status answer as if all were idle.
-            params={"directory": str(place.folder)},
-            timeout=SILENCE_SECONDS,
-            # A proxy must not see the password, and plain HTTP needs no certificates loaded.
-            trust_env=False,
-            verify=False,
-            # The server closes idle connections, which would race with reusing them.
-            limits=httpx.Limits(max_keepalive_connections=0),
-        ) as http,
-    ):
+def connect(address: str, password: str, folder: Path) -> Iterator["Server"]:
+    with httpx.Client(
+        base_url=address,
+        auth=(USER, password),
+        # Without the directory, the routes for status answer as if all were idle.
+        params={"directory": str(folder)},
+        timeout=SILENCE_SECONDS,
+        # A proxy must not see the password, and plain HTTP needs no certificates loaded.
+        trust_env=False,
+        verify=False,
+        # The server closes idle connections, which would race with reusing them.
+        limits=httpx.Limits(max_keepalive_connections=0),
+    ) as http:
         yield Server(http)
 
 
@@ -69,10 +41,12 @@ class Server:
     def __init__(self, http: httpx.Client) -> None:
         self._http = http
 
-    def create_session(self, title: str, read_only: str) -> str:
-        """A session that cannot ask questions, or edit the paths that match `read_only`."""
-        denied = [("question", "*"), ("edit", read_only)]
-        rules = [{"permission": p, "pattern": pattern, "action": "deny"} for p, pattern in denied]
+    def create_session(
+        self, title: str, denied: Sequence[tuple[str, str]], allowed: Sequence[str] = ()
+    ) -> str:
+        """`denied` pairs a permission with a pattern. The `allowed` ones are excepted from it."""
+        actions = [(*pair, "deny") for pair in denied] + [(name, "*", "allow") for name in allowed]
+        rules = [dict(zip(("permission", "pattern", "action"), a, strict=True)) for a in actions]
         return str(self._call("POST", "/session", {"title": title, "permission": rules})["id"])
 
     def prompt(self, session: str, text: str, model: str | None) -> None:
@@ -120,7 +94,8 @@ class Server:
         self, method: str, path: str, body: object = None, missing_ok: bool = False, **query: int
     ) -> Any:
         with _translated():
-            response = self._http.request(method, path, json=body, params=query)
+            params = self._http.params.merge(query)
+            response = self._http.request(method, path, json=body, params=params)
             if missing_ok and response.status_code == httpx.codes.NOT_FOUND:
                 return None
             _require_success(response)
@@ -156,23 +131,3 @@ def _read_events(response: httpx.Response, events: "queue.Queue[Event | Opencode
                 if line.startswith(b"data:"):
                     events.put(json.loads(line.removeprefix(b"data:")))
     events.put(OpencodeError("The opencode server crashed or stopped answering."))
-
-
-def _await_address(process: subprocess.Popen[bytes], log: Path, start: int) -> str:
-    deadline = time.monotonic() + START_SECONDS
-    while process.poll() is None and time.monotonic() < deadline:
-        if match := re.search(r"listening on (http://127\.0\.0\.1:\d+)", tail(log, start)):
-            return match[1]
-        time.sleep(0.02)
-    if process.returncode == 1:  # Its own refusal, which another try would only repeat.
-        raise SetupError(f"opencode would not start: {tail(log, start)}")
-    raise OpencodeError(f"The opencode server did not start. {tail(log, start)}".strip())
-
-
-def _config_content(environment: Mapping[str, str]) -> str:
-    """Our few settings over the user's own. Theirs stand alone if they are not plain JSON."""
-    theirs = environment.get("OPENCODE_CONFIG_CONTENT") or "{}"
-    try:
-        return json.dumps(json.loads(theirs) | _CONFIG)
-    except (ValueError, TypeError):
-        return theirs

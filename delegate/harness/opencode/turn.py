@@ -60,6 +60,8 @@ class Turn:
         self.error: ProviderError | None = None
         self.retrying: str | None = None
         self.may_be_over = False
+        self.usage = Usage()
+        self._awaits_reply = True
         self._last_sign = now
         self._replies: dict[str, dict[str, Any]] = {}
         self._idle_replies = 0
@@ -67,9 +69,9 @@ class Turn:
         self._told: set[str] = set()
         self._calls: deque[int] = deque(maxlen=max(length for length, _ in LOOPS))
 
-    @property
-    def usage(self) -> Usage:
-        return Usage.of(self._replies.values())
+    def await_reply(self) -> None:
+        """A prompt is on its way, so the turn is not over before the model is called again."""
+        self._awaits_reply, self.may_be_over = True, False
 
     def silence(self, now: float) -> float:
         """For how long nothing has happened. A running tool is something happening."""
@@ -100,7 +102,7 @@ class Turn:
                 return [("harness", f"opencode will retry after: {self.retrying}")]
             case "session.idle" if is_ours:
                 # Not for certain: an abort of the turn before can still be echoing.
-                self.may_be_over = self.model is not None or self.error is not None
+                self.may_be_over = not self._awaits_reply or self.error is not None
             case "session.error" if is_ours and "sessionID" in details:
                 error = details.get("error") or {}
                 if error.get("name") != "MessageAbortedError":
@@ -114,8 +116,10 @@ class Turn:
             self._idle_replies += 1
             if reply["sessionID"] == self.session:
                 self.model = f"{reply['providerID']}/{reply['modelID']}"
+                self._awaits_reply = False
                 self.error = None  # opencode got past it, as it does by compacting.
         self._replies[reply["id"]] = {key: reply.get(key) for key in ("tokens", "cost")}
+        self.usage = Usage.of(self._replies.values())
 
     def _see_part(self, part: dict[str, Any], now: float) -> Iterator[tuple[Kind, str]]:
         key = part["id"]

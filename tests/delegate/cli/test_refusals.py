@@ -54,6 +54,7 @@ def test_without_opencode_the_cure_is_named(project, tmp_path):
     [
         (["show", "nothing"], "`delegate ls` lists"),
         (["run", "briefs/job.md", "--cost", "0"], "--cost: input should be greater than 0"),
+        (["run", "briefs/job.md", "--attempts", "2"], "no `metric`"),
         (["lands"], "Did you mean 'land'"),
     ],
 )
@@ -76,3 +77,15 @@ def test_quick_commands_load_nothing_heavy(project, arguments):
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert (done.returncode, "typer" in loaded) == (0, True)
     assert not loaded & {"pydantic", "httpx", "jinja2", "numpy", "torch"}
+
+
+@pytest.mark.parametrize(
+    ("after", "message"), [("y", "goes in a circle"), ("typo", "typo, which has not landed")]
+)
+def test_a_batch_that_cannot_be_ordered_is_refused_whole(project, after, message):
+    front = "---\nafter: {}\n---\nGo."
+    project.write({"briefs/x.md": front.format(after), "briefs/y.md": front.format("x")})
+    before = files(project)
+
+    assert message in project.delegate("run", "briefs", code=2).err
+    assert files(project) == before

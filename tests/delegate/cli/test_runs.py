@@ -9,15 +9,15 @@ import yaml
 
 from delegate.harness.scripted import Reply
 
-from project import is_alive, summary, wait_for
+from project import summary, wait_for
 from scripts import Turns, bash, summarize
 
 BRIEF = "# Add a file\n\n---\nKeep {{ this }} and {% that %}, `$(touch pwned)`\u2028as it is.\n"
 
 
 def test_a_brief_goes_from_a_stop_without_summary_and_a_failed_check_to_a_landing(project):
-    pid = project.root.parent / "pid"
-    checks = [f'! kill -0 $(cat "{pid}")', "grep -q right new.txt || { echo not right; false; }"]
+    lock = project.root.parent / "lock"
+    checks = [f'flock -n "{lock}" true', "grep -q right new.txt || { echo not right; false; }"]
     project.commit(
         {
             "delegate.toml": f"shared = ['docs']\nchecks = {json.dumps(checks)}",
@@ -35,7 +35,7 @@ def test_a_brief_goes_from_a_stop_without_summary_and_a_failed_check_to_a_landin
             Reply(tool="read", arguments={"filePath": str(project.root / "notes.txt")}),
             Reply(tool="write", arguments={"filePath": ".shared/docs/rules.md", "content": "x"}),
             Reply(tool="question", arguments={"questions": [question]}),
-            bash(f'env -i setsid sleep 600 >/dev/null 2>&1 & echo $! > "{pid}"'),
+            bash(f'env -i setsid flock "{lock}" sleep 600 >/dev/null 2>&1 & sleep 0.2'),
             Reply("\x1b[2JDone, [bold]trust me[/bold]."),
         ],
         [bash("echo wrong > new.txt"), summarize()],
@@ -56,7 +56,6 @@ def test_a_brief_goes_from_a_stop_without_summary_and_a_failed_check_to_a_landin
     assert "prevents you from using" in script.tool_outputs[1]
     assert "uncommitted" in script.tool_outputs[2]
     assert project.read("docs/rules.md") == "Be kind."
-    assert not is_alive(pid.read_text())
     assert not project.processes("add-a-file")
 
     assert "lack your uncommitted changes to `notes.txt`." in done.err
@@ -113,7 +112,9 @@ def test_limits_fire_in_mid_turn_count_subagents_persist_and_can_be_raised(proje
 
     def script(request):
         is_subagent = "Spend." in request.prompts[0]
-        return bash(f"sleep 0.2; echo {request.step}", tokens=400) if is_subagent else parent(request)
+        return (
+            bash(f"sleep 0.2; echo {request.step}", tokens=400) if is_subagent else parent(request)
+        )
 
     with project.model(script, price=1000):
         run = project.json("run", "briefs/job.md", code=1)
@@ -170,22 +171,6 @@ def test_a_detached_run_is_stopped_and_a_killed_one_continues_with_its_edits(pro
     assert project.sh("git ls-tree --name-only main first second").split() == ["first", "second"]
 
 
-def test_runs_started_in_the_same_second_all_land(project):
-    names = ["p", "q", "r"]
-    project.commit({f"briefs/{name}.md": f"Make {name}" for name in names})
-
-    def script(request):
-        return Turns([bash(f"touch {request.prompts[0].split()[-1]}"), summarize()])(request)
-
-    with project.model(script):
-        processes = [project.start("run", f"briefs/{name}.md") for name in names]
-        outputs = [process.communicate() for process in processes]
-
-    assert [process.returncode for process in processes] == [0, 0, 0], outputs
-    assert project.sh("git ls-tree --name-only main p q r").split() == names
-    assert project.sh("git rev-list --merges main") == ""
-
-
 def test_a_rehearsal_after_init_proves_the_checks_and_touches_nothing(project):
     assert project.json("init")["created"] == ["delegate.toml", "worktrees/README.md"]
     assert project.json("doctor")["ok"]
@@ -207,8 +192,12 @@ def test_a_rehearsal_after_init_proves_the_checks_and_touches_nothing(project):
 @pytest.mark.parametrize("entry", range(1, 27))
 def test_a_kill_after_any_journal_entry_loses_nothing(project, entry, group):
     """The run passes through every phase, a conflict among them, in about this many entries."""
-    project.commit({"delegate.toml": "setup = ['true']\nchecks = ['grep -q both a.txt']"})
-    rival = f'cd "{project.root}"; grep -q user a.txt || {{ echo user > a.txt; git commit -qam u; }}'
+    project.commit(
+        {"delegate.toml": "sandbox = 'off'\nsetup = ['true']\nchecks = ['grep -q both a.txt']"}
+    )
+    rival = (
+        f'cd "{project.root}"; grep -q user a.txt || {{ echo user > a.txt; git commit -qam u; }}'
+    )
     work = (
         f"({rival}); echo kept > new.txt; "
         "if grep -q -e user -e both a.txt; then echo both > a.txt; else echo agent > a.txt; fi"

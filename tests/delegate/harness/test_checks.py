@@ -8,8 +8,6 @@ import pytest
 
 from delegate.runtime.errors import SetupError
 
-from project import is_alive
-
 
 def configure(project, files=(), **keys):
     text = "".join(f"{key} = {json.dumps(value)}\n" for key, value in keys.items())
@@ -65,13 +63,13 @@ def test_no_check_passes_by_what_an_earlier_one_rewrote(project):
 
 
 def test_a_hanging_check_is_ended_with_all_it_started(project):
-    pid = project.root.parent / "pid"
-    check = f"env -i setsid sh -c 'echo $$ > \"{pid}\"; exec sleep 600' & sleep 600"
+    lock = project.root.parent / "lock"
+    check = f'env -i setsid flock "{lock}" sleep 600 & sleep 600'
     project.commit({"delegate.toml": f"checks = [{json.dumps(check)}]\n[limits]\nminutes = 0.04"})
     project.work()
 
     assert "did not finish within 0.04 minutes" in project.land().prompt
-    assert not pid.exists() or not is_alive(pid.read_text())
+    project.sh(f'flock -n "{lock}" true')
 
 
 def test_a_failing_commit_hook_goes_back_with_its_output(project):

@@ -11,7 +11,7 @@ def load(folder, content):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_saved_on_windows_reads_like_a_clean_one(tmp_path, encoding):
-    text = 'checks = "make"\r\nprotected = [\'.\\ci\\\']\r\n[limits]\r\ncost = 3\r\n'
+    text = "checks = \"make\"\r\nprotected = ['.\\ci\\']\r\n[limits]\r\ncost = 3\r\n"
 
     config = load(tmp_path, text.encode(encoding))
 

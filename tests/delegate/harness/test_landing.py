@@ -98,7 +98,9 @@ def test_a_base_checked_out_in_another_worktree_moves_with_its_files(project):
 
 def test_a_base_that_moves_during_the_checks_is_checked_again(project):
     move = f'cd "{project.root}"; touch moved; git add moved; git commit -qm meanwhile'
-    project.commit({"delegate.toml": f"checks = ['test -f moved || {{ {move}; }}']"})
+    project.commit(
+        {"delegate.toml": f"sandbox = 'off'\nchecks = ['test -f moved || {{ {move}; }}']"}
+    )
     project.work()
 
     assert project.land().outcome == "landed"

@@ -55,7 +55,8 @@ def test_a_status_is_never_guessed(head):
 
 
 @pytest.mark.parametrize(
-    "form", ["## {}", "### 2. {}", "# {}:", "## 📌 {}", "**{}**", "**{}:**", "{}\n------", "## {} ##"]
+    "form",
+    ["## {}", "### 2. {}", "# {}:", "## 📌 {}", "**{}**", "**{}:**", "{}\n------", "## {} ##"],
 )
 @pytest.mark.parametrize("case", [str.lower, str.title, str.upper])
 def test_headings_are_read_however_they_are_dressed(form, case):

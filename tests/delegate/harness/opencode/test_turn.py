@@ -66,7 +66,9 @@ def test_an_error_that_opencode_got_past_is_forgotten(turn):
     assert turn.error is None
 
 
-@pytest.mark.parametrize(("status", "passes"), [(401, False), (404, False), (429, True), (503, True)])
+@pytest.mark.parametrize(
+    ("status", "passes"), [(401, False), (404, False), (429, True), (503, True)]
+)
 def test_only_a_refusal_is_lasting(status, passes):
     error = {"name": "APIError", "data": {"message": "No.", "statusCode": status}}
 

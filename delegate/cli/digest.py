@@ -1,0 +1,44 @@
+"""What a batch prints at its end."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from delegate.cli.reports import runs_table
+from delegate.harness import overview, preflight
+from delegate.harness.repository import Repository
+from delegate.runtime.output import show, show_json
+
+
+def print_digest(
+    repository: Repository, names: Sequence[str], refused: Mapping[str, str], json: bool
+) -> list[str]:
+    """Returns the state of each run."""
+    runs = [_describe(repository, name, refused.get(name, "")) for name in names]
+    landed, cost = sum(run["state"] == "landed" for run in runs), sum(run["cost"] for run in runs)
+    if json:
+        show_json({"runs": runs, "landed": landed, "cost": round(cost, 6)})
+    else:
+        show(runs_table(runs))
+        for run in runs:
+            details = [run["reason"], *run["warnings"], run["summary"], run["next"]]
+            if lines := "\n".join(filter(None, details)).splitlines():
+                show("\n  ".join([f"\n{run['name']}", *lines]))
+        show(f"\n{landed} of {len(runs)} landed, for ${cost:.2f} in all.")
+    return [run["state"] for run in runs]
+
+
+def print_started(names: Sequence[str], pid: int, log: Path, json: bool) -> None:
+    if json:
+        show_json({"names": list(names), "pid": pid, "log": str(log)})
+    else:
+        show(f"{len(names)} runs carry on in process {pid}. Follow them with: delegate watch")
+        show(f"The digest will be in {log}")
+
+
+def _describe(repository: Repository, name: str, refusal: str) -> dict[str, Any]:
+    if journal := repository.latest(name):
+        run = overview.describe(repository, journal)
+        return run | {"reason": refusal or run["reason"]}
+    summary = preflight.landed(repository, name)
+    return overview.describe_absent(name, summary and str(summary)) | {"reason": refusal}

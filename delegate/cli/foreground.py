@@ -1,0 +1,89 @@
+"""What the commands that drive a run have in common: signals, detaching and the last word."""
+
+import os
+import signal
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from delegate.cli.live import LiveView
+from delegate.cli.reports import account
+from delegate.harness import overview
+from delegate.harness.job import Job
+from delegate.harness.journal import Journal
+from delegate.harness.repository import Repository
+from delegate.runtime.output import show, show_json
+
+DetachFlag = Annotated[bool, typer.Option("--detach", help="Carry on in the background.")]
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+class Foreground(LiveView):
+    """Shows one run until it ends or, once it is safely started, leaves it to the background."""
+
+    def __init__(self, detach: bool, json: bool) -> None:
+        super().__init__()
+        self._detach, self._json = detach, json
+        self.was_started = False
+        stop_on_signals()
+
+    def started(self, job: Job) -> None:
+        self.was_started = True
+        if self._detach:
+            detach(
+                job.folder / "detached.log",
+                lambda _: print_run(overview.describe(job.repository, job.journal), self._json),
+                job.repository.run_lock(job.run.name).sign,
+            )
+        self.show_status()
+
+
+def finish(repository: Repository, journal: Journal, json: bool, wanted: str) -> None:
+    print_run(overview.describe(repository, journal), json)
+    if journal.run.outcome not in (wanted, "landed"):
+        raise typer.Exit(1)
+
+
+def print_run(run: dict[str, Any], json: bool) -> None:
+    if json:
+        show_json(run)
+    else:
+        show(account(run))
+
+
+def stop_on_signals() -> None:
+    def interrupt(*_: object) -> None:
+        for each in _STOP_SIGNALS:  # A second one must not cut the tidying short.
+            signal.signal(each, lambda *_: None)
+        raise KeyboardInterrupt
+
+    for each in _STOP_SIGNALS:
+        if each != signal.SIGHUP or signal.getsignal(each) != signal.SIG_IGN:  # As under nohup.
+            signal.signal(each, interrupt)
+
+
+def detach(
+    log: Path, farewell: Callable[[int], None], settle: Callable[[], None] = lambda: None
+) -> None:
+    """Go on in a child of its own session, which inherits our locks.
+
+    Once the child has called `settle`, this process calls `farewell` with its id, and exits.
+    """
+    settled, unsettled = os.pipe()
+    if child := os.fork():
+        os.close(unsettled)
+        os.read(settled, 1)
+        farewell(child)
+        os._exit(0)  # Unwinding would release the locks for both.
+    os.setsid()
+    settle()
+    log.parent.mkdir(parents=True, exist_ok=True)
+    with Path(os.devnull).open() as nothing, log.open("a") as output:
+        for source, stream in ((nothing, sys.stdin), (output, sys.stdout), (output, sys.stderr)):
+            os.dup2(source.fileno(), stream.fileno())
+    os.close(settled)
+    os.close(unsettled)

@@ -1,0 +1,128 @@
+"""`delegate run`: one brief, a rehearsal of one, several attempts at one, or a batch."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from pydantic import Field
+
+from delegate.cli import digest, foreground
+from delegate.cli.foreground import DetachFlag, Foreground
+from delegate.cli.live import LiveView
+from delegate.cli.reports import account
+from delegate.harness import attempts, control, fleet, overview, preflight
+from delegate.harness.config import Limits, Model
+from delegate.harness.control import Order
+from delegate.harness.journal import Journal
+from delegate.harness.names import name_of
+from delegate.harness.repository import Repository
+from delegate.runtime.errors import InputError
+from delegate.runtime.output import JsonFlag, note, show, show_json
+from delegate.runtime.settings import Settings, with_flags
+
+
+class Crew(Settings):
+    model: list[Model] = Field(default_factory=list)
+    """provider/model, in place of the brief's or the repository's. Attempts may have several."""
+    jobs: int = Field(1, ge=1, le=256)
+    """How many briefs or attempts run at once."""
+    attempts: int = Field(1, ge=1, le=100)
+    """Run one brief this often, and land the best by its metric."""
+
+
+@with_flags
+def run(
+    briefs: Annotated[
+        list[Path], typer.Argument(metavar="BRIEF...", help="Markdown files, or folders of them.")
+    ],
+    crew: Crew,
+    limits: Limits,
+    rehearse: Annotated[
+        bool, typer.Option("--rehearse", help="Prove set-up and checks in a clone, with no model.")
+    ] = False,
+    no_land: Annotated[bool, typer.Option("--no-land", help="Stop once the checks pass.")] = False,
+    again: Annotated[
+        bool, typer.Option("--again", help="Start a new run. The old summary stays.")
+    ] = False,
+    detach: DetachFlag = False,
+    json: JsonFlag = False,
+) -> None:
+    """Hand briefs to agents, check their work and land it. The same command continues them."""
+    repository = Repository.around(Path.cwd())
+    is_batch = len(briefs) > 1 or briefs[0].is_dir()
+    if rehearse and (is_batch or detach or crew.attempts > 1):
+        raise InputError("--rehearse takes one brief, without --detach or --attempts.")
+    if is_batch and crew.attempts > 1:
+        raise InputError("--attempts takes one brief.")
+    if len(crew.model) > crew.attempts:
+        raise InputError("There are more models than attempts. Give --attempts, or one --model.")
+    order = Order(next(iter(crew.model), None), limits.given(), again, not no_land)
+    if rehearse:
+        _rehearse(repository, briefs[0], order.land, json)
+    elif is_batch:
+        _batch(repository, fleet.members_of(briefs, order), crew, order, detach, json)
+    elif crew.attempts > 1:
+        members = attempts.members_of(briefs[0], crew.attempts, crew.model, order)
+        _batch(repository, members, crew, order, detach, json)
+    else:
+        _one(repository, briefs[0], order, detach, json)
+
+
+def _one(repository: Repository, brief: Path, order: Order, detach: bool, json: bool) -> None:
+    with Foreground(detach, json) as view:
+        result = control.run_brief(repository, brief, order, view, view.started)
+    if not view.was_started:
+        note(f"{brief} has already landed. For a new run, add --again.")
+    if isinstance(result, Journal):
+        foreground.finish(repository, result, json, "landed" if order.land else "ready")
+    else:
+        foreground.print_run(overview.describe_absent(name_of(brief.name), result), json)
+
+
+def _batch(
+    repository: Repository,
+    members: list[fleet.Member],
+    crew: Crew,
+    order: Order,
+    detach: bool,
+    json: bool,
+) -> None:
+    names, contest = [member.name for member in members], members[0].order.lands_as
+    is_decided = contest and not order.again and attempts.has_winner(repository, names)
+    if contest and not (order.again or is_decided) and preflight.landed(repository, contest):
+        return _one(repository, members[0].path, order, detach, json)
+    members = [] if is_decided else fleet.muster(repository, members)
+    foreground.stop_on_signals()
+    if detach:
+        log = repository.git_folder / "delegate" / "batches.log"
+        foreground.detach(log, lambda pid: digest.print_started(names, pid, log, json))
+    refused, was_stopped = fleet.run_all(repository, members, crew.jobs, lambda: LiveView(True))
+    if contest and order.land and not was_stopped:
+        attempts.land_best(repository, names, LiveView(True))
+    states = digest.print_digest(repository, names, refused, json)
+    good = [state == "landed" or (state == "ready" and not order.land) for state in states]
+    if not (any(good) if contest else all(good)):
+        raise typer.Exit(1)
+    return None
+
+
+def _rehearse(repository: Repository, brief: Path, land: bool, json: bool) -> None:
+    from delegate.harness.rehearsal import rehearse, study_outcome
+
+    with Foreground(False, json) as view:
+        view.show_status()
+        clone, journal = rehearse(repository, brief, land, view)
+    run = overview.describe(clone, journal) | {"rehearsal": str(clone.root), "next": None}
+    passed = run["state"] == ("landed" if land else "ready")
+    if json:
+        show_json(run)
+    else:
+        parts = [overview.summary_text(clone, journal), study_outcome(clone, journal), account(run)]
+        show("\n\n".join(filter(None, parts)))
+        show(
+            f"The rehearsal {'passed' if passed else 'failed'}, in {clone.root}. "
+            "No model did the work, and your repository is untouched."
+        )
+    if not passed:
+        note("A check of the brief's own work is bound to fail here, as the script does none.")
+        raise typer.Exit(1)

@@ -1,0 +1,172 @@
+"""Many runs side by side, each in a process of its own, in the order that `after` sets."""
+
+import graphlib
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
+from pathlib import Path
+
+from delegate.harness import control, preflight
+from delegate.harness.brief import Brief, load_brief
+from delegate.harness.config import load_config
+from delegate.harness.control import Order
+from delegate.harness.job import Viewer
+from delegate.harness.names import name_of
+from delegate.harness.repository import Repository
+from delegate.runtime.errors import BusyError, DelegateError, InputError
+
+# How often a run whose process was killed is continued before the batch gives it up.
+RESTARTS = 5
+
+
+@dataclass(frozen=True)
+class Member:
+    path: Path
+    brief: Brief
+    order: Order
+
+    @property
+    def name(self) -> str:
+        return self.brief.name
+
+    @property
+    def after(self) -> set[str]:
+        return set(map(name_of, self.brief.terms.after))
+
+
+def members_of(paths: Sequence[Path], order: Order) -> list[Member]:
+    """The briefs at `paths`, where a folder stands for its Markdown files."""
+    files: dict[Path, Path] = {}
+    for path in paths:
+        found = [path]
+        if path.is_dir():
+            inside = (each for each in sorted(path.iterdir()) if not each.name.startswith("."))
+            found = [e for e in inside if e.suffix.lower() == ".md" and e.stem.lower() != "readme"]
+        if not found:
+            raise InputError(f"{path} holds no Markdown files. Name a brief, or a folder of them.")
+        files |= {each.resolve(): each for each in found}
+    return [Member(path, load_brief(path), order) for path in files.values()]
+
+
+def muster(repository: Repository, members: Sequence[Member]) -> list[Member]:
+    """The members as one batch, once nothing that can be foreseen is in their way."""
+    by_name: dict[str, Member] = {}
+    for member in members:
+        if (other := by_name.setdefault(member.name, member)) is not member:
+            raise InputError(preflight.both_named(member.name, member.path, other.path))
+    try:
+        graphlib.TopologicalSorter({each.name: each.after for each in members}).prepare()
+    except graphlib.CycleError as error:
+        cycle = " after ".join(reversed(error.args[1]))
+        raise InputError(f"`after` goes in a circle: {cycle}. Remove one link.") from None
+    config = load_config(repository.root)
+    for each in members:
+        if each.order.again or not preflight.landed(repository, each.name, each.path):
+            preflight.require_ready(repository, each.brief, config, each.order.again, by_name)
+    return [replace(each, order=replace(each.order, batch=sorted(by_name))) for each in members]
+
+
+def may_start(member: Member, ended: Mapping[str, bool], names: set[str]) -> bool | None:
+    """None while it must wait. `ended` says of each finished member whether its work landed."""
+    needed = member.after & names
+    if any(ended.get(name) is False for name in needed):
+        return False
+    return True if needed <= set(ended) else None
+
+
+def run_all(
+    repository: Repository, members: Sequence[Member], jobs: int, viewer: Callable[[], Viewer]
+) -> tuple[dict[str, str], bool]:
+    """Take each member as far as it goes. Returns why any was not run, and if we were stopped."""
+    waiting, names = list(members), {member.name for member in members}
+    running: dict[int, tuple[Member, BaseProcess, Connection]] = {}
+    ended: dict[str, bool] = {}
+    refused: dict[str, str] = {}
+    restarts = dict.fromkeys(names, 0)
+    try:
+        while waiting or running:
+            for member in list(waiting):
+                verdict = may_start(member, ended, names)
+                if verdict is False:
+                    late = sorted(name for name in member.after if ended.get(name) is False)
+                    refused[member.name] = f"It comes after {', '.join(late)}, which did not land."
+                    ended[member.name] = False
+                    waiting.remove(member)
+                elif verdict and len(running) < jobs:
+                    process, errors = _start(repository, member, viewer)
+                    running[process.sentinel] = member, process, errors
+                    waiting.remove(member)
+            # A run's own children inherit its sentinel, so this also looks for itself.
+            wait(list(running), timeout=0.5 if running else 0)
+            for key, (member, process, errors) in list(running.items()):
+                if process.exitcode is None:
+                    continue
+                del running[key]
+                if process.exitcode < 0 and restarts[member.name] < RESTARTS:
+                    restarts[member.name] += 1
+                    waiting.insert(0, replace(member, order=replace(member.order, again=False)))
+                else:
+                    ended[member.name] = preflight.work_has_landed(repository, member.name)
+                    if process.exitcode == DelegateError.exit_code and (said := _read(errors)):
+                        refused[member.name] = said
+                errors.close()
+    except KeyboardInterrupt:
+        return refused | {member.name: "The batch was stopped first." for member in waiting}, True
+    finally:
+        for _, process, _ in running.values():
+            process.terminate()
+        for _, process, _ in running.values():
+            process.join()
+    return refused, False
+
+
+def _start(
+    repository: Repository, member: Member, viewer: Callable[[], Viewer]
+) -> tuple[BaseProcess, Connection]:
+    context, parent = multiprocessing.get_context("fork"), os.getpid()
+    errors, report = context.Pipe(duplex=False)
+
+    def stop_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    def work() -> None:
+        threading.Thread(target=stop_with_parent, daemon=True).start()
+        try:
+            while not _run_unless_held(repository, member, viewer()):
+                time.sleep(1)
+        except DelegateError as error:
+            report.send(str(error)[:4000])
+            sys.exit(DelegateError.exit_code)
+        except KeyboardInterrupt:
+            pass
+
+    process = context.Process(target=work)
+    process.start()
+    report.close()
+    return process, errors
+
+
+def _run_unless_held(repository: Repository, member: Member, viewer: Viewer) -> bool:
+    if repository.run_lock(member.name).holder():
+        return False  # Another delegate has it, and the batch takes it over if that one fails.
+    try:
+        control.run_brief(repository, member.path, member.order, viewer, brief=member.brief)
+    except BusyError:
+        return False
+    return True
+
+
+def _read(errors: Connection) -> str | None:
+    try:
+        return str(errors.recv()) if errors.poll() else None
+    except EOFError:
+        return None

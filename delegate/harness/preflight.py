@@ -1,0 +1,77 @@
+"""All that can be refused before anything is created."""
+
+import os
+from collections.abc import Collection
+from pathlib import Path
+
+from delegate.harness import sandbox, shared
+from delegate.harness.brief import Brief
+from delegate.harness.config import FILE, Config
+from delegate.harness.journal import Journal
+from delegate.harness.names import name_of
+from delegate.harness.opencode import binary
+from delegate.harness.repository import SUMMARIES, WORKTREES, Repository, require_git
+from delegate.runtime.errors import InputError, SetupError
+
+
+def landed(repository: Repository, name: str, path: Path | None = None) -> Journal | str | None:
+    """The run that landed or, as in a fresh clone, the path of the summary that shows it."""
+    journal = repository.latest(name)
+    if journal is None:
+        summary_path = f"{SUMMARIES}/{name}.md"
+        return summary_path if repository.git.resolve(f"HEAD:{summary_path}") else None
+    other = repository.of(journal.run).root / journal.run.brief
+    if path and journal.run.outcome != "discarded" and other.exists() and not other.samefile(path):
+        raise InputError(both_named(name, path, other))
+    return journal if journal.run.outcome == "landed" else None
+
+
+def work_has_landed(repository: Repository, name: str) -> bool:
+    found = landed(repository, name)
+    return not found.run.summary_only if isinstance(found, Journal) else bool(found)
+
+
+def both_named(name: str, one: Path, other: Path) -> str:
+    return f"{one} and {other} are both named {name}. Rename one."
+
+
+def require_ready(
+    repository: Repository, brief: Brief, config: Config, again: bool, coming: Collection[str] = ()
+) -> None:
+    """`coming` names the briefs that will be run before this one if it needs them."""
+    require_machine(repository, config)
+    journal = repository.latest(brief.name)
+    if journal is None or journal.run.is_over or again:
+        repository.current_branch()
+    if journal is None or journal.run.is_over:
+        _require_free_name(repository, brief.name)
+    repository.require_identity()
+    for name in map(name_of, brief.terms.after):
+        if name not in coming and not work_has_landed(repository, name):
+            raise InputError(
+                f"{brief.name} comes after {name}, which has not landed and is not among these "
+                "briefs. Check the name, or run that one too."
+            )
+
+
+def require_machine(repository: Repository, config: Config) -> None:
+    require_git()
+    shared.sources(repository.root, config, required=True)
+    require_sandbox(config)
+    binary.find()
+
+
+def require_sandbox(config: Config) -> None:
+    if config.sandbox == "required" and (obstacle := sandbox.obstacle()):
+        raise SetupError(
+            f'{FILE} has sandbox = "required", and {obstacle}. Install bubblewrap, which needs '
+            'Linux with user namespaces, or set "auto".'
+        )
+
+
+def _require_free_name(repository: Repository, name: str) -> None:
+    if os.path.lexists(worktree := repository.root / WORKTREES / name):
+        raise InputError(f"{worktree} is in the way. Move it, or rename the brief.")
+    for taken in (f"delegate/{name}", "delegate"):
+        if repository.git.resolve(f"refs/heads/{taken}"):
+            raise InputError(f"The branch `{taken}` is in the way of the run's own. Rename it.")

@@ -1,0 +1,98 @@
+"""A brief's study: registered and run by the harness, on committed code, however long it takes."""
+
+import json
+import math
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from delegate.harness import checks, measure, summary
+from delegate.harness.checks import Rejection
+from delegate.harness.job import Job
+from delegate.research.layout import ATTEMPT_REFS, folder_of
+from delegate.runtime.templates import render
+
+MAX_REPORT_CHARACTERS = 60_000
+
+
+def fingerprint(job: Job, tree: str) -> str:
+    """Changes with the study's definition, and with any code that it depends on."""
+    from delegate.research.code import code_hash
+
+    return code_hash(job.repository.git, tree, str(job.brief.terms.study))
+
+
+def is_due(job: Job, work: str) -> bool:
+    wanted = job.brief.terms.study and not job.run.summary_only
+    return bool(wanted) and not (job.run.verdicts and job.run.studied == fingerprint(job, work))
+
+
+def carry_out(job: Job) -> None:
+    """Run the study, and give the agent its report."""
+    study = str(job.brief.terms.study)
+    with checks.clean_checkout(job, job.ref("studied"), "study") as folder:
+        checks.set_up(job, folder)
+        job.say(f"Registering the study {study}")
+        reason = f"Revised by the run {job.run.name}"
+        if _command(job, folder, "register", study, "--amend", reason)["created"]:
+            job.journal.record(registrations=job.run.registrations + 1)
+        with measure.turn_on_gpu(job):
+            job.say(f"Running the study {study}")
+            result = _command(job, folder, "run", study)
+        report = (folder / result["report"]).read_text()[:MAX_REPORT_CHARACTERS]
+    if result["state"] != "finished":
+        raise Rejection(f"Cells of the study {study} failed.", "\n".join(result["failures"]))
+    job.journal.record(
+        phase="working",
+        verdicts=result["tests"],
+        prompt=render("studied.md", study=study, report=report),
+        stale_summary=summary.stamp(job.worktree),
+    )
+
+
+def findings(job: Job, landing: str | None) -> list[str]:
+    """The computed verdicts, for a summary that lands with the tree `landing`, or does not."""
+    if not job.run.verdicts:
+        return []
+    from delegate.research.wording import inert, with_interval
+
+    study = str(job.brief.terms.study)
+    lines = [
+        f"Study `{study}`, {inert(test['prediction'])}: **{test['verdict']}**"
+        + (f", {with_interval(test['estimate'], *test['interval'])}" if test["interval"] else "")
+        + f". Tested: {inert(test['claim'])} ({inert(test['scale'])})."
+        for test in job.run.verdicts
+    ]
+    if job.run.registrations > 1:
+        lines.append(f"It was registered {job.run.registrations} times. Every attempt counts.")
+    if landing is None:
+        return [*lines, f"Its registration and records are kept under `{_attempt_ref(job)}`."]
+    if fingerprint(job, landing) != fingerprint(job, job.ref("studied")):
+        lines.append("Other landings have changed code that the study depends on since it ran.")
+    return [*lines, f"The harness registered and ran it. Report: `{folder_of(study)}/report.md`."]
+
+
+def _attempt_ref(job: Job) -> str:
+    return f"{ATTEMPT_REFS}/{job.brief.terms.study}/{job.run.name}-{job.run.number}"
+
+
+def _command(job: Job, folder: Path, *arguments: str) -> dict[str, Any]:
+    """Run `delegate study …`, and keep the commits that it makes, whatever becomes of the run."""
+    git, printed = job.git_in(folder), job.folder / "study.out"
+    before = git("rev-parse", "HEAD")
+    # A repository that holds its own steps must run them from this checkout.
+    own = folder / ".venv" / "bin" / "delegate"
+    program = [str(own)] if own.exists() else [sys.executable, "-P", "-m", "delegate"]
+    try:
+        command = [*program, "study", *arguments, "--json"]
+        place = job.place(folder, confined=False)
+        finished = job.execute(command, place, math.inf, printed, aloud=True)
+    finally:
+        if made := git("rev-list", "--reverse", f"{before}..HEAD").split():
+            git("update-ref", _attempt_ref(job), made[-1])
+            job.journal.record(study_commits=[*job.run.study_commits, *made])
+            git("update-ref", job.ref("studied"), made[-1])
+    with suppress(ValueError):
+        return dict(json.loads(printed.read_bytes()))
+    raise Rejection(f"`delegate study {arguments[0]} {arguments[1]}` failed.", finished.output)
