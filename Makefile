@@ -1,0 +1,35 @@
+export PATH := $(PATH):$(HOME)/.local/bin:$(HOME)/.cargo/bin
+BIN := .venv/bin
+CRATE := --manifest-path engine/Cargo.toml
+BRIEF ?= briefs/first-study.md
+
+.PHONY: run test setup setup-tests lint soak
+
+# Without MODEL=provider/model, a rehearsal, which needs no account and no network.
+run: setup
+ifeq ($(origin MODEL),command line)
+	$(BIN)/delegate run "$(BRIEF)" --model "$(MODEL)"
+else
+	UV_OFFLINE=1 CARGO_NET_OFFLINE=true $(BIN)/delegate run "$(BRIEF)" --rehearse
+endif
+
+test: setup-tests
+	cargo test --quiet --locked $(CRATE)
+	$(BIN)/pytest -q -n 2 --dist worksteal
+
+setup:
+	@sh scripts/setup.sh
+
+setup-tests:
+	@sh scripts/setup.sh --tests
+
+lint: setup
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	cargo fmt --check $(CRATE)
+	PYO3_PYTHON="$(CURDIR)/$(BIN)/python" cargo clippy --quiet --locked --all-targets --features python $(CRATE) -- -D warnings
+
+soak: setup-tests
+	$(BIN)/pytest -q -n 2 -m soak

@@ -1,0 +1,50 @@
+#!/bin/sh
+# Installs what is missing, and says what it installs. `--tests` adds what only the tests need.
+set -eu
+cd "$(dirname "$0")/.."
+PATH="$PATH:$HOME/.local/bin:$HOME/.cargo/bin:/usr/games"
+
+has() { command -v "$1" >/dev/null 2>&1; }
+say() { echo "setup: $*" >&2; }
+as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
+
+# Each is PROGRAM:PACKAGE.
+wanted="git:git rg:ripgrep stockfish:stockfish"
+[ "$(uname)" != Linux ] || wanted="$wanted cc:build-essential curl:curl bwrap:bubblewrap"
+[ "${1:-}" != --tests ] || wanted="$wanted git-lfs:git-lfs"
+packages=
+for each in $wanted; do has "${each%:*}" || packages="$packages ${each#*:}"; done
+if [ -n "$packages" ]; then
+    say "installing$packages"
+    if has apt-get; then
+        as_root apt-get update -qq
+        as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq $packages >&2
+    elif has brew; then
+        brew install $packages >&2
+    else
+        say "there is neither apt-get nor brew here. Install$packages, and run this again."
+        exit 2
+    fi
+fi
+
+if ! has cargo; then
+    say "installing Rust, with rustup"
+    curl --proto '=https' -sSf https://sh.rustup.rs | sh -s -- -y --no-modify-path >&2
+fi
+
+if ! has uv; then
+    say "installing uv into ~/.local/bin"
+    tools="$HOME/.local/share/delegate/uv"
+    if python3 -m pip install --quiet --upgrade --target "$tools" uv 2>/dev/null; then
+        mkdir -p "$HOME/.local/bin"
+        ln -sf "$tools/bin/uv" "$HOME/.local/bin/uv"
+    else
+        curl --proto '=https' -LsSf https://astral.sh/uv/install.sh | UV_NO_MODIFY_PATH=1 sh >&2
+    fi
+fi
+
+[ -d .venv ] || say "installing the Python environment into .venv, and building the engine"
+# Compiled now, so that commands start quickly even where Python may not write its caches.
+sh scripts/sync.sh --compile-bytecode
+.venv/bin/python -m compileall -q -x engine/target delegate training engine
+.venv/bin/delegate doctor --install >/dev/null
