@@ -67,14 +67,6 @@ impl Searcher {
         }
         Ok(())
     }
-
-    /// Steps one search until it is done.
-    pub fn run(&mut self, search: &mut Search) -> Result<(), EvalError> {
-        while !search.is_done() {
-            self.step(&mut [search])?;
-        }
-        Ok(())
-    }
 }
 
 fn step_alone(search: &mut Search, evaluator: &dyn Evaluator) {
