@@ -47,7 +47,7 @@ class CudaForward:
             self._policy = torch.zeros(capacity, MOVES, pin_memory=True)
             self._value = torch.zeros(capacity, pin_memory=True)
             self._input = torch.zeros_like(self._planes, device=device)
-            self._stream = torch.cuda.Stream()
+            self._stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
             # The graphs can share memory: each one's output is copied out before another runs.
             self._pool = torch.cuda.graph_pool_handle()
             self._stream.wait_stream(torch.cuda.current_stream())

@@ -16,7 +16,7 @@ def module_of(checkpoint: Checkpoint) -> SparseNetwork | ResNet:
     if isinstance(architecture, Sparse):
         module = SparseNetwork(architecture)
     else:
-        module = ResNet(architecture).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        module = ResNet(architecture).to(memory_format=torch.channels_last)
     module.load_state_dict({name: torch.tensor(x) for name, x in checkpoint.weights.items()})
     return module
 

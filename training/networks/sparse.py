@@ -43,7 +43,7 @@ class SparseNetwork(nn.Module):
     def value(self, inputs: Tensor) -> Tensor:
         """[B, 32] row numbers to [B] values between -1 and 1."""
         weights = torch.vstack([self.head.T, self.skip, self.value_inputs.bias])
-        head, skipped = project(self.value_inputs(inputs), weights).split(HEAD, dim=1)
+        head, skipped = torch.split(project(self.value_inputs(inputs), weights), HEAD, dim=1)
         return torch.tanh((head + self.head_bias).relu() @ self.output + skipped.flatten())
 
     def policy(self, inputs: Tensor, moves: Tensor) -> Tensor:

@@ -5,11 +5,12 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from training.networks.checkpoint import Checkpoint, Tensors
+from training.networks.checkpoint import Checkpoint
 from training.networks.modules import module_of
 from training.networks.sparse import SparseNetwork
 from training.trainer.feed import Batch
 from training.trainer.losses import measure, policy_targets, value_targets
+from training.trainer.optimizer import AdamW
 from training.trainer.settings import Recipe
 
 
@@ -19,8 +20,7 @@ class Learner:
     ) -> None:
         self.module = module_of(start).to(device)
         self._recipe = recipe
-        self._optimizer = _adamw(self.module, recipe)
-        self._restore(start.optimizer)
+        self.optimizer = AdamW(self.module, recipe, start.optimizer)
         gpu_resnet = device.type == "cuda" and not isinstance(self.module, SparseNetwork)
         self._bf16 = gpu_resnet and torch.cuda.get_device_capability(device) >= (8, 0)
         self._measure_full_batch: Callable[[Batch], tuple[Tensor, Tensor]] = self._measure
@@ -35,31 +35,13 @@ class Learner:
         full = len(batch["scores"]) == self._recipe.batch_size
         loss, metrics = (self._measure_full_batch if full else self._measure)(batch)
         loss.backward()  # type: ignore[no-untyped-call]
-        for group in self._optimizer.param_groups:
-            group["lr"] = lr
-        self._optimizer.step()
-        self._optimizer.zero_grad()
+        self.optimizer.step(lr)
         return metrics.detach()
 
     def assess(self, batch: Batch) -> Tensor:
         self.module.eval()
         with torch.no_grad():
             return self._measure(batch)[1]
-
-    def optimizer_state(self) -> Tensors:
-        return {
-            f"{name}/{part}": tensor.cpu().numpy().copy()
-            for name, parameter in self.module.named_parameters()
-            for part, tensor in self._optimizer.state[parameter].items()
-        }
-
-    def _restore(self, saved: Tensors) -> None:
-        for key, array in saved.items():
-            name, part = key.split("/")
-            parameter = self.module.get_parameter(name)
-            # The fused step needs each moment laid out in memory as its parameter is.
-            room = parameter.new_empty(()) if part == "step" else torch.empty_like(parameter)
-            self._optimizer.state[parameter][part] = room.copy_(torch.tensor(array))
 
     def _measure(self, batch: Batch) -> tuple[Tensor, Tensor]:
         scores, line_values = batch["scores"], "children" in batch
@@ -77,15 +59,3 @@ class Learner:
         policy = policy_targets(scores, self._recipe)
         value = value_targets(scores, batch["results"], self._recipe, line_values)
         return measure(logits, places, policy, values, value, self._recipe)
-
-
-def _adamw(module: torch.nn.Module, recipe: Recipe) -> torch.optim.AdamW:
-    groups: dict[float, list[Tensor]] = {}
-    for name, parameter in module.named_parameters():
-        decay = recipe.weight_decay if parameter.dim() > 1 else 0.0
-        if name.endswith(".difference"):
-            decay = recipe.difference_decay
-        groups.setdefault(decay, []).append(parameter)
-    return torch.optim.AdamW(
-        [{"params": group, "weight_decay": decay} for decay, group in groups.items()], fused=True
-    )

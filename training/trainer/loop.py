@@ -135,7 +135,7 @@ class Loop:
         if not all(np.isfinite(tensor).all() for tensor in weights.values()):
             raise self._diverged()
         self._tick()
-        self.run.save(weights, self.learner.optimizer_state(), self._epochs(0))
+        self.run.save(weights, self.learner.optimizer.state(), self._epochs(0))
         self._saved = monotonic()
         if self.signals and self.state.ending is None:
             message = (

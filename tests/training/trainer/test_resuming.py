@@ -43,7 +43,7 @@ def kill_until_done(data, run, settings, seed):
     """Returns the steps from which the run had to resume."""
     # Forking from a server that has loaded torch makes a restart take milliseconds.
     context, pause = multiprocessing.get_context("forkserver"), random.Random(seed).uniform
-    context.set_forkserver_preload(["training.trainer.train", "torch._dynamo", "tensorboardX"])
+    context.set_forkserver_preload(["training.trainer.train", "tensorboardX"])
     resumed_from = []
     while True:
         # Saving at every step puts many of the kills in the middle of a write.

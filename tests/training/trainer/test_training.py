@@ -17,6 +17,7 @@ from training.networks.inference import load
 from training.networks.modules import module_of
 from training.networks.runs import list_checkpoints, open_checkpoint
 from training.networks.untrained import untrained
+from training.trainer.optimizer import AdamW
 from training.trainer.settings import TrainSettings, complete_recipe
 
 
@@ -82,6 +83,27 @@ def test_every_choice_reaches_the_weights(start, tmp_path):
         start(tmp_path / str(n), epochs=1, **choice).digest for n, choice in enumerate(choices)
     }
     assert len(digests) == len(choices)
+
+
+def test_the_optimizer_steps_as_torchs_own(small, data):
+    recipe = complete_recipe(small(weight_decay=0.5), "resnet-1x4", Dataset(data))
+    ours, theirs = (module_of(untrained("resnet-1x4")) for _ in range(2))
+    matrices, others = (
+        [x for x in theirs.parameters() if (x.dim() > 1) == wanted] for wanted in (True, False)
+    )
+    reference = torch.optim.AdamW(
+        [{"params": matrices, "weight_decay": 0.5}, {"params": others}], 0.01, weight_decay=0
+    )
+    optimizer, random = AdamW(ours, recipe, {}), torch.Generator().manual_seed(0)
+    for _ in range(3):
+        planes = torch.rand(4, 19, 8, 8, generator=random)
+        reference.zero_grad()
+        sum(output.square().mean() for output in ours(planes)).backward()
+        for own, other in zip(ours.parameters(), theirs.parameters(), strict=True):
+            other.grad = own.grad.clone()
+        optimizer.step(0.01)
+        reference.step()
+    torch.testing.assert_close(list(ours.parameters()), list(theirs.parameters()))
 
 
 def test_a_run_can_do_without_validation(start):
