@@ -14,7 +14,7 @@ from delegate.research.evidence import Run
 from delegate.research.history import read_history
 from delegate.research.layout import REPORT, folder_of
 from delegate.research.pilot import Pilot, run_pilot
-from delegate.research.register import read_study
+from delegate.research.register import InvalidStudyError, read_study
 from delegate.research.report import failures, write_report
 from delegate.research.run import check_study, register_study, run_study
 from delegate.research.status import present_studies
@@ -102,11 +102,15 @@ def run(
     if pilot:
         _show_pilot(_id(study), run_pilot(_here(), _id(study)), json)
         return
-    ran = run_study(_here(), _id(study), amend, replicate)
+    try:
+        ran = run_study(_here(), _id(study), amend, replicate)
+    except InvalidStudyError as error:
+        for latest in error.study.registrations[-1:]:
+            _show_run(error.study.run(latest, 1), json)
+        raise
     _show_run(ran, json)
     if ran.state != "finished":
-        cure = "Mend what failed, and run the same command again. The finished cells are kept."
-        note(cure if ran.valid else "`delegate study audit` says what is wrong.")
+        note("Mend what failed, and run the same command again. The finished cells are kept.")
         raise typer.Exit(1)
 
 
@@ -120,8 +124,7 @@ def report(study: Id, json: JsonFlag = False) -> None:
     write_report(checkout.root, found)
     _show_run(found.run(found.registrations[-1], 1), json)
     if found.problems:
-        note("\n".join(found.problems))
-        raise typer.Exit(1)
+        raise InvalidStudyError(found)
 
 
 @app.command("audit")

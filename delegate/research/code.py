@@ -33,6 +33,8 @@ NOT_CODE = (
 )
 """Left out when a study does not list its `code`."""
 
+_PATHS_PER_CALL = 500
+
 
 class Scope:
     """Which of a repository's files a kind of step depends on, in one study."""
@@ -83,7 +85,8 @@ def working_files(git: Git) -> Files:
     changed = {*git.paths("ls-files", "--modified")}
     changed |= {path for path in untracked if path.endswith(SOURCE_SUFFIXES)}
     present = [path for path in changed if (git.folder / path).is_file()]
-    blobs = git("hash-object", "--", *present).split() if present else []
+    batches = (present[n : n + _PATHS_PER_CALL] for n in range(0, len(present), _PATHS_PER_CALL))
+    blobs = [blob for batch in batches for blob in git("hash-object", "--", *batch).split()]
     unchanged = {path: blob for path, blob in files.items() if path not in changed}
     return unchanged | dict(zip(present, blobs, strict=True))
 

@@ -51,6 +51,8 @@ class Command(Step):
                 )
         if not isinstance(params := values.get("params", {}), dict):
             raise ValueError("params: write a table, such as { rate = 0.1 }.")
+        for key in extra.keys() & params.keys():
+            raise ValueError(f"{key}: it is also given as `params.{key}`. Write it one way.")
         return {key: values[key] for key in own & {*values}} | {"params": params | extra}
 
     def sources(self, earlier: Sequence[str]) -> list[Input]:

@@ -51,6 +51,9 @@ def load_draft(checkout: Checkout, study: str) -> Draft:
     theory = load_theory(checkout.root, definition.theory, f"{source}: theory: ")
     plan = Plan(definition.expanded(), checkout, source)
     _check_overrides(definition, source)
+    for node in plan:
+        if objection := node.step.objection(node.origins):
+            raise InputError(f"{plan.place(node.arm, node.name)}: {objection}")
     for path in definition.code or ():
         if path.startswith(("/", "..")) or not (checkout.root / path).exists():
             raise InputError(f"{source}: code: {path!r} is not in the repository. Check the path.")

@@ -46,10 +46,11 @@ def run_pilot(checkout: Checkout, study: str) -> Pilot:
 
 
 def _smaller(checkout: Checkout, draft: Draft) -> Plan:
+    written = draft.definition.expanded()
     arms = {
         arm: {
             name: overridden(
-                overridden(draft.design.arms[arm][name], dict(node.step.for_pilot())),
+                overridden(written[arm][name], dict(node.step.for_pilot())),
                 draft.definition.pilot.get(name, {}),
             )
             for name, node in nodes.items()

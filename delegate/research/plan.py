@@ -86,10 +86,14 @@ class Plan:
             for arm, nodes in self.arms.items()
         }
 
+    def place(self, arm: str, name: str) -> str:
+        """The start of a message about a step."""
+        return f"{self.source}: steps.{name}" + f" in arm {arm}" * (len(self._tables) > 1)
+
     def _node(self, arm: str, name: str, waiting: tuple[tuple[str, str], ...]) -> Node:
         if (arm, name) in self._nodes:
             return self._nodes[arm, name]
-        place = f"{self.source}: steps.{name}" + (f" in arm {arm}" if len(self._tables) > 1 else "")
+        place = self.place(arm, name)
         if (arm, name) in waiting:
             raise InputError(f"{place}: it needs its own result. Break the circle of inputs.")
         kind, step = _settle(self._tables[arm][name], place)
@@ -98,10 +102,7 @@ class Plan:
             wanted.text: self._find(wanted, arm, place, (*waiting, (arm, name)))
             for wanted in step.sources(names[: names.index(name)])
         }
-        node = self._nodes[arm, name] = Node(arm, name, kind, step, inputs)
-        if objection := step.objection(node.origins):
-            raise InputError(f"{place}: {objection}")
-        return node
+        return self._nodes.setdefault((arm, name), Node(arm, name, kind, step, inputs))
 
     def _find(
         self, wanted: Input, arm: str, place: str, waiting: tuple[tuple[str, str], ...]

@@ -26,6 +26,15 @@ from delegate.runtime.output import note
 MOST_DIFFERENCES = 20
 
 
+class InvalidStudyError(DelegateError):
+    def __init__(self, study: Study) -> None:
+        super().__init__(
+            "\n  ".join([f"Study {study.id} is invalid:", *study.problems])
+            + f"\nRestore {folder_of(study.id)} from git's history, or start again under a new id."
+        )
+        self.study = study
+
+
 def read_study(checkout: Checkout, study: str) -> Study:
     return load_study(checkout.root, study, read_history(checkout.git, study))
 
@@ -34,10 +43,7 @@ def sound_study(checkout: Checkout, study: str) -> Study:
     """Nothing is added to a study that has been tampered with."""
     found = read_study(checkout, study)
     if found.problems:
-        raise DelegateError(
-            "\n  ".join([f"Study {study} is invalid:", *found.problems])
-            + f"\nRestore {folder_of(study)} from git's history, or start again under another id."
-        )
+        raise InvalidStudyError(found)
     return found
 
 

@@ -64,7 +64,7 @@ def _render(study: Study, figures: dict[str, str]) -> str:
         steps=list(_rows(latest.design)),
         amendments=list(zip(study.registrations, study.registrations[1:], strict=False)),
         failures=failures(study.records),
-        warnings=_warnings(study.records),
+        warnings=[*_unvarying(study), *_warnings(study.records)],
         seconds=duration(sum(done.seconds for done in spent.values())),
         cpu_seconds=duration(sum(done.cpu_seconds for done in spent.values())),
         steps_run=len(spent),
@@ -119,6 +119,17 @@ def _table(run: Run) -> list[list[str]]:
         values = (cell.steps[test.step].value(test.name) if cell else None for cell, test in cells)
         rows.append([str(seed), *("" if v is None else wording.figure(v, 4) for v in values)])
     return rows
+
+
+def _unvarying(study: Study) -> Iterator[str]:
+    for finding in (
+        each for run in study.runs_of(study.registrations[-1]) for each in run.findings
+    ):
+        if len(finding.values) > 1 and len(set(finding.values)) == 1:
+            yield (
+                f"{finding.test.subject} is the same for every seed, so its interval has no "
+                "width. Check that the steps use their seed."
+            )
 
 
 def _warnings(records: list[Record]) -> list[str]:

@@ -75,7 +75,7 @@ def run_study(
         run = _next_run(found, replicate)
         if run.missing:
             _carry_out(checkout, draft, found, run)
-            found = read_study(checkout, study)
+            found = sound_study(checkout, study)
         commit_results(checkout, found)
     return found.run(run.registration, run.number)
 

@@ -145,9 +145,14 @@ class Match(Playing):
 
     def for_pilot(self) -> Mapping[str, Any]:
         """Simulations shrink in proportion, so that sides which differ in them still do."""
-        sims = [side.sims for _, side in self.sides()]
-        a, b = (math.ceil(each * min(PILOT_SIMS / min(sims), 1)) for each in sims)
-        return {"pairs": min(self.pairs, PILOT_GAMES // 2), "a": {"sims": a}, "b": {"sims": b}}
+        share = min(PILOT_SIMS / min(side.sims for _, side in self.sides()), 1)
+        own = {
+            key: {"sims": math.ceil(share * side.sims)}
+            for key, (_, side) in zip("ab", self.sides(), strict=True)
+            if "sims" in getattr(self, key)
+        }
+        pairs = min(self.pairs, PILOT_GAMES // 2)
+        return {"pairs": pairs, "sims": math.ceil(share * self.sims), **own}
 
 
 class Rate(RateSettings, Playing):

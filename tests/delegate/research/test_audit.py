@@ -69,7 +69,7 @@ def test_any_change_to_the_evidence_makes_it_invalid_until_it_is_restored(lab):
         lab.commit()
         assert lab("study audit cake --json", code=1).verdicts == ["invalid"], name
         assert lab.status()["predictions"][0]["evidence"][0]["verdict"] == "invalid", name
-        assert "invalid" in lab("study run cake --replicate", code=1).err
+        assert lab("study run cake --replicate --json", code=1).verdicts == ["invalid"], name
         lab.git("reset", "--quiet", "--hard", sound)
 
     TAMPERINGS["edited"](lab.study)

@@ -22,6 +22,7 @@ STUDY, THEORY = "studies/cake/study.toml", "program/theories/sugar.md"
         (STUDY, "sugar = 0", 'inputs = ["bake.shh"]', "inputs", "neither a step nor a path"),
         (STUDY, "sugar = 0", 'inputs = ["bake"]', "steps.bake", "circle"),
         (STUDY, "sugar = 0", 'arms = ["swet"]', "steps.bake.arms", "did you mean `sweet`"),
+        (STUDY, "bake.sugar", "bake.params.sugar", "params.sugar", "one way"),
         (STUDY, "sugar = 0", "seed = 1", "seed", "Remove the key"),
         (STUDY, "sugar = 0", "sugar = 2024-01-01", "date", "quote"),
         (STUDY, "seeds =", 'code = ["src"]\nseeds =', "code", "not in the repository"),

@@ -176,6 +176,12 @@ def test_a_study_marked_as_not_run_is_registered_only(lab):
     assert lab.status()["attempts"] == 1
 
 
+def test_the_report_warns_of_steps_that_ignore_their_seed(lab):
+    lab.hook("DELEGATE_SEED=7")
+    lab("study run cake")
+    assert "is the same for every seed" in lab.report
+
+
 def test_one_run_can_be_judged_over_its_games(lab):
     lab.edit("seeds = [1, 2, 3]", 'seeds = [1]\nunit = "games"')
     lab.edit('against = "plain"', "")

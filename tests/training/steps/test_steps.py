@@ -199,6 +199,12 @@ def test_a_pilot_shrinks_its_steps_and_reads_an_existing_dataset(tmp_path):
     assert list(load_draft(checkout, "s").design.inputs) == ["old"]
 
 
+def test_a_pilot_runs_even_if_shrinking_makes_the_arms_alike(tmp_path):
+    longer = STUDY.replace('net.targets = "hard"', "net.epochs = 99")
+    pilot = run_pilot(checkout_with(tmp_path, longer), "s")
+    assert [record.error for record in pilot.records] == [None, None]
+
+
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [
