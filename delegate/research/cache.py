@@ -17,7 +17,7 @@ from delegate.research.registration import require_known_format
 from delegate.research.steps import Job
 from delegate.research.versions import Versions
 from delegate.research.wording import suggestion
-from delegate.runtime.errors import DelegateError, DiskFullError
+from delegate.runtime.errors import DelegateError, DiskFullError, StoppedError
 from delegate.runtime.locks import Lock
 from delegate.runtime.output import note
 from delegate.runtime.store import Store
@@ -117,7 +117,7 @@ class Cache:
         started, used = time.monotonic(), _cpu_seconds()
         try:
             result = node.step.run(job)
-        except DiskFullError:
+        except (DiskFullError, StoppedError):
             raise
         except Exception as error:
             # Whatever one step does, the other cells are still worth their time.

@@ -61,3 +61,7 @@ class DiskFullError(StoreError):
 
 class TrainingError(DelegateError):
     """Training cannot go on, as after a loss that is not a number."""
+
+
+class StoppedError(DelegateError):
+    """A signal asked the work to stop. It was saved first, and can be continued."""

@@ -7,6 +7,8 @@ import sys
 import pytest
 
 from delegate.research.checkout import Checkout
+from delegate.research.command import Command
+from delegate.runtime.errors import DiskFullError, StoppedError
 
 
 def test_a_study_is_registered_run_reported_and_committed(lab):
@@ -105,6 +107,16 @@ def test_a_killed_study_continues_where_it_was(lab, tmp_path):
     assert lab("study run cake --json").verdicts == ["supported"]
     assert lab.calls.count("sweet 1") == 1
     lab("study audit cake")
+
+
+@pytest.mark.parametrize("error", [StoppedError, DiskFullError])
+def test_a_signal_or_a_full_disk_ends_the_study_and_fails_no_cell(lab, monkeypatch, error):
+    def run(step, job):
+        raise error("Enough.")
+
+    monkeypatch.setattr(Command, "run", run)
+    assert lab("study run cake", code=1).err.count("Enough.") == 1
+    assert not (lab.study / "records.jsonl").exists()
 
 
 def test_a_second_process_is_told_who_has_the_study(lab):
