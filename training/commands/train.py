@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from delegate.runtime.errors import InputError
 from delegate.runtime.output import JsonFlag, duration, show, show_json, table
 from delegate.runtime.settings import with_flags
 from training.trainer.settings import TrainSettings
@@ -17,6 +18,8 @@ def train(
     json: JsonFlag = False,
 ) -> None:
     """Train a network on a dataset. Running the same command again resumes the run."""
+    if "blend" in settings.model_fields_set and settings.value != "blend":
+        raise InputError("--blend has no effect alone. Add --value blend.")
     from training.trainer import train as stage
 
     trained = stage.train(data, out, settings)
