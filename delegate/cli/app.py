@@ -109,14 +109,13 @@ def main() -> None:
     except DelegateError as error:
         note(f"error: {error}")
         sys.exit(error.exit_code)
-    except FileNotFoundError:
-        if os.path.isdir(os.environ.get("PWD", ".")):  # noqa: PTH112
-            raise
-        note("error: the current folder is gone, as a worktree is once it lands. Change folder.")
-        sys.exit(SetupError.exit_code)
     except KeyboardInterrupt:
         sys.exit(EXIT_INTERRUPTED)
     except BrokenPipeError:
         # The reader left, as `head` does. Keep the flush at exit from failing again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
+    except OSError as error:
+        is_gone = isinstance(error, FileNotFoundError) and error.filename is None
+        note(f"error: {'the current folder is gone. Change to another.' if is_gone else error}")
+        sys.exit(SetupError.exit_code)

@@ -21,10 +21,18 @@ def print_digest(
     else:
         show(runs_table(runs))
         for run in runs:
-            details = [run["reason"], *run["warnings"], run["summary"], run["next"]]
+            details = [
+                run["reason"],
+                run["measured"],
+                *run["warnings"],
+                run["summary"],
+                run["next"],
+            ]
             if lines := "\n".join(filter(None, details)).splitlines():
                 show("\n  ".join([f"\n{run['name']}", *lines]))
         show(f"\n{landed} of {len(runs)} landed, for ${cost:.2f} in all.")
+        if any(run["state"] == "held" or run["next"] for run in runs):
+            show("The same command continues the batch, and starts what was held back.")
     return [run["state"] for run in runs]
 
 
@@ -33,12 +41,11 @@ def print_started(names: Sequence[str], pid: int, log: Path, json: bool) -> None
         show_json({"names": list(names), "pid": pid, "log": str(log)})
     else:
         show(f"{len(names)} runs carry on in process {pid}. Follow them with: delegate watch")
-        show(f"The digest will be in {log}")
+        show(f"Stop them with: delegate stop --all\nThe digest will be in {log}")
 
 
 def _describe(repository: Repository, name: str, refusal: str) -> dict[str, Any]:
-    if journal := repository.latest(name):
-        run = overview.describe(repository, journal)
+    if run := overview.describe_name(repository, name):
         return run | {"reason": refusal or run["reason"]}
     summary = preflight.landed(repository, name)
     return overview.describe_absent(name, summary and str(summary)) | {"reason": refusal}

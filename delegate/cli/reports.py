@@ -1,6 +1,7 @@
 """`ls`, `show` and `logs`. They load no settings, so that they answer at once."""
 
 import json as json_lines
+import math
 import time
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from delegate.harness import overview, transcript
+from delegate.harness.names import name_of
 from delegate.harness.repository import Repository
 from delegate.runtime import output
 from delegate.runtime.errors import FormatError
@@ -18,14 +20,14 @@ Name = Annotated[str, typer.Argument(metavar="NAME", help="A run's name, or its 
 
 def ls(json: JsonFlag = False) -> None:
     """List the latest run of each brief, oldest first."""
-    repository, runs, unreadable = Repository.around(Path.cwd()), [], []
+    repository, unreadable = Repository.around(Path.cwd()), []
+    runs: list[dict[str, Any]] = []
     for name in repository.names():
         try:
-            if journal := repository.latest(name):
-                runs.append(overview.describe(repository, journal))
+            runs += filter(None, [overview.describe_name(repository, name)])
         except FormatError as error:
             unreadable.append(str(error))
-    runs.sort(key=lambda run: run["started"])
+    runs.sort(key=lambda run: run["started"] or math.inf)
     if json:
         output.show_json(runs)
     elif runs:
@@ -39,6 +41,8 @@ def ls(json: JsonFlag = False) -> None:
 def show(name: Name, json: JsonFlag = False) -> None:
     """Show a run: its state, its history, its summary and the next step."""
     repository = Repository.around(Path.cwd())
+    if (run := overview.describe_name(repository, name_of(name))) and run["run"] is None:
+        return output.show_json(run) if json else output.show(account(run))
     journal = repository.find(name)
     run, text = overview.describe(repository, journal), overview.summary_text(repository, journal)
     history = [{"at": r.updated, "state": r.outcome or r.phase} for r in journal.history()]
@@ -77,6 +81,7 @@ def account(run: dict[str, Any]) -> str:
     lines = [
         f"{run['name']}: {run['state']}{where} ({spent})",
         run["reason"],
+        run["state"] != "failed" and run["measured"],
         *run["warnings"],
         run["summary"] and f"Summary: {run['summary']}",
         run["next"],

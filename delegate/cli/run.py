@@ -1,5 +1,6 @@
 """`delegate run`: one brief, a rehearsal of one, several attempts at one, or a batch."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -98,7 +99,8 @@ def _batch(
         foreground.detach(log, lambda pid: digest.print_started(names, pid, log, json))
     refused, was_stopped = fleet.run_all(repository, members, crew.jobs, lambda: LiveView(True))
     if contest and order.land and not was_stopped:
-        attempts.land_best(repository, names, LiveView(True))
+        with suppress(KeyboardInterrupt):  # The digest says how things stand.
+            attempts.land_best(repository, names, LiveView(True))
     states = digest.print_digest(repository, names, refused, json)
     good = [state == "landed" or (state == "ready" and not order.land) for state in states]
     if not (any(good) if contest else all(good)):

@@ -6,11 +6,11 @@ from typing import Annotated
 import typer
 
 from delegate.cli.foreground import DetachFlag, Foreground, finish, print_run
-from delegate.cli.live import LiveView
 from delegate.cli.reports import Name
-from delegate.harness import control, overview
+from delegate.harness import control, overview, waitlist
 from delegate.harness.repository import Repository
-from delegate.runtime.output import JsonFlag, note
+from delegate.runtime.errors import InputError
+from delegate.runtime.output import JsonFlag, note, show, show_json
 
 
 def say(
@@ -31,15 +31,30 @@ def say(
 
 def attach(name: Name) -> None:
     """Open a run's conversation in opencode. Leaving it stops nothing."""
-    raise typer.Exit(control.attach(Repository.around(Path.cwd()), name, LiveView()))
+    raise typer.Exit(control.attach(Repository.around(Path.cwd()), name, Foreground(False, False)))
 
 
-def stop(name: Name, json: JsonFlag = False) -> None:
+def stop(
+    name: Annotated[str | None, typer.Argument(metavar="NAME", help="A run's name.")] = None,
+    every: Annotated[bool, typer.Option("--all", help="Stop every batch and run.")] = False,
+    json: JsonFlag = False,
+) -> None:
     """Stop a run and all that it started. Its work stays, and `delegate run` continues it."""
     repository = Repository.around(Path.cwd())
-    if not overview.stop(repository, repository.find(name).run.name):
+    if every == (name is not None):
+        raise InputError("Name the run to stop, or give --all.")
+    if name is None:
+        names = [each for each in repository.names() if repository.run_lock(each).holder()]
+        for lock in [*waitlist.batch_locks(repository), *map(repository.run_lock, names)]:
+            overview.stop(lock)
+        return (
+            show_json({"stopped": names})
+            if json
+            else show(f"Stopped: {', '.join(names) or 'none'}")
+        )
+    if not overview.stop(repository.run_lock(repository.find(name).run.name)):
         note(f"{name} is not running.")
-    print_run(overview.describe(repository, repository.find(name)), json)
+    return print_run(overview.describe(repository, repository.find(name)), json)
 
 
 def land(

@@ -9,6 +9,10 @@ from delegate.harness.job import Job
 from delegate.harness.merge import Conflict, merge
 from delegate.runtime.templates import render
 
+# How much of it a person is shown. The agent and `delegate logs` get more.
+EVIDENCE_LINES = 12
+_UNHEARD = "A message sent with `delegate say` never reached the agent."
+
 
 def admit(job: Job, may_land: bool, has_agent: bool) -> None:
     def waiting() -> None:
@@ -26,6 +30,8 @@ def admit(job: Job, may_land: bool, has_agent: bool) -> None:
             candidate.build_for_study(job, merged)
             studied = study.fingerprint(job, merged.work)
             return job.journal.record(phase="studying", studied=studied, verdicts=[])
+        if not has_agent and inbox.waiting(job.folder) and _UNHEARD not in job.run.warnings:
+            job.warn(_UNHEARD)
         candidate.build(job, merged, written)
         if has_agent and inbox.waiting(job.folder):
             return job.journal.record(phase="working")  # A person has more to say first.
@@ -36,8 +42,9 @@ def admit(job: Job, may_land: bool, has_agent: bool) -> None:
 
 def reject(job: Job, rejection: Rejection) -> None:
     """Send the work back to the agent, with the evidence."""
+    told = "\n".join([rejection.reason, *rejection.evidence.splitlines()[-EVIDENCE_LINES:]])
     if job.run.summary_only or job.rehearsal:
-        return job.end("failed", f"{rejection.reason}\n{rejection.evidence}".strip())
+        return job.end("failed", told)
     changes = {}
     if isinstance(rejection, Conflict):
         merged = rejection.merged
@@ -46,7 +53,7 @@ def reject(job: Job, rejection: Rejection) -> None:
         worktree.set_aside(job, [path for path in added if os.path.lexists(job.worktree / path)])
         changes = {"phase": "merging", "merged": merged.tree, "base": merged.tip}
     prompt = render("rejected.md", rejection=rejection, base=changes.get("base", job.run.base))
-    return job.send_back(rejection.reason, prompt, **changes)
+    return job.send_back(told, prompt, **changes)
 
 
 def _land(job: Job, lock: int) -> None:

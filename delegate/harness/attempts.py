@@ -4,8 +4,9 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 
-from delegate.harness import control, measure
+from delegate.harness import checks, control, measure
 from delegate.harness.brief import load_brief
 from delegate.harness.checks import Rejection
 from delegate.harness.control import Order
@@ -15,6 +16,7 @@ from delegate.harness.merge import merge
 from delegate.harness.metric import gain_of
 from delegate.harness.repository import Repository
 from delegate.runtime.errors import InputError
+from delegate.runtime.templates import code
 
 
 def members_of(path: Path, count: int, models: Sequence[str], order: Order) -> list[Member]:
@@ -38,12 +40,13 @@ def land_best(repository: Repository, names: Sequence[str], viewer: Viewer) -> N
     if len(ready) > 1 and not has_winner(repository, names):
         gains = {name: _gain(repository, name, viewer) for name in ready}
         ready.sort(key=lambda name: -gains[name])
+    rivals = _standings(repository, names)
     for name in ready:
         if has_winner(repository, names):
             break
         # The best of several noisy figures flatters, so the one that lands is measured once more.
         with control.taking(repository, name, viewer) as job:
-            job.journal.record(measured=[])
+            job.journal.record(measured=[], rivals=rivals)
         if control.land(repository, name, False, viewer).run.outcome in ("ready", "stopped"):
             return  # The user's own files are in the way, of any attempt.
     if has_winner(repository, names):
@@ -54,6 +57,18 @@ def land_best(repository: Repository, names: Sequence[str], viewer: Viewer) -> N
 
 def has_winner(repository: Repository, names: Sequence[str]) -> bool:
     return any(_outcome(repository, name) == "landed" for name in names)
+
+
+def _standings(repository: Repository, names: Sequence[str]) -> str:
+    runs = [journal.run for journal in map(repository.latest, names) if journal]
+    means = [
+        f"{fmean(pair[1] for pair in run.pairs):.6g}" if run.pairs else "no figure" for run in runs
+    ]
+    each = (
+        f"{code(run.name)} ({run.used_model}) {mean}" for run, mean in zip(runs, means, strict=True)
+    )
+    cost = sum(run.cost for run in runs)
+    return f"Chosen from {len(runs)} attempts, which cost ${cost:.2f} in all: {', '.join(each)}."
 
 
 def _outcome(repository: Repository, name: str) -> str | None:
@@ -70,4 +85,6 @@ def _gain(repository: Repository, name: str, viewer: Viewer) -> float:
             measure.measure(job, metric, merged.tip, merged.tree)
         except Rejection:
             return float("-inf")
+        finally:
+            checks.remove_clean_checkouts(job)
         return gain_of(metric, job.run.pairs).estimate

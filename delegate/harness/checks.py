@@ -12,6 +12,7 @@ from delegate.runtime.processes import Place
 from delegate.runtime.templates import code
 
 _COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg")
+_GIT_IS_UNABLE = 128
 
 
 class Rejection(Exception):
@@ -47,7 +48,13 @@ def commit(job: Job, folder: Path, tree: str, message: str) -> str:
         command = ["git", "-c", hooks, "-c", "maintenance.auto=false", "commit", "--quiet"]
         command += ["--cleanup=whitespace", "--message", message]
         what = "The commit hook" if has_commit_hooks(job) else "`git commit`"
-        attempt(job, what, command, job.place(folder, confined=False))
+        try:
+            attempt(job, what, command, job.place(folder, confined=False))
+        except Rejection as failure:
+            # A hook's refusal is exit code 1. This is git's own, as for a locked signing key.
+            if failure.reason.endswith(f" {_GIT_IS_UNABLE}."):
+                raise failure.as_error("Put that right, and run the same command again.") from None
+            raise
     return git("rev-parse", "HEAD")
 
 
@@ -79,7 +86,10 @@ def clean_checkout(job: Job, revision: str, purpose: str) -> Iterator[Path]:
     try:
         job.checkouts.mkdir(mode=0o700, parents=True, exist_ok=True)
         worktree.add(job, folder, revision, "--detach")
-        job.git_in(folder)("read-tree", "--reset", "-u", revision)
+        git = job.git_in(folder)
+        git("read-tree", "--reset", "-u", revision)
+        if git.ask("config", "--bool", "core.sparseCheckout") == "true":
+            git("sparse-checkout", "disable")
         yield folder
     finally:
         worktree.drop(job, folder)
@@ -92,5 +102,6 @@ def remove_clean_checkouts(job: Job) -> None:
 
 
 def _shell(job: Job, kind: str, line: str, place: Place) -> None:
+    flags = "-ec" if "\n" in line.strip() else "-c"  # Each line of a script must succeed.
     job.say(f"Running the {kind} {code(line)}")
-    attempt(job, f"The {kind} {code(line)}", ["sh", "-c", line], place)
+    attempt(job, f"The {kind} {code(line)}", ["sh", flags, line], place)

@@ -29,6 +29,8 @@ def _pattern(text: str) -> str:
     pattern = posixpath.normpath(text.strip().replace("\\", "/").lstrip("/"))
     if not text.strip() or pattern.split("/")[0] == "..":
         raise ValueError(f"{text!r} is not in the repository. Give a path from its root.")
+    if ", " in text:
+        raise ValueError(f"{text!r} looks like several paths. Write them as a list: [a, b].")
     return pattern
 
 

@@ -8,11 +8,13 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from delegate.harness import inbox, preflight, runner, sandbox, shared, summary
+from delegate.harness import inbox, preflight, runner, sandbox, shared, summary, waitlist
 from delegate.harness.brief import Brief, load_brief, parse_brief
-from delegate.harness.config import FILE, load_config
+from delegate.harness.config import FILE, Config, load_config
+from delegate.harness.guards import covers
 from delegate.harness.job import Job, Viewer
 from delegate.harness.journal import Journal, Run
+from delegate.harness.names import name_of
 from delegate.harness.opencode import launch
 from delegate.harness.repository import WORKTREES, Repository
 from delegate.runtime.errors import BusyError, InputError
@@ -20,6 +22,8 @@ from delegate.runtime.files import write_atomically
 from delegate.runtime.templates import listed, render
 
 BRIEF_SNAPSHOT = "brief.md"
+CONFIG_SNAPSHOT = "config.json"
+_ATTACHED = "A person opened the conversation while the run was stopped, outside its limits."
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,14 @@ def run_brief(
 
     `started` is called once the run is ours, before the first step.
     """
-    brief, config = brief or load_brief(path), load_config(repository.root)
+    brief = brief or load_brief(path)
+    earlier = repository.latest(brief.name)
+    is_unfinished = earlier and not earlier.run.is_over and not _starts_over(earlier.run, order)
+    config = (
+        _config_of(repository, earlier)
+        if earlier and is_unfinished
+        else load_config(repository.root)
+    )
     path = path.parent.resolve() / path.name
     if not order.again and (landed := preflight.landed(repository, brief.name, path)):
         return landed
@@ -57,11 +68,11 @@ def run_brief(
         if not order.again and (landed := preflight.landed(repository, brief.name, path)):
             return landed
         journal = repository.latest(brief.name)
-        if journal and not journal.run.is_over and (order.again or _is_being_discarded(journal)):
+        if journal and not journal.run.is_over and _starts_over(journal.run, order):
             _discard(_job_of(repository, journal, viewer))
         is_new = journal is None or journal.run.is_over
         if journal is None or is_new:
-            journal = begin(repository, brief, repository.relative(path))
+            journal = begin(repository, brief, config, repository.relative(path), order.again)
         job = Job(repository.of(journal.run), journal, brief, config, viewer, links)
         for text in notes_on_start(repository, job) if is_new else []:
             job.say(text)
@@ -69,13 +80,16 @@ def run_brief(
         return journal
 
 
-def begin(repository: Repository, brief: Brief, path: str) -> Journal:
+def begin(
+    repository: Repository, brief: Brief, config: Config, path: str, again: bool = False
+) -> Journal:
     """The journal of a new run."""
     branch = repository.current_branch()
     number = earlier.run.number + 1 if (earlier := repository.latest(brief.name)) else 1
     folder = repository.folder_of(brief.name) / str(number)
     repository.exclude_our_folders()
     write_atomically(folder / BRIEF_SNAPSHOT, brief.text)
+    write_atomically(folder / CONFIG_SNAPSHOT, config.model_dump_json(exclude_unset=True))
     run = Run(
         name=brief.name,
         number=number,
@@ -85,6 +99,7 @@ def begin(repository: Repository, brief: Brief, path: str) -> Journal:
         base=repository.tip(branch),
         owner=secrets.token_hex(8),
         started=time.time(),
+        again=again,
     )
     return Journal.create(folder, run)
 
@@ -102,13 +117,18 @@ def carry_on(job: Job, order: Order, started: Callable[[Job], None] = lambda job
         changes["stale_summary"] = summary.stamp(job.worktree)
     if run.summary_only and run.outcome == "failed":
         changes |= {"summary_only": False, "phase": "working"}
-    is_revised = (job.folder / BRIEF_SNAPSHOT).read_bytes().decode() != job.brief.text
-    if is_revised and run.phase == "working":
+    snapshot = job.folder / BRIEF_SNAPSHOT
+    before = parse_brief(snapshot.read_bytes().decode(), run.name, snapshot)
+    has_begun = run.phase not in ("creating", "preparing")
+    if before.body != job.brief.body and has_begun and run.phase not in ("landing", "clearing"):
         pending = run.prompt or render("interrupted.md")
         changes["prompt"] = render("revised.md", pending=pending, body=job.brief.body)
+        changes["stale_summary"] = summary.stamp(job.worktree)
+        changes |= {"approved": None} | ({} if run.phase == "merging" else {"phase": "working"})
     job.journal.record(outcome=None, reason="", **changes)
-    if is_revised:
-        write_atomically(job.folder / BRIEF_SNAPSHOT, job.brief.text)
+    waitlist.strike_off(job.repository, run.name)
+    if before.text != job.brief.text:
+        write_atomically(snapshot, job.brief.text)
         job.say("The brief has changed, and its new text applies from here on.")
     started(job)
     runner.advance(job, runner.Allowed(landing=order.land))
@@ -131,8 +151,13 @@ def say(
         raise InputError(f"{name} is over, so no agent is left to hear it. Write a new brief.")
     if not text.strip():
         raise InputError("The message is empty. Give the text after the run's name.")
+    is_held = repository.run_lock(journal.run.name).holder()
+    if is_held and journal.run.outcome:
+        raise BusyError(
+            f"{name} is open in `delegate attach`, or is being ranked. Try again later."
+        )
     inbox.post(journal.folder, text)
-    if repository.run_lock(journal.run.name).holder():
+    if is_held:
         return journal
     with taking(repository, name, viewer) as job:
         preflight.require_machine(job.repository, job.config)
@@ -154,7 +179,9 @@ def attach(repository: Repository, name: str, viewer: Viewer) -> int:
         )
     worktree = repository.of(run).root / WORKTREES / run.name
     if not repository.run_lock(run.name).holder():
-        with taking(repository, name, viewer):
+        with taking(repository, name, viewer) as job:
+            if _ATTACHED not in job.run.warnings:
+                job.warn(_ATTACHED)
             return launch.open_conversation(journal.folder, worktree, run.session, is_live=False)
     if not (journal.folder / "server.json").exists():
         raise BusyError(f"{name} is {run.phase}, with no agent at work. Try again in a while.")
@@ -166,10 +193,12 @@ def land(repository: Repository, name: str, summary_only: bool, viewer: Viewer) 
     repository.require_identity()
     with taking(repository, name, viewer) as job:
         preflight.require_sandbox(job.config)
-        if job.run.outcome == "discarded" or _is_being_discarded(job.journal):
+        if job.run.outcome == "discarded" or _is_being_discarded(job.run):
             raise InputError(f"{name} was discarded. Its work is under {job.ref('work')}.")
         if job.run.outcome == "landed":
             return job.journal
+        if job.run.lands_as and (winner := _landed_rival(job)):
+            raise InputError(f"{winner} has landed in its place. Use `delegate discard {name}`.")
         if job.run.phase not in ("landing", "clearing"):
             _require_summary(job, summary_only)
             phase = "merging" if job.run.phase == "merging" else "checking"
@@ -180,6 +209,7 @@ def land(repository: Repository, name: str, summary_only: bool, viewer: Viewer) 
 
 
 def discard(repository: Repository, name: str, viewer: Viewer) -> Journal:
+    waitlist.strike_off(repository, name_of(name))
     with taking(repository, name, viewer) as job:
         if job.run.outcome == "landed":
             raise InputError(f"{name} has landed. Undo it with `git revert {job.run.commit}`.")
@@ -198,6 +228,10 @@ def notes_on_start(repository: Repository, job: Job) -> Iterator[str]:
     ]
     if lacking:
         yield f"The worktree will lack your uncommitted changes to {listed(lacking)}."
+    tracked = job.repository.git.paths("ls-tree", "-r", "--name-only", job.run.base)
+    guarded = [*job.config.protected, *job.brief.terms.protected]
+    if idle := [each for each in guarded if not any(covers(each, file) for file in tracked)]:
+        yield f"Protected, but matching no committed file: {listed(idle)}."
     if not job.checks:
         yield "No checks are configured, so nothing will verify the work."
     if not job.is_confined:
@@ -222,8 +256,13 @@ def _holding(repository: Repository, name: str) -> Iterator[None]:
 def _job_of(repository: Repository, journal: Journal, viewer: Viewer) -> Job:
     repository, snapshot = repository.of(journal.run), journal.folder / BRIEF_SNAPSHOT
     brief = parse_brief(snapshot.read_bytes().decode(), journal.run.name, snapshot)
-    config = load_config(repository.root)
+    config = _config_of(repository, journal)
     return Job(repository, journal, brief, config, viewer, shared.sources(repository.root, config))
+
+
+def _landed_rival(job: Job) -> str | None:
+    journals = map(job.repository.latest, job.run.batch)
+    return next((j.run.name for j in journals if j and j.run.outcome == "landed"), None)
 
 
 def _require_summary(job: Job, summary_only: bool) -> None:
@@ -243,8 +282,24 @@ def _require_summary(job: Job, summary_only: bool) -> None:
         )
 
 
-def _is_being_discarded(journal: Journal) -> bool:
-    return journal.run.phase == "clearing" and journal.run.commit is None
+def _config_of(repository: Repository, journal: Journal) -> Config:
+    """Another branch's delegate.toml, or its lack of one, must not loosen a run's checks."""
+    checkout, snapshot = repository.of(journal.run), journal.folder / CONFIG_SNAPSHOT
+    if checkout.git.ask("symbolic-ref", "--quiet", "HEAD") != f"refs/heads/{journal.run.branch}":
+        return Config.model_validate_json(snapshot.read_bytes())
+    config = load_config(checkout.root)
+    write_atomically(snapshot, config.model_dump_json(exclude_unset=True))
+    return config
+
+
+def _starts_over(run: Run, order: Order) -> bool:
+    """The same command continues a run that was cut short, even if it says --again."""
+    was_cut_short = run.again and run.outcome in (None, "stopped", "failed", "limit")
+    return _is_being_discarded(run) or (order.again and not was_cut_short)
+
+
+def _is_being_discarded(run: Run) -> bool:
+    return run.phase == "clearing" and run.commit is None
 
 
 def _discard(job: Job) -> None:
@@ -254,5 +309,5 @@ def _discard(job: Job) -> None:
         job.journal.record(phase="clearing", commit=None, checked=None, outcome=None)
     job.journal.record(outcome=None, reason="")
     runner.advance(job, runner.Allowed(agent=False, landing=False))
-    if job.run.outcome == "discarded":
+    if job.run.outcome == "discarded" and job.repository.git.resolve(job.ref("work")):
         job.say(f"Discarded {job.run.name}. `git show {job.ref('work')}` has its work.")

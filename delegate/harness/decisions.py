@@ -13,7 +13,7 @@ from delegate.harness.summary import Summary
 class Halt:
     """Why a turn ended other than by the agent's own choice."""
 
-    kind: Literal["limit", "refused", "mishap"]
+    kind: Literal["limit", "refused", "mishap", "trailed off"]
     """A mishap may pass: a stall, a loop, a crashed server, an overloaded provider."""
     reason: str = ""
 
@@ -25,7 +25,7 @@ class Verdict:
 
 
 def after_turn(halt: Halt | None, summary: Summary) -> Verdict:
-    if halt:
+    if halt and halt.kind != "trailed off":
         return Verdict("resume" if halt.kind == "mishap" else halt.kind, halt.reason)
     if summary.problems:
         return Verdict("resume", " ".join(summary.problems))

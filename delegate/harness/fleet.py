@@ -13,7 +13,7 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
-from delegate.harness import control, preflight
+from delegate.harness import control, preflight, waitlist
 from delegate.harness.brief import Brief, load_brief
 from delegate.harness.config import load_config
 from delegate.harness.control import Order
@@ -85,6 +85,17 @@ def run_all(
     repository: Repository, members: Sequence[Member], jobs: int, viewer: Callable[[], Viewer]
 ) -> tuple[dict[str, str], bool]:
     """Take each member as far as it goes. Returns why any was not run, and if we were stopped."""
+    due = (m for m in members if m.order.again or not preflight.landed(repository, m.name))
+    with waitlist.enlisted(repository, [member.name for member in due]):
+        refused, was_stopped = _schedule(repository, members, jobs, viewer)
+    for name, reason in refused.items():
+        waitlist.hold(repository, name, reason)
+    return refused, was_stopped
+
+
+def _schedule(
+    repository: Repository, members: Sequence[Member], jobs: int, viewer: Callable[[], Viewer]
+) -> tuple[dict[str, str], bool]:
     waiting, names = list(members), {member.name for member in members}
     running: dict[int, tuple[Member, BaseProcess, Connection]] = {}
     ended: dict[str, bool] = {}
@@ -111,7 +122,9 @@ def run_all(
                 del running[key]
                 if process.exitcode < 0 and restarts[member.name] < RESTARTS:
                     restarts[member.name] += 1
-                    waiting.insert(0, replace(member, order=replace(member.order, again=False)))
+                    has_begun = not waitlist.standing(repository, member.name)
+                    order = replace(member.order, again=member.order.again and not has_begun)
+                    waiting.insert(0, replace(member, order=order))
                 else:
                     ended[member.name] = preflight.work_has_landed(repository, member.name)
                     if process.exitcode == DelegateError.exit_code and (said := _read(errors)):

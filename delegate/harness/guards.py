@@ -58,11 +58,11 @@ def objections(
     changed = [path for path in git.changed(old, new) if path not in but]
     found = trespasses(changed, bounds)
     suspects = sorted(set(git.changed(old, new, "--text", f"-G^{_MARKER}")) - set(but))
-    if marked := [path for path in suspects if _markers(git, new, path) > _markers(git, old, path)]:
+    if marked := [path for path in suspects if markers(git, new, path) > markers(git, old, path)]:
         found.append(f"These files hold conflict markers: {listed(marked)}.")
     return found
 
 
-def _markers(git: Git, tree: str, path: str) -> int:
+def markers(git: Git, tree: str, path: str) -> int:
     content = git.ask("cat-file", "blob", f"{tree}:{path}") or ""
     return len(re.findall(f"^{_MARKER}", content, re.MULTILINE))

@@ -185,6 +185,8 @@ class Job:
             # Left on the caches' own mount, so that an installer can hard-link from them.
             above = [parent for parent in folder.parents if parent.is_relative_to(cache)]
             kept += [p for each in above for p in each.iterdir() if not folder.is_relative_to(p)]
+            # Its own part of the git folder, where submodules go.
+            writable.append(Path(self.git_in(folder)("rev-parse", "--absolute-git-dir")))
         else:
             kept.append(cache)
             writable.append(folder)

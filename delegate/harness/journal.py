@@ -58,6 +58,7 @@ class Run:
     model: str | None = None
     """As given by a flag, like `limits`."""
     limits: dict[str, float] = field(default_factory=dict)
+    again: bool = False
     may_land: bool = True
     batch: list[str] = field(default_factory=list)
     """The names of the runs that were started together."""
@@ -88,7 +89,10 @@ class Run:
     """The metric, on the base and on the branch."""
     measured: list[str] = field(default_factory=list)
     """What `pairs` is a measurement of."""
-    was_quiet: bool = True
+    finding: str = ""
+    """What `pairs` shows, in words."""
+    rivals: str = ""
+    """For the best of several attempts, how all of them fared."""
     studied: str | None = None
     """The fingerprint of the agent's work when its study was last started."""
     registrations: int = 0

@@ -32,7 +32,7 @@ def require_gain(job: Job, metric: Metric, tip: str, tree: str) -> None:
         job.journal.record(measured=subject)
     if not (gain_of(metric, job.run.pairs).clears or job.rehearsal):
         rows = [f"{base:<14.6g}{branch:.6g}" for base, branch in job.run.pairs]
-        raise Rejection(str(finding(job)), "\n".join([f"{'base':<14}branch", *rows]))
+        raise Rejection(job.run.finding, "\n".join([f"{'base':<14}branch", *rows]))
 
 
 def measure(job: Job, metric: Metric, tip: str, tree: str) -> None:
@@ -60,16 +60,10 @@ def measure(job: Job, metric: Metric, tip: str, tree: str) -> None:
         gain_of(metric, pairs)
     except ValueError as error:
         raise SetupError(f"{error} Give `by` as an amount, without %.") from error
-    job.journal.record(pairs=pairs, was_quiet=was_quiet, measured=[])
-    job.say(str(finding(job)))
-
-
-def finding(job: Job) -> str | None:
-    """What the last measurement showed."""
-    if not (metric := job.brief.terms.metric) or not job.run.pairs:
-        return None
-    noise = "" if job.run.was_quiet else " Other runs did not quieten, which may widen or skew it."
-    return f"Measured {code(metric.key)}: {describe(metric, job.run.pairs)}{noise}"
+    noise = "" if was_quiet else " Other runs did not quieten, which may widen or skew it."
+    finding = f"Measured {code(metric.key)}: {describe(metric, pairs)}{noise}"
+    job.journal.record(pairs=pairs, finding=finding, measured=[])
+    job.say(finding)
 
 
 @contextmanager

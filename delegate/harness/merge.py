@@ -35,18 +35,34 @@ def merge(job: Job) -> Merged:
     # Both sides hang from the recorded base, so a rewritten history changes nothing.
     ours = git.commit_tree(work.tree, [job.run.base], "The agent's work")
     theirs = git.commit_tree(f"{tip}^{{tree}}", [job.run.base], "The base as it now stands")
-    result = git.attempt("merge-tree", "--write-tree", "--name-only", "--messages", ours, theirs)
+    result = git.attempt(
+        "-c",
+        "core.quotePath=false",
+        "merge-tree",
+        "--write-tree",
+        "--name-only",
+        "--messages",
+        ours,
+        theirs,
+    )
     tree, _, report = result.stdout.partition("\n")
     if not tree:
         raise GitError(f"git could not merge the work with the base: {result.stderr.strip()}")
     merged = Merged(tip, tree, work.tree)
     if result.returncode:
         files, _, messages = report.partition("\n\n")
+        paths = files.splitlines()
         reason = (
-            f"`{job.run.branch}` has moved, and conflicts with the work in "
-            f"{listed(files.splitlines())}. The worktree now holds the merge, with conflict "
-            "markers: the work's side comes first."
+            f"`{job.run.branch}` has moved, and conflicts with the work in {listed(paths)}. "
+            "The worktree now holds the merge. Between conflict markers, the work's side is first."
         )
+        if unmarked := [path for path in paths if not guards.markers(git, tree, path)]:
+            warning = (
+                f"{listed(unmarked)} conflicted with `{job.run.branch}` in a way that markers "
+                "cannot show, as a binary or a deleted file does. One side's version was kept."
+            )
+            job.warn(warning)
+            reason += f" {warning} Decide which is right."
         evidence = messages.replace(ours, "the work").replace(theirs, job.run.branch)
         raise Conflict(reason, evidence.strip(), merged)
     if found := guards.objections(git, tip, tree, job.bounds):

@@ -10,7 +10,8 @@ SECONDS = 30
 
 def tell(job: Job) -> None:
     run, line = job.run, job.config.notify
-    if not line or job.rehearsal or run.outcome in (None, "discarded"):
+    awaits_ranking = run.lands_as and not run.rivals and run.outcome == "ready"
+    if not line or job.rehearsal or awaits_ranking or run.outcome in (None, "discarded"):
         return
     # As variables, so that an agent's words are never part of the command.
     variables = {

@@ -7,9 +7,11 @@ import time
 from contextlib import suppress
 from typing import Any
 
+from delegate.harness import waitlist
 from delegate.harness.journal import Journal, Run
 from delegate.harness.repository import OPEN_SUMMARIES, WORKTREES, Repository
 from delegate.runtime.errors import BusyError
+from delegate.runtime.locks import Lock
 
 STOP_SECONDS = 120
 
@@ -41,16 +43,25 @@ def describe(repository: Repository, journal: Journal) -> dict[str, Any]:
         "minutes": round(run.seconds / 60, 3),
         "started": run.started,
         "pid": pid,
+        "measured": run.finding or None,
         "warnings": run.warnings,
         "next": _next_step(repository, run, state),
     }
+
+
+def describe_name(repository: Repository, name: str) -> dict[str, Any] | None:
+    """The latest run of a brief or, if a batch has yet to start it, where it waits."""
+    journal, waiting = repository.latest(name), waitlist.standing(repository, name)
+    if waiting and (journal is None or journal.run.is_over):
+        return describe_absent(name, None) | {"state": waiting[0], "reason": waiting[1]}
+    return describe(repository, journal) if journal else None
 
 
 def describe_absent(name: str, summary: str | None) -> dict[str, Any]:
     """The same keys for a brief without a journal: one that landed elsewhere, or never started."""
     unknown = ("run", "brief", "branch", "base", "commit", "worktree", "model", "started", "pid")
     return {
-        **dict.fromkeys([*unknown, "next"]),
+        **dict.fromkeys([*unknown, "measured", "next"]),
         **dict.fromkeys(("resumes", "tokens", "cost", "minutes"), 0),
         "name": name,
         "state": "landed" if summary else "held",
@@ -68,9 +79,8 @@ def summary_text(repository: Repository, journal: Journal) -> str | None:
     return path.read_text() if run.outcome and path.exists() else None
 
 
-def stop(repository: Repository, name: str) -> bool:
-    """Stop the process that holds a run, and wait for it. False if none does."""
-    lock = repository.run_lock(name)
+def stop(lock: Lock) -> bool:
+    """Stop the process that holds a run or a batch, and wait for it. False if none does."""
     if not (pid := lock.holder()):
         return False
     with suppress(ProcessLookupError):
@@ -90,6 +100,8 @@ def _next_step(repository: Repository, run: Run, state: str) -> str | None:
     again += f" --attempts {len(run.batch)}" if run.lands_as else ""
     keep = f"Or keep only its summary: delegate land {run.name} --summary-only"
     match state:
+        case "ready" if run.lands_as:
+            return f"Land the best attempt: {again}"
         case "ready":
             return f"Land it, once nothing is in the way: delegate land {run.name}"
         case "partial":

@@ -59,7 +59,7 @@ def rehearse(
         clone = _clone(repository, branch, scratch / repository.root.name)
         order = control.Order(MODEL, _LIMITS, land=land)
         with scripted_model(_script, scratch / "opencode-home") as variables:
-            journal = control.begin(clone, brief, repository.relative(path))
+            journal = control.begin(clone, brief, settings, repository.relative(path))
             job = Job(
                 clone,
                 journal,

@@ -76,6 +76,10 @@ class Repository:
     def find(self, name_or_brief: str) -> Journal:
         if found := self.latest(name_of(name_or_brief)):
             return found
+        prefix = f"{name_of(name_or_brief)}-attempt-"
+        for attempt in (self.latest(name) for name in self.names() if name.startswith(prefix)):
+            if attempt and attempt.run.outcome == "landed":
+                return attempt
         raise InputError(f"There is no run named {name_or_brief!r}. `delegate ls` lists the runs.")
 
     def names(self) -> list[str]:

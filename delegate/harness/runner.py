@@ -26,6 +26,8 @@ from delegate.runtime.errors import DelegateError, SetupError
 from delegate.runtime.processes import end_processes_of
 from delegate.runtime.templates import render
 
+_UNPRICED = "opencode has no price for this model, so the limit on cost does not bind."
+
 
 @dataclass(frozen=True)
 class Allowed:
@@ -43,6 +45,8 @@ def advance(job: Job, allowed: Allowed) -> None:
             except Rejection as rejection:
                 admission.reject(job, rejection)
     except KeyboardInterrupt:
+        if job.run.phase in ("landing", "clearing") and landing.has_landed(job):
+            _clear(job, allowed)
         job.end("stopped", "It was stopped by hand.")
     except DelegateError as error:
         error.args = (job.secrets.hide(str(error)),)
@@ -70,7 +74,7 @@ def recover(job: Job) -> None:
     if job.worktree.exists():
         worktree.reconnect(job)
     else:
-        job.warn("The worktree was removed, and is restored from the last backup of the work.")
+        job.warn("The worktree was removed. It is made again, with the work of any backup.")
         job.journal.record(phase="creating")
 
 
@@ -81,6 +85,8 @@ def _create(job: Job, _: Allowed) -> None:
 
 
 def _prepare(job: Job, _: Allowed) -> None:
+    if job.run.session is None and job.repository.tip(job.run.branch) != job.run.base:
+        return _start_afresh(job)  # What set-up lacked may have been committed since.
     shared.link(job)
     try:
         checks.set_up(job, job.worktree)
@@ -89,7 +95,16 @@ def _prepare(job: Job, _: Allowed) -> None:
         raise failure.as_error(cure) from failure
     snapshot.note_what_setup_made(job)
     task = render("task.md", job=job)
-    job.journal.record(phase="working", prompt=job.run.prompt if job.run.session else task)
+    return job.journal.record(phase="working", prompt=job.run.prompt if job.run.session else task)
+
+
+def _start_afresh(job: Job) -> None:
+    worktree.clear(job)
+    git = job.repository.git
+    git("update-ref", job.ref("before-restart"), job.ref("work"))
+    for purpose in ("work", "setup"):
+        git("update-ref", "-d", job.ref(purpose))
+    job.journal.record(phase="creating", base=job.repository.tip(job.run.branch))
 
 
 def _work(job: Job, allowed: Allowed) -> None:
@@ -107,7 +122,14 @@ def _work(job: Job, allowed: Allowed) -> None:
 def _one_turn(job: Job, agent: Agent) -> None:
     if exhausted(job.run, job.limits, job.spent_by_batch()):
         return job.end_at_limit()
+    before = summary.stamp(job.worktree)
     halt = agent.take_turn()
+    if halt and halt.kind == "trailed off":
+        # It may have stopped in mid-work, so a summary from an earlier turn proves nothing.
+        job.journal.record(stale_summary=before)
+        halt = None
+    if job.run.tokens and not job.run.cost and _UNPRICED not in job.run.warnings:
+        job.warn(_UNPRICED)
     if halt is None and inbox.waiting(job.folder):
         return None
     verdict = after_turn(halt, summary.read_summary(job.worktree, job.run.stale_summary))
@@ -119,9 +141,9 @@ def _one_turn(job: Job, agent: Agent) -> None:
             job.send_back(verdict.reason, job.run.prompt or prompt)
         case "refused":
             raise SetupError(
-                f"{job.model or 'The default model'} cannot be used: {verdict.reason}\n"
-                "Check the name with `opencode models` and the key with `opencode auth login`, "
-                "then run the same command again."
+                f"{job.model or job.run.used_model or 'The default model'} cannot be used: {verdict.reason}\n"
+                "Put that right (`opencode models` lists names, and `opencode auth login` sets a "
+                "key), and run the same command again."
             )
         case "limit":
             job.end_at_limit()

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from delegate.runtime.processes import size_of
 
-# A shorter value is more likely a word of ordinary text than a key.
-MIN_SECRET_LENGTH = 8
+# To blot out a password such as `postgres` would only mangle ordinary text.
+_ORDINARY_TEXT = re.compile(r".{0,7}|[A-Za-z _-]{0,15}|\{.*\}")
 
 _SECRET_NAME = re.compile(r"(^|_)(API_?KEY|TOKEN|SECRET|PASSWORD|PAT)(_(?!FILE|PATH|URL)|$)")
 _HOLDS_SECRETS = ("OPENCODE_CONFIG_CONTENT", "OPENCODE_AUTH_CONTENT")
@@ -54,7 +54,7 @@ def find_secrets(root: Path, environment: Mapping[str, str]) -> Secrets:
             values.add(value)
     values.update(environment.get(name, "") for name in variables)
     return Secrets(
-        variables | set(_HOLDS_SECRETS), {v for v in values if len(v) >= MIN_SECRET_LENGTH}
+        variables | set(_HOLDS_SECRETS), {v for v in values if not _ORDINARY_TEXT.fullmatch(v)}
     )
 
 

@@ -20,7 +20,7 @@ CACHES = (
     *("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox"),
     *(".venv", "node_modules", ".DS_Store"),
 )
-_CACHE_TAGS = ("CACHEDIR.TAG", "pyvenv.cfg")
+_CACHE_SIGNATURE = b"Signature: 8a477f597d28d172789f06886806bc55"
 _OPENCODE_CONFIGS = ("opencode.json", "opencode.jsonc", ".opencode/opencode.json")
 _SCHEMA_LINE = re.compile(rb'\n *"\$schema": "https://opencode\.ai/config\.json",')
 
@@ -106,8 +106,12 @@ class CacheFinder:
         return any(map(self._is_cache, [pure, *pure.parents[:-1]]))
 
     def _look(self, path: PurePosixPath) -> bool:
-        tagged = any(os.path.lexists(self._root / path / tag) for tag in _CACHE_TAGS)
-        return tagged or path.name in CACHES
+        folder = self._root / path
+        with suppress(OSError), (folder / "CACHEDIR.TAG").open("rb") as tag:
+            if tag.read(len(_CACHE_SIGNATURE)) == _CACHE_SIGNATURE:
+                return True
+        is_virtualenv = all(os.path.lexists(folder / each) for each in ("pyvenv.cfg", "bin/python"))
+        return is_virtualenv or path.name in CACHES
 
 
 def _is_repository(path: Path) -> bool:

@@ -18,7 +18,7 @@ _WORD = "(done|partial|blocked)"
 _STATUS_LINE = re.compile(r"\W*(?:\d+\W+)?status[\s*_`]*[:=|\u2013\u2014-](.*)", re.IGNORECASE)
 # The word must stand apart: "done with the first half" is prose.
 _STATUS_VALUE = re.compile(rf"[\W_]*(?:\[x\]\W*)?{_WORD}_*(?![\w?]|[-' ]\w|\s+\w)(.*)")
-_ANOTHER_STATUS = re.compile(rf"\W*(?:or\W+)?{_WORD}\W*(?:$|or\b|{_WORD})")
+_ANOTHER_STATUS = re.compile(rf"\W*(?:or\W+)?{_WORD}")
 _BOLD_LINE = re.compile(r"(?:\d+[.)]\s*)?(\*\*|__)([^*_]+)\1:?\s*")
 _WRAPPED = re.compile(r"\s*(`{3,})(?:markdown|md)?\n(.*)\n\1\s*", re.DOTALL)
 _CODE_OR_TAG = re.compile(r"((?<!`)(`++).*?(?<!`)\2(?!`))|<(?=[A-Za-z/!?])")
@@ -61,7 +61,8 @@ def parse_summary(text: str) -> Summary:
     lead = parts.pop("Lead", [])
     # An indented or listed status deep in a section is about something else.
     claims = _claims(lead) or _claims(parts.get("Status", []), bare=True)
-    claims = claims or _claims([p for part in parts.values() for p in part], unlisted=True)
+    elsewhere = _claims([line for part in parts.values() for line in part], unlisted=True)
+    claims += filter(_status, elsewhere) if claims else elsewhere
     statuses = {_status(claim) for claim in claims}
     status = statuses.pop() if len(statuses) == 1 else None
     if "Result" in parts:
@@ -97,14 +98,16 @@ def _split(text: str) -> dict[str, list[_Line]]:
         known, rest = _known(title or (bold[2] if bold else ""))
         if known == "Status" and rest:
             parts.setdefault("Lead", []).append(_Line(f"Status: {rest}"))
-        elif known and not (bold and known in parts):
+        elif known and known not in parts:
             current = known
             parts.setdefault(current, []).append(_Line(_without_html(rest)))
         elif title is None:
             safe = line if number in code else _without_html(line)
             parts.setdefault(current, []).append(_Line(safe, number in code))
         elif title:
-            title = re.sub("verified", "Claimed", _without_html(title), flags=re.IGNORECASE)
+            title = re.sub(
+                r"^\W*verified\W*$", "Claimed", _without_html(title), flags=re.IGNORECASE
+            )
             parts.setdefault(current, []).append(_Line(f"### {title}"))
     return parts
 
@@ -138,7 +141,7 @@ def _outline(lines: list[str]) -> tuple[dict[int, str], set[int]]:
 def _known(title: str) -> tuple[str | None, str]:
     """The section that a heading opens, and the text after its colon."""
     head, _, rest = title.partition(":")
-    words = " ".join(re.findall("[a-z]+", re.sub(r"\(.*\)", "", head.lower())))
+    words = " ".join(re.findall("[a-z]+", re.sub(r"\(.*\)|\s[/&].*", "", head.lower())))
     for name in (*SECTIONS, "Status"):
         if words.removesuffix(" made").rstrip("s") == name.lower().rstrip("s"):
             return name, rest.strip(" *_")
@@ -161,7 +164,12 @@ def _preamble(lines: list[_Line]) -> list[_Line]:
 
 def _status(claim: str) -> str | None:
     match = _STATUS_VALUE.match(re.sub(r":\w+:|~~.*?~~|\[ \].*", "", claim.lower()))
-    return match[1] if match and not _ANOTHER_STATUS.match(match[2]) else None
+    if match is None:
+        # Taking a hedged word for one of these lands nothing.
+        return (
+            hedged[1] if (hedged := re.match(r"[\W_]*(blocked) (on|by) ", claim.lower())) else None
+        )
+    return None if _ANOTHER_STATUS.match(match[2]) else match[1]
 
 
 def _without_html(line: str) -> str:

@@ -60,7 +60,6 @@ class Supervision:
         letters = inbox.waiting(self._job.folder) if self._is_author else []
         said = [render("said.md", text=letter.read_text()) for letter in letters]
         if text := "\n".join(filter(None, [prompt, *said])):
-            text = self._job.secrets.hide(text)
             self._job.say(text, "prompt")
             self._turn.await_reply()
             self._server.prompt(self._session, text, self._job.model)
@@ -83,7 +82,9 @@ class Supervision:
         request = event.get("properties", {})
         if event.get("type") == "permission.asked":
             # What the user's config denies is never asked, and so stays denied.
-            self._job.say(f"Allowed {request['permission']}: {' '.join(request['patterns'])}")
+            self._job.say(
+                f"Allowed {request['permission']}: {' '.join(request['patterns'])}", "output"
+            )
             self._server.allow(request["id"])
         elif event.get("type") == "question.asked":
             self._server.answer(request["id"], [_NOBODY_HERE] * len(request["questions"]))
@@ -122,7 +123,7 @@ class Supervision:
     def _ending(self) -> Halt | None:
         error = self._turn.error
         if error is None:
-            return None
+            return Halt("trailed off") if self._turn.trails_off else None
         # An error before any call to the model is about the request itself: an unknown model.
         if error.is_passing and self._turn.model:
             return Halt("mishap", f"The provider failed: {error.message}")

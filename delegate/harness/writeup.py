@@ -5,7 +5,7 @@ from pathlib import Path
 
 import yaml
 
-from delegate.harness import measure, study, worktree
+from delegate.harness import study, worktree
 from delegate.harness.job import Job
 from delegate.harness.merge import Merged
 from delegate.harness.repository import OPEN_SUMMARIES
@@ -18,7 +18,9 @@ from delegate.runtime.templates import render
 def for_landing(job: Job, summary: Summary, merged: Merged, outputs: list[str]) -> str:
     """Written before the checks, as part of the commit. It lands only if what it says is true."""
     changed = job.repository.git.changed(merged.tip, merged.tree)
-    words = {word.removeprefix("./") for word in re.findall(r"[\w./-]+", " ".join(job.checks))}
+    metric = job.brief.terms.metric
+    commands = " ".join([*job.checks, metric.run if metric else ""])
+    words = {word.removeprefix("./") for word in re.findall(r"[\w./-]+", commands)}
     return _render(
         job,
         summary,
@@ -59,7 +61,7 @@ def brief_path(job: Job) -> str:
 
 
 def _findings(job: Job, landing: str | None) -> list[str]:
-    return [*filter(None, [measure.finding(job)]), *study.findings(job, landing)]
+    return [*filter(None, [job.run.finding, job.run.rivals]), *study.findings(job, landing)]
 
 
 def _render(job: Job, summary: Summary, status: str, base: str, **values: object) -> str:

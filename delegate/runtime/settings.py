@@ -109,6 +109,8 @@ def _explain(
             guess = nearest(path[-1], known)
             cure = f"did you mean `{guess}`?" if guess else f"the keys are {', '.join(known)}."
             message = f"unknown key; {cure}"
+        elif problem["type"] == "string_type":
+            message = f"{problem['input']!r:.60} is not text. Put it in quotes."
         elif path and problem["type"] not in ("missing", "value_error"):
             message = f"{message[0].lower()}{message[1:]}, not {problem['input']!r:.60}."
         problems.append(f"{name(path)}: {message}" if path else message)

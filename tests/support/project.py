@@ -101,7 +101,7 @@ class Project:
 
     def prepare(self, name="job"):
         brief, config = load_brief(self.root / f"briefs/{name}.md"), load_config(self.root)
-        journal = control.begin(self.repository, brief, f"briefs/{name}.md")
+        journal = control.begin(self.repository, brief, config, f"briefs/{name}.md")
         links = shared.sources(self.root, config)
         job = Job(self.repository, journal, brief, config, self.view, links)
         runner.advance(job, runner.Allowed(agent=False))

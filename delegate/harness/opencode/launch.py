@@ -73,9 +73,13 @@ def open_conversation(folder: Path, worktree: Path, session: str, is_live: bool)
         address, password = json.loads((folder / "server.json").read_text())
         arguments = ["attach", address, "--dir", str(worktree)]
     environment = os.environ | _own_variables(folder, password) | {"PWD": str(worktree)}
-    return subprocess.call(
-        [program, *arguments, "--session", session], cwd=worktree, env=environment
-    )
+    command = [str(program), *arguments, "--session", session]
+    with subprocess.Popen(command, cwd=worktree, env=environment) as process:
+        try:
+            return process.wait()
+        finally:
+            process.terminate()
+            process.wait()
 
 
 def _own_variables(folder: Path, password: str) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """What opencode's events say about one turn of the agent. It touches no process or file."""
 
 import json
-from collections import deque
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -61,13 +61,16 @@ class Turn:
         self.retrying: str | None = None
         self.may_be_over = False
         self.usage = Usage()
+        self.trails_off = False
+        """Whether the last reply was empty, or ran out of output."""
         self._awaits_reply = True
         self._last_sign = now
         self._replies: dict[str, dict[str, Any]] = {}
-        self._idle_replies = 0
+        # By session: a dozen subagents that each begin alike are no loop.
+        self._idle_replies: Counter[str] = Counter()
+        self._calls: defaultdict[str, list[int]] = defaultdict(list)
         self._running: dict[str, float] = {}
         self._told: set[str] = set()
-        self._calls: deque[int] = deque(maxlen=max(length for length, _ in LOOPS))
 
     def await_reply(self) -> None:
         """A prompt is on its way, so the turn is not over before the model is called again."""
@@ -78,11 +81,11 @@ class Turn:
         return 0 if self._running else now - self._last_sign
 
     def runaway(self) -> str | None:
-        if self._idle_replies > MAX_IDLE_REPLIES:
+        if max(self._idle_replies.values(), default=0) > MAX_IDLE_REPLIES:
             return f"The model was called {MAX_IDLE_REPLIES} times and never finished a reply."
         for length, distinct in LOOPS:
-            calls = list(self._calls)[-length:]
-            if len(calls) == length and len(set(calls)) <= distinct:
+            recent = (calls[-length:] for calls in self._calls.values())
+            if any(len(calls) == length and len(set(calls)) <= distinct for calls in recent):
                 return f"The same tool calls were repeated {length} times in a row."
         return None
 
@@ -113,11 +116,13 @@ class Turn:
         if reply["id"] not in self._replies:
             if "completed" in reply["time"]:
                 return  # The last word on an aborted turn.
-            self._idle_replies += 1
+            self._idle_replies[reply["sessionID"]] += 1
             if reply["sessionID"] == self.session:
                 self.model = f"{reply['providerID']}/{reply['modelID']}"
-                self._awaits_reply = False
+                self._awaits_reply, self.trails_off = False, True
                 self.error = None  # opencode got past it, as it does by compacting.
+        if reply.get("finish") == "length" and reply["sessionID"] == self.session:
+            self.trails_off = True
         self._replies[reply["id"]] = {key: reply.get(key) for key in ("tokens", "cost")}
         self.usage = Usage.of(self._replies.values())
 
@@ -128,14 +133,19 @@ class Turn:
         if part["type"] == "text" and "end" in part.get("time", {}):
             self._told.add(key)
             if part["text"].strip():
+                self.trails_off &= part["sessionID"] != self.session
                 yield "agent", part["text"].strip()
         elif part["type"] == "tool" and part["state"]["status"] != "pending":
-            yield from self._see_tool(key, part["tool"], part["state"], now)
+            yield from self._see_tool(part, now)
 
-    def _see_tool(
-        self, key: str, tool: str, state: dict[str, Any], now: float
-    ) -> Iterator[tuple[Kind, str]]:
-        self._idle_replies, self.retrying = 0, None
+    def _see_tool(self, part: dict[str, Any], now: float) -> Iterator[tuple[Kind, str]]:
+        key, tool, state, calls = (
+            part["id"],
+            part["tool"],
+            part["state"],
+            self._calls[part["sessionID"]],
+        )
+        self._idle_replies[part["sessionID"]], self.retrying = 0, None
         arguments = state.get("input") or {}
         if f"{key} began" not in self._told:
             self._told.add(f"{key} began")
@@ -146,9 +156,9 @@ class Turn:
             return
         self._told.add(key)
         if now - self._running.pop(key, now) > PATIENT_CALL_SECONDS:
-            self._calls.clear()
+            calls.clear()
         else:
-            self._calls.append(hash(json.dumps([tool, arguments], sort_keys=True)))
+            calls.append(hash(json.dumps([tool, arguments], sort_keys=True)))
         if output := str(state.get("output") or state.get("error") or "").strip():
             yield "output", output
 

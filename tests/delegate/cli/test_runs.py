@@ -39,17 +39,19 @@ def test_a_brief_goes_from_a_stop_without_summary_and_a_failed_check_to_a_landin
             Reply("\x1b[2JDone, [bold]trust me[/bold]."),
         ],
         [bash("echo wrong > new.txt"), summarize()],
-        [bash("echo right > new.txt"), summarize(result="Now it is right.")],
+        [bash("echo right > new.txt"), Reply("And now I will", finish="length")],
+        [summarize(result="Now it is right.")],
     )
 
     with project.model(script, price=100):
         done = project.delegate("run", "briefs/Add a file.md")
 
-    first, second, third = script.prompts
+    first, second, third, fourth = script.prompts
     assert BRIEF in first
     assert "`.shared/docs`" in first
     assert "SUMMARY.md dates from before this work" in second
     assert "not right" in third
+    assert "SUMMARY.md dates from before" in fourth
     assert len({request.session for request in script.requests}) == 1
     worktree = project.worktree("add-a-file")
     assert script.tool_outputs[0].strip() == f"Be kind. {worktree} {worktree.parent}"
@@ -66,7 +68,7 @@ def test_a_brief_goes_from_a_stop_without_summary_and_a_failed_check_to_a_landin
     _, front, body = project.read("summaries/add-a-file.md").split("---\n")
     front = yaml.safe_load(front)
     assert list(front) == "brief status base model resumes tokens cost minutes".split()  # noqa: SIM905
-    assert (front["resumes"], front["tokens"], front["cost"]) == (2, 1000, 0.1)
+    assert (front["resumes"], front["tokens"], front["cost"]) == (3, 1000, 0.1)
     assert "Now it is right." in body
 
     assert "already landed" in project.delegate("run", "briefs/Add a file.md").err

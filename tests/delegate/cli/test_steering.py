@@ -25,13 +25,14 @@ def test_a_batch_keeps_its_order_survives_a_kill_and_holds_back_only_dependants(
     with project.model(lambda request: parts[request.prompts[0].split()[-1]](request)):
         batch = project.start("run", "batch", "--jobs", "2", "--json")
         wait_for((project.worktree("p") / "p").exists)
+        assert project.json("show", "r")["state"] == "queued"
         os.kill(project.repository.run_lock("p").holder(), 9)
         digest = json.loads(batch.communicate()[0])
 
     states = {run["name"]: run["state"] for run in digest["runs"]}
     assert states == {"p": "landed", "q": "blocked", "r": "landed", "s": "held"}
     assert (batch.returncode, digest["landed"]) == (1, 2)
-    assert "after q" in digest["runs"][3]["reason"]
+    assert "after q" in project.json("ls")[-1]["reason"]
     assert project.sh("git ls-tree --name-only main p r; git rev-list --merges main") == "p\nr"
 
 

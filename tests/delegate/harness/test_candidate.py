@@ -62,6 +62,15 @@ def test_a_conflict_goes_back_with_markers_and_the_markers_never_land(project):
     assert project.sh("cat a.txt new.txt later.txt") == "both\nnew\nlater"
 
 
+def test_a_conflict_that_markers_cannot_show_is_named_in_the_summary(project):
+    project.work("echo agent > b.txt")
+    project.sh("git rm -q b.txt; git commit -qm gone")
+
+    assert "markers cannot show" in rejected(project)
+    project.land()
+    assert "`b.txt` conflicted" in project.read("summaries/job.md")
+
+
 def test_an_ignored_output_survives_a_merge_that_brings_a_file_of_its_name(project):
     project.commit({".gitignore": "*.log\n"})
     project.work("echo agent > a.txt; echo hours > x.log")
@@ -123,8 +132,9 @@ def test_a_nested_repository_is_refused_and_not_made_a_dangling_link(project):
 def test_outputs_are_set_aside_and_the_summary_says_where(project):
     project.commit({".gitignore": "runs/\ntarget/\n"})
     project.work(
-        "mkdir -p runs/a target __pycache__; echo w > runs/a/ckpt; touch target/CACHEDIR.TAG"
-        " target/o __pycache__/x.pyc"
+        "mkdir -p runs/a target __pycache__; echo w > runs/a/ckpt;"
+        "touch target/o __pycache__/x.pyc;"
+        "echo 'Signature: 8a477f597d28d172789f06886806bc55' > target/CACHEDIR.TAG"
     )
 
     assert project.land().outcome == "landed"

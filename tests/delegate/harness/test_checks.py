@@ -128,3 +128,37 @@ def test_a_shared_cargo_target_cannot_vouch_for_broken_code(project, monkeypatch
     project.work("echo 'not rust' > src/lib.rs")
 
     assert "could not compile" in project.land().prompt
+
+
+def test_every_line_of_a_check_must_succeed(project):
+    configure(project, checks=["echo why; false\ntrue"])
+    project.work()
+
+    assert project.land().reason.endswith("exit code 1.\nwhy")
+
+
+def test_another_branch_without_the_config_does_not_lift_the_checks(project):
+    project.sh("git branch old")
+    configure(project, checks=["false"])
+    project.work()
+    project.sh("git switch -q old")
+
+    assert project.land().outcome == "failed"
+
+
+def test_a_commit_that_git_cannot_sign_is_not_the_agents_to_mend(project):
+    project.work()
+    project.sh("git config commit.gpgsign true; git config gpg.program false")
+
+    with pytest.raises(SetupError, match="failed to sign"):
+        project.land()
+
+
+def test_setup_can_fetch_submodules_and_a_sparse_checkout_hides_nothing(project):
+    project.sh("git clone -q . ../lib; git -c protocol.file.allow=always submodule -q add ../lib")
+    setup = ["git -c protocol.file.allow=always submodule update --init"]
+    configure(project, {"far/x": ""}, setup=setup, checks=["test -f lib/a.txt -a -f far/x"])
+    project.sh("git sparse-checkout set briefs lib")
+    project.work()
+
+    assert project.land().outcome == "landed"

@@ -23,7 +23,7 @@ def test_a_file_saved_on_windows_reads_like_a_clean_one(tmp_path, encoding):
     [
         ("check = []", "did you mean `checks`"),
         ("[limits]\nchecks = []", "limits.checks: unknown key"),
-        ("checks = [1]", "checks.0: input should be a valid string"),
+        ("checks = [1]", "checks.0: 1 is not text"),
         ("checks = [", "not valid TOML"),
         ("checks = [\u201cmake\u201d]", "straight quotes"),
         ("a = " + "[" * 9000, "nests more than"),

@@ -84,6 +84,9 @@ def test_a_claim_lands_only_once_the_harness_has_measured_it(project, order):
 
     project.work("echo 120 > speed")
     assert project.land().outcome == "landed"
+    assert "the metric names**, as they are not protected: `speed`" in project.read(
+        "summaries/job.md"
+    )
     assert "base 100, branch 120" in project.read("summaries/job.md").partition("## Verified")[2]
 
 
@@ -118,5 +121,6 @@ def test_of_several_attempts_the_best_lands_and_the_rest_are_kept(project, order
 
     assert [project.run_of(name).outcome for name in names] == ["discarded", "landed", "discarded"]
     assert "branch 150" in project.read("summaries/job.md")
+    assert "Chosen from 3 attempts" in project.read("summaries/job.md")
     assert project.sh("git show refs/delegate/c/1/work:speed") == "130"
     assert order.read_text().split().count("150") == 3 * 4  # At its gate, in the ranking, afresh.

@@ -56,15 +56,17 @@ def test_keys_reach_no_check_log_or_summary(project, monkeypatch):
 
 
 def test_keys_are_found_wherever_opencode_takes_them_from(tmp_path):
-    (tmp_path / "key").write_text("from-a-file\n")
-    options = [{"apiKey": value} for value in ("{env:ODD}", "{file:key}", "in-the-config")]
+    (tmp_path / "key").write_text("from-1-file\n")
+    options = [{"apiKey": value} for value in ("{env:ODD}", "{file:key}", "in-1-config")]
     (tmp_path / "opencode.json").write_text(json.dumps(options))
     (tmp_path / "opencode").mkdir()
-    (tmp_path / "opencode/auth.json").write_text('{"p": {"type": "api", "key": "from-a-login"}}')
-    environment = {"HOME": str(tmp_path), "XDG_DATA_HOME": str(tmp_path), "ODD": "from-a-variable"}
+    (tmp_path / "opencode/auth.json").write_text('{"p": {"type": "api", "key": "from-1-login"}}')
+    environment = {"HOME": str(tmp_path), "XDG_DATA_HOME": str(tmp_path), "ODD": "from-1-variable"}
 
-    secrets = find_secrets(tmp_path, environment | {"TOKENIZERS_PARALLELISM": "harmless"})
+    secrets = find_secrets(
+        tmp_path, environment | {"TOKENIZERS_PARALLELISM": "harmless-1", "DB_PASSWORD": "postgres"}
+    )
 
-    text = "from-a-file in-the-config from-a-login from-a-variable harmless"
-    assert secrets.hide(text) == "[hidden] [hidden] [hidden] [hidden] harmless"
+    text = "from-1-file in-1-config from-1-login from-1-variable harmless-1 postgres"
+    assert secrets.hide(text) == "[hidden] [hidden] [hidden] [hidden] harmless-1 postgres"
     assert "ODD" in secrets.variables

@@ -40,6 +40,7 @@ def test_a_status_is_read_however_it_is_dressed(head, status):
         "Status: almost done",
         "Status: done with the first half",
         "Status: done?",
+        "Status: done - partially",
         "Status: done (or partial, or blocked)",
         "Status: done | partial | blocked",
         "Status: done\nStatus: blocked",
@@ -64,6 +65,10 @@ def test_headings_are_read_however_they_are_dressed(form, case):
     text = "Status: done\n\n" + "".join(f"{form.format(case(n))}\n{n}!\n\n" for n in names)
 
     assert list(parse_summary(text).sections.values()) == [f"{name}!" for name in names]
+
+
+def test_a_later_status_that_disagrees_is_not_overlooked():
+    assert parse_summary(f"Status: done\n{BODY}## Update\nStatus: blocked\n").status is None
 
 
 def test_what_is_missing_is_said_exactly():

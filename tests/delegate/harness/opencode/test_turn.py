@@ -3,15 +3,22 @@ import pytest
 from delegate.harness.opencode.turn import ProviderError, Turn
 
 
-def reply(turn, key, now=0):
-    info = {"id": key, "role": "assistant", "sessionID": "s", "time": {}}
+def reply(turn, key, now=0, session="s"):
+    info = {"id": key, "role": "assistant", "sessionID": session, "time": {}}
     info |= {"providerID": "p", "modelID": "m"}
     turn.see({"type": "message.updated", "properties": {"info": info}}, now)
 
 
-def tool(turn, key, status, now, name="bash", command="x"):
+def tool(turn, key, status, now, name="bash", command="x", session="s"):
     state = {"status": status, "input": {"command": command}}
-    part = {"id": key, "messageID": "m", "type": "tool", "tool": name, "state": state}
+    part = {
+        "id": key,
+        "messageID": "m",
+        "sessionID": session,
+        "type": "tool",
+        "tool": name,
+        "state": state,
+    }
     turn.see({"type": "message.part.updated", "properties": {"part": part}}, now)
 
 
@@ -46,6 +53,16 @@ def test_quick_repeats_are_a_loop_and_patient_polling_is_not(turn, kinds, second
         tool(turn, call, "completed", (call + 1) * seconds, command=str(call % kinds))
 
     assert bool(turn.runaway()) == is_loop
+
+
+def test_many_subagents_that_begin_alike_are_no_runaway(turn):
+    for session in range(20):
+        reply(turn, session, session=session)
+    assert not turn.runaway()
+
+    for session in range(20):
+        tool(turn, f"t{session}", "completed", 1, session=session)
+    assert not turn.runaway()
 
 
 def test_the_echo_of_an_abort_does_not_end_the_next_turn():
