@@ -1,5 +1,6 @@
 """`delegate run`: one brief, a rehearsal of one, several attempts at one, or a batch."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +11,6 @@ from pydantic import Field
 from delegate.cli import digest, foreground
 from delegate.cli.foreground import DetachFlag, Foreground
 from delegate.cli.live import LiveView
-from delegate.cli.reports import account
 from delegate.harness import attempts, control, fleet, overview, preflight
 from delegate.harness.config import Limits, Model
 from delegate.harness.control import Order
@@ -50,6 +50,7 @@ def run(
 ) -> None:
     """Hand briefs to agents, check their work and land it. The same command continues them."""
     repository = Repository.around(Path.cwd())
+    briefs = [_path_of(repository, brief) for brief in briefs]
     is_batch = len(briefs) > 1 or briefs[0].is_dir()
     if rehearse and (is_batch or detach or crew.attempts > 1):
         raise InputError("--rehearse takes one brief, without --detach or --attempts.")
@@ -67,6 +68,12 @@ def run(
         _batch(repository, members, crew, order, detach, json)
     else:
         _one(repository, briefs[0], order, detach, json)
+
+
+def _path_of(repository: Repository, brief: Path) -> Path:
+    """A bare NAME, as the other commands take, stands for the brief of that name."""
+    named = repository.root / "briefs" / f"{brief}.md"
+    return named if not os.path.lexists(brief) and os.path.isfile(named) else brief  # noqa: PTH113
 
 
 def _one(repository: Repository, brief: Path, order: Order, detach: bool, json: bool) -> None:
@@ -89,8 +96,9 @@ def _batch(
     json: bool,
 ) -> None:
     names, contest = [member.name for member in members], members[0].order.lands_as
+    is_open = any(not j.run.is_over for j in map(repository.latest, names) if j)
     is_decided = contest and not order.again and attempts.has_winner(repository, names)
-    if contest and not (order.again or is_decided) and preflight.landed(repository, contest):
+    if contest and not (order.again or is_open) and preflight.landed(repository, contest):
         return _one(repository, members[0].path, order, detach, json)
     members = [] if is_decided else fleet.muster(repository, members)
     foreground.stop_on_signals()
@@ -119,7 +127,11 @@ def _rehearse(repository: Repository, brief: Path, land: bool, json: bool) -> No
     if json:
         show_json(run)
     else:
-        parts = [overview.summary_text(clone, journal), study_outcome(clone, journal), account(run)]
+        parts = [
+            overview.summary_text(clone, journal),
+            study_outcome(clone, journal),
+            run["reason"],
+        ]
         show("\n\n".join(filter(None, parts)))
         show(
             f"The rehearsal {'passed' if passed else 'failed'}, in {clone.root}. "

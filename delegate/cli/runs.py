@@ -7,7 +7,7 @@ import typer
 
 from delegate.cli.foreground import DetachFlag, Foreground, finish, print_run
 from delegate.cli.reports import Name
-from delegate.harness import control, overview, waitlist
+from delegate.harness import overview, steering, waitlist
 from delegate.harness.repository import Repository
 from delegate.runtime.errors import InputError
 from delegate.runtime.output import JsonFlag, note, show, show_json
@@ -22,7 +22,7 @@ def say(
     """Tell a running agent something. A run that has stopped, as a blocked one, continues."""
     repository = Repository.around(Path.cwd())
     with Foreground(detach, json) as view:
-        journal = control.say(repository, name, " ".join(text), view, view.started)
+        journal = steering.say(repository, name, " ".join(text), view, view.started)
     if view.was_started:
         return finish(repository, journal, json, "landed" if journal.run.may_land else "ready")
     note("The agent gets it after its current step, and before anything lands.")
@@ -31,7 +31,7 @@ def say(
 
 def attach(name: Name) -> None:
     """Open a run's conversation in opencode. Leaving it stops nothing."""
-    raise typer.Exit(control.attach(Repository.around(Path.cwd()), name, Foreground(False, False)))
+    raise typer.Exit(steering.attach(Repository.around(Path.cwd()), name, Foreground(False, False)))
 
 
 def stop(
@@ -68,7 +68,7 @@ def land(
     repository = Repository.around(Path.cwd())
     with Foreground(False, json) as view:
         view.show_status()
-        journal = control.land(repository, name, summary_only, view)
+        journal = steering.land(repository, name, summary_only, view)
     finish(repository, journal, json, "landed")
 
 
@@ -76,5 +76,5 @@ def discard(name: Name, json: JsonFlag = False) -> None:
     """Remove a run's worktree. Its work stays under a backup ref, and its outputs are set aside."""
     repository = Repository.around(Path.cwd())
     finish(
-        repository, control.discard(repository, name, Foreground(False, json)), json, "discarded"
+        repository, steering.discard(repository, name, Foreground(False, json)), json, "discarded"
     )

@@ -2,6 +2,7 @@
 
 import os
 import time
+from contextlib import nullcontext
 
 from delegate.harness import candidate, inbox, landing, measure, study, summary, worktree
 from delegate.harness.checks import Rejection
@@ -18,7 +19,9 @@ def admit(job: Job, may_land: bool, has_agent: bool) -> None:
     def waiting() -> None:
         job.say("Waiting for another run to land")
 
-    with job.repository.landing_lock.held(waiting=waiting) as lock:
+    # The GPU first: a study may hold it for hours, and the queue must not wait for that.
+    gpu = measure.turn_on_gpu(job) if job.brief.terms.metric else nullcontext()
+    with gpu, job.repository.landing_lock.held(waiting=waiting) as lock:
         written = summary.read_summary(job.worktree)
         if written.status != "done" and not job.run.summary_only:
             raise Rejection(f"{summary.FILE} no longer says `Status: done`.")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
-from delegate.harness import checks, control, measure
+from delegate.harness import checks, control, measure, steering
 from delegate.harness.brief import load_brief
 from delegate.harness.checks import Rejection
 from delegate.harness.control import Order
@@ -47,12 +47,12 @@ def land_best(repository: Repository, names: Sequence[str], viewer: Viewer) -> N
         # The best of several noisy figures flatters, so the one that lands is measured once more.
         with control.taking(repository, name, viewer) as job:
             job.journal.record(measured=[], rivals=rivals)
-        if control.land(repository, name, False, viewer).run.outcome in ("ready", "stopped"):
+        if steering.land(repository, name, False, viewer).run.outcome in ("ready", "stopped"):
             return  # The user's own files are in the way, of any attempt.
     if has_winner(repository, names):
         for name in names:
             if _outcome(repository, name) not in ("landed", None):
-                control.discard(repository, name, viewer)
+                steering.discard(repository, name, viewer)
 
 
 def has_winner(repository: Repository, names: Sequence[str]) -> bool:
@@ -77,7 +77,11 @@ def _outcome(repository: Repository, name: str) -> str | None:
 
 
 def _gain(repository: Repository, name: str, viewer: Viewer) -> float:
-    with control.taking(repository, name, viewer) as job, repository.landing_lock.held():
+    with (
+        control.taking(repository, name, viewer) as job,
+        measure.turn_on_gpu(job),
+        repository.landing_lock.held(),
+    ):
         metric = job.brief.terms.metric
         assert metric
         try:

@@ -1,4 +1,4 @@
-"""What a person can do to a run: start or continue it, speak to it, land it, discard it."""
+"""Taking hold of a run, to start it or to continue it."""
 
 import os
 import secrets
@@ -8,22 +8,16 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from delegate.harness import inbox, preflight, runner, sandbox, shared, summary, waitlist
+from delegate.harness import preflight, runner, sandbox, shared, summary, waitlist
 from delegate.harness.brief import Brief, load_brief, parse_brief
 from delegate.harness.config import FILE, Config, load_config
 from delegate.harness.guards import covers
 from delegate.harness.job import Job, Viewer
-from delegate.harness.journal import Journal, Run
-from delegate.harness.names import name_of
-from delegate.harness.opencode import launch
-from delegate.harness.repository import WORKTREES, Repository
-from delegate.runtime.errors import BusyError, InputError
+from delegate.harness.journal import BRIEF_SNAPSHOT, CONFIG_SNAPSHOT, Journal, Run
+from delegate.harness.repository import Repository
+from delegate.runtime.errors import BusyError
 from delegate.runtime.files import write_atomically
 from delegate.runtime.templates import listed, render
-
-BRIEF_SNAPSHOT = "brief.md"
-CONFIG_SNAPSHOT = "config.json"
-_ATTACHED = "A person opened the conversation while the run was stopped, outside its limits."
 
 
 @dataclass(frozen=True)
@@ -36,6 +30,10 @@ class Order:
     land: bool = True
     batch: list[str] = field(default_factory=list)
     lands_as: str | None = None
+    branch: str | None = None
+    """The base of a new run, if not the branch that is checked out when it begins."""
+    config: Config | None = None
+    """That branch's."""
 
 
 def run_brief(
@@ -51,17 +49,16 @@ def run_brief(
     `started` is called once the run is ours, before the first step.
     """
     brief = brief or load_brief(path)
-    earlier = repository.latest(brief.name)
-    is_unfinished = earlier and not earlier.run.is_over and not _starts_over(earlier.run, order)
-    config = (
-        _config_of(repository, earlier)
-        if earlier and is_unfinished
-        else load_config(repository.root)
-    )
     path = path.parent.resolve() / path.name
     if not order.again and (landed := preflight.landed(repository, brief.name, path)):
         return landed
-    preflight.require_ready(repository, brief, config, order.again)
+    earlier = repository.latest(brief.name)
+    if earlier and not earlier.run.is_over and not _starts_over(earlier.run, order):
+        config, branch = _config_of(repository, earlier), earlier.run.branch
+    else:
+        config = order.config or load_config(repository.root)
+        branch = order.branch or repository.current_branch()
+    preflight.require_ready(repository, brief, config)
     links = shared.sources(repository.root, config)
 
     with _holding(repository, brief.name):
@@ -69,10 +66,13 @@ def run_brief(
             return landed
         journal = repository.latest(brief.name)
         if journal and not journal.run.is_over and _starts_over(journal.run, order):
-            _discard(_job_of(repository, journal, viewer))
+            give_up(_job_of(repository, journal, viewer))
         is_new = journal is None or journal.run.is_over
         if journal is None or is_new:
-            journal = begin(repository, brief, config, repository.relative(path), order.again)
+            journal = begin(repository, brief, config, repository.relative(path), branch)
+        journal.record(
+            brief=repository.relative(path), again=order.again if is_new else journal.run.again
+        )
         job = Job(repository.of(journal.run), journal, brief, config, viewer, links)
         for text in notes_on_start(repository, job) if is_new else []:
             job.say(text)
@@ -80,11 +80,8 @@ def run_brief(
         return journal
 
 
-def begin(
-    repository: Repository, brief: Brief, config: Config, path: str, again: bool = False
-) -> Journal:
+def begin(repository: Repository, brief: Brief, config: Config, path: str, branch: str) -> Journal:
     """The journal of a new run."""
-    branch = repository.current_branch()
     number = earlier.run.number + 1 if (earlier := repository.latest(brief.name)) else 1
     folder = repository.folder_of(brief.name) / str(number)
     repository.exclude_our_folders()
@@ -99,7 +96,6 @@ def begin(
         base=repository.tip(branch),
         owner=secrets.token_hex(8),
         started=time.time(),
-        again=again,
     )
     return Journal.create(folder, run)
 
@@ -140,82 +136,6 @@ def taking(repository: Repository, name: str, viewer: Viewer) -> Iterator[Job]:
     name = repository.find(name).run.name
     with _holding(repository, name):
         yield _job_of(repository, repository.find(name), viewer)
-
-
-def say(
-    repository: Repository, name: str, text: str, viewer: Viewer, started: Callable[[Job], None]
-) -> Journal:
-    """Get `text` to the agent. A run that nobody holds is continued, and `started` is called."""
-    journal = repository.find(name)
-    if journal.run.is_over or journal.run.phase == "clearing":
-        raise InputError(f"{name} is over, so no agent is left to hear it. Write a new brief.")
-    if not text.strip():
-        raise InputError("The message is empty. Give the text after the run's name.")
-    is_held = repository.run_lock(journal.run.name).holder()
-    if is_held and journal.run.outcome:
-        raise BusyError(
-            f"{name} is open in `delegate attach`, or is being ranked. Try again later."
-        )
-    inbox.post(journal.folder, text)
-    if is_held:
-        return journal
-    with taking(repository, name, viewer) as job:
-        preflight.require_machine(job.repository, job.config)
-        # A run that was told not to land, as an attempt is, must not land by being spoken to.
-        order = Order(land=job.run.may_land)
-        if job.run.phase in ("checking", "reviewing"):
-            job.journal.record(phase="working")
-        carry_on(job, order, started)
-        return job.journal
-
-
-def attach(repository: Repository, name: str, viewer: Viewer) -> int:
-    """Open the run's conversation in opencode, and return its exit code."""
-    journal = repository.find(name)
-    run = journal.run
-    if run.is_over or run.session is None:
-        raise InputError(
-            f"{name} has no conversation to join. Read it with `delegate logs {name}`."
-        )
-    worktree = repository.of(run).root / WORKTREES / run.name
-    if not repository.run_lock(run.name).holder():
-        with taking(repository, name, viewer) as job:
-            if _ATTACHED not in job.run.warnings:
-                job.warn(_ATTACHED)
-            return launch.open_conversation(journal.folder, worktree, run.session, is_live=False)
-    if not (journal.folder / "server.json").exists():
-        raise BusyError(f"{name} is {run.phase}, with no agent at work. Try again in a while.")
-    return launch.open_conversation(journal.folder, worktree, run.session, is_live=True)
-
-
-def land(repository: Repository, name: str, summary_only: bool, viewer: Viewer) -> Journal:
-    """Check and land what the worktree holds now, without the agent."""
-    repository.require_identity()
-    with taking(repository, name, viewer) as job:
-        preflight.require_sandbox(job.config)
-        if job.run.outcome == "discarded" or _is_being_discarded(job.run):
-            raise InputError(f"{name} was discarded. Its work is under {job.ref('work')}.")
-        if job.run.outcome == "landed":
-            return job.journal
-        if job.run.lands_as and (winner := _landed_rival(job)):
-            raise InputError(f"{winner} has landed in its place. Use `delegate discard {name}`.")
-        if job.run.phase not in ("landing", "clearing"):
-            _require_summary(job, summary_only)
-            phase = "merging" if job.run.phase == "merging" else "checking"
-            job.journal.record(phase=phase, summary_only=summary_only, outcome=None)
-        job.journal.record(outcome=None, reason="")
-        runner.advance(job, runner.Allowed(agent=False))
-        return job.journal
-
-
-def discard(repository: Repository, name: str, viewer: Viewer) -> Journal:
-    waitlist.strike_off(repository, name_of(name))
-    with taking(repository, name, viewer) as job:
-        if job.run.outcome == "landed":
-            raise InputError(f"{name} has landed. Undo it with `git revert {job.run.commit}`.")
-        if not job.run.is_over:
-            _discard(job)
-        return job.journal
 
 
 def notes_on_start(repository: Repository, job: Job) -> Iterator[str]:
@@ -260,28 +180,6 @@ def _job_of(repository: Repository, journal: Journal, viewer: Viewer) -> Job:
     return Job(repository, journal, brief, config, viewer, shared.sources(repository.root, config))
 
 
-def _landed_rival(job: Job) -> str | None:
-    journals = map(job.repository.latest, job.run.batch)
-    return next((j.run.name for j in journals if j and j.run.outcome == "landed"), None)
-
-
-def _require_summary(job: Job, summary_only: bool) -> None:
-    # After a run was continued, its earlier summary is still good as a negative result.
-    stale = "" if summary_only and job.run.session else job.run.stale_summary
-    written, name = summary.read_summary(job.worktree, stale), job.run.name
-    path = job.repository.relative(job.worktree / summary.FILE)
-    if job.run.phase in ("creating", "preparing") or written.problems:
-        raise InputError(
-            f"{name} has no summary to land. {' '.join(written.problems)} Write {path}, or let "
-            "the agent continue with `delegate run`."
-        )
-    if written.status != "done" and not summary_only:
-        raise InputError(
-            f"{name} is {written.status}, not done. Keep its summary with `delegate land {name} "
-            f"--summary-only`, or finish the work and set `Status: done` in {path}."
-        )
-
-
 def _config_of(repository: Repository, journal: Journal) -> Config:
     """Another branch's delegate.toml, or its lack of one, must not loosen a run's checks."""
     checkout, snapshot = repository.of(journal.run), journal.folder / CONFIG_SNAPSHOT
@@ -295,14 +193,14 @@ def _config_of(repository: Repository, journal: Journal) -> Config:
 def _starts_over(run: Run, order: Order) -> bool:
     """The same command continues a run that was cut short, even if it says --again."""
     was_cut_short = run.again and run.outcome in (None, "stopped", "failed", "limit")
-    return _is_being_discarded(run) or (order.again and not was_cut_short)
+    return is_being_discarded(run) or (order.again and not was_cut_short)
 
 
-def _is_being_discarded(run: Run) -> bool:
+def is_being_discarded(run: Run) -> bool:
     return run.phase == "clearing" and run.commit is None
 
 
-def _discard(job: Job) -> None:
+def give_up(job: Job) -> None:
     if job.run.phase == "landing" or job.worktree.exists():
         runner.recover(job)  # It may turn out to have landed.
     if job.run.phase != "clearing":

@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
@@ -66,11 +67,33 @@ def muster(repository: Repository, members: Sequence[Member]) -> list[Member]:
     except graphlib.CycleError as error:
         cycle = " after ".join(reversed(error.args[1]))
         raise InputError(f"`after` goes in a circle: {cycle}. Remove one link.") from None
-    config = load_config(repository.root)
+    # Fixed now, as the user may switch branches before the last member starts.
+    config, branch, names = (
+        load_config(repository.root),
+        repository.current_branch(),
+        sorted(by_name),
+    )
+    is_continued = any(_is_unfinished_in(names, repository, name) for name in names)
+    batch = []
     for each in members:
-        if each.order.again or not preflight.landed(repository, each.name, each.path):
-            preflight.require_ready(repository, each.brief, config, each.order.again, by_name)
-    return [replace(each, order=replace(each.order, batch=sorted(by_name))) for each in members]
+        # The same command continues a batch, so --again is only for those that never began.
+        again = each.order.again and not (is_continued and _has_begun(repository, each.name))
+        if again or not preflight.landed(repository, each.name, each.path):
+            preflight.require_ready(repository, each.brief, config, names)
+        order = replace(each.order, batch=names, branch=branch, config=config, again=again)
+        batch.append(replace(each, order=order))
+    return batch
+
+
+def _is_unfinished_in(batch: list[str], repository: Repository, name: str) -> bool:
+    journal = repository.latest(name)
+    return bool(
+        journal and journal.run.again and journal.run.batch == batch and not journal.run.is_over
+    )
+
+
+def _has_begun(repository: Repository, name: str) -> bool:
+    return not waitlist.standing(repository, name)
 
 
 def may_start(member: Member, ended: Mapping[str, bool], names: set[str]) -> bool | None:
@@ -122,7 +145,7 @@ def _schedule(
                 del running[key]
                 if process.exitcode < 0 and restarts[member.name] < RESTARTS:
                     restarts[member.name] += 1
-                    has_begun = not waitlist.standing(repository, member.name)
+                    has_begun = _has_begun(repository, member.name)
                     order = replace(member.order, again=member.order.again and not has_begun)
                     waiting.insert(0, replace(member, order=order))
                 else:
@@ -149,13 +172,13 @@ def _start(
     def stop_with_parent() -> None:
         while os.getppid() == parent:
             time.sleep(0.5)
-        os.kill(os.getpid(), signal.SIGTERM)
+        # It dies as its batch did, and is then continued like any run that was killed.
+        os.kill(os.getpid(), signal.SIGKILL)
 
     def work() -> None:
         threading.Thread(target=stop_with_parent, daemon=True).start()
         try:
-            while not _run_unless_held(repository, member, viewer()):
-                time.sleep(1)
+            _run_or_await(repository, member, viewer())
         except DelegateError as error:
             report.send(str(error)[:4000])
             sys.exit(DelegateError.exit_code)
@@ -168,14 +191,18 @@ def _start(
     return process, errors
 
 
-def _run_unless_held(repository: Repository, member: Member, viewer: Viewer) -> bool:
-    if repository.run_lock(member.name).holder():
-        return False  # Another delegate has it, and the batch takes it over if that one fails.
-    try:
-        control.run_brief(repository, member.path, member.order, viewer, brief=member.brief)
-    except BusyError:
-        return False
-    return True
+def _run_or_await(repository: Repository, member: Member, viewer: Viewer) -> None:
+    """If another delegate has the run, its outcome stands. It is taken over only if that one dies."""
+    lock, order = repository.run_lock(member.name), member.order
+    while True:
+        with suppress(BusyError):
+            control.run_brief(repository, member.path, order, viewer, brief=member.brief)
+            return None
+        while lock.holder():
+            time.sleep(1)
+        journal, order = repository.latest(member.name), replace(order, again=False)
+        if journal and journal.run.outcome:
+            return waitlist.strike_off(repository, member.name)
 
 
 def _read(errors: Connection) -> str | None:

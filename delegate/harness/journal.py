@@ -13,6 +13,9 @@ from delegate.runtime.files import naming_full_disk, write_atomically
 
 FORMAT = 1
 FILE = "journal.jsonl"
+# Beside it, the terms as the run last read them.
+BRIEF_SNAPSHOT = "brief.md"
+CONFIG_SNAPSHOT = "config.json"
 
 Phase = Literal[
     "creating",
@@ -164,7 +167,8 @@ class Journal:
             return Run(**values)
         except (ValueError, TypeError, KeyError, AttributeError) as error:
             raise FormatError(
-                f"{self.path} is damaged. Delete its last line: each holds the whole state."
+                f"The last line of {self.path} cannot be read ({error}). Each line holds the whole "
+                "state, so a damaged one can be removed."
             ) from error
 
 

@@ -45,17 +45,16 @@ def measure(job: Job, metric: Metric, tip: str, tree: str) -> None:
         with _the_users_to_mend():
             checks.set_up(job, base)
         checks.set_up(job, branch)
-        with turn_on_gpu(job):
-            was_quiet = _await_quiet(job)
-            job.say(f"Measuring {code(metric.key)} on the base and the branch, in turn")
-            pairs = []
-            for repeat in range(REHEARSED_REPEATS if job.rehearsal else metric.repeats):
-                values = {}
-                for side in (base, branch) if repeat % 2 == 0 else (branch, base):
-                    with _the_users_to_mend() if side == base else nullcontext():
-                        values[side] = _sample(job, metric, side)
-                pairs.append([values[base], values[branch]])
-            was_quiet = was_quiet and load_of_others(job.run.owner) < QUIET_LOAD
+        was_quiet = _await_quiet(job)
+        job.say(f"Measuring {code(metric.key)} on the base and the branch, in turn")
+        pairs = []
+        for repeat in range(REHEARSED_REPEATS if job.rehearsal else metric.repeats):
+            values = {}
+            for side in (base, branch) if repeat % 2 == 0 else (branch, base):
+                with _the_users_to_mend() if side == base else nullcontext():
+                    values[side] = _sample(job, metric, side)
+            pairs.append([values[base], values[branch]])
+        was_quiet = was_quiet and load_of_others(job.run.owner) < QUIET_LOAD
     try:
         gain_of(metric, pairs)
     except ValueError as error:

@@ -1,13 +1,14 @@
 """All that can be refused before anything is created."""
 
 import os
+import re
 from collections.abc import Collection
 from pathlib import Path
 
 from delegate.harness import sandbox, shared
-from delegate.harness.brief import Brief
+from delegate.harness.brief import Brief, load_brief
 from delegate.harness.config import FILE, Config
-from delegate.harness.journal import Journal
+from delegate.harness.journal import BRIEF_SNAPSHOT, Journal
 from delegate.harness.names import name_of
 from delegate.harness.opencode import binary
 from delegate.harness.repository import SUMMARIES, WORKTREES, Repository, require_git
@@ -17,13 +18,32 @@ from delegate.runtime.errors import InputError, SetupError
 def landed(repository: Repository, name: str, path: Path | None = None) -> Journal | str | None:
     """The run that landed or, as in a fresh clone, the path of the summary that shows it."""
     journal = repository.latest(name)
+    if journal and path and journal.run.outcome != "discarded":
+        other = repository.of(journal.run).root / journal.run.brief
+        if other.exists() and not other.samefile(path):
+            raise InputError(both_named(name, path, other))
+    winner = repository.winning_attempt(name)
+    if winner and (journal is None or winner.run.started > journal.run.started):
+        journal = winner
     if journal is None:
         summary_path = f"{SUMMARIES}/{name}.md"
-        return summary_path if repository.git.resolve(f"HEAD:{summary_path}") else None
-    other = repository.of(journal.run).root / journal.run.brief
-    if path and journal.run.outcome != "discarded" and other.exists() and not other.samefile(path):
-        raise InputError(both_named(name, path, other))
-    return journal if journal.run.outcome == "landed" else None
+        text = repository.git.ask("cat-file", "blob", f"HEAD:{summary_path}") or ""
+        return summary_path if re.match(r"---\r?\nbrief: ", text) else None
+    run, git = journal.run, repository.git
+    if run.outcome != "landed":
+        return None
+    # The user may have reset the base to before it, or rebased it, or merged and deleted it.
+    tip = git.resolve(f"refs/heads/{run.branch}") or "HEAD"
+    if not (git.is_ancestor(str(run.commit), tip) or git.resolve(f"{tip}:{run.summary}")):
+        return None
+    is_elsewhere = path and not (repository.of(run).root / run.brief).exists()
+    if (
+        path
+        and is_elsewhere
+        and (journal.folder / BRIEF_SNAPSHOT).read_text() != load_brief(path).text
+    ):
+        raise InputError(f"Another brief, {run.brief}, has landed as {name}. Rename {path}.")
+    return journal
 
 
 def work_has_landed(repository: Repository, name: str) -> bool:
@@ -36,13 +56,11 @@ def both_named(name: str, one: Path, other: Path) -> str:
 
 
 def require_ready(
-    repository: Repository, brief: Brief, config: Config, again: bool, coming: Collection[str] = ()
+    repository: Repository, brief: Brief, config: Config, coming: Collection[str] = ()
 ) -> None:
     """`coming` names the briefs that will be run before this one if it needs them."""
     require_machine(repository, config)
     journal = repository.latest(brief.name)
-    if journal is None or journal.run.is_over or again:
-        repository.current_branch()
     if journal is None or journal.run.is_over:
         _require_free_name(repository, brief.name)
     repository.require_identity()

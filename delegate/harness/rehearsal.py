@@ -8,7 +8,7 @@ from pathlib import Path
 from delegate.harness import config, control, preflight, shared, summary
 from delegate.harness.brief import load_brief
 from delegate.harness.job import Job, Viewer
-from delegate.harness.journal import Journal
+from delegate.harness.journal import BRIEF_SNAPSHOT, Journal
 from delegate.harness.repository import Repository
 from delegate.harness.scripted import MODEL, Reply, Request, scripted_model
 from delegate.research.layout import DEFINITION, REPORT, folder_of
@@ -59,7 +59,7 @@ def rehearse(
         clone = _clone(repository, branch, scratch / repository.root.name)
         order = control.Order(MODEL, _LIMITS, land=land)
         with scripted_model(_script, scratch / "opencode-home") as variables:
-            journal = control.begin(clone, brief, settings, repository.relative(path))
+            journal = control.begin(clone, brief, settings, repository.relative(path), branch)
             job = Job(
                 clone,
                 journal,
@@ -78,7 +78,7 @@ def rehearse(
 
 def study_outcome(clone: Repository, journal: Journal) -> str | None:
     """The status of the theory that the rehearsed study tested, and where its report is."""
-    study = load_brief(journal.folder / control.BRIEF_SNAPSHOT).terms.study
+    study = load_brief(journal.folder / BRIEF_SNAPSHOT).terms.study
     if not study or journal.run.outcome != "landed":
         return None
     folder = clone.root / folder_of(study)

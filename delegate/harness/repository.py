@@ -73,13 +73,20 @@ class Repository:
         folders = (folder / str(number) for number in numbers)
         return next((Journal(each) for each in folders if (each / journal.FILE).exists()), None)
 
+    def winning_attempt(self, name: str) -> Journal | None:
+        """The latest of the attempts at a brief that landed in its name."""
+        attempts = (self.latest(path.name) for path in self.folder_of("").glob(f"{name}-attempt-*"))
+        landed = [
+            each
+            for each in attempts
+            if each and each.run.outcome == "landed" and each.run.lands_as == name
+        ]
+        return max(landed, key=lambda each: each.run.started, default=None)
+
     def find(self, name_or_brief: str) -> Journal:
-        if found := self.latest(name_of(name_or_brief)):
+        name = name_of(name_or_brief)
+        if found := self.latest(name) or self.winning_attempt(name):
             return found
-        prefix = f"{name_of(name_or_brief)}-attempt-"
-        for attempt in (self.latest(name) for name in self.names() if name.startswith(prefix)):
-            if attempt and attempt.run.outcome == "landed":
-                return attempt
         raise InputError(f"There is no run named {name_or_brief!r}. `delegate ls` lists the runs.")
 
     def names(self) -> list[str]:

@@ -1,5 +1,6 @@
 """A run from start to end. Each step does its work and then journals the step that follows."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -79,9 +80,11 @@ def recover(job: Job) -> None:
 
 
 def _create(job: Job, _: Allowed) -> None:
+    if job.spent_by_batch() >= (job.limits.total_cost or math.inf):
+        return job.end_at_limit()
     job.say(f"Making {job.repository.relative(job.worktree)} from {job.run.branch}")
     worktree.create(job)
-    job.journal.record(phase="preparing", stale_summary=summary.stamp(job.worktree))
+    return job.journal.record(phase="preparing", stale_summary=summary.stamp(job.worktree))
 
 
 def _prepare(job: Job, _: Allowed) -> None:
@@ -142,8 +145,8 @@ def _one_turn(job: Job, agent: Agent) -> None:
         case "refused":
             raise SetupError(
                 f"{job.model or job.run.used_model or 'The default model'} cannot be used: {verdict.reason}\n"
-                "Put that right (`opencode models` lists names, and `opencode auth login` sets a "
-                "key), and run the same command again."
+                "Put that right, and run the same command again. `opencode models` lists names, "
+                "and `opencode auth login` sets a key."
             )
         case "limit":
             job.end_at_limit()

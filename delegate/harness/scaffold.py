@@ -37,5 +37,5 @@ def _config(root: Path) -> str:
         setup=[line for setup, _ in kinds for line in setup],
         checks=[line for _, checks in kinds for line in checks],
         shared=[name for name in ("program", "docs") if (root / name).is_dir()],
-        limits=Limits().model_dump(),
+        limits=Limits().model_dump(exclude_none=True),
     )

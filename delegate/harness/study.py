@@ -3,6 +3,7 @@
 import json
 import math
 import sys
+import tomllib
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -10,17 +11,33 @@ from typing import Any
 from delegate.harness import checks, measure, summary
 from delegate.harness.checks import Rejection
 from delegate.harness.job import Job
-from delegate.research.layout import ATTEMPT_REFS, folder_of
+from delegate.research import hashing
+from delegate.research.layout import ATTEMPT_REFS, DEFINITION, THEORIES, folder_of
+from delegate.runtime.documents import split_front_matter
+from delegate.runtime.errors import InputError
 from delegate.runtime.templates import render
 
 MAX_REPORT_CHARACTERS = 60_000
 
 
 def fingerprint(job: Job, tree: str) -> str:
-    """Changes with the study's definition, and with any code that it depends on."""
+    """Changes with the study's definition, the code that it depends on, and what is predicted."""
     from delegate.research.code import code_hash
 
-    return code_hash(job.repository.git, tree, str(job.brief.terms.study))
+    git, study = job.repository.git, str(job.brief.terms.study)
+
+    def text_of(path: str) -> str:
+        return (
+            (git.ask("cat-file", "blob", f"{tree}:{path}") or "").lstrip("\ufeff").replace("\r", "")
+        )
+
+    predictions = None
+    with suppress(ValueError, KeyError, InputError):  # The study's own commands say what is wrong.
+        theory = tomllib.loads(text_of(f"{folder_of(study)}/{DEFINITION}"))["theory"]
+        predictions = split_front_matter(text_of(f"{THEORIES}/{theory}.md"), theory)[0][
+            "predictions"
+        ]
+    return hashing.of_value([code_hash(git, tree, study), predictions])
 
 
 def is_due(job: Job, work: str) -> bool:
@@ -64,6 +81,9 @@ def findings(job: Job, landing: str | None) -> list[str]:
         + f". Tested: {inert(test['claim'])} ({inert(test['scale'])})."
         for test in job.run.verdicts
     ]
+    refs = job.repository.git("for-each-ref", "--format=%(refname)", f"{ATTEMPT_REFS}/{study}/")
+    if others := len(set(refs.split()) - {_attempt_ref(job)}):
+        lines.append(f"Other runs that attempted it: {others}. `delegate status` weighs them all.")
     if job.run.registrations > 1:
         lines.append(f"It was registered {job.run.registrations} times. Every attempt counts.")
     if landing is None:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import psutil
 
-from delegate.harness import control, runner, shared
+from delegate.harness import control, runner, shared, steering
 from delegate.harness.brief import load_brief
 from delegate.harness.config import load_config
 from delegate.harness.job import Job
@@ -101,7 +101,7 @@ class Project:
 
     def prepare(self, name="job"):
         brief, config = load_brief(self.root / f"briefs/{name}.md"), load_config(self.root)
-        journal = control.begin(self.repository, brief, config, f"briefs/{name}.md")
+        journal = control.begin(self.repository, brief, config, f"briefs/{name}.md", "main")
         links = shared.sources(self.root, config)
         job = Job(self.repository, journal, brief, config, self.view, links)
         runner.advance(job, runner.Allowed(agent=False))
@@ -114,7 +114,7 @@ class Project:
         write(self.worktree(name), {"SUMMARY.md": summary(status)})
 
     def land(self, name="job", summary_only=False):
-        return control.land(self.repository, name, summary_only, self.view).run
+        return steering.land(self.repository, name, summary_only, self.view).run
 
     # The real command, and real opencode behind it.
 

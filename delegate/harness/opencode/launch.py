@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -96,11 +97,20 @@ def _write_shell(folder: Path, environment: Mapping[str, str], hidden: Iterable[
     """The agent's shell. It would otherwise inherit the server's keys and password."""
     real = shlex.quote(shutil.which("bash", path=environment["PATH"]) or "/bin/sh")
     names = " ".join(sorted(name for name in hidden if name.isidentifier() and name.isascii()))
-    path = folder / "opencode" / "bash"
+    # Last on PATH, so that a worktree's own comes first. The user's may be in a hidden virtualenv.
+    own = _write_script(
+        folder / "opencode/bin/delegate", f'exec {shlex.quote(sys.executable)} -P -m delegate "$@"'
+    )
+    path = f'"$PATH":{shlex.quote(str(own.parent))}'
+    script = f'unset {names}\nexport PATH={path} SHELL={real}\nexec {real} "$@"'
+    return str(_write_script(folder / "opencode/bash", script))
+
+
+def _write_script(path: Path, lines: str) -> Path:
     with atomic(path) as file:
         os.fchmod(file.fileno(), 0o700)
-        file.write(f'#!/bin/sh\nunset {names}\nSHELL={real} exec {real} "$@"\n'.encode())
-    return str(path)
+        file.write(os.fsencode(f"#!/bin/sh\n{lines}\n"))
+    return path
 
 
 def _await_address(process: subprocess.Popen[bytes], log: Path, start: int) -> str:

@@ -108,7 +108,9 @@ class Turn:
                 self.may_be_over = not self._awaits_reply or self.error is not None
             case "session.error" if is_ours and "sessionID" in details:
                 error = details.get("error") or {}
-                if error.get("name") != "MessageAbortedError":
+                if error.get("name") == "MessageAbortedError":
+                    self.trails_off = True  # As when someone attached presses Esc.
+                else:
                     self.error, self.may_be_over = self.error or ProviderError.of(error), True
         return []
 

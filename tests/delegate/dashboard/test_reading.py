@@ -8,7 +8,7 @@ from delegate.dashboard import tails
 from delegate.dashboard.diffs import MAX_FILE_BYTES, diff_of
 from delegate.dashboard.lines import Span, fitted, strip_of, wrapped
 from delegate.dashboard.runs import Runs
-from delegate.harness import control, transcript
+from delegate.harness import steering, transcript
 from delegate.harness.repository import Repository
 from delegate.runtime.errors import GitError
 
@@ -44,7 +44,7 @@ def test_a_landed_diff_is_the_runs_own(project):
 
 def test_a_discarded_diff_comes_from_the_backup(project):
     project.work()
-    control.discard(project.repository, "job", project.view)
+    steering.discard(project.repository, "job", project.view)
     assert "+new" in diff(project)
 
 

@@ -158,7 +158,7 @@ def test_setup_can_fetch_submodules_and_a_sparse_checkout_hides_nothing(project)
     project.sh("git clone -q . ../lib; git -c protocol.file.allow=always submodule -q add ../lib")
     setup = ["git -c protocol.file.allow=always submodule update --init"]
     configure(project, {"far/x": ""}, setup=setup, checks=["test -f lib/a.txt -a -f far/x"])
-    project.sh("git sparse-checkout set briefs lib")
+    project.sh("git sparse-checkout set briefs")
     project.work()
 
     assert project.land().outcome == "landed"

@@ -1,14 +1,17 @@
-"""Continuing a run. Its cost is spent in advance here, so that no agent is started."""
+"""Continuing a run. Its resumes are spent in advance here, so that no agent is started."""
 
 import pytest
 
-from delegate.harness import control
+from delegate.harness import control, fleet, preflight
+from delegate.harness.brief import load_brief
+from delegate.harness.config import load_config
+from delegate.harness.scaffold import scaffold
 from delegate.runtime.errors import SetupError
 
 
 def run(project, **order):
     def spend(job):
-        job.journal.record(cost=1e6)
+        job.journal.record(is_resume=True, resumes=99)
 
     path, order = project.root / "briefs/job.md", control.Order(**order)
     return control.run_brief(project.repository, path, order, project.view, spend).run
@@ -44,3 +47,33 @@ def test_a_protected_path_that_matches_nothing_is_pointed_out(project):
     run(project)
 
     assert "Protected, but matching no committed file: `tets`." in project.said
+
+
+def test_a_landing_that_the_user_reset_away_no_longer_counts(project):
+    project.work()
+    project.land()
+    assert preflight.landed(project.repository, "job")
+
+    project.sh("git reset -q --hard HEAD^")
+    assert not preflight.landed(project.repository, "job")
+
+
+def test_a_batch_keeps_the_base_and_the_terms_that_it_started_with(project):
+    project.sh("git branch old")
+    project.commit({"delegate.toml": "checks = ['false']"})
+    members = fleet.members_of([project.root / "briefs"], control.Order())
+    (member,) = fleet.muster(project.repository, members)
+    project.sh("git switch -q old")
+
+    begun = run(project, branch=member.order.branch, config=member.order.config)
+
+    assert (begun.branch, "`false`" in begun.prompt) == ("main", True)
+
+
+def test_what_init_writes_is_a_valid_config_and_brief(project):
+    project.sh("rm briefs/job.md; touch Cargo.toml")
+
+    assert "briefs/example.md" in scaffold(project.repository)
+
+    assert load_config(project.root).checks == ["cargo test"]
+    assert load_brief(project.root / "briefs/example.md").terms.scope == ["README.md"]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from delegate.harness import control
+from delegate.harness import steering
 from delegate.runtime.errors import InputError
 
 from project import shell, wait_for
@@ -189,7 +189,7 @@ def test_discarding_keeps_edits_commits_and_outputs(project):
     )
     before = project.tip
 
-    assert control.discard(project.repository, "job", project.view).run.outcome == "discarded"
+    assert steering.discard(project.repository, "job", project.view).run.outcome == "discarded"
 
     assert (project.tip, project.worktree().exists()) == (before, False)
     assert project.sh("git show refs/delegate/job/1/work:new.txt") == "new"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from delegate.harness import control
+from delegate.harness import steering, study
 
 from scripts import Turns, bash, summarize
 
@@ -51,7 +51,11 @@ def first_commit_of(project, path):
 
 def test_the_agent_gets_the_report_and_a_refutation_lands_after_its_registration(project):
     script = Turns(
-        [bash(toy(0)), summarize(result="It will be supported.")],
+        [
+            bash(toy(0)),
+            bash("delegate study run size --pilot"),
+            summarize(result="It will be supported."),
+        ],
         [bash("mkdir -p program; echo supported > program/STATUS.md"), summarize(result="No.")],
     )
 
@@ -59,6 +63,7 @@ def test_the_agent_gets_the_report_and_a_refutation_lands_after_its_registration
         run = project.json("run", "briefs/job.md", "--resumes", "0")
 
     assert (run["state"], run["resumes"]) == ("landed", 0)
+    assert "Pilot of size" in script.tool_outputs[1]
     assert "refuted" in script.prompts[1]
     assert "P1: **refuted**" in project.read("summaries/job.md").partition("## Verified")[2]
     assert "refuted" in project.read("program/STATUS.md")
@@ -86,10 +91,20 @@ def test_a_discarded_runs_registration_still_counts(project):
     project.work(toy(0))
     project.land()
 
-    control.discard(project.repository, "job", project.view)
+    steering.discard(project.repository, "job", project.view)
 
     assert not (project.root / "studies/size/registration.json").exists()
     assert "abandoned" in project.delegate("status", "size").out
+
+
+def test_rewording_a_prediction_after_the_report_makes_the_study_due_again(project):
+    job = project.prepare()
+    before = study.fingerprint(job, "main")
+
+    project.commit({"program/theories/size.md": THEORY + "More prose."})
+    assert study.fingerprint(job, "main") == before
+    project.commit({"program/theories/size.md": THEORY.replace("more than", "less than")})
+    assert study.fingerprint(job, "main") != before
 
 
 def test_records_written_by_an_agent_never_land(project):

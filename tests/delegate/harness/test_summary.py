@@ -29,7 +29,9 @@ def test_a_status_is_read_however_it_is_dressed(head, status):
     summary = parse_summary(f"{head}\n\n{BODY}")
 
     assert (summary.status, summary.problems) == (status, [])
-    assert summary.sections["Result"] == "Faster."
+    # A status with a remark is kept above the result.
+    has_remark = "GPU" in head or "nothing" in head
+    assert summary.sections["Result"] == (f"{head}\n\n" if has_remark else "") + "Faster."
 
 
 @pytest.mark.parametrize(
