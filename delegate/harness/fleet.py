@@ -192,7 +192,7 @@ def _start(
 
 
 def _run_or_await(repository: Repository, member: Member, viewer: Viewer) -> None:
-    """If another delegate has the run, its outcome stands. It is taken over only if that one dies."""
+    """If another delegate has the run, its outcome stands. Only if it dies is it taken over."""
     lock, order = repository.run_lock(member.name), member.order
     while True:
         with suppress(BusyError):
@@ -202,7 +202,8 @@ def _run_or_await(repository: Repository, member: Member, viewer: Viewer) -> Non
             time.sleep(1)
         journal, order = repository.latest(member.name), replace(order, again=False)
         if journal and journal.run.outcome:
-            return waitlist.strike_off(repository, member.name)
+            break
+    waitlist.strike_off(repository, member.name)
 
 
 def _read(errors: Connection) -> str | None:

@@ -160,7 +160,7 @@ def _preamble(lines: list[_Line]) -> list[_Line]:
     """What the agent said above its first section, less the title and the bare status."""
     bare = re.compile(rf"\W*summary\W*|[\W\d]*(status\W*)?(:\w+:)?\W*{_WORD}\W*|[-=]+", re.I)
     text = _join([line for line in lines if line.is_code or not bare.fullmatch(line.text)])
-    return [_Line(f"{text}\n")] if text else []
+    return [_Line(text)] if text else []
 
 
 def _status(claim: str) -> str | None:
