@@ -26,9 +26,11 @@ def main() -> None:
     options = vars(parser.parse_args())
     steps = options.pop("steps")
     device, positions = require_device(options["device"]), steps * options["batch_size"]
-    settings = TrainSettings(**options, epochs=2, max_positions=positions, validation_share=0)
+    settings = TrainSettings(
+        **options, epochs=2, max_positions=positions, validation_share=0, threads=1
+    )
 
-    with tempfile.TemporaryDirectory() as folder, tuned_torch(None):
+    with tempfile.TemporaryDirectory() as folder, tuned_torch(settings.threads):
         dataset = synthesize(f"{folder}/data", positions)
         # The second epoch, since the first pays for compiling.
         whole = train(f"{folder}/data", f"{folder}/run", settings).last_epoch
