@@ -139,8 +139,9 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
             reader, columns = csv.reader(file, delimiter=delimiter), LICHESS_COLUMNS
             for row in reader:
                 cells = [cell.strip() for cell in row]
-                if {"fen", "moves"} <= {cell.lower() for cell in cells}:
-                    columns = [cell.lower() for cell in cells]
+                names = [cell.lower().replace(" ", "").replace("_", "") for cell in cells]
+                if {"fen", "moves"} <= set(names):
+                    columns = names
                 elif any(cells):
                     yield reader.line_num, dict(zip(columns, cells, strict=False))
     except OSError as error:

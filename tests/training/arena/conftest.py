@@ -1,7 +1,9 @@
 import shlex
-import subprocess
+import signal
 import sys
+from functools import partial
 from pathlib import Path
+from subprocess import PIPE, CompletedProcess, Popen
 
 import pytest
 
@@ -43,7 +45,9 @@ def start():
 
     def start(words, *arguments):
         command = [sys.executable, "-m", "delegate", *words.split(), *map(str, arguments)]
-        started.append(subprocess.Popen(command, stdout=-1, stderr=-1, text=True))
+        # A shell's background job ignores SIGINT, and would pass that on.
+        heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+        started.append(Popen(command, stdout=PIPE, stderr=PIPE, text=True, preexec_fn=heed))
         return started[-1]
 
     yield start
@@ -57,7 +61,7 @@ def delegate(start):
     def run(*arguments):
         process = start(*arguments)
         output = process.communicate()
-        return subprocess.CompletedProcess(arguments, process.returncode, *output)
+        return CompletedProcess(arguments, process.returncode, *output)
 
     return run
 
