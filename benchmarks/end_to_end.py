@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-LABEL_MINUTES, TRAIN_MINUTES = 9, 6
+LABEL_MINUTES, TRAIN_MINUTES = 12, 2.8
 TARGET = 1800
 GAMES, GAMES_ON_NEIGHBOUR = 300, 100
 
