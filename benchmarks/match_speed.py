@@ -6,6 +6,7 @@ python benchmarks/match_speed.py own [PLAYER]        our networks, beside `deleg
 
 import argparse
 import json
+import os
 import re
 import subprocess
 import sys
@@ -51,11 +52,13 @@ def beside_fastchess(fastchess: Path, pairs: int) -> None:
     def games_per_second(name: str, *command: object) -> float:
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "book.epd").write_text(book)
-            started = time.perf_counter()
+            started, used = time.perf_counter(), sum(os.times()[2:4])
             said[name] = subprocess.run(
                 list(map(str, command)), cwd=folder, capture_output=True, text=True, check=True
             ).stdout
-            return 2 * pairs / (time.perf_counter() - started)
+            seconds, cpu = time.perf_counter() - started, sum(os.times()[2:4]) - used
+            print(f"{name}: {seconds:.1f} s, and {cpu:.1f} s of CPU with its engines")
+            return 2 * pairs / seconds
 
     ours = [sys.executable, "-m", "delegate", "match", f"uci:{stockfish}", f"uci:{stockfish}"]
     ours += ["--a=depth=2", "--b=depth=1", f"--pairs={pairs}", "--book=book.epd", "--json"]

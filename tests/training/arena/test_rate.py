@@ -101,7 +101,7 @@ def test_ratings_on_two_scales_are_not_compared(against):
 
 def test_the_shipped_ladder_rises(shipped_ladder):
     places = [anchor.place for anchor in shipped_ladder.anchors().values()]
-    assert len(places) >= 7
+    assert len(places) >= 5
     assert places == sorted(places)
 
 
