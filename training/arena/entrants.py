@@ -103,10 +103,12 @@ def _own(player: OwnPlayer) -> Entrant:
     settings = player.settings
     limit = {"movetime": settings.movetime} if settings.movetime else {"sims": settings.sims}
     changed = settings.model_dump(exclude_defaults=True, exclude={"device"})
+    # A default may change with a release, and must then not pass for the same player.
+    every = hashlib.sha256(settings.model_dump_json(exclude={"device"}).encode()).hexdigest()
     what = identity(player.network, player.digest) if player.digest else player.network
     return Entrant(
         player.name,
-        " ".join([what, *_assignments(limit | changed)]),
+        " ".join([what, *_assignments(limit | changed), f"settings={every[:8]}"]),
         player.native,
         sims=None if settings.movetime else settings.sims,
         device=settings.device if player.native.batched else None,

@@ -75,7 +75,7 @@ def test_a_run_is_rated_deepened_confirmed_and_plotted(save_checkpoint, ledger):
 
     assert [result.step for result in evaluation.checkpoints] == [1, 2]
     (deep,) = evaluation.deep
-    assert deep.rating.player.setup.endswith("sims=20")
+    assert "sims=20 " in deep.rating.player.setup
     first, fresh = (
         read(ledger.store.local(ledger.results()[Task(stage, deep.checkpoint)].games))
         for stage in ("first", "fresh")

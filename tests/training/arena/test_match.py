@@ -51,15 +51,15 @@ def test_the_command_keeps_its_contract(delegate, save_checkpoint):
     assert done.returncode == 0
     assert result["interval"][0] <= result["elo"] <= result["interval"][1]
     assert (result["games"], result["distinct_games"], sum(result["pentanomial"])) == (2, 2, 1)
-    assert result["a"]["setup"].endswith("sims=8")
+    assert "sims=8 " in result["a"]["setup"]
     assert "Stockfish" in result["b"]["setup"]
     assert "sha256=" in games_in(Path("a.pgn"))[0].headers["SetupB"]
 
 
 def test_each_side_has_its_own_settings(delegate):
     done = delegate("match material material --sims 9 --b sims=3 --b cpuct=2 --pairs 1")
-    assert "material sims=9\n" in done.stdout
-    assert "material sims=3 cpuct=2.0\n" in done.stdout
+    assert "material sims=9 settings=" in done.stdout
+    assert "material sims=3 cpuct=2.0 settings=" in done.stdout
     assert len(list(Path("games").glob("*.pgn"))) == 1
 
 
@@ -117,7 +117,7 @@ def test_a_file_cut_anywhere_is_mended(player):
 def test_another_matchs_file_is_refused_and_left_alone(player):
     play(player(sims=8), player(sims=4), pairs=1)
     before = PGN.read_bytes()
-    with pytest.raises(InputError, match="SetupA: material sims=8 -> material sims=9"):
+    with pytest.raises(InputError, match="SetupA: material sims=8 .* -> material sims=9"):
         play(player(sims=9), player(sims=4), pairs=1)
     assert PGN.read_bytes() == before
 
