@@ -117,7 +117,7 @@ def test_a_file_cut_anywhere_is_mended(player):
 def test_another_matchs_file_is_refused_and_left_alone(player):
     play(player(sims=8), player(sims=4), pairs=1)
     before = PGN.read_bytes()
-    with pytest.raises(InputError, match="SetupA: material sims=8 .* -> material sims=9"):
+    with pytest.raises(InputError, match=r"SetupA: material sims=8 .* -> material sims=9"):
         play(player(sims=9), player(sims=4), pairs=1)
     assert PGN.read_bytes() == before
 

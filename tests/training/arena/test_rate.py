@@ -101,7 +101,7 @@ def test_ratings_on_two_scales_are_not_compared(against):
 
 def test_the_shipped_ladder_rises(shipped_ladder):
     places = [anchor.place for anchor in shipped_ladder.anchors().values()]
-    assert len(places) >= 5
+    assert len(places) >= 6
     assert places == sorted(places)
 
 
@@ -148,3 +148,11 @@ def test_the_command_shows_the_ladder(shipped_ladder, delegate):
     assert {"uci_elo": 1800, "depth": 8, "place": 1800, "error": 0, "games": 0} in rungs
     assert delegate("rate", "material", "--rung", 1850).returncode == 2
     assert delegate("rate", "material", "--anchor", 1000).returncode == 2
+
+
+def test_the_stored_sample_gives_its_rating_without_a_ladder(fixtures):
+    rating = recompute(fixtures / "games" / "rating.pgn")
+    (anchor,) = rating.anchors
+    assert anchor.place == pytest.approx(1800 - 168.4 - 70.4)
+    assert rating.ladder_error == pytest.approx(math.hypot(78.3, 94.0), abs=0.01)
+    assert (rating.elo, rating.bound) == (1989.69, "upper")

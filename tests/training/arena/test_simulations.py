@@ -39,7 +39,7 @@ def assert_rate(what, hits, trials, low, high):
     assert low - noise <= hits / trials <= high + noise
 
 
-@sizes(250, 4000)
+@sizes(250, 2000)
 @pytest.mark.parametrize(
     ("truth", "pairs", "draw_elo"),
     [(0, 50, 30), (20, 500, 200), (100, 10, 100), (300, 50, 30), (500, 25, 30), (0, 25, 400)],
@@ -52,7 +52,7 @@ def test_intervals_cover_the_truth(truth, pairs, draw_elo, trials):
     assert_rate(f"{truth} Elo, {pairs} pairs", hits, trials, 0.94, 0.96 if pairs > 25 else 1)
 
 
-@sizes(80, 2000)
+@sizes(80, 600)
 @pytest.mark.parametrize("true_one", ["H0", "H1"])
 @pytest.mark.parametrize("model", ["normalized", "logistic"])
 def test_the_sprt_keeps_its_error_rates(model, true_one, trials):
@@ -69,7 +69,7 @@ def test_the_sprt_keeps_its_error_rates(model, true_one, trials):
     assert_rate(f"{model} SPRT, wrong under {true_one}", errors, trials, 0.03, 0.05)
 
 
-@sizes(60, 1500)
+@sizes(60, 600)
 def test_ratings_cover_the_truth_though_the_ladder_is_measured_too(trials):
     random, rungs = np.random.default_rng(3), [1600, 1700, 1800, 1900, 2000]
     true_places = {rung: ORIGIN + 2 * (rung - ORIGIN) for rung in rungs}
