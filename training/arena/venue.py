@@ -15,7 +15,8 @@ Fixture = tuple[Game, bool, int]
 """The opening, whether side A has White, and a seed."""
 
 TYPICAL_PLIES = 120
-CPU_WIDTHS = (1, 4, 16)
+CPU_WIDTHS = (1, 8, 32)
+"""Each side is to move in about half of a thread's games, so its batch is half of this."""
 GPU_WIDTHS = (16, 64, 256)
 GPU_THREADS = 4
 """Enough to keep one thread's batch on the device while the others work on their trees."""
