@@ -69,6 +69,13 @@ class Store:
             return sorted(entry["path"] for entry in listed if not _DRAFT.search(entry["path"]))
         return []
 
+    def top_keys(self) -> list[str]:
+        """The keys that lie in no folder, sorted. No folder is entered to find them."""
+        with self._translating("listed", ""), suppress(FileNotFoundError):
+            listed = self._objects().list_with_delimiter()["objects"]
+            return sorted(entry["path"] for entry in listed if not _DRAFT.search(entry["path"]))
+        return []
+
     def local(self, key: str) -> Path:
         """A file that holds the object, to read or to map into memory."""
         return self._root / key

@@ -40,7 +40,7 @@ def list_checkpoints(location: str) -> list[Listed]:
     store = Store(location)
     if steps := saved_steps(store):
         return [Listed(checkpoint_name(n), n, store.name_of(checkpoint_key(n))) for n in steps]
-    files = [key for key in store.keys("") if "/" not in key and key.endswith(STATE_DICTS)]
+    files = [key for key in store.top_keys() if key.endswith(STATE_DICTS)]
     files.sort(key=lambda key: [int(number) for number in re.findall("[0-9]+", key)])
     return [Listed(Path(key).stem, None, store.name_of(key)) for key in files]
 
@@ -63,6 +63,12 @@ def open_checkpoint(location: str) -> Checkpoint:
 
     listed = list_checkpoints(location)
     if not listed:
+        store = Store(location)
+        if loose := [key for key in store.top_keys() if key.endswith(".safetensors")]:
+            raise InputError(
+                f"{location} is not a run's folder. Name the run, or one checkpoint, such as "
+                f"{store.name_of(loose[-1])}."
+            )
         raise InputError(
             f"There is no checkpoint at {location}. Name a checkpoint's file, or the folder of a "
             "run that `delegate train` has saved to."

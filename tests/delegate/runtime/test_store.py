@@ -26,6 +26,7 @@ def test_objects_are_written_listed_and_deleted(store):
     store.write("a", b"new")
     store.delete("bb")
     assert store.keys() == ["a", "b/2", "b/c/1"]
+    assert store.top_keys() == ["a"]
     assert store.keys("b") == store.keys("b/") == ["b/2", "b/c/1"]
     assert (store / "b").keys() == ["2", "c/1"]
     assert store.read("a") == store.local("a").read_bytes() == b"new"

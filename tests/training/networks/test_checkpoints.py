@@ -85,7 +85,16 @@ def test_a_state_dict_has_its_shape_inferred(prefix, tmp_path, perturbed):
     assert (read.architecture.name, read.digest) == ("resnet-11x4", original.digest)
 
 
+def test_a_folder_of_loose_checkpoints_is_told_from_an_empty_one(tmp_path):
+    Store(tmp_path).write(checkpoint_key(9), untrained("sparse-8").to_bytes())
+    with pytest.raises(InputError, match=r"such as .*step-000000009"):
+        open_checkpoint(str(tmp_path / "checkpoints"))
+
+
 def test_a_folder_of_state_dicts_is_a_run(tmp_path):
+    # Whatever lies below it is not walked through.
+    (tmp_path / "below").mkdir()
+    (tmp_path / "below" / "loop").symlink_to(tmp_path)
     for epoch in (5, 10, 9):
         state = module_of(untrained("resnet-1x4", seed=epoch)).state_dict()
         torch.save(state, tmp_path / f"distilled_epoch{epoch}.pt")
