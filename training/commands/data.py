@@ -6,12 +6,12 @@ from typing import Annotated, Any
 
 import typer
 
-from delegate.runtime.output import JsonFlag, duration, show, show_json, size, table
+from delegate.runtime.output import JsonFlag, duration, note, show, show_json, size, table
 from delegate.runtime.settings import with_flags
 from training.data.info import info, summary
 from training.data.label import label
 from training.data.merge import merge
-from training.data.settings import ImportSettings, LabelSettings
+from training.data.settings import OF_OWN_GAMES, ImportSettings, LabelSettings
 
 app = typer.Typer(
     help="Label, import, merge and inspect datasets.", add_completion=False, no_args_is_help=True
@@ -25,6 +25,9 @@ OutFlag = Annotated[str, typer.Option(help="The folder of the dataset to make.")
 @with_flags
 def _label(dataset: DatasetArgument, settings: LabelSettings, json: JsonFlag = False) -> None:
     """Label positions with Stockfish. Run it again to continue, or with more to extend."""
+    if settings.source:
+        for key in sorted(OF_OWN_GAMES & settings.model_fields_set):
+            note(f"warning: --{key.replace('_', '-')} has no effect with --source.")
     _save_on_sigterm()
     _print(summary(label(dataset, settings)), json)
 

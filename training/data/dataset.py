@@ -1,6 +1,7 @@
 """A dataset, opened for reading. Opening maps its shards and reads only their headers."""
 
 import hashlib
+from pathlib import PurePath
 
 from delegate.runtime.errors import FormatError, InputError
 from delegate.runtime.store import Store
@@ -8,6 +9,13 @@ from engine._native.data import Positions, Shard, split_shards
 from training.data.manifest import KEY, Manifest, Part, ShardEntry, read_manifest
 
 __all__ = ["Dataset", "Positions", "open_shard"]
+
+_CURES = {
+    ".npz": "Make one of it with `delegate data import`.",
+    **dict.fromkeys(
+        (".pgn", ".epd", ".fen"), "Make one of it with `delegate data label DATASET --source`."
+    ),
+}
 
 
 class Dataset:
@@ -20,6 +28,7 @@ class Dataset:
         self.games = sum(entry.games for entry in self.entries)
         self.bytes = sum(entry.bytes for entry in self.entries)
         self.lines = max(part.origin.lines for part in parts)
+        self.finished = not any(entry.open for entry in self.entries)
         self.has_scores = all(part.origin.scores == "absolute" for part in parts)
         self.has_results = any(entry.results for entry in self.entries)
         hashes = "".join(entry.sha256 for entry in self.entries)
@@ -43,11 +52,11 @@ def open_shard(store: Store, part: Part, entry: ShardEntry) -> Shard:
 def _open(store: Store) -> tuple[Manifest, list[Shard]]:
     manifest = read_manifest(store)
     if manifest is None:
-        cure = "import" if str(store).endswith(".npz") else "label"
-        raise InputError(
-            f"{store} is not a dataset: there is no {store.name_of(KEY)}. "
-            f"Make one with `delegate data {cure}`."
+        cure = _CURES.get(
+            PurePath(str(store)).suffix.lower(),
+            f"Name a folder with a {KEY}, as `delegate data label` makes.",
         )
+        raise InputError(f"{store} is not a dataset. {cure}")
     try:
         shards = [
             open_shard(store, part, entry) for part in manifest.parts for entry in part.shards

@@ -33,7 +33,7 @@ def summary(dataset: Dataset) -> dict[str, Any]:
         "shards": len(dataset.entries),
         "bytes": dataset.bytes,
         "bytes_per_position": round(dataset.bytes / dataset.positions, 2),
-        "finished": not any(entry.open for entry in dataset.entries),
+        "finished": dataset.finished,
         "fingerprint": dataset.fingerprint,
         "origins": [
             {**part.origin.model_dump(), "positions": part.positions, "seconds": part.seconds}

@@ -15,7 +15,7 @@ from delegate.runtime.progress import progress
 from engine._native.data import StopFlag, Teacher
 from training.data.dataset import Dataset
 from training.data.manifest import Origin
-from training.data.settings import LabelSettings
+from training.data.settings import OF_OWN_GAMES, LabelSettings
 from training.data.source import Source
 from training.data.teachers import Lesson, teach
 from training.data.writer import Writer, writing
@@ -109,8 +109,7 @@ def _origin(settings: LabelSettings, stockfish: Stockfish, source: Source | None
     if source:
         recipe |= {"source": source.path.name, "source_sha256": source.sha256}
     else:
-        of_games = {"seed", "opening_plies", "play_temperature", "random_moves"}
-        recipe |= settings.model_dump(include=of_games)
+        recipe |= settings.model_dump(include=OF_OWN_GAMES)
     return Origin(kind="label", lines=settings.lines, recipe=recipe)
 
 

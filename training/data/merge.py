@@ -3,9 +3,10 @@
 import os
 
 from delegate.runtime.errors import InputError
+from delegate.runtime.output import note
 from delegate.runtime.store import Store
 from training.data.dataset import Dataset
-from training.data.manifest import Manifest, Part, read_manifest, write_manifest
+from training.data.manifest import Manifest, Origin, Part, read_manifest, write_manifest
 
 
 def merge(locations: list[str], out: str) -> Dataset:
@@ -13,7 +14,7 @@ def merge(locations: list[str], out: str) -> Dataset:
     store = Store(out)
     parts: list[tuple[Dataset, Part]] = []
     for dataset in map(Dataset, locations):
-        if any(entry.open for entry in dataset.entries):
+        if not dataset.finished:
             raise InputError(
                 f"{dataset.store} is unfinished. Run the command that made it again first, "
                 "with a smaller budget if it should end where it is."
@@ -25,6 +26,11 @@ def merge(locations: list[str], out: str) -> Dataset:
                         f"{other.store} and {dataset.store} were made alike, so they hold the "
                         "same games. Keep the larger, or label one with another --seed."
                     )
+                if _inputs(earlier.origin) & _inputs(part.origin):
+                    note(
+                        f"warning: {other.store} and {dataset.store} come from the same seed or "
+                        "file, so games may be in both. `delegate data info` counts duplicates."
+                    )
             parts.append((dataset, part))
     merged = Manifest(merged=True, parts=tuple(_seen_from(store, *each) for each in parts))
     with store.locked():
@@ -32,6 +38,14 @@ def merge(locations: list[str], out: str) -> Dataset:
             raise InputError(f"{store} is already a dataset. Name a new folder.")
         write_manifest(store, merged)
     return Dataset(out)
+
+
+def _inputs(origin: Origin) -> set[str]:
+    """What a job's games come from, however they were labelled."""
+    recipe = origin.recipe
+    if isinstance(files := recipe.get("sources"), list):
+        return {str(file["sha256"]) for file in files if isinstance(file, dict)}
+    return {f"{origin.kind} {recipe.get('source_sha256') or recipe.get('seed')}"}
 
 
 def _seen_from(store: Store, dataset: Dataset, part: Part) -> Part:

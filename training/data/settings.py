@@ -11,6 +11,8 @@ from engine._native.data import MOST_LINES
 
 DEFAULT_POSITIONS = 100_000
 DEFAULT_DEPTH = 4
+OF_OWN_GAMES = {"seed", "opening_plies", "play_temperature", "random_moves"}
+"""The settings that shape Stockfish's own games, and so mean nothing beside a source."""
 
 
 class LabelSettings(Settings):
@@ -53,6 +55,8 @@ class LabelSettings(Settings):
                 raise ValueError(f"Write the option {option!r} as NAME=VALUE.")
             if name.strip().lower() in ("multipv", "threads"):
                 raise ValueError(f"{name} cannot be set as an option. Use --lines or --workers.")
+            if name.strip().lower() == "uci_chess960":
+                raise ValueError(f"{name} cannot be set: only standard chess is supported.")
         return self
 
     @property

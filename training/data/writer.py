@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from delegate.runtime.errors import InputError, StoreError
+from delegate.runtime.output import note
 from delegate.runtime.store import Store
 from engine._native.data import pack_shard, record_size
 from training.data.dataset import open_shard
@@ -142,9 +143,14 @@ def writing(location: str, origin: Origin) -> Iterator[Writer]:
         writer = Writer(store, _part_to_continue(store, origin))
         try:
             yield writer
-        except BaseException:
+        except BaseException as error:
             with suppress(StoreError):
                 writer.save(close=False)
+            if isinstance(error, KeyboardInterrupt):
+                note(
+                    f"Stopped, with {writer.stored.positions:,} positions saved in {store}. "
+                    "Run the command again to go on."
+                )
             raise
         writer.save(close=True)
 

@@ -1,5 +1,6 @@
 import contextlib
 import json
+import re
 import resource
 import signal
 import subprocess
@@ -16,6 +17,7 @@ from delegate.runtime.store import Store
 from training.data.dataset import Dataset
 from training.data.label import LabelSettings, label
 from training.data.manifest import read_manifest
+from training.data.merge import merge
 from training.stockfish import find_stockfish
 
 FOOLS_MATE = "1. f3 e5 2. g4 Qh4# 0-1\n"
@@ -212,3 +214,25 @@ def test_the_commands_label_merge_and_describe(data_command):
     assert "middlegame" in shown
     missing = data_command("info", "nowhere")
     assert (missing.returncode, "nowhere is not a dataset" in missing.stderr) == (2, True)
+
+
+def test_a_merge_warns_of_parts_that_share_a_seed_or_a_file(labelled, file, tmp_path, capsys):
+    labelled("a", positions=1)
+    labelled("seed", positions=1, seed=1)
+    labelled("hash", positions=1, option=["Hash=2"])
+    labelled("file", source=file("a.pgn", FOOLS_MATE))
+    labelled("copy", source=file("b.pgn", FOOLS_MATE))
+    names = ("a", "seed", "hash", "file", "copy")
+    merge([str(tmp_path / name) for name in names], str(tmp_path / "all"))
+    warned = re.findall(r"/(\w+) and \S+/(\w+) come from the same", capsys.readouterr().err)
+    assert warned == [("a", "hash"), ("file", "copy")]
+
+
+def test_flags_that_cannot_work_are_named(data_command, file):
+    source = file("a.pgn", FOOLS_MATE)
+    idle = data_command("label", "a", "--source", source, "--depth=1", "--random-moves=0.5")
+    assert (idle.returncode, "--random-moves has no effect" in idle.stderr) == (0, True)
+    with pytest.raises(ValueError, match="only standard chess"):
+        LabelSettings(option=["UCI_Chess960=true"])
+    with pytest.raises(InputError, match="--source"):
+        Dataset(str(source))

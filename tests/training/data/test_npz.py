@@ -81,7 +81,7 @@ def test_the_files_own_temperature_is_undone(arrays, imported):
     assert imported(arrays | hotter, name="hot").fingerprint == imported(arrays).fingerprint
 
 
-def test_an_interrupted_import_continues_and_still_knows_repeats(arrays, imported, monkeypatch):
+def test_a_stopped_import_continues_and_knows_repeats(arrays, imported, monkeypatch, capsys):
     add = Writer.add
 
     def add_until_interrupted(writer, records, cursor):
@@ -92,6 +92,7 @@ def test_an_interrupted_import_continues_and_still_knows_repeats(arrays, importe
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Writer, "add", add_until_interrupted)
         imported(arrays, arrays)
+    assert "Stopped, with " in capsys.readouterr().err
     assert imported(arrays, arrays).entries == imported(arrays, name="whole").entries
 
 
