@@ -7,7 +7,7 @@ from time import monotonic
 import numpy as np
 import torch
 
-from delegate.runtime.errors import TrainingError
+from delegate.runtime.errors import StoppedError, TrainingError
 from delegate.runtime.output import duration, note
 from delegate.runtime.progress import Report
 from training.data.dataset import Dataset
@@ -142,7 +142,7 @@ class Loop:
                 f"Stopped, with {self.run.latest.source} saved. Run the command again to go on."
             )
             if signal.SIGINT not in self.signals:
-                raise TrainingError(message)
+                raise StoppedError(message)
             note(message)
             raise KeyboardInterrupt
 

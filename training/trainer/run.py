@@ -1,6 +1,7 @@
 """A run: how it starts or resumes, what is saved to its folder, and what is removed."""
 
 import json
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -95,6 +96,11 @@ def open_run(store: Store, dataset: Dataset, settings: TrainSettings) -> Run:
         "fingerprint": dataset.fingerprint,
     }
     if not resumed:
+        if not dataset.finished:
+            note(
+                f"warning: {dataset.store} is unfinished. This run takes the "
+                f"{dataset.positions:,} positions that it has now, and cannot resume once it grows."
+            )
         provenance = {"recipe": recipe.model_dump(), "data": data, "first_weights": start.digest}
         return Run(store, settings, recipe, provenance, start, State())
 
@@ -150,6 +156,9 @@ def _require_unchanged(
     if not {"recipe", "data", "state"} <= saved.keys():
         raise FormatError(f"The checkpoints of {store} hold no training state. Use --init-from.")
     before = Recipe.model_validate(saved["recipe"]).model_dump()
+    was_from, now_from = before["init_from"], recipe.init_from
+    if was_from and now_from and os.path.realpath(was_from) == os.path.realpath(now_from):
+        before["init_from"] = now_from
     changes = [
         f"  --{key.replace('_', '-')}: was {_shown(before[key])}, now {_shown(value)}"
         for key, value in recipe.model_dump().items()

@@ -17,6 +17,7 @@ from delegate.runtime.errors import (
     DiskFullError,
     FormatError,
     InputError,
+    StoppedError,
     TrainingError,
 )
 from delegate.runtime.store import Store
@@ -78,7 +79,7 @@ def test_kill_9_at_random_moments_changes_no_bit(network, seed, data, run, small
 
 
 @pytest.mark.parametrize(
-    ("number", "error"), [(signal.SIGTERM, TrainingError), (signal.SIGINT, KeyboardInterrupt)]
+    ("number", "error"), [(signal.SIGTERM, StoppedError), (signal.SIGINT, KeyboardInterrupt)]
 )
 def test_a_signal_saves_the_step_in_hand(number, error, start, run, before_step, tmp_path, capsys):
     unbroken, handler = start(tmp_path / "unbroken"), signal.getsignal(number)
@@ -109,7 +110,7 @@ def test_a_budget_in_minutes_counts_the_time_before_a_restart(start, run, before
     for step in range(1, 11):
         before_step(step, lambda _: now.append(now.pop() + 60))
     before_step(4, lambda _: signal.raise_signal(signal.SIGTERM))
-    with pytest.raises(TrainingError):
+    with pytest.raises(StoppedError):
         start(epochs=None, minutes=7)
     now[0] += 3600
     trained = start(epochs=None, minutes=7)
@@ -186,3 +187,18 @@ def test_a_run_that_version_1_broke_off_is_resumed(tmp_path):
     assert after.epoch == 2
     assert after.optimizer["stem.0.weight/step"] == after.step
     assert after.training["first_weights"] == before.training["first_weights"]
+
+
+def test_the_same_first_weights_may_be_spelt_otherwise(start, tmp_path):
+    start(tmp_path / "first")
+    digest = start(init_from=str(tmp_path / "first")).digest
+    assert start(init_from=f"{tmp_path}/./first/").digest == digest
+    with pytest.raises(InputError, match="--init-from: was"):
+        start(init_from=str(tmp_path / "other"))
+
+
+def test_a_dataset_that_may_still_grow_is_warned_of(data, start, tmp_path, capsys):
+    manifest = Path(shutil.copytree(data, tmp_path / "growing"), "manifest.json")
+    manifest.write_text(manifest.read_text().replace('"open": false', '"open": true'))
+    start(data=str(manifest.parent), epochs=1)
+    assert "cannot resume once it grows" in capsys.readouterr().err
