@@ -33,13 +33,7 @@ class Go:
 
 def parse_go(words: list[str], white: bool, overhead: int, usual: SearchSettings) -> Go:
     """The limits in the `words` after `go`. With none, they are the player's `usual` ones."""
-    given = {}
-    for name, text in pairwise(words):
-        if name in NUMBERS:
-            with suppress(ValueError):
-                given[name] = min(max(int(text), 0), MOST_SIMS)
-    listed = words[words.index("searchmoves") + 1 :] if "searchmoves" in words else []
-    only = tuple(takewhile(MOVE.fullmatch, listed))
+    given, only = _numbers(words), _listed(words)
     if "infinite" in words:
         return Go(only=only, infinite=True)
 
@@ -68,6 +62,29 @@ def parse_go(words: list[str], white: bool, overhead: int, usual: SearchSettings
         only=only,
         ponder="ponder" in words,
     )
+
+
+def left_out(words: list[str], legal: list[str]) -> list[str]:
+    """Why some of the `words` after `go` will have no effect."""
+    unread = [name for name in NUMBERS if name in words and name not in _numbers(words)]
+    illegal = [move for move in dict.fromkeys(_listed(words)) if move not in legal]
+    return [f"{name} needs a whole number" for name in unread] + [
+        f"{move} is not a legal move" for move in illegal
+    ]
+
+
+def _numbers(words: list[str]) -> dict[str, int]:
+    given = {}
+    for name, text in pairwise(words):
+        if name in NUMBERS:
+            with suppress(ValueError):
+                given[name] = min(max(int(text), 0), MOST_SIMS)
+    return given
+
+
+def _listed(words: list[str]) -> tuple[str, ...]:
+    after = words[words.index("searchmoves") + 1 :] if "searchmoves" in words else []
+    return tuple(takewhile(MOVE.fullmatch, after))
 
 
 def share_of_clock(left: int, increment: int, moves_to_go: int | None) -> float:

@@ -8,7 +8,7 @@ from delegate.runtime.errors import InputError
 from engine.rules import Game
 from engine.search import Network, Player
 from engine.settings import SearchSettings
-from engine.uci.go import Go, is_settled, parse_go, perft_depth
+from engine.uci.go import Go, is_settled, left_out, parse_go, perft_depth
 from engine.uci.inbox import Inbox
 from engine.uci.info import info_lines
 from engine.uci.options import UciSettings, describe, set_option
@@ -91,6 +91,8 @@ class Session:
             return
         go = parse_go(words, game.white_to_move, self._uci.move_overhead, self._settings)
         legal = game.legal_moves()
+        for reason in left_out(words, legal):
+            self._say(f"info string go: {reason}, and is left out.")
         go = replace(go, only=tuple(move for move in go.only if move in legal))
         if not go.ponder or self._think(game, Go(only=go.only, infinite=True, ponder=True)):
             self._think(game, replace(go, ponder=False))

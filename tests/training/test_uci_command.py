@@ -164,3 +164,12 @@ def test_a_player_that_it_cannot_run_is_refused(player, cause):
     done = subprocess.run([*UCI, player], input="", capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (2, "")
     assert cause in done.stderr
+
+
+def test_a_limit_or_move_that_is_left_out_is_named():
+    lines = piped("go nodes 1e5 searchmoves e2e5 a2a3\ngo nodes 5 searchmoves e2e4\n")
+    assert [line for line in lines if line.startswith("info string")] == [
+        "info string go: nodes needs a whole number, and is left out.",
+        "info string go: e2e5 is not a legal move, and is left out.",
+    ]
+    assert best_moves(lines) == ["a2a3", "e2e4"]

@@ -23,7 +23,7 @@ def report(result: Bench, settings: BenchSettings) -> str:
     }
     figures = result.figures
     rows = [
-        [label, f"{figures[key]:,.0f} {unit}", *_comparison(key, figures)]
+        [label, f"{figures[key]:,.0f} {unit}", *_comparison(key, result)]
         for key, (label, unit) in labels.items()
         if key in figures
     ]
@@ -35,11 +35,14 @@ def report(result: Bench, settings: BenchSettings) -> str:
     return table(rows)
 
 
-def _comparison(key: str, figures: dict[str, float]) -> list[str]:
+def _comparison(key: str, result: Bench) -> list[str]:
+    figures = result.figures
     for ratio, (target, yardstick) in TARGETS.items():
         if RATIOS[ratio][0] == key and ratio in figures:
-            met = figures[ratio] >= target
-            return [f"{figures[ratio]:.2f}x {yardstick}", _verdict(f"{target:g}x", met)]
+            # Another engine's nodes are other work, so a target says nothing of them.
+            judged = not ratio.endswith("_vs_peer") or "lc0" in str(result.peer).lower()
+            verdict = _verdict(f"{target:g}x", figures[ratio] >= target) if judged else ""
+            return [f"{figures[ratio]:.2f}x {yardstick}", verdict]
     return ["", ""]
 
 

@@ -75,3 +75,9 @@ def test_bad_input_is_refused(arguments, cause):
     done = bench(*arguments)
     assert (done.returncode, done.stdout) == (2, "")
     assert cause in done.stderr
+
+
+def test_only_lc0_is_a_yardstick_with_a_target():
+    figures = {"peer_nodes_per_s": 1e5, "tree_sims_per_s": 2e5, "tree_vs_peer": 2.0}
+    assert report(Bench(figures, peer="Lc0 v0.31"), BenchSettings()).endswith("4x: missed")
+    assert report(Bench(figures, peer="Stockfish 15.1"), BenchSettings()).endswith("x the peer")
