@@ -1,5 +1,6 @@
 """`delegate status` and `delegate next`."""
 
+import gc
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
@@ -25,7 +26,7 @@ def status(
 ) -> None:
     """Show what the evidence says of each theory, counting every attempt."""
     root = Checkout.around(Path.cwd()).root
-    program = read_program(root)
+    program = _read(root)
     if theory is not None:
         _show_one(root, _find(program, theory), json)
     elif json:
@@ -47,7 +48,7 @@ def draft_next(
 ) -> None:
     """Draft a brief, under briefs/, that has an agent prepare a study of an open prediction."""
     root = Checkout.around(Path.cwd()).root
-    path, text = scaffold.draft_brief(root, _find(read_program(root), theory), prediction)
+    path, text = scaffold.draft_brief(root, _find(_read(root), theory), prediction)
     created = not (root / path).exists()
     if created:
         write_atomically(root / path, text)
@@ -56,6 +57,15 @@ def draft_next(
     else:
         said = f"Wrote {path}." if created else f"{path} exists already, and is left as it is."
         show(f"{said}\nRead it, then: delegate run {path}")
+
+
+def _read(root: Path) -> Program:
+    # Records are many small objects, none of them garbage, and the collector would scan them often.
+    gc.disable()
+    try:
+        return read_program(root)
+    finally:
+        gc.enable()
 
 
 def _find(program: Program, text: str) -> TheoryStanding:

@@ -90,11 +90,11 @@ def load_study(root: Path, study: str, history: History) -> Study:
     on_disk: dict[bytes, Registration] = {}
     for name in [*names, REGISTRATION]:
         try:
-            if (content := _read(folder / name)) is not None:
+            if (content := _read(folder, name)) is not None:
                 on_disk[content] = parse_registration(content, f"{source}/{name}")
         except DamageError as error:
             problems.append(str(error))
-    content, records = _read(folder / RECORDS) or b"", list[Record]()
+    content, records = _read(folder, RECORDS) or b"", list[Record]()
     try:
         records.extend(parse_records(content, f"{source}/{RECORDS}"))
     except DamageError as error:
@@ -124,9 +124,11 @@ def remembered_study(study: str, past: Past) -> Study:
     return replace(found, problems=list(_record_problems(found, None)))
 
 
-def _read(path: Path) -> bytes | None:
+def _read(folder: Path, name: str) -> bytes | None:
+    # `status` reads thousands of files, and pathlib costs more than a small one's hash.
     try:
-        return path.read_bytes()
+        with open(f"{folder}/{name}", "rb", buffering=0) as file:  # noqa: PTH123
+            return file.readall()
     except OSError:
         return None
 
@@ -182,7 +184,7 @@ def _record_problems(study: Study, folder: Path | None) -> Iterator[str]:
                     yield f"{name} lacks {test.metric}."
         for games in (done.games for done in record.steps.values()):
             if folder and games:
-                saved = _GAMES_FILE.fullmatch(games.path) and _read(folder / games.path)
+                saved = _GAMES_FILE.fullmatch(games.path) and _read(folder, games.path)
                 if not saved or hashing.of_bytes(saved) != games.sha256:
                     yield f"{folder_of(study.id)}/{games.path} was changed or removed."
 
