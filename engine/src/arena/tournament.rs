@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
@@ -99,10 +99,7 @@ impl Tournament {
 
     /// The next game to finish, or `None` if none does within `patience`.
     pub fn next(&self, patience: Duration) -> Option<Report> {
-        match self.reports.recv_timeout(patience) {
-            Ok(report) => Some(report),
-            Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => None,
-        }
+        self.reports.recv_timeout(patience).ok()
     }
 
     /// Abandons the games in progress, and waits until every thread and engine is gone.
