@@ -197,7 +197,7 @@ def _run_or_await(repository: Repository, member: Member, viewer: Viewer) -> Non
     while True:
         with suppress(BusyError):
             control.run_brief(repository, member.path, order, viewer, brief=member.brief)
-            return None
+            break
         while lock.holder():
             time.sleep(1)
         journal, order = repository.latest(member.name), replace(order, again=False)

@@ -143,8 +143,9 @@ def _one_turn(job: Job, agent: Agent) -> None:
             prompt = render("mishap.md" if halt else "unfinished.md", reason=verdict.reason)
             job.send_back(verdict.reason, job.run.prompt or prompt)
         case "refused":
+            model = job.model or job.run.used_model or "The default model"
             raise SetupError(
-                f"{job.model or job.run.used_model or 'The default model'} cannot be used: {verdict.reason}\n"
+                f"{model} cannot be used: {verdict.reason}\n"
                 "Put that right, and run the same command again. `opencode models` lists names, "
                 "and `opencode auth login` sets a key."
             )
