@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from delegate.harness import transcript
+from delegate.harness.config import Config
 from delegate.harness.journal import Journal
 from delegate.runtime.errors import FormatError
 
@@ -20,6 +22,8 @@ def test_the_stored_sample_opens(folder):
     assert (journal.run.outcome, journal.run.resumes) == ("landed", 1)
     phases = [run.phase for run in journal.history() if not run.outcome]
     assert phases == ["creating", "preparing", "working", "checking", "landing", "clearing"]
+    assert "agent" in {entry.kind for entry in transcript.entries(folder, lambda: False)}
+    assert Config.model_validate_json((folder / "config.json").read_text()).checks
 
 
 def test_a_write_cut_short_anywhere_leaves_the_state_before_it(folder):
