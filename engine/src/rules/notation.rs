@@ -26,16 +26,11 @@ pub fn parse_fen(text: &str) -> Result<Chess, RulesError> {
     // Test suites hold checks that no move could have given. Moves are generated rightly in those,
     // but for en passant.
     let lenient = parsed.as_setup().ep_square.is_none();
-    parsed
-        .into_position(CastlingMode::Standard)
-        .or_else(|e| {
-            if lenient {
-                e.ignore_impossible_check()
-            } else {
-                Err(e)
-            }
-        })
-        .map_err(|e| refuse(e.to_string()))
+    match parsed.into_position(CastlingMode::Standard) {
+        Err(error) if lenient => error.ignore_impossible_check(),
+        checked => checked,
+    }
+    .map_err(|e| refuse(e.to_string()))
 }
 
 /// The FEN of `position`, with an en passant square only where the capture is legal.
