@@ -15,7 +15,7 @@ from delegate.research.history import read_history
 from delegate.research.layout import REPORT, folder_of
 from delegate.research.pilot import Pilot, run_pilot
 from delegate.research.register import InvalidStudyError, read_study
-from delegate.research.report import failures, write_report
+from delegate.research.report import failures, warnings_of, write_report
 from delegate.research.run import check_study, register_study, run_study
 from delegate.research.status import present_studies
 from delegate.research.verdicts import Finding
@@ -23,6 +23,8 @@ from delegate.research.wording import figure, suggestion
 from delegate.runtime.errors import InputError
 from delegate.runtime.output import JsonFlag, duration, note, show, show_json, size, table
 from delegate.runtime.templates import render
+
+MOST_WARNINGS = 3
 
 app = typer.Typer(
     no_args_is_help=True, help="Make, check, register, run, report and audit studies."
@@ -109,6 +111,11 @@ def run(
             _show_run(error.study.run(latest, 1), json)
         raise
     _show_run(ran, json)
+    warnings = warnings_of(ran)
+    for warning in warnings[:MOST_WARNINGS]:
+        note(f"warning: {warning}")
+    if len(warnings) > MOST_WARNINGS:
+        note(f"The report has all {len(warnings):,} warnings.")
     if ran.state != "finished":
         note("Mend what failed, and run the same command again. The finished cells are kept.")
         raise typer.Exit(1)

@@ -95,7 +95,12 @@ def _of_program(program: Program) -> Iterator[_Item]:
         for attempt in standing.attempts:
             run, fate = attempt.run, attempt.fate
             key, state = f"{run.registration.hash} {run.number}", run.state
-            title = ": ".join(filter(None, [run.label, run.registration.design.title]))
+            labels = [run.label, run.registration.design.title]
+            if fate == "abandoned":
+                # Another attempt may be at the same run of the same registration.
+                key += "".join(f" {record.hash}" for record in run.records[-1:])
+                labels.insert(0, "or not yet landed")
+            title = ": ".join(filter(None, labels))
             state = state if fate == "current" else fate
             row = _row(key, f"└ {attempt.study}", state, _progress(run), title)
             yield row, partial(_study_page, run, [])

@@ -114,12 +114,12 @@ def load_study(root: Path, study: str, history: History) -> Study:
 
 
 def remembered_study(study: str, past: Past) -> Study:
-    """A study that only git still has, as far as it can be read."""
+    """A study as it was first committed, as far as it can be read."""
     registrations = [each for _, (each, _) in sorted(_first_registrations(past, {}).items())]
     records: list[Record] = []
     with suppress(DamageError):
-        longest = max((version.content for version in past.records), key=len, default=b"")
-        records.extend(parse_records(longest, f"{folder_of(study)}/{RECORDS}"))
+        content = b"\n".join(line for line, _ in _first_lines(past))
+        records.extend(parse_records(content, f"{folder_of(study)}/{RECORDS}"))
     found = Study(study, registrations, records)
     return replace(found, problems=list(_record_problems(found, None)))
 
@@ -143,6 +143,14 @@ def _first_registrations(
                 version.content, version.commit
             )
             first.setdefault(each.number, (each, version))
+    return first
+
+
+def _first_lines(past: Past) -> list[tuple[bytes, Version]]:
+    """A record's first version is the true one, so restoring it mends the study."""
+    first: list[tuple[bytes, Version]] = []
+    for version in past.records:
+        first += [(line, version) for line in version.content.splitlines()[len(first) :]]
     return first
 
 
@@ -196,10 +204,7 @@ def _history_problems(
     past: Past,
     cut_at: frozenset[str],
 ) -> Iterator[str]:
-    # A line's first version is the true one, so restoring it mends the study.
-    first: list[tuple[bytes, Version]] = []
-    for version in past.records:
-        first += [(line, version) for line in version.content.splitlines()[len(first) :]]
+    first = _first_lines(past)
     for number, (line, version) in enumerate(first, 1):
         if lines[number - 1 : number] != [line]:
             yield (

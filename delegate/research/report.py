@@ -51,6 +51,10 @@ def failures(records: list[Record]) -> list[str]:
     return [f"arm {r.arm}, seed {r.seed}: {r.error}" for r in records if r.error is not None]
 
 
+def warnings_of(run: Run) -> list[str]:
+    return [*_unvarying([run]), *_warnings(list(run.records))]
+
+
 def _render(study: Study, figures: dict[str, str]) -> str:
     latest = study.registrations[-1]
     spent = {done.key: done for record in study.records for done in record.steps.values()}
@@ -64,7 +68,7 @@ def _render(study: Study, figures: dict[str, str]) -> str:
         steps=list(_rows(latest.design)),
         amendments=list(zip(study.registrations, study.registrations[1:], strict=False)),
         failures=failures(study.records),
-        warnings=[*_unvarying(study), *_warnings(study.records)],
+        warnings=[*_unvarying(study.runs_of(latest)), *_warnings(study.records)],
         seconds=duration(sum(done.seconds for done in spent.values())),
         cpu_seconds=duration(sum(done.cpu_seconds for done in spent.values())),
         steps_run=len(spent),
@@ -121,10 +125,8 @@ def _table(run: Run) -> list[list[str]]:
     return rows
 
 
-def _unvarying(study: Study) -> Iterator[str]:
-    for finding in (
-        each for run in study.runs_of(study.registrations[-1]) for each in run.findings
-    ):
+def _unvarying(runs: list[Run]) -> Iterator[str]:
+    for finding in (each for run in runs for each in run.findings):
         if len(finding.values) > 1 and len(set(finding.values)) == 1:
             yield (
                 f"{finding.test.subject} is the same for every seed, so its interval has no "

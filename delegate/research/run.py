@@ -81,18 +81,25 @@ def run_study(
 
 
 def ready_versions(checkout: Checkout, draft: Draft, plan: Plan) -> Versions:
-    versions = versions_now(checkout, _scope(draft), plan)
     for node in plan:
-        node.step.require_ready()
-    return versions
+        try:
+            node.step.require_ready()
+        except InputError as error:
+            raise InputError(f"{plan.place(node.arm, node.name)}: {error}") from error
+    return versions_now(checkout, _scope(draft), plan)
 
 
 def cache_for(
     checkout: Checkout, draft: Draft, plan: Plan, versions: Versions, pilot: bool = False
 ) -> Cache:
     def confirm() -> None:
-        files = versions_now(checkout, _scope(draft), plan).files
-        if changed := changed_paths(versions.files, files):
+        now = versions_now(checkout, _scope(draft), plan)
+        if changed := changed_paths(versions.tools, now.tools):
+            raise InputError(
+                f"{listed(changed)} changed while {draft.study} ran, so the last step is not "
+                "kept. Restore that and run the study again to continue, or use --amend."
+            )
+        if changed := changed_paths(versions.files, now.files):
             raise InputError(
                 f"The code changed while {draft.study} ran, in {listed(changed)}, so the last step "
                 "is not kept. Restore that and run the study again to continue. If those files "

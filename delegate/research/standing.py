@@ -11,11 +11,16 @@ from delegate.research.verdicts import Finding
 Status = Literal["untested", "supported", "refuted", "contested", "inconclusive"]
 Fate = Literal["current", "amended", "abandoned"]
 
+FATES_IN_WORDS = {"amended": "amended", "abandoned": "abandoned or not yet landed"}
+"""Git cannot tell a run that was given up from one that is still on its way."""
+
 
 @dataclass(frozen=True)
 class Attempt:
     run: Run
     fate: Fate
+    committed: Run | None = None
+    """If the run is invalid, the same run as it was first committed."""
 
     @property
     def study(self) -> str:
@@ -39,8 +44,18 @@ class Evidence:
         return next((verdict for verdict in order if verdict in verdicts), None)
 
     @property
+    def was_refuted(self) -> bool:
+        """Whether it refuted the prediction before it was made invalid."""
+        run, tests = self.attempt.committed, [finding.test for finding in self.findings]
+        return run is not None and any(
+            finding.verdict == "refuted" and finding.test in tests for finding in run.findings
+        )
+
+    @property
     def counts_as(self) -> str | None:
-        """Dropping a study or rewording a claim neither buries a refutation nor wins support."""
+        """No dropping, damaging or rewording buries a refutation, or wins support."""
+        if self.was_refuted:
+            return "refuted"
         set_aside = self.reworded or self.attempt.fate == "abandoned"
         return None if set_aside and self.verdict == "supported" else self.verdict
 
@@ -48,8 +63,12 @@ class Evidence:
     def source(self) -> str:
         """The study, and all that a reader must know of this attempt."""
         attempt = self.attempt
-        fate = "" if attempt.fate == "current" else attempt.fate
-        remarks = [attempt.run.label, fate, "earlier wording" * self.reworded]
+        remarks = [
+            attempt.run.label,
+            FATES_IN_WORDS.get(attempt.fate),
+            "earlier wording" * self.reworded,
+            "refuted as first committed" * self.was_refuted,
+        ]
         return attempt.study + (f" ({', '.join(filter(None, remarks))})" if any(remarks) else "")
 
 
@@ -86,11 +105,9 @@ class TheoryStanding:
 
     @property
     def tally(self) -> str:
-        """`3 (1 amended, 1 abandoned)`."""
+        """`3 (1 amended, 1 invalid)`."""
         fates = [attempt.fate for attempt in self.attempts]
-        kinds = [
-            f"{fates.count(fate)} {fate}" for fate in ("amended", "abandoned") if fate in fates
-        ]
+        kinds = [f"{fates.count(f)} {words}" for f, words in FATES_IN_WORDS.items() if f in fates]
         if invalid := sum(not attempt.run.valid for attempt in self.attempts):
             kinds.append(f"{invalid} invalid")
         return f"{len(fates)}" + (f" ({', '.join(kinds)})" if kinds else "")

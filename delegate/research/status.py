@@ -8,10 +8,13 @@ from pathlib import Path
 from delegate.research.evidence import Run, load_study, remembered_study
 from delegate.research.history import read_attempts, read_history
 from delegate.research.layout import DEFINITION, ID, REGISTRATION, STUDIES, THEORIES
-from delegate.research.standing import Attempt, TheoryStanding, standing_of
+from delegate.research.standing import Attempt, Fate, TheoryStanding, standing_of
 from delegate.research.theory import Theory, load_theory, theory_ids
 from delegate.research.wording import inert
 from delegate.runtime.git import Git
+
+Stage = tuple[str, int, str]
+"""A registration, the number of a run of it, and the last record so far."""
 
 
 @dataclass(frozen=True)
@@ -51,24 +54,39 @@ def render_program(program: Program) -> str:
 
 def _attempts(root: Path, problems: list[str]) -> Iterator[Attempt]:
     git, present = Git(root), present_studies(root)
-    history, counted = read_history(git), set()
+    history, counted = read_history(git), set[Stage]()
     for name in present:
         study = load_study(root, name, history)
         problems += study.problems
-        for run in study.runs:
-            counted.add(_identity(run))
-            yield Attempt(
-                run, "current" if run.registration is study.registrations[-1] else "amended"
-            )
+        past = history.studies.get(name)
+        first = remembered_study(name, past) if past and study.problems else None
+        # Records that were dropped may have been all that there was of a replication.
+        runs = {_name(run): run for run in (first.runs if first else [])}
+        for key in sorted({*runs, *map(_name, study.runs)}):
+            number, replication = key
+            registration = next(each for each in study.registrations if each.number == number)
+            run, committed = study.run(registration, replication), runs.get(key)
+            counted.update(_stages(run), _stages(committed or run))
+            fate: Fate = "current" if registration is study.registrations[-1] else "amended"
+            yield Attempt(run, fate, committed)
 
     removed = [(name, past) for name, past in history.studies.items() if name not in present]
     remembered = (remembered_study(*each) for each in [*removed, *read_attempts(git)])
-    # Several refs may hold one run, each as far as it had got.
-    runs = sorted((run for study in remembered for run in study.runs), key=lambda r: len(r.records))
-    fullest = {_identity(run): run for run in runs if _identity(run) not in counted}
-    for run in sorted(fullest.values(), key=lambda r: (r.registration.registered, r.number)):
+    # Several refs may hold one run, each as far as it had got, or separate runs of one design.
+    others = []
+    for run in sorted((r for s in remembered for r in s.runs), key=lambda r: -len(r.records)):
+        if (stages := _stages(run))[-1] not in counted:
+            counted.update(stages)
+            others.append(run)
+    for run in sorted(others, key=lambda r: (r.registration.registered, r.number)):
         yield Attempt(run, "abandoned")
 
 
-def _identity(run: Run) -> tuple[str, int]:
-    return run.registration.hash, run.number
+def _name(run: Run) -> tuple[int, int]:
+    return run.registration.number, run.number
+
+
+def _stages(run: Run) -> list[Stage]:
+    """Each point that the run has passed, from its start."""
+    hashes = ["", *(record.hash for record in run.records)]
+    return [(run.registration.hash, run.number, last) for last in hashes]

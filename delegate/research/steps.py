@@ -126,7 +126,7 @@ class Step(Settings):
         return {}
 
     def require_ready(self) -> None:
-        """Raise `SetupError` if it cannot run on this machine as it is."""
+        """Raise `SetupError` if it cannot run on this machine, or `InputError` if on none."""
 
     def extent(self) -> str | None:
         """A few words on its size, to stand beside a verdict."""

@@ -210,3 +210,8 @@ def test_text_from_a_definition_stays_text_in_the_report(lab):
     lab.edit('"Sugar against none"', r'"<img src=x> | [a](b) \u001b[31m{{ 7 * 7 }}"')
     lab("study register cake")
     assert lab.report.startswith(r"# \<img src=x> \| [a]\(b) {{ 7 \* 7 }}")
+
+
+def test_a_step_that_ignores_its_seed_is_pointed_out_beside_the_verdict(lab):
+    lab.hook("DELEGATE_SEED=1")
+    assert "is the same for every seed" in lab("study run cake").err

@@ -80,6 +80,33 @@ def test_an_attempt_that_never_landed_is_counted_and_gives_no_support(lab):
     assert (status["status"], status["attempts"], status["abandoned"]) == ("supported", 2, 1)
 
 
+def test_a_discarded_refutation_counts_though_its_registration_had_landed(lab):
+    lab.edit("above = 2", "above = 20")
+    lab("study register cake")
+    for ref in ("one-1", "two-1"):
+        lab.git("checkout", "--quiet", "--detach", "main")
+        lab("study run cake")
+        lab.git("update-ref", f"refs/delegate/studies/cake/{ref}", "HEAD")
+    lab.git("checkout", "--quiet", "main")
+    status = lab.status()
+    assert (status["status"], status["abandoned"]) == ("refuted", 2)
+    assert "in cake (abandoned or not yet landed)" in lab("status").out
+
+    lab.git("merge", "--quiet", "--ff-only", "refs/delegate/studies/cake/two-1")
+    assert "attempts: 2 (1 abandoned or not yet landed)" in lab("status").out
+
+
+def test_damaging_a_study_does_not_bury_its_refutation(lab):
+    lab.copy_study("kind")
+    lab("study run kind")
+    lab.edit("above = 2", "above = 20")
+    lab("study run cake")
+    lab.write("studies/cake/records.jsonl", "no records\n" * 2000)
+    lab.commit()
+    assert lab.status()["status"] == "contested"
+    assert "invalid in cake (refuted as first committed)" in lab("status").out
+
+
 def test_next_drafts_a_brief_for_the_open_prediction(lab):
     lab("study run cake")
     assert lab("next sugar --json").json == {"brief": "briefs/sugar-p2.md", "created": True}
