@@ -150,6 +150,8 @@ def audit_studies(
         show_json({"passed": passed, "studies": results} if study is None else results[0])
     else:
         show("\n".join(line for each in audits for line in _audit_lines(each)) or "No studies.")
+    for name in sorted(history.studies.keys() - {*names}) if study is None else ():
+        note(f"warning: {folder_of(name)} was registered and is gone. `status` still counts it.")
     if not passed:
         raise typer.Exit(1)
 

@@ -1,6 +1,7 @@
 """`report.md` and its figures, made from a study's registrations and records alone."""
 
 import json
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -127,7 +128,8 @@ def _table(run: Run) -> list[list[str]]:
 
 def _unvarying(runs: list[Run]) -> Iterator[str]:
     for finding in (each for run in runs for each in run.findings):
-        if len(finding.values) > 1 and len(set(finding.values)) == 1:
+        values = finding.values
+        if len(values) > 1 and math.isclose(min(values), max(values), rel_tol=1e-12):
             yield (
                 f"{finding.test.subject} is the same for every seed, so its interval has no "
                 "width. Check that the steps use their seed."

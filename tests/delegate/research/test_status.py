@@ -54,6 +54,7 @@ def test_removing_a_study_does_not_bury_its_refutation(lab):
     lab.commit()
     status = lab.status()
     assert (status["status"], status["abandoned"]) == ("refuted", 1)
+    assert "studies/cake was registered and is gone" in lab("study audit").err
 
 
 def test_rewording_a_prediction_takes_away_its_support(lab):
