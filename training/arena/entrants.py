@@ -2,9 +2,10 @@
 
 import functools
 import hashlib
+import os
 import shlex
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -20,6 +21,9 @@ from engine.search import Player
 from training.arena.handicap import depth_for
 from training.players import OwnPlayer, PlayerSettings, StockfishPlayer, UciPlayer, resolve
 from training.stockfish import SECONDS_TO_START, Stockfish, find_stockfish
+
+SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".jar", ".rb", ".pl")
+"""An argument like this is the engine itself. Any other file may be one that the engine writes."""
 
 stockfish_at = functools.cache(find_stockfish)
 
@@ -99,6 +103,27 @@ def identity(name: str, sha256: str) -> str:
     return f"{name} sha256={sha256[:16]}"
 
 
+def program_identity(command: Sequence[str]) -> str:
+    """What an engine calls itself, and the hash of its program and of any script that it runs."""
+    calls_itself, digest = _probe(tuple(command)).name, hashlib.sha256()
+    scripts = [word for word in command[1:] if word.endswith(SCRIPT_SUFFIXES)]
+    for path in map(Path, [shutil.which(command[0]) or command[0], *scripts]):
+        digest.update(path.read_bytes() if os.path.isfile(path) else b"")  # noqa: PTH113
+    return identity(calls_itself, digest.hexdigest())
+
+
+def idle_settings(text: str, keys: Iterable[str]) -> str | None:
+    """Says which of the settings that were given to a PLAYER do nothing for it, if any."""
+    outside = {*SideSettings.model_fields} - {*PlayerSettings.model_fields}
+    heeded = {*PlayerSettings.model_fields}
+    if text.startswith("stockfish:"):
+        heeded = outside
+    elif text.startswith("uci:"):
+        heeded = outside | {"sims", "movetime"}
+    idle = sorted({*keys} - heeded)
+    return f"{text} makes no use of {' or '.join(idle)}." if idle else None
+
+
 def _own(player: OwnPlayer) -> Entrant:
     settings = player.settings
     limit = {"movetime": settings.movetime} if settings.movetime else {"sims": settings.sims}
@@ -116,13 +141,10 @@ def _own(player: OwnPlayer) -> Entrant:
 
 
 def _engine(name: str, command: Sequence[str], settings: SideSettings) -> Entrant:
-    calls_itself = _probe(tuple(command)).name
-    with Path(shutil.which(command[0]) or command[0]).open("rb") as program:
-        digest = hashlib.file_digest(program, "sha256").hexdigest()
     limits = settings.model_dump(include={"depth", "movetime"}, exclude_none=True)
     return _outside(
         name,
-        f"{identity(calls_itself, digest)} {shlex.join(command[1:])}",
+        f"{program_identity(command)} {shlex.join(command[1:])}",
         command,
         settings.option,
         limits or {"nodes": settings.sims},

@@ -56,13 +56,16 @@ class Ladder:
             parse(Measurements, shipped.read_bytes(), shipped).links if shipped.exists() else {}
         )
 
-    def chain(self, rung: int, pairs: int | None = None) -> Chain:
-        """The steps from the origin to `rung`, each measured first if it has under `pairs`."""
+    def require_rung(self, rung: int) -> None:
         if rung not in self.rungs:
             raise InputError(
                 f"{rung} is not a rung of {self.stockfish.name}'s ladder. "
                 f"Choose from {', '.join(map(str, self.rungs))}."
             )
+
+    def chain(self, rung: int, pairs: int | None = None) -> Chain:
+        """The steps from the origin to `rung`, each measured first if it has under `pairs`."""
+        self.require_rung(rung)
         if rung == ORIGIN:
             return ()
         towards_origin = self.rungs[self.rungs.index(rung) + (1 if rung < ORIGIN else -1)]

@@ -29,7 +29,9 @@ def match_text(result: MatchResult, pgn: object) -> str:
     if result.normalized_interval:
         low, high = result.normalized_interval
         rows.append(["Normalized Elo", f"{result.normalized_elo:+.0f} [{low:+.0f}, {high:+.0f}]"])
-    rows += [["Likelihood of superiority", f"{result.los:.1%}"], _endings(result.endings)]
+    if result.counted_pairs:
+        rows.append(["Likelihood of superiority", f"{result.los:.1%}"])
+    rows.append(_endings(result.endings))
     if result.sprt:
         rows.append(["SPRT", _sprt(result.sprt)])
     return with_warnings(table(rows), result.warnings)
@@ -49,7 +51,7 @@ def rating_text(rating: Rating, pgn: object) -> str:
             str(anchor.uci_elo),
             f"{anchor.place:.0f}",
             f"+{anchor.wins} ={anchor.draws} -{anchor.losses}",
-            figure(anchor),
+            figure(anchor) if rating.counted_pairs else "unknown",
             "" if anchor.used else "too far: left out",
         ]
         for anchor in rating.anchors

@@ -59,4 +59,4 @@ def _text(evaluation: stage.Evaluation) -> str:
         *(f"{r.checkpoint}: {text}" for r in evaluation.checkpoints for text in r.rating.warnings),
         *(f"an attempt at {f.stage}/{f.checkpoint} failed: {f.error}" for f in evaluation.failures),
     ]
-    return with_warnings("\n".join(lines), warnings)
+    return with_warnings("\n".join(lines), list(dict.fromkeys(warnings)))

@@ -14,7 +14,7 @@ from training.arena.handicap import depth_for
 from training.arena.ladder import Ladder
 from training.arena.puzzles import PuzzleScore, PuzzleSettings, solve
 from training.arena.text import rating_text
-from training.commands.match import PgnFlag, report
+from training.commands.match import PgnFlag, report, warn_of_idle
 from training.players import FORMS
 
 
@@ -42,6 +42,7 @@ def rate(
         _show_ladder(settings, json)
         return
     entrant = enter(player, side, settings.stockfish)
+    warn_of_idle(player, side.model_dump(exclude_defaults=True))
     if suite.puzzles:
         _show_puzzles(solve(entrant, suite.puzzles, suite.max_puzzles, settings.threads), json)
         return

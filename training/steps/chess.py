@@ -17,10 +17,13 @@ class ChessStep(Step):
 
     def require_ready(self) -> None:
         require_fresh_build()
-        if (device := getattr(self, "device", "cpu")) != "cpu":
+        for device in sorted(self.devices() - {"cpu"}):
             from training.networks.modules import require_device
 
             require_device(device)
+
+    def devices(self) -> set[str]:
+        return {getattr(self, "device", "cpu")}
 
     def narrowed(self, stage: type[S], **replaced: object) -> S:
         """The stage's own settings, with the seed and the inputs of one job put in."""

@@ -14,12 +14,21 @@ from delegate.runtime.errors import EngineError, InputError
 from delegate.runtime.settings import validated
 from training.arena import audit
 from training.arena.elo import HORIZON
-from training.arena.entrants import Entrant, SideSettings, enter
+from training.arena.entrants import (
+    Entrant,
+    SideSettings,
+    enter,
+    idle_settings,
+    program_identity,
+    stockfish_at,
+)
+from training.arena.ladder import Ladder
 from training.arena.match import PAIRS, MatchSettings, play_match
 from training.arena.pairing import GameSettings
 from training.arena.rate import GAMES, GAMES_FOR_PRECISION, RateSettings, rate
 from training.arena.rating import Rating
 from training.arena.standing import MatchResult
+from training.players import UciPlayer, resolve
 from training.steps import pace
 from training.steps.chess import NETWORK, ChessStep, stockfish_version
 from training.steps.networks import network_of
@@ -45,6 +54,18 @@ class Playing(GameSettings, SideSettings, ChessStep):
     def planned_games(self) -> int:
         raise NotImplementedError
 
+    def sides(self) -> list[tuple[str, SideSettings]]:
+        return [(self.player, self.narrowed(SideSettings))]
+
+    def devices(self) -> set[str]:
+        return {side.device for _, side in self.sides()}
+
+    def require_ready(self) -> None:
+        super().require_ready()
+        for text, side in self.sides():
+            if _is_outside(text):
+                enter(text, side, self.stockfish)
+
     @classmethod
     def recompute(cls, games: Path) -> Mapping[str, float]:
         return _metrics(audit.recompute(games))
@@ -56,6 +77,9 @@ class Playing(GameSettings, SideSettings, ChessStep):
     def tools(self) -> Mapping[str, str]:
         outside = any(text.startswith("stockfish:") for text in self.players.values())
         found = stockfish_version(self.stockfish) if outside or isinstance(self, Rate) else {}
+        for text in filter(_is_outside, self.players.values()):
+            if isinstance(player := resolve(text, SideSettings()), UciPlayer):
+                found[text] = program_identity(player.command)
         return {"onnxruntime": version("onnxruntime"), **found}
 
     def spread(self, metric: str) -> tuple[float, float] | None:
@@ -125,6 +149,9 @@ class Match(Playing):
         return _result(*play_match(a, b, settings, job.out.local(PGN)))
 
     def objection(self, inputs: Origins) -> str | None:
+        for key, (text, _) in zip("ab", self.sides(), strict=True):
+            if idle := idle_settings(text, getattr(self, key)):
+                return f"{key}: {idle} Remove that."
         a, b = ((inputs.get(text, text), side) for text, side in self.sides())
         if a != b:
             return None
@@ -167,8 +194,14 @@ class Rate(RateSettings, Playing):
     def planned_games(self) -> int:
         return self.games or GAMES
 
+    def require_ready(self) -> None:
+        super().require_ready()
+        self.scale()
+        if self.rung is not None:
+            Ladder(stockfish_at(self.stockfish)).require_rung(self.rung)
+
     def run(self, job: Job) -> Result:
-        player = self._enter(job, self.player, self.narrowed(SideSettings))
+        player = self._enter(job, *self.sides()[0])
         settings = self.narrowed(RateSettings, **self._terms(job))
         return _result(*rate(player, settings, job.out.local(PGN)))
 

@@ -1,5 +1,6 @@
 import json
 import signal
+import sys
 import time
 from pathlib import Path
 
@@ -154,7 +155,22 @@ def test_an_engine_that_always_fails_gives_no_result(player, faulty, delegate):
 
     done = delegate("match", faulty("crash"), "material", "--pairs", 1)
     assert done.returncode == 1
-    assert "unknown" in done.stdout
+    assert "unknown" in done.stdout and "superiority" not in done.stdout
+
+
+def test_an_edited_script_is_another_engine(player):
+    script = Path("engine.py")
+    script.write_text(Path(__file__).with_name("faulty_engine.py").read_text())
+    text = f"uci:{sys.executable} engine.py crash"
+    before = player(text).setup
+    script.write_text(script.read_text() + "# Mended.\n")
+    assert player(text).setup != before
+
+
+def test_a_setting_that_does_nothing_for_its_side_is_pointed_out(delegate):
+    done = delegate("match material material --pairs 1 --sims 2 --a depth=9 --b sims=3")
+    assert (done.returncode, done.stderr.count("makes no use")) == (0, 1)
+    assert "material makes no use of depth." in done.stderr
 
 
 @pytest.mark.parametrize(

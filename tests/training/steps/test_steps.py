@@ -18,6 +18,7 @@ from delegate.runtime.errors import InputError, SetupError
 from delegate.runtime.git import Git
 from engine.build import require_fresh_build
 from training.data.synthetic import synthesize
+from training.stockfish import find_stockfish
 
 THEORY = "---\ntitle: Soft targets help\npredictions:\n  P1: They do.\n---\n"
 STUDY = """title = "Soft against hard"
@@ -215,6 +216,7 @@ def test_a_pilot_runs_even_if_shrinking_makes_the_arms_alike(tmp_path):
         ('"hard.net"', '"hrad.net"', "did you mean `hard.net`"),
         ('"hard.net"', '"data"', "makes no network"),
         ("sims = 8", "b.sim = 8", "did you mean `sims`"),
+        ("sims = 8", "a.depth = 8", "makes no use of depth"),
         ("duel.elo", "duel.ello", "did you mean `elo`"),
         ('arms = ["soft"]', "", "the same player"),
         ('data = "held"', 'data = "data"', "learns from"),
@@ -229,6 +231,32 @@ def test_a_pilot_runs_even_if_shrinking_makes_the_arms_alike(tmp_path):
 def test_a_faulty_design_is_refused_before_any_compute(tmp_path, old, new, said):
     with pytest.raises(InputError, match=f"studies/s/study.toml.*{said}"):
         load_draft(checkout_with(tmp_path, STUDY.replace(old, new, 1)), "s")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ('"material"', '"stockfish:18OO"', "whole number"),
+        ('"material"', '"stockfish:9999"', "takes UCI_Elo from"),
+        ("anchor = 1500", "anchor = 15", "takes UCI_Elo from"),
+        ("anchor = 1500", "rung = 1850", "not a rung"),
+    ],
+)
+def test_a_mistyped_opponent_is_refused_before_registering(tmp_path, old, new, said):
+    checkout = checkout_with(tmp_path, ONE_RUN.replace(old, new))
+    for command in (check_study, run_study):
+        with pytest.raises(InputError, match=f"study.toml: steps.strength: .*{said}"):
+            command(checkout, "s")
+    assert not (checkout.folder("s") / "registration.json").exists()
+
+
+def test_an_outside_engine_may_not_change_under_a_study(tmp_path):
+    script = tmp_path / "engine.sh"
+    script.write_text(f"exec {find_stockfish(None).path}\n")
+    edit = f'[steps.edit]\nkind = "command"\nrun = "echo >> {script}; echo {{}}"\n[steps.strength]'
+    study = ONE_RUN.replace('"material"', f'"uci:sh {script}"').replace("[steps.strength]", edit)
+    with pytest.raises(InputError, match=r"engine\.sh` changed while s ran"):
+        run_study(checkout_with(tmp_path / "repository", study), "s")
 
 
 def test_code_imported_from_another_checkout_is_refused(tmp_path):
