@@ -15,6 +15,7 @@ MAX_NESTING = 20
 
 _OPENING = re.compile(r"---[ \t]*\n")
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.MULTILINE)
+_NUMBER_SIGN = re.compile(r" #\d")
 _KEY_LINE = re.compile(r"""[ \t]*(?:["']?[\w-]+["']?[ \t]*[:=]|\{)""")
 
 
@@ -67,7 +68,7 @@ def _parse_yaml(block: str, source: object) -> dict[str, Any]:
         problem = getattr(error, "problem", None) or error
         raise InputError(
             f"{source}{where}: the front matter is not valid YAML: {problem}. "
-            "Indent with spaces, and quote a value that holds `: ` or starts with a symbol."
+            "Indent with spaces, and quote a value that holds `: ` or ` #`, or starts with a symbol."
         ) from error
     if not isinstance(values, dict):
         raise InputError(f"{source}: the front matter must be lines of `key: value`.")
@@ -81,6 +82,9 @@ def _check_shape(block: str) -> None:
         depth -= isinstance(event, yaml.CollectionEndEvent)
         if depth > MAX_NESTING:
             raise _refusal(f"it nests more than {MAX_NESTING} levels deep", event)
+        is_bare = isinstance(event, yaml.ScalarEvent) and not event.style
+        if is_bare and _NUMBER_SIGN.match(block, event.end_mark.index):
+            raise _refusal("`#` starts a comment, which would cut this value short", event)
         if isinstance(event, yaml.AliasEvent):  # A few lines of them expand to gigabytes.
             raise _refusal("aliases (`*name`) are not read", event)
 

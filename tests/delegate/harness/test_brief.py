@@ -61,6 +61,7 @@ def test_foreign_keys_and_misplaced_front_matter_get_a_note():
         ("scope: ../x", "not in the repository"),
         ("checks: [a]\nchecks: [b]", "line 3.*given twice"),
         ("checks: [a", "not valid YAML"),
+        ("title: Net #2 wins", "starts a comment"),
         ("a: &a [x]\nb: *a", "aliases"),
         ("a: " + "[" * 5000, "nests more than 20"),
     ],
