@@ -68,7 +68,7 @@ def _parse_yaml(block: str, source: object) -> dict[str, Any]:
         problem = getattr(error, "problem", None) or error
         raise InputError(
             f"{source}{where}: the front matter is not valid YAML: {problem}. "
-            "Indent with spaces, and quote a value that holds `: ` or ` #`, or starts with a symbol."
+            "Indent with spaces, and quote a value with `: `, ` #` or a symbol at its start."
         ) from error
     if not isinstance(values, dict):
         raise InputError(f"{source}: the front matter must be lines of `key: value`.")
