@@ -48,4 +48,6 @@ def _describe(repository: Repository, name: str, refusal: str) -> dict[str, Any]
     if run := overview.describe_name(repository, name):
         return run | {"reason": refusal or run["reason"]}
     summary = preflight.landed(repository, name)
-    return overview.describe_absent(name, summary and str(summary)) | {"reason": refusal}
+    return overview.describe_absent(name, summary if isinstance(summary, str) else None) | {
+        "reason": refusal
+    }

@@ -83,7 +83,7 @@ def _check_shape(block: str) -> None:
         if depth > MAX_NESTING:
             raise _refusal(f"it nests more than {MAX_NESTING} levels deep", event)
         is_bare = isinstance(event, yaml.ScalarEvent) and not event.style
-        if is_bare and _NUMBER_SIGN.match(block, event.end_mark.index):
+        if is_bare and event.end_mark and _NUMBER_SIGN.match(block, event.end_mark.index):
             raise _refusal("`#` starts a comment, which would cut this value short", event)
         if isinstance(event, yaml.AliasEvent):  # A few lines of them expand to gigabytes.
             raise _refusal("aliases (`*name`) are not read", event)
