@@ -90,11 +90,11 @@ def load_study(root: Path, study: str, history: History) -> Study:
     on_disk: dict[bytes, Registration] = {}
     for name in [*names, REGISTRATION]:
         try:
-            if (content := _read(folder, name)) is not None:
+            if (content := _read(folder / name)) is not None:
                 on_disk[content] = parse_registration(content, f"{source}/{name}")
         except DamageError as error:
             problems.append(str(error))
-    content, records = _read(folder, RECORDS) or b"", list[Record]()
+    content, records = _read(folder / RECORDS) or b"", list[Record]()
     try:
         records.extend(parse_records(content, f"{source}/{RECORDS}"))
     except DamageError as error:
@@ -107,7 +107,8 @@ def load_study(root: Path, study: str, history: History) -> Study:
     found = Study(study, [known[number] for number in sorted(known)], records)
     problems = problems or [
         *_registration_problems(found, current, folder),
-        *_record_problems(found, folder),
+        *_record_problems(found),
+        *_games_problems(found, folder, history.untouched),
         *_history_problems(found, content.splitlines(), committed, past, history.cut_at),
     ]
     return replace(found, problems=list(dict.fromkeys(problems)))
@@ -121,14 +122,12 @@ def remembered_study(study: str, past: Past) -> Study:
         content = b"\n".join(line for line, _ in _first_lines(past))
         records.extend(parse_records(content, f"{folder_of(study)}/{RECORDS}"))
     found = Study(study, registrations, records)
-    return replace(found, problems=list(_record_problems(found, None)))
+    return replace(found, problems=list(_record_problems(found)))
 
 
-def _read(folder: Path, name: str) -> bytes | None:
-    # `status` reads thousands of files, and pathlib costs more than a small one's hash.
+def _read(path: Path) -> bytes | None:
     try:
-        with open(f"{folder}/{name}", "rb", buffering=0) as file:  # noqa: PTH123
-            return file.readall()
+        return path.read_bytes()
     except OSError:
         return None
 
@@ -171,7 +170,7 @@ def _registration_problems(
         previous = each.hash
 
 
-def _record_problems(study: Study, folder: Path | None) -> Iterator[str]:
+def _record_problems(study: Study) -> Iterator[str]:
     designs = {each.hash: each.design for each in study.registrations}
     finished, code = set(), dict[tuple[str, int], str]()
     for line, record in enumerate(study.records, 1):
@@ -190,11 +189,15 @@ def _record_problems(study: Study, folder: Path | None) -> Iterator[str]:
                 done = record.steps.get(test.step)
                 if not done or None in map(done.value, needed_metrics(design, test)):
                     yield f"{name} lacks {test.metric}."
-        for games in (done.games for done in record.steps.values()):
-            if folder and games:
-                saved = _GAMES_FILE.fullmatch(games.path) and _read(folder, games.path)
-                if not saved or hashing.of_bytes(saved) != games.sha256:
-                    yield f"{folder_of(study.id)}/{games.path} was changed or removed."
+
+
+def _games_problems(study: Study, folder: Path, untouched: frozenset[str]) -> Iterator[str]:
+    source = folder_of(study.id)
+    for games in (done.games for record in study.records for done in record.steps.values()):
+        if games and f"{source}/{games.path}" not in untouched:
+            saved = _GAMES_FILE.fullmatch(games.path) and _read(folder / games.path)
+            if not saved or hashing.of_bytes(saved) != games.sha256:
+                yield f"{source}/{games.path} was changed or removed."
 
 
 def _history_problems(

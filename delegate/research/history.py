@@ -10,8 +10,7 @@ from typing import NamedTuple
 from delegate.research.layout import AMENDED, ATTEMPT_REFS, ID, RECORDS, REGISTRATION, STUDIES
 from delegate.runtime.git import Git
 
-_FILE = rf"{REGISTRATION}|{RECORDS}|{AMENDED}/\d+\.json"
-_CHANGE = re.compile(rf":.* ([0-9a-f]+) [A-Z]+\t{STUDIES}/({ID.pattern})/({_FILE})")
+_EVIDENCE = re.compile(rf"{STUDIES}/({ID.pattern})/({REGISTRATION}|{RECORDS}|{AMENDED}/\d+\.json)")
 
 
 class Version(NamedTuple):
@@ -34,29 +33,40 @@ class History:
     studies: dict[str, Past]
     cut_at: frozenset[str]
     """In a shallow clone, the commits whose parents are missing."""
+    untouched: frozenset[str]
+    """Files that git's index says are as they were first committed."""
 
 
-def read_history(git: Git, study: str | None = None) -> History:
+def read_history(git: Git, study: str | None = None, trust_index: bool = False) -> History:
+    """`trust_index` is quicker, and misses an edit that was hidden from `git status`."""
     commits = git.ask("rev-list", "--topo-order", "--reverse", "HEAD", "--") or ""
     scope = f"{STUDIES}/{study}" if study else STUDIES
     # `-c` shows what a merge changed by itself.
     options = ("--stdin", "-r", "--root", "-c", "--no-renames")
-    changes, commit = [], ""
     listing = git("diff-tree", *options, "--", scope, stdin=f"{commits}\n")
+    changes, commit, first = [], "", dict[str, str]()
     for place, line in enumerate(listing.split("\n")):
         if not line.startswith(":"):
             commit, at = line, place
-        elif (found := _CHANGE.fullmatch(line)) and found[1].strip("0"):
-            changes.append((at, commit, found[1], found[2], found[3]))
+            continue
+        about, path = line.split("\t", 1)
+        blob = about.split()[-2]
+        first.setdefault(path, blob)
+        if (found := _EVIDENCE.fullmatch(path)) and blob.strip("0"):
+            changes.append((at, commit, blob, found))
 
-    contents = _read_objects(git, (blob for _, _, blob, _, _ in changes))
+    untouched = _untouched(git, scope, first) if trust_index else frozenset()
+    on_disk = (found[0] for *_, found in changes if found[0] in untouched)
+    contents = {first[path]: (git.folder / path).read_bytes() for path in on_disk}
+    contents |= _read_objects(git, (blob for _, _, blob, _ in changes if blob not in contents))
     studies: defaultdict[str, Past] = defaultdict(Past)
-    for at, commit, blob, name, file in changes:
-        versions = studies[name].records if file == RECORDS else studies[name].registrations
+    for at, commit, blob, found in changes:
+        past = studies[found[1]]
+        versions = past.records if found[2] == RECORDS else past.registrations
         versions.append(Version(at, commit, contents[blob]))
     shallow = git("rev-parse", "--is-shallow-repository") == "true"
     roots = git("rev-list", "--max-parents=0", "HEAD", "--").split() if shallow else []
-    return History(dict(studies), frozenset(roots))
+    return History(dict(studies), frozenset(roots), untouched)
 
 
 def read_attempts(git: Git) -> list[tuple[str, Past]]:
@@ -81,6 +91,15 @@ def read_attempts(git: Git) -> list[tuple[str, Past]]:
         records = Version(1, folder, contents.get(f"{folder}/{RECORDS}", b""))
         found.append((study, Past(registrations, [records])))
     return found
+
+
+def _untouched(git: Git, scope: str, first: dict[str, str]) -> frozenset[str]:
+    # With the tag `H`, a file is neither in conflict nor left out of a sparse checkout.
+    entries = (
+        entry.split("\t", 1) for entry in git.paths("ls-files", "-t", "--stage", "--", scope)
+    )
+    same = {path for about, path in entries if about.split()[::2] == ["H", first.get(path)]}
+    return frozenset(same.difference(git.paths("ls-files", "--modified", "--", scope)))
 
 
 def _read_objects(git: Git, names: Iterable[str]) -> dict[str, bytes]:

@@ -54,7 +54,7 @@ def render_program(program: Program) -> str:
 
 def _attempts(root: Path, problems: list[str]) -> Iterator[Attempt]:
     git, present = Git(root), present_studies(root)
-    history, counted = read_history(git), set[Stage]()
+    history, counted = read_history(git, trust_index=True), set[Stage]()
     for name in present:
         study = load_study(root, name, history)
         problems += study.problems

@@ -66,6 +66,7 @@ def test_any_change_to_the_evidence_makes_it_invalid_until_it_is_restored(lab):
     for name, tamper in TAMPERINGS.items():
         tamper(lab.study)
         assert lab("study audit cake --json", code=1).verdicts == ["invalid"], name
+        assert lab("status --json").json["problems"], name
         lab.commit()
         assert lab("study audit cake --json", code=1).verdicts == ["invalid"], name
         assert lab.status()["predictions"][0]["evidence"][0]["verdict"] == "invalid", name

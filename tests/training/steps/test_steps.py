@@ -14,6 +14,7 @@ from delegate.research.history import read_history
 from delegate.research.pilot import run_pilot
 from delegate.research.records import append_record
 from delegate.research.run import check_study, run_study
+from delegate.research.status import read_program
 from delegate.runtime.errors import InputError, SetupError
 from delegate.runtime.git import Git
 from engine.build import require_fresh_build
@@ -146,6 +147,9 @@ def test_an_edited_game_is_invalid(clone):
     path = next(clone.folder("s").glob("games/*"))
     path.write_bytes(gzip.compress(gzip.decompress(path.read_bytes()).replace(b"net", b"ten", 1)))
     assert [finding.verdict for finding in audited(clone).study.runs[0].findings] == ["invalid"] * 2
+    assert path.name in read_program(clone.root).problems[0]
+    clone.git("commit", "--quiet", "--all", "-m", "Edit a game")
+    assert path.name in read_program(clone.root).problems[0]
 
 
 @pytest.mark.parametrize(
