@@ -167,8 +167,8 @@ class Journal:
             return Run(**values)
         except (ValueError, TypeError, KeyError, AttributeError) as error:
             raise FormatError(
-                f"The last line of {self.path} cannot be read ({error}). Each line holds the whole "
-                "state, so a damaged one can be removed."
+                f"{self.path} is damaged. Its last line cannot be read ({error}). Each line holds "
+                "the whole state, so a bad one can be removed."
             ) from error
 
 
