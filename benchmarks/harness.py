@@ -52,8 +52,8 @@ def harnessed(project: Project) -> tuple[float, int]:
             keepers = [child for child in own.children() if "python" in child.name()]
             peak = max(peak, sum(each.memory_info().rss for each in [own, *keepers]))
         with suppress(subprocess.TimeoutExpired):
-            run.communicate(timeout=0.25)
-            assert run.returncode == 0
+            said = run.communicate(timeout=0.25)
+            assert run.returncode == 0, said
             return time.monotonic() - began, peak
 
 

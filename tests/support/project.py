@@ -58,7 +58,9 @@ class Project:
         self.variables = {}
         self.said = []
         root.mkdir()
-        self.sh("git init -q")
+        self.sh(
+            "git init -qb main; git config user.name T; git config user.email t@example.invalid"
+        )
         self.commit({"a.txt": "one\n", "b.txt": "two\n", "briefs/job.md": "# Do the job\n"})
         self.repository = Repository.around(root)
 
