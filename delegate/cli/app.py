@@ -1,6 +1,7 @@
 """The `delegate` command. A subcommand's module is imported only when it runs."""
 
 import functools
+import gc
 import importlib
 import os
 import sys
@@ -53,7 +54,11 @@ def _commands() -> dict[str, Command]:
 
 def _load(command: Command) -> Any:
     module, attribute = command.target.split(":")
+    # What a command imports lives as long as it does, so collecting it only costs time.
+    gc.disable()
     target = getattr(importlib.import_module(module), attribute)
+    gc.freeze()
+    gc.enable()
     if isinstance(target, typer.Typer):
         return typer.main.get_group(target)
     single = typer.Typer(add_completion=False)

@@ -1,18 +1,23 @@
 """An agent behind an opencode server of its own: the author of a run's work, or its reviewer."""
 
+from __future__ import annotations
+
 from contextlib import ExitStack
+from typing import TYPE_CHECKING
 
 from delegate.harness import shared
 from delegate.harness.decisions import Halt
 from delegate.harness.job import Job
 from delegate.harness.opencode import launch
-from delegate.harness.opencode.server import Server
 from delegate.harness.repository import SHARED
 from delegate.harness.sandbox import Walls
 from delegate.harness.supervision import Supervision
 from delegate.runtime.errors import OpencodeError
 from delegate.runtime.processes import Place
 from delegate.runtime.templates import render
+
+if TYPE_CHECKING:
+    from delegate.harness.opencode.server import Server
 
 _AUTHOR_MAY_NOT = [("question", "*"), ("edit", f"{SHARED}/*")]
 _READING_TOOLS = ["read", "grep", "glob", "list"]

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from delegate.harness import preflight, sandbox, shared
 from delegate.harness.config import FILE, load_config
 from delegate.harness.opencode import binary
+from delegate.harness.opencode.install import install
 from delegate.harness.repository import Repository, require_git
 from delegate.runtime.errors import DelegateError, InputError, SetupError
 from delegate.runtime.output import note
@@ -25,7 +26,7 @@ def install_missing() -> None:
         binary.find()
     except SetupError:
         note(f"Installing opencode {binary.TESTED} as {binary.own_copy()}")
-        binary.install()
+        install()
 
 
 def examine(folder: Path) -> list[Finding]:

@@ -1,16 +1,21 @@
 """Watching one turn of an agent until it ends, or must be ended."""
 
+from __future__ import annotations
+
 import queue
 import time
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from delegate.harness import inbox
 from delegate.harness.decisions import Halt, exhausted
 from delegate.harness.job import Job
-from delegate.harness.opencode.server import Event, Server
 from delegate.harness.opencode.turn import Turn, Usage
 from delegate.runtime.errors import OpencodeError
 from delegate.runtime.templates import render
+
+if TYPE_CHECKING:
+    from delegate.harness.opencode.server import Event, Server
 
 TICK_SECONDS = 0.1
 # The most working time that a `kill -9` can keep off the books.

@@ -12,14 +12,18 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from secrets import token_urlsafe
+from typing import TYPE_CHECKING
 
 from delegate.harness.opencode import binary
-from delegate.harness.opencode.server import USER, Server, connect
 from delegate.harness.secrecy import Secrets, opencode_folder
 from delegate.runtime.errors import OpencodeError, SetupError
 from delegate.runtime.files import atomic
 from delegate.runtime.processes import Place, kept, size_of, tail
 
+if TYPE_CHECKING:
+    from delegate.harness.opencode.server import Server
+
+USER = "opencode"
 START_SECONDS = 120
 _A_WEEK_IN_MS = 7 * 24 * 3600 * 1000
 _TIMEOUT_VARIABLE = "OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS"
@@ -28,7 +32,9 @@ _CONFIG = {"autoupdate": False, "share": "disabled", "snapshot": False}
 
 
 @contextmanager
-def serve(place: Place, folder: Path, secrets: Secrets, passed: Sequence[str]) -> Iterator[Server]:
+def serve(
+    place: Place, folder: Path, secrets: Secrets, passed: Sequence[str]
+) -> Iterator["Server"]:
     """A server for `place`, with its files in the run's `folder`."""
     program, version = binary.find()
     password, log = token_urlsafe(24), folder / "opencode.log"
@@ -46,12 +52,14 @@ def serve(place: Place, folder: Path, secrets: Secrets, passed: Sequence[str]) -
     start = size_of(log)
     command = [str(program), "serve", "--hostname", "127.0.0.1", "--port", "0"]
     with kept(command, place, log) as process:
+        from delegate.harness.opencode.server import connect  # httpx loads while opencode does.
+
         address = _await_address(process, log, start)
         with atomic(folder / "server.json") as file:
             os.fchmod(file.fileno(), 0o600)
             file.write(json.dumps([address, password]).encode())
         try:
-            with connect(address, password, place.folder) as server:
+            with connect(address, (USER, password), place.folder) as server:
                 yield server
         finally:
             (folder / "server.json").unlink()

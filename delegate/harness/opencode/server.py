@@ -15,16 +15,15 @@ from delegate.runtime.errors import OpencodeError, SetupError
 
 Event = dict[str, Any]
 
-USER = "opencode"
 # A living server sends a heartbeat every 10 s.
 SILENCE_SECONDS = 120
 
 
 @contextmanager
-def connect(address: str, password: str, folder: Path) -> Iterator["Server"]:
+def connect(address: str, login: tuple[str, str], folder: Path) -> Iterator["Server"]:
     with httpx.Client(
         base_url=address,
-        auth=(USER, password),
+        auth=login,
         # Without the directory, the routes for status answer as if all were idle.
         params={"directory": str(folder)},
         timeout=SILENCE_SECONDS,

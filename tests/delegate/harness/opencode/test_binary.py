@@ -9,7 +9,7 @@ import threading
 
 import pytest
 
-from delegate.harness.opencode import binary
+from delegate.harness.opencode import binary, install
 from delegate.runtime.errors import SetupError
 
 
@@ -42,7 +42,7 @@ def registry(tmp_path, monkeypatch):
             digest = base64.b64encode(hashlib.sha512(content).digest()).decode()
             dist = {"tarball": f"{address}/p.tgz", "integrity": f"sha512-{digest}"}
             listing = {"versions": {binary.TESTED: {"dist": dist}}}
-            (tmp_path / binary._package()).write_text(json.dumps(listing))
+            (tmp_path / install._package()).write_text(json.dumps(listing))
 
         yield publish
         server.shutdown()
@@ -69,8 +69,8 @@ def test_the_one_on_path_comes_first(tmp_path):
 def test_only_an_intact_download_is_installed(tmp_path, registry):
     registry(b"something else")
     with pytest.raises(SetupError, match="damaged"):
-        binary.install()
+        install.install()
     assert not binary.own_copy().exists()
 
     registry((tmp_path / "p.tgz").read_bytes())
-    assert subprocess.check_output([binary.install()]) == b"fetched\n"
+    assert subprocess.check_output([install.install()]) == b"fetched\n"
