@@ -1,9 +1,9 @@
 #!/bin/sh
-# What an agent's commit must pass here. One that changes no code needs only the studies' audit.
+# What an agent's commit must pass here: all of CI or, if it changes no code, its studies' audit.
 set -eu
 cd "$(dirname "$0")/.."
-.venv/bin/delegate study audit
-if [ -z "${DELEGATE_BASE:-}" ] || ! git diff --quiet "$DELEGATE_BASE" HEAD -- . \
-    ':!docs' ':!program' ':!studies' ':!summaries' ':!README.md'; then
-    make lint test
-fi
+base="${DELEGATE_BASE:?names the commit that the work sits on}"
+git diff --quiet "$base" HEAD -- . ':!docs' ':!program' ':!studies' ':!summaries' ':!README.md' ||
+    exec bash .ci/run
+git diff --name-only --no-renames "$base" HEAD -- studies | cut -d/ -f2 | uniq |
+    while read -r study; do .venv/bin/delegate study audit "$study" || exit; done

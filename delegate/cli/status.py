@@ -25,6 +25,7 @@ def status(
     json: JsonFlag = False,
 ) -> None:
     """Show what the evidence says of each theory, counting every attempt."""
+    gc.disable()  # It reads thousands of records, keeps them all, and exits.
     root = Checkout.around(Path.cwd()).root
     program = _read(root)
     if theory is not None:

@@ -76,20 +76,20 @@ def _parse_yaml(block: str, source: object) -> dict[str, Any]:
 
 
 def _check_shape(block: str) -> None:
-    depth = 0
-    for event in yaml.parse(block, yaml.BaseLoader):
+    depth, lines = 0, [*block.splitlines(), ""]
+    for event in yaml.parse(block, yaml.CBaseLoader):
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)
         if depth > MAX_NESTING:
             raise _refusal(f"it nests more than {MAX_NESTING} levels deep", event)
         is_bare = isinstance(event, yaml.ScalarEvent) and not event.style
-        if is_bare and event.end_mark and _NUMBER_SIGN.match(block, event.end_mark.index):
+        if is_bare and (end := event.end_mark) and _NUMBER_SIGN.match(lines[end.line], end.column):
             raise _refusal("`#` starts a comment, which would cut this value short", event)
         if isinstance(event, yaml.AliasEvent):  # A few lines of them expand to gigabytes.
             raise _refusal("aliases (`*name`) are not read", event)
 
 
-class _Loader(yaml.BaseLoader):
+class _Loader(yaml.CBaseLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
         for key, _ in node.value:

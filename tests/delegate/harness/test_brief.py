@@ -63,7 +63,8 @@ def test_foreign_keys_and_misplaced_front_matter_get_a_note():
         ("checks: [a", "not valid YAML"),
         ("title: Net #2 wins", "starts a comment"),
         ("a: &a [x]\nb: *a", "aliases"),
-        ("a: " + "[" * 5000, "nests more than 20"),
+        ("a: " + "[" * 30, "nests more than 20"),
+        ("b: " + "[" * 5000, "nest"),
     ],
     ids=lambda value: value[:20],
 )
