@@ -8,6 +8,7 @@ unset VIRTUAL_ENV UV_PROJECT_ENVIRONMENT CARGO_TARGET_DIR
 theirs="${DELEGATE_CHECKOUT:-.}/engine"
 if [ ! -d engine/target ] && [ -d "$theirs/target/release" ]; then
     mkdir engine/target
+    echo "Signature: 8a477f597d28d172789f06886806bc55" >engine/target/CACHEDIR.TAG
     cp -Rp "$theirs/target/release" engine/target/
     # cargo judges by dates. Identical sources get the user's dates, so that it judges as it would
     # there. Any others are made new, so that it never takes the copied build for theirs.

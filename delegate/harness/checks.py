@@ -11,8 +11,9 @@ from delegate.runtime.files import remove_tree
 from delegate.runtime.processes import Place
 from delegate.runtime.templates import code
 
-_COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg")
+_COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
 _GIT_IS_UNABLE = 128
+_CURE = "Put that right, and run the same command again."
 
 
 class Rejection(Exception):
@@ -44,17 +45,13 @@ def commit(job: Job, folder: Path, tree: str, message: str) -> str:
     git = job.git_in(folder)
     if tree != git("rev-parse", "HEAD^{tree}"):
         git("read-tree", "--reset", "-u", tree)
-        hooks = f"core.hooksPath={job.repository.hooks()}"
-        command = ["git", "-c", hooks, "-c", "maintenance.auto=false", "commit", "--quiet"]
-        command += ["--cleanup=whitespace", "--message", message]
-        what = "The commit hook" if has_commit_hooks(job) else "`git commit`"
-        try:
-            attempt(job, what, command, job.place(folder, confined=False))
-        except Rejection as failure:
-            # A hook's refusal is exit code 1. This is git's own, as for a locked signing key.
-            if failure.reason.endswith(f" {_GIT_IS_UNABLE}."):
-                raise failure.as_error("Put that right, and run the same command again.") from None
-            raise
+        words = ["-c", f"core.hooksPath={job.repository.hooks()}", "commit", "--quiet"]
+        words += ["--cleanup=whitespace", "--message", message]
+        if not has_commit_hooks(job):
+            if (made := git.attempt(*words)).returncode:
+                raise Rejection("`git commit` failed.", made.stderr.strip()).as_error(_CURE)
+        else:
+            _commit_under_hooks(job, folder, ["git", "-c", "maintenance.auto=false", *words])
     return git("rev-parse", "HEAD")
 
 
@@ -99,6 +96,16 @@ def remove_clean_checkouts(job: Job) -> None:
     for folder in job.checkouts.glob("*"):
         worktree.drop(job, folder)
     remove_tree(job.checkouts)
+
+
+def _commit_under_hooks(job: Job, folder: Path, command: list[str]) -> None:
+    try:
+        attempt(job, "The commit hook", command, job.place(folder, confined=False))
+    except Rejection as failure:
+        # A hook's refusal is exit code 1. This is git's own, as for a locked signing key.
+        if failure.reason.endswith(f" {_GIT_IS_UNABLE}."):
+            raise failure.as_error(_CURE) from None
+        raise
 
 
 def _shell(job: Job, kind: str, line: str, place: Place) -> None:

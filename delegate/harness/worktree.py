@@ -11,6 +11,7 @@ from delegate.harness.repository import SHARED
 from delegate.runtime.errors import SetupError
 from delegate.runtime.files import remove_tree
 
+_COMPILED = (".abi3.so", ".pyc", ".o")
 _OPENCODE_LITTER = {".gitignore", "package.json", "package-lock.json", "bun.lock"}
 
 
@@ -74,7 +75,12 @@ def outputs(job: Job, tree: str) -> list[str]:
         first, _, rest = path.partition("/")
         ours = first == summary.FILE or (first == ".opencode" and rest in _OPENCODE_LITTER)
         whole = job.worktree / path
-        if ours or caches.holds(path) or (first == SHARED and whole.is_symlink()):
+        if (
+            ours
+            or path.endswith(_COMPILED)
+            or caches.holds(path)
+            or (first == SHARED and whole.is_symlink())
+        ):
             return False
         if whole.is_symlink() or not whole.is_dir():
             return True
