@@ -39,7 +39,7 @@ def find() -> tuple[Path, str]:
 
 def _version_of(program: Path) -> str | None:
     """opencode takes most of a second to say, so it is asked last, and only once."""
-    if program == own_copy():
+    if program.resolve().parts[-3:] == own_copy().parts[-3:]:  # Ours, whoever installed it.
         return TESTED
     with suppress(OSError, ValueError, LookupError, TypeError):
         package = json.loads((program.resolve().parent.parent / "package.json").read_bytes())
