@@ -19,9 +19,6 @@ from delegate.runtime.settings import nearest
 MAX_LINE_BYTES = 100_000
 MAX_METRICS = 1000
 
-# The runner joins the two streams, and a late warning must not pass for the last line.
-_APART = 'exec sh -c "$1" >"$2"'
-
 
 class Command(Step):
     makes = ANYTHING
@@ -79,12 +76,11 @@ class Command(Step):
         }
         place = Place(job.root, os.environ | variables, secrets.token_hex(8))
         seconds = 60 * (self.timeout_minutes or math.inf)
-        ended = run_to_end(
-            ["sh", "-c", _APART, "sh", self.run_line, str(printed)], place, log, seconds
-        )
+        # Standard output goes apart, so that a late warning cannot pass for the last line.
+        ended = run_to_end(["sh", "-c", self.run_line], place, log, seconds, printed)
         if ended.code != 0:
             how = "ran out of time" if ended.code is None else f"exited with {ended.code}"
-            said = ended.output or (tail(printed, 0) if printed.exists() else "")
+            said = ended.output or tail(printed, 0)
             raise DelegateError(f"the command {how}.\n{said}".strip())
         made = {"out": hashing.of_path(out)} if any(out.iterdir()) else {}
         return Result(metrics_in(_last_line(printed)), made)
