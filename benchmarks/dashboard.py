@@ -20,9 +20,9 @@ from pathlib import Path
 
 import psutil
 
-from delegate.harness import transcript
-from delegate.harness.journal import Journal, Run
-from delegate.harness.repository import Repository
+from delegate.harness.state import transcript
+from delegate.harness.state.journal import Journal, Run
+from delegate.harness.state.repository import Repository
 from delegate.runtime.git import Git
 from delegate.runtime.output import table
 

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from delegate.cli.reports import runs_table
-from delegate.harness import overview, preflight
-from delegate.harness.repository import Repository
+from delegate.harness.orders import preflight
+from delegate.harness.state import overview
+from delegate.harness.state.repository import Repository
 from delegate.runtime.output import show, show_json
 
 

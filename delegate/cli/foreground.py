@@ -11,10 +11,10 @@ import typer
 
 from delegate.cli.live import LiveView
 from delegate.cli.reports import account
-from delegate.harness import overview
-from delegate.harness.job import Job
-from delegate.harness.journal import Journal
-from delegate.harness.repository import Repository
+from delegate.harness.state import overview
+from delegate.harness.state.job import Job
+from delegate.harness.state.journal import Journal
+from delegate.harness.state.repository import Repository
 from delegate.runtime.output import show, show_json
 
 DetachFlag = Annotated[bool, typer.Option("--detach", help="Carry on in the background.")]

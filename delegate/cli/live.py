@@ -6,8 +6,8 @@ from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
 
 from delegate.cli.reports import line_of
-from delegate.harness.journal import Journal
-from delegate.harness.transcript import Entry
+from delegate.harness.state.journal import Journal
+from delegate.harness.state.transcript import Entry
 from delegate.runtime.output import duration, note, plain
 
 if TYPE_CHECKING:

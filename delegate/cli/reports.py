@@ -8,9 +8,9 @@ from typing import Annotated, Any
 
 import typer
 
-from delegate.harness import overview, transcript
-from delegate.harness.names import name_of
-from delegate.harness.repository import Repository
+from delegate.harness.state import overview, transcript
+from delegate.harness.state.repository import Repository
+from delegate.harness.terms.names import name_of
 from delegate.runtime import output
 from delegate.runtime.errors import FormatError
 from delegate.runtime.output import JsonFlag

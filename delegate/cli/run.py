@@ -11,12 +11,13 @@ from pydantic import Field
 from delegate.cli import digest, foreground
 from delegate.cli.foreground import DetachFlag, Foreground
 from delegate.cli.live import LiveView
-from delegate.harness import attempts, control, fleet, overview, preflight
 from delegate.harness.config import Limits, Model
-from delegate.harness.control import Order
-from delegate.harness.journal import Journal
-from delegate.harness.names import name_of
-from delegate.harness.repository import Repository
+from delegate.harness.orders import attempts, control, fleet, preflight
+from delegate.harness.orders.control import Order
+from delegate.harness.state import overview
+from delegate.harness.state.journal import Journal
+from delegate.harness.state.repository import Repository
+from delegate.harness.terms.names import name_of
 from delegate.runtime.errors import InputError
 from delegate.runtime.output import JsonFlag, note, show, show_json
 from delegate.runtime.settings import Settings, with_flags
@@ -117,7 +118,7 @@ def _batch(
 
 
 def _rehearse(repository: Repository, brief: Path, land: bool, json: bool) -> None:
-    from delegate.harness.rehearsal import rehearse, study_outcome
+    from delegate.harness.orders.rehearsal import rehearse, study_outcome
 
     with Foreground(False, json) as view:
         view.show_status()

@@ -7,8 +7,9 @@ import typer
 
 from delegate.cli.foreground import DetachFlag, Foreground, finish, print_run
 from delegate.cli.reports import Name
-from delegate.harness import overview, steering, waitlist
-from delegate.harness.repository import Repository
+from delegate.harness.orders import steering
+from delegate.harness.state import overview, waitlist
+from delegate.harness.state.repository import Repository
 from delegate.runtime.errors import InputError
 from delegate.runtime.output import JsonFlag, note, show, show_json
 

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from delegate.harness.doctor import examine, install_missing
-from delegate.harness.repository import Repository
 from delegate.harness.scaffold import scaffold
+from delegate.harness.state.repository import Repository
 from delegate.runtime.errors import SetupError
 from delegate.runtime.output import JsonFlag, show, show_json, table
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import typer
 
-from delegate.harness.repository import Repository
+from delegate.harness.state.repository import Repository
 from delegate.runtime.errors import SetupError
 
 

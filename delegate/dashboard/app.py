@@ -8,7 +8,7 @@ from textual.binding import Binding, BindingType
 from delegate.dashboard import commands, dialogs
 from delegate.dashboard.board import Board
 from delegate.dashboard.runs import Runs
-from delegate.harness.repository import Repository
+from delegate.harness.state.repository import Repository
 from delegate.runtime.output import plain
 
 _NOTICE_LINES = 4

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from delegate.harness import summary
-from delegate.harness.journal import Run
-from delegate.harness.repository import SHARED, WORKTREES, Repository
-from delegate.harness.snapshot import CACHES, CacheFinder
+from delegate.harness.state.journal import Run
+from delegate.harness.state.repository import SHARED, WORKTREES, Repository
+from delegate.harness.terms import summary
+from delegate.harness.workspace.snapshot import CACHES, CacheFinder
 from delegate.runtime.errors import GitError
 from delegate.runtime.git import Git
 from delegate.runtime.output import size

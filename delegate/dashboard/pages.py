@@ -8,9 +8,9 @@ from typing import Any
 from delegate.dashboard.lines import Line, Span, line
 from delegate.dashboard.source import Page
 from delegate.dashboard.tails import TRANSCRIPT_BYTES, last_action, newest_entries, tail
-from delegate.harness import overview, transcript
-from delegate.harness.journal import Journal
-from delegate.harness.repository import Repository
+from delegate.harness.state import overview, transcript
+from delegate.harness.state.journal import Journal
+from delegate.harness.state.repository import Repository
 from delegate.runtime.output import duration, size
 
 MAX_ENTRIES = 500

@@ -10,7 +10,7 @@ from delegate.dashboard.charts import side_by_side
 from delegate.dashboard.lines import Line, Span, line
 from delegate.dashboard.source import Listing, Page, Row
 from delegate.dashboard.underway import RunningStep, RunningStudy, running_steps, running_studies
-from delegate.harness.repository import Repository
+from delegate.harness.state.repository import Repository
 from delegate.research.checkout import Checkout
 from delegate.research.evidence import Run
 from delegate.research.standing import TheoryStanding

@@ -12,8 +12,8 @@ from delegate.dashboard import pages
 from delegate.dashboard.lines import Line, Span
 from delegate.dashboard.source import Listing, Page, Row
 from delegate.dashboard.tails import last_action
-from delegate.harness import journal, overview
-from delegate.harness.repository import Repository
+from delegate.harness.state import journal, overview
+from delegate.harness.state.repository import Repository
 from delegate.runtime.errors import FormatError
 from delegate.runtime.output import duration
 

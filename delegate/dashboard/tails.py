@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from delegate.harness import transcript
-from delegate.harness.transcript import Entry
+from delegate.harness.state import transcript
+from delegate.harness.state.transcript import Entry
 
 TRANSCRIPT_BYTES = 256_000
 """Holds the longest entry, even if JSON spends twelve bytes on each of its characters."""

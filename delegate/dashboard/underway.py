@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from delegate.harness.repository import Repository
+from delegate.harness.state.repository import Repository
 from delegate.research.cache import ENTRY
 from delegate.research.checkout import Checkout
 from delegate.research.evidence import Run, Study

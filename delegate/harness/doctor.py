@@ -6,11 +6,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from delegate.harness import preflight, sandbox, shared
 from delegate.harness.config import FILE, load_config
+from delegate.harness.isolation import sandbox
 from delegate.harness.opencode import binary
 from delegate.harness.opencode.install import install
-from delegate.harness.repository import Repository, require_git
+from delegate.harness.orders import preflight
+from delegate.harness.state.repository import Repository, require_git
+from delegate.harness.workspace import shared
 from delegate.runtime.errors import DelegateError, InputError, SetupError
 from delegate.runtime.output import note
 

@@ -2,7 +2,7 @@
 
 import os
 
-from delegate.harness.job import Job
+from delegate.harness.state.job import Job
 from delegate.runtime.processes import Place
 
 SECONDS = 30

@@ -4,25 +4,17 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from delegate.harness import (
-    admission,
-    checks,
-    inbox,
-    landing,
-    notify,
-    review,
-    shared,
-    snapshot,
-    study,
-    summary,
-    worktree,
-    writeup,
-)
-from delegate.harness.agent import Agent
-from delegate.harness.checks import Rejection
-from delegate.harness.decisions import after_turn, exhausted
-from delegate.harness.job import Job
-from delegate.harness.journal import Phase
+from delegate.harness import notify
+from delegate.harness.agents import review
+from delegate.harness.agents.agent import Agent
+from delegate.harness.gate import admission, checks, landing, study, writeup
+from delegate.harness.gate.checks import Rejection
+from delegate.harness.state import inbox
+from delegate.harness.state.decisions import after_turn, exhausted
+from delegate.harness.state.job import Job
+from delegate.harness.state.journal import Phase
+from delegate.harness.terms import summary
+from delegate.harness.workspace import shared, snapshot, worktree
 from delegate.runtime.errors import DelegateError, SetupError
 from delegate.runtime.processes import end_processes_of
 from delegate.runtime.templates import render

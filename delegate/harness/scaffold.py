@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from delegate.harness.config import FILE, Limits
-from delegate.harness.repository import WORKTREES, Repository
+from delegate.harness.state.repository import WORKTREES, Repository
 from delegate.runtime.files import write_atomically
 from delegate.runtime.templates import render
 

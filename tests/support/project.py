@@ -9,13 +9,15 @@ from contextlib import contextmanager
 
 import psutil
 
-from delegate.harness import control, runner, shared, steering
-from delegate.harness.brief import load_brief
+from delegate.harness import runner
 from delegate.harness.config import load_config
-from delegate.harness.job import Job
 from delegate.harness.opencode import binary
-from delegate.harness.repository import Repository
-from delegate.harness.scripted import scripted_model
+from delegate.harness.opencode.scripted import scripted_model
+from delegate.harness.orders import control, steering
+from delegate.harness.state.job import Job
+from delegate.harness.state.repository import Repository
+from delegate.harness.terms.brief import load_brief
+from delegate.harness.workspace import shared
 
 
 def summary(status="done", result="It works."):

@@ -14,8 +14,8 @@ from pathlib import Path
 from secrets import token_urlsafe
 from typing import TYPE_CHECKING
 
+from delegate.harness.isolation.secrecy import Secrets, opencode_folder
 from delegate.harness.opencode import binary
-from delegate.harness.secrecy import Secrets, opencode_folder
 from delegate.runtime.errors import OpencodeError, SetupError
 from delegate.runtime.files import atomic
 from delegate.runtime.processes import Place, kept, size_of, tail

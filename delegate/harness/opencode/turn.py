@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from delegate.harness.transcript import Kind
+from delegate.harness.state.transcript import Kind
 
 # opencode asks again at once, for ever, when a stream ends badly or a context stays too long.
 MAX_IDLE_REPLIES = 8

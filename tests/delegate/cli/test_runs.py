@@ -7,7 +7,7 @@ import threading
 import pytest
 import yaml
 
-from delegate.harness.scripted import Reply
+from delegate.harness.opencode.scripted import Reply
 
 from project import summary, wait_for
 from scripts import Turns, bash, summarize

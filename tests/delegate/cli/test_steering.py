@@ -5,8 +5,8 @@ import os
 import pty
 import select
 
-from delegate.harness import sandbox
-from delegate.harness.scripted import Reply
+from delegate.harness.isolation import sandbox
+from delegate.harness.opencode.scripted import Reply
 
 from project import wait_for
 from scripts import Turns, bash, summarize

@@ -8,8 +8,9 @@ from delegate.dashboard import tails
 from delegate.dashboard.diffs import MAX_FILE_BYTES, diff_of
 from delegate.dashboard.lines import Span, fitted, strip_of, wrapped
 from delegate.dashboard.runs import Runs
-from delegate.harness import steering, transcript
-from delegate.harness.repository import Repository
+from delegate.harness.orders import steering
+from delegate.harness.state import transcript
+from delegate.harness.state.repository import Repository
 from delegate.runtime.errors import GitError
 
 

@@ -12,8 +12,8 @@ import pytest
 from textual import events
 
 from delegate.dashboard import commands
-from delegate.harness import transcript
-from delegate.harness.journal import Journal
+from delegate.harness.state import transcript
+from delegate.harness.state.journal import Journal
 from delegate.runtime.processes import Finished
 
 from project import wait_for

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from delegate.harness.brief import load_brief
+from delegate.harness.terms.brief import load_brief
 from engine._native.networks import random_sparse
 from engine.settings import SearchSettings
 from training.bench import signature as signing

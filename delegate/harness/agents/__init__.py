@@ -1,0 +1,1 @@
+"""The author and the reviewer, each watched for one turn at a time."""

@@ -1,0 +1,98 @@
+"""Moving the base to a checked commit, by fast-forward, without touching the user's own work."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from delegate.harness.state.job import Job
+from delegate.runtime.git import Git
+from delegate.runtime.templates import listed
+
+
+def has_landed(job: Job) -> bool:
+    commit = job.run.commit
+    tip = job.repository.git.resolve(f"refs/heads/{job.run.branch}")
+    return bool(commit and tip and job.repository.git.is_ancestor(commit, tip))
+
+
+def base_has_moved(job: Job) -> bool:
+    return job.repository.tip(job.run.branch) != job.run.onto
+
+
+def fast_forward(job: Job, lock: int) -> str | None:
+    """Land the run's commit, or say what is in the way. git holds `lock` if we are killed."""
+    commit, branch = str(job.run.commit), f"refs/heads/{job.run.branch}"
+    checkout = _checkout_of(job, branch)
+    if checkout is None:
+        with job.repository.worktrees_lock.held():
+            result = job.repository.git.attempt(
+                *("fetch", "--quiet", "--no-tags", "--no-write-fetch-head"),
+                *("--no-recurse-submodules", ".", f"{commit}:{branch}"),
+                holding=[lock],
+            )
+    else:
+        if overlap := _edits_in_the_way(checkout, commit):
+            return f"Uncommitted changes in {checkout.folder} are in the way: {listed(overlap)}."
+        result = checkout.attempt(
+            *("-c", f"branch.{job.run.branch}.mergeOptions=", "merge", "--quiet", "--ff-only"),
+            *("--no-autostash", "--no-overwrite-ignore", commit),
+            holding=[lock],
+        )
+    if has_landed(job):
+        return None
+    return f"git would not move `{job.run.branch}`: {' '.join(result.stderr.split())}"
+
+
+def recover(job: Job) -> None:
+    """Tidy up after a fast-forward that was killed along with us, so that it can be repeated."""
+    branch = f"refs/heads/{job.run.branch}"
+    checkout = _checkout_of(job, branch)
+    git = checkout or job.repository.git
+    if not _git_runs_in(git.folder):
+        for name in ("index", "HEAD", "ORIG_HEAD", branch):
+            lock = git.folder / git("rev-parse", "--git-path", f"{name}.lock")
+            if lock.exists() and lock.stat().st_mtime >= job.run.landing_began - 1:
+                lock.unlink()
+    if checkout and not has_landed(job) and not base_has_moved(job):
+        # Files that the merge had already written would otherwise pass for the user's edits.
+        commit = str(job.run.commit)
+        written = [p for p in checkout.changed("HEAD", commit) if _matches(checkout, commit, p)]
+        checkout.stage(written)
+
+
+def _checkout_of(job: Job, branch: str) -> Git | None:
+    with job.repository.worktrees_lock.held():
+        listing = job.repository.git("worktree", "list", "--porcelain", "-z")
+    for lines in (entry.split("\0") for entry in listing.split("\0\0")):
+        if f"branch {branch}" in lines:
+            return Git(Path(lines[0].removeprefix("worktree ")))
+    return None
+
+
+def _edits_in_the_way(checkout: Git, commit: str) -> list[str]:
+    """git itself would bring back a file that the user deleted, so this is not left to it."""
+    entries = checkout.paths("status", "--porcelain", "--no-renames", "--untracked-files=all")
+    incoming = set(checkout.changed("HEAD", commit))
+    to_stage = set(checkout.paths("diff-index", "--cached", "--name-only", commit))
+    # One that is staged exactly as it would land is in nobody's way.
+    edited = {entry[3:] for entry in entries if entry[1] != " " or entry[3:] in to_stage}
+    return sorted(incoming & edited)
+
+
+def _matches(checkout: Git, commit: str, path: str) -> bool:
+    wanted, file = checkout.resolve(f"{commit}:{path}"), checkout.folder / path
+    if file.is_symlink():
+        return wanted == checkout("hash-object", "--stdin", stdin=str(file.readlink()))
+    if not os.path.lexists(file):
+        return wanted is None
+    return file.is_file() and wanted == checkout("hash-object", "--", path)
+
+
+def _git_runs_in(folder: Path) -> bool:
+    for process in psutil.process_iter(["name"]):
+        with suppress(psutil.Error):
+            if process.info["name"] == "git" and Path(process.cwd()) == folder:
+                return True
+    return False

@@ -1,0 +1,93 @@
+"""The agent's work on the base as it now stands, if the guards allow it."""
+
+from dataclasses import dataclass
+
+from delegate.harness.gate.checks import Rejection
+from delegate.harness.state.job import Job
+from delegate.harness.terms import guards
+from delegate.harness.workspace import snapshot
+from delegate.runtime.errors import GitError
+from delegate.runtime.templates import listed
+
+
+@dataclass(frozen=True)
+class Merged:
+    tip: str
+    tree: str
+    work: str
+    """The worktree's own tree, before the merge."""
+
+
+class Conflict(Rejection):
+    def __init__(self, reason: str, evidence: str, merged: Merged) -> None:
+        super().__init__(reason, evidence)
+        self.merged = merged
+        """With markers in the files that conflict."""
+
+
+def merge(job: Job) -> Merged:
+    git, tip = job.repository.git, job.repository.tip(job.run.branch)
+    _follow_agents_merge(job, tip)
+    work = snapshot.back_up(job)
+    if job.run.summary_only:
+        return Merged(tip, git("rev-parse", f"{tip}^{{tree}}"), work.tree)
+    _require_fit_for_git(job, work)
+
+    # Both sides hang from the recorded base, so a rewritten history changes nothing.
+    ours = git.commit_tree(work.tree, [job.run.base], "The agent's work")
+    theirs = git.commit_tree(f"{tip}^{{tree}}", [job.run.base], "The base as it now stands")
+    result = git.attempt(
+        "-c",
+        "core.quotePath=false",
+        "merge-tree",
+        "--write-tree",
+        "--name-only",
+        "--messages",
+        ours,
+        theirs,
+    )
+    tree, _, report = result.stdout.partition("\n")
+    if not tree:
+        raise GitError(f"git could not merge the work with the base: {result.stderr.strip()}")
+    merged = Merged(tip, tree, work.tree)
+    if result.returncode:
+        files, _, messages = report.partition("\n\n")
+        paths = files.splitlines()
+        reason = (
+            f"`{job.run.branch}` has moved, and conflicts with the work in {listed(paths)}. "
+            "The worktree now holds the merge. Between conflict markers, the work's side is first."
+        )
+        if unmarked := [path for path in paths if not guards.markers(git, tree, path)]:
+            warning = (
+                f"{listed(unmarked)} conflicted with `{job.run.branch}` in a way that markers "
+                "cannot show, as a binary or a deleted file does. One side's version was kept."
+            )
+            job.warn(warning)
+            reason += f" {warning} Decide which is right."
+        evidence = messages.replace(ours, "the work").replace(theirs, job.run.branch)
+        raise Conflict(reason, evidence.strip(), merged)
+    if found := guards.objections(git, tip, tree, job.bounds):
+        raise Rejection(" ".join(found))
+    return merged
+
+
+def _follow_agents_merge(job: Job, tip: str) -> None:
+    """If the agent merged or rebased on the base, its files derive from that newer commit."""
+    git = job.git_in(job.worktree)
+    met = git.ask("merge-base", "HEAD", tip)
+    if met and met != job.run.base and git.is_ancestor(job.run.base, met):
+        job.journal.record(base=met)
+
+
+def _require_fit_for_git(job: Job, work: snapshot.Snapshot) -> None:
+    kinds = {
+        f"are over the limit of {job.config.max_file_mb:g} MB a file": work.too_large,
+        "are git repositories of their own": work.repositories,
+    }
+    found = [
+        f"These {kind}, so they must be removed or ignored: {listed(paths)}."
+        for kind, paths in kinds.items()
+        if paths
+    ]
+    if found:
+        raise Rejection(" ".join(found))

@@ -1,0 +1,214 @@
+"""Many runs side by side, each in a process of its own, in the order that `after` sets."""
+
+import graphlib
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
+from pathlib import Path
+
+from delegate.harness.config import load_config
+from delegate.harness.orders import control, preflight
+from delegate.harness.orders.control import Order
+from delegate.harness.state import waitlist
+from delegate.harness.state.job import Viewer
+from delegate.harness.state.repository import Repository
+from delegate.harness.terms.brief import Brief, load_brief
+from delegate.harness.terms.names import name_of
+from delegate.runtime.errors import BusyError, DelegateError, InputError
+
+# How often a run whose process was killed is continued before the batch gives it up.
+RESTARTS = 5
+
+
+@dataclass(frozen=True)
+class Member:
+    path: Path
+    brief: Brief
+    order: Order
+
+    @property
+    def name(self) -> str:
+        return self.brief.name
+
+    @property
+    def after(self) -> set[str]:
+        return set(map(name_of, self.brief.terms.after))
+
+
+def members_of(paths: Sequence[Path], order: Order) -> list[Member]:
+    """The briefs at `paths`, where a folder stands for its Markdown files."""
+    files: dict[Path, Path] = {}
+    for path in paths:
+        found = [path]
+        if path.is_dir():
+            inside = (each for each in sorted(path.iterdir()) if not each.name.startswith("."))
+            found = [e for e in inside if e.suffix.lower() == ".md" and e.stem.lower() != "readme"]
+        if not found:
+            raise InputError(f"{path} holds no Markdown files. Name a brief, or a folder of them.")
+        files |= {each.resolve(): each for each in found}
+    return [Member(path, load_brief(path), order) for path in files.values()]
+
+
+def muster(repository: Repository, members: Sequence[Member]) -> list[Member]:
+    """The members as one batch, once nothing that can be foreseen is in their way."""
+    by_name: dict[str, Member] = {}
+    for member in members:
+        if (other := by_name.setdefault(member.name, member)) is not member:
+            raise InputError(preflight.both_named(member.name, member.path, other.path))
+    try:
+        graphlib.TopologicalSorter({each.name: each.after for each in members}).prepare()
+    except graphlib.CycleError as error:
+        cycle = " after ".join(reversed(error.args[1]))
+        raise InputError(f"`after` goes in a circle: {cycle}. Remove one link.") from None
+    # Fixed now, as the user may switch branches before the last member starts.
+    config, branch, names = (
+        load_config(repository.root),
+        repository.current_branch(),
+        sorted(by_name),
+    )
+    is_continued = any(_is_unfinished_in(names, repository, name) for name in names)
+    batch = []
+    for each in members:
+        # The same command continues a batch, so --again is only for those that never began.
+        again = each.order.again and not (is_continued and _has_begun(repository, each.name))
+        if again or not preflight.landed(repository, each.name, each.path):
+            preflight.require_ready(repository, each.brief, config, names)
+        order = replace(each.order, batch=names, branch=branch, config=config, again=again)
+        batch.append(replace(each, order=order))
+    return batch
+
+
+def _is_unfinished_in(batch: list[str], repository: Repository, name: str) -> bool:
+    journal = repository.latest(name)
+    return bool(
+        journal and journal.run.again and journal.run.batch == batch and not journal.run.is_over
+    )
+
+
+def _has_begun(repository: Repository, name: str) -> bool:
+    return not waitlist.standing(repository, name)
+
+
+def may_start(member: Member, ended: Mapping[str, bool], names: set[str]) -> bool | None:
+    """None while it must wait. `ended` says of each finished member whether its work landed."""
+    needed = member.after & names
+    if any(ended.get(name) is False for name in needed):
+        return False
+    return True if needed <= set(ended) else None
+
+
+def run_all(
+    repository: Repository, members: Sequence[Member], jobs: int, viewer: Callable[[], Viewer]
+) -> tuple[dict[str, str], bool]:
+    """Take each member as far as it goes. Returns why any was not run, and if we were stopped."""
+    due = (m for m in members if m.order.again or not preflight.landed(repository, m.name))
+    with waitlist.enlisted(repository, [member.name for member in due]):
+        refused, was_stopped = _schedule(repository, members, jobs, viewer)
+    for name, reason in refused.items():
+        waitlist.hold(repository, name, reason)
+    return refused, was_stopped
+
+
+def _schedule(
+    repository: Repository, members: Sequence[Member], jobs: int, viewer: Callable[[], Viewer]
+) -> tuple[dict[str, str], bool]:
+    waiting, names = list(members), {member.name for member in members}
+    running: dict[int, tuple[Member, BaseProcess, Connection]] = {}
+    ended: dict[str, bool] = {}
+    refused: dict[str, str] = {}
+    restarts = dict.fromkeys(names, 0)
+    try:
+        while waiting or running:
+            for member in list(waiting):
+                verdict = may_start(member, ended, names)
+                if verdict is False:
+                    late = sorted(name for name in member.after if ended.get(name) is False)
+                    refused[member.name] = f"It comes after {', '.join(late)}, which did not land."
+                    ended[member.name] = False
+                    waiting.remove(member)
+                elif verdict and len(running) < jobs:
+                    process, errors = _start(repository, member, viewer)
+                    running[process.sentinel] = member, process, errors
+                    waiting.remove(member)
+            # A run's own children inherit its sentinel, so this also looks for itself.
+            wait(list(running), timeout=0.5 if running else 0)
+            for key, (member, process, errors) in list(running.items()):
+                if process.exitcode is None:
+                    continue
+                del running[key]
+                if process.exitcode < 0 and restarts[member.name] < RESTARTS:
+                    restarts[member.name] += 1
+                    has_begun = _has_begun(repository, member.name)
+                    order = replace(member.order, again=member.order.again and not has_begun)
+                    waiting.insert(0, replace(member, order=order))
+                else:
+                    ended[member.name] = preflight.work_has_landed(repository, member.name)
+                    if process.exitcode == DelegateError.exit_code and (said := _read(errors)):
+                        refused[member.name] = said
+                errors.close()
+    except KeyboardInterrupt:
+        return refused | {member.name: "The batch was stopped first." for member in waiting}, True
+    finally:
+        for _, process, _ in running.values():
+            process.terminate()
+        for _, process, _ in running.values():
+            process.join()
+    return refused, False
+
+
+def _start(
+    repository: Repository, member: Member, viewer: Callable[[], Viewer]
+) -> tuple[BaseProcess, Connection]:
+    context, parent = multiprocessing.get_context("fork"), os.getpid()
+    errors, report = context.Pipe(duplex=False)
+
+    def stop_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        # It dies as its batch did, and is then continued like any run that was killed.
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    def work() -> None:
+        threading.Thread(target=stop_with_parent, daemon=True).start()
+        try:
+            _run_or_await(repository, member, viewer())
+        except DelegateError as error:
+            report.send(str(error)[:4000])
+            sys.exit(DelegateError.exit_code)
+        except KeyboardInterrupt:
+            pass
+
+    process = context.Process(target=work)
+    process.start()
+    report.close()
+    return process, errors
+
+
+def _run_or_await(repository: Repository, member: Member, viewer: Viewer) -> None:
+    """If another delegate has the run, its outcome stands. Only if it dies is it taken over."""
+    lock, order = repository.run_lock(member.name), member.order
+    while True:
+        with suppress(BusyError):
+            control.run_brief(repository, member.path, order, viewer, brief=member.brief)
+            break
+        while lock.holder():
+            time.sleep(1)
+        journal, order = repository.latest(member.name), replace(order, again=False)
+        if journal and journal.run.outcome:
+            break
+    waitlist.strike_off(repository, member.name)
+
+
+def _read(errors: Connection) -> str | None:
+    try:
+        return str(errors.recv()) if errors.poll() else None
+    except EOFError:
+        return None

@@ -1,0 +1,99 @@
+"""All that can be refused before anything is created."""
+
+import os
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+from delegate.harness.config import FILE, Config
+from delegate.harness.isolation import sandbox
+from delegate.harness.opencode import binary
+from delegate.harness.state.journal import BRIEF_SNAPSHOT, Journal
+from delegate.harness.state.repository import SUMMARIES, WORKTREES, Repository, require_git
+from delegate.harness.terms.brief import Brief, load_brief
+from delegate.harness.terms.names import name_of
+from delegate.harness.workspace import shared
+from delegate.runtime.errors import InputError, SetupError
+
+
+def landed(repository: Repository, name: str, path: Path | None = None) -> Journal | str | None:
+    """The run that landed or, as in a fresh clone, the path of the summary that shows it."""
+    journal = repository.latest(name)
+    if journal and path and journal.run.outcome != "discarded":
+        other = repository.of(journal.run).root / journal.run.brief
+        if other.exists() and not other.samefile(path):
+            raise InputError(both_named(name, path, other))
+    winner = repository.winning_attempt(name)
+    if winner and (journal is None or winner.run.started > journal.run.started):
+        journal = winner
+    if journal is None:
+        summary_path = f"{SUMMARIES}/{name}.md"
+        text = repository.git.ask("cat-file", "blob", f"HEAD:{summary_path}") or ""
+        return summary_path if re.match(r"---\r?\nbrief: ", text) else None
+    run, git = journal.run, repository.git
+    if run.outcome != "landed":
+        return None
+    # The user may have reset the base to before it, or rebased it, or merged and deleted it.
+    tip = git.resolve(f"refs/heads/{run.branch}") or "HEAD"
+    if not (git.is_ancestor(str(run.commit), tip) or git.resolve(f"{tip}:{run.summary}")):
+        return None
+    is_elsewhere = path and not (repository.of(run).root / run.brief).exists()
+    if (
+        path
+        and is_elsewhere
+        and (journal.folder / BRIEF_SNAPSHOT).read_text() != load_brief(path).text
+    ):
+        raise InputError(f"Another brief, {run.brief}, has landed as {name}. Rename {path}.")
+    return journal
+
+
+def work_has_landed(repository: Repository, name: str) -> bool:
+    found = landed(repository, name)
+    return not found.run.summary_only if isinstance(found, Journal) else bool(found)
+
+
+def both_named(name: str, one: Path, other: Path) -> str:
+    return f"{one} and {other} are both named {name}. Rename one."
+
+
+def require_ready(
+    repository: Repository, brief: Brief, config: Config, coming: Collection[str] = ()
+) -> None:
+    """`coming` names the briefs that will be run before this one if it needs them."""
+    require_machine(repository, config)
+    journal = repository.latest(brief.name)
+    if journal is None or journal.run.is_over:
+        _require_free_name(repository, brief.name)
+    repository.require_identity()
+    for name in map(name_of, brief.terms.after):
+        if name not in coming and not work_has_landed(repository, name):
+            raise InputError(
+                f"{brief.name} comes after {name}, which has not landed and is not among these "
+                "briefs. Check the name, or run that one too."
+            )
+
+
+def require_machine(repository: Repository, config: Config) -> None:
+    require_git()
+    shared.sources(repository.root, config, required=True)
+    require_sandbox(config)
+    binary.find()
+
+
+def require_sandbox(config: Config) -> None:
+    if config.sandbox == "required" and (obstacle := sandbox.obstacle()):
+        raise SetupError(
+            f'{FILE} has sandbox = "required", and {obstacle}. Install bubblewrap, which needs '
+            'Linux with user namespaces, or set "auto".'
+        )
+
+
+def _require_free_name(repository: Repository, name: str) -> None:
+    for folder in (repository.root / SUMMARIES, repository.root / WORKTREES):
+        if folder.is_file():
+            raise InputError(f"{folder} is a file, where runs need a folder. Rename it.")
+    if os.path.lexists(worktree := repository.root / WORKTREES / name):
+        raise InputError(f"{worktree} is in the way. Move it, or rename the brief.")
+    for taken in (f"delegate/{name}", "delegate"):
+        if repository.git.resolve(f"refs/heads/{taken}"):
+            raise InputError(f"The branch `{taken}` is in the way of the run's own. Rename it.")

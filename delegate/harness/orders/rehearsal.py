@@ -1,0 +1,118 @@
+"""A run in a scratch clone with a scripted model: it proves set-up and checks for free."""
+
+import hashlib
+import subprocess
+import sys
+from pathlib import Path
+
+from delegate.harness import config
+from delegate.harness.opencode.scripted import MODEL, Reply, Request, scripted_model
+from delegate.harness.orders import control, preflight
+from delegate.harness.state.job import Job, Viewer
+from delegate.harness.state.journal import BRIEF_SNAPSHOT, Journal
+from delegate.harness.state.repository import Repository
+from delegate.harness.terms import summary
+from delegate.harness.terms.brief import load_brief
+from delegate.harness.workspace import shared
+from delegate.research.layout import DEFINITION, REPORT, folder_of
+from delegate.runtime.documents import read_toml
+from delegate.runtime.files import cache_folder, remove_tree
+from delegate.runtime.git import Git
+from delegate.runtime.locks import Lock
+
+NOTICE = "This is a rehearsal in a scratch clone: no model does the work."
+
+_SUMMARY = """\
+# Summary
+Status: done
+## Result
+A rehearsal. No model read the brief, and no work was done.
+## Changes
+None.
+## Evidence
+None of the script's own. What the harness ran is under Verified.
+## Open questions
+The whole brief.
+"""
+# Ample for the script, whatever the real run is allowed.
+_LIMITS = {"resumes": 3.0, "stall_minutes": 1.0}
+_IDENTITY = {"user.name": "delegate rehearsal", "user.email": "rehearsal@example.invalid"}
+# The user's own config could start plugins and servers, which reach outside hosts.
+_ISOLATED = {
+    "OPENCODE_DISABLE_PROJECT_CONFIG": "1",
+    "OPENCODE_CONFIG": "",
+    "OPENCODE_CONFIG_DIR": "",
+}
+
+
+def rehearse(
+    repository: Repository, path: Path, land: bool, viewer: Viewer
+) -> tuple[Repository, Journal]:
+    """The scratch clone, which stays until this brief is next rehearsed, and the run in it."""
+    brief, settings = load_brief(path), config.load_config(repository.root)
+    path = path.parent.resolve() / path.name
+    branch = repository.current_branch()
+    preflight.require_machine(repository, settings)
+    links = shared.sources(repository.root, settings)
+
+    key = hashlib.sha256(bytes(repository.root)).hexdigest()[:8]
+    scratch = cache_folder() / "rehearsals" / f"{brief.name}-{key}"
+    with Lock(scratch.with_suffix(".lock")).held():
+        remove_tree(scratch)
+        clone = _clone(repository, branch, scratch / repository.root.name)
+        order = control.Order(MODEL, _LIMITS, land=land)
+        with scripted_model(_script, scratch / "opencode-home") as variables:
+            journal = control.begin(clone, brief, settings, repository.relative(path), branch)
+            job = Job(
+                clone,
+                journal,
+                brief,
+                settings,
+                viewer,
+                links,
+                variables | _ISOLATED,
+                repository.root,
+            )
+            for text in [NOTICE, *control.notes_on_start(repository, job)]:
+                job.say(text)
+            control.carry_on(job, order)
+    return clone, journal
+
+
+def study_outcome(clone: Repository, journal: Journal) -> str | None:
+    """The status of the theory that the rehearsed study tested, and where its report is."""
+    study = load_brief(journal.folder / BRIEF_SNAPSHOT).terms.study
+    if not study or journal.run.outcome != "landed":
+        return None
+    folder = clone.root / folder_of(study)
+    command = [
+        sys.executable,
+        "-P",
+        "-m",
+        "delegate",
+        "status",
+        read_toml(folder / DEFINITION)["theory"],
+    ]
+    status = subprocess.run(command, cwd=clone.root, capture_output=True, text=True).stdout
+    return f"{status}\nReport: {folder / REPORT}"
+
+
+def _script(request: Request) -> Reply:
+    if "write" not in request.tools:
+        return Reply("I am a script, and have reviewed nothing.\n\nVerdict: approve")
+    if len(request.prompts) == 1:
+        return Reply("I am a script. I stop here without a summary, so that I am resumed.")
+    if request.step == 0:
+        return Reply(tool="write", arguments={"filePath": summary.FILE, "content": _SUMMARY})
+    return Reply("The summary is written.")
+
+
+def _clone(repository: Repository, branch: str, folder: Path) -> Repository:
+    source = repository.git
+    source("clone", "--quiet", "--shared", "--no-checkout", "--branch", branch, ".", folder)
+    git = Git(folder, {"GIT_LFS_SKIP_SMUDGE": "1"})
+    git("config", "core.hooksPath", repository.hooks())
+    for key, stand_in in _IDENTITY.items():
+        git("config", key, source.ask("config", key) or stand_in)
+    git("reset", "--quiet", "--hard")
+    return Repository.around(folder)

@@ -1,0 +1,115 @@
+"""What a person can do to a run that exists: speak to it, join it, land it, discard it."""
+
+from collections.abc import Callable
+
+from delegate.harness import runner
+from delegate.harness.opencode import launch
+from delegate.harness.orders import preflight
+from delegate.harness.orders.control import Order, carry_on, give_up, is_being_discarded, taking
+from delegate.harness.state import inbox, waitlist
+from delegate.harness.state.job import Job, Viewer
+from delegate.harness.state.journal import Journal
+from delegate.harness.state.repository import WORKTREES, Repository
+from delegate.harness.terms import summary
+from delegate.harness.terms.names import name_of
+from delegate.runtime.errors import BusyError, InputError
+
+_ATTACHED = "A person opened the conversation while the run was stopped, outside its limits."
+
+
+def say(
+    repository: Repository, name: str, text: str, viewer: Viewer, started: Callable[[Job], None]
+) -> Journal:
+    """Get `text` to the agent. A run that nobody holds is continued, and `started` is called."""
+    journal = repository.find(name)
+    if journal.run.is_over or journal.run.phase == "clearing":
+        raise InputError(f"{name} is over, so no agent is left to hear it. Write a new brief.")
+    if not text.strip():
+        raise InputError("The message is empty. Give the text after the run's name.")
+    is_held = repository.run_lock(journal.run.name).holder()
+    if is_held and journal.run.outcome:
+        raise BusyError(
+            f"{name} is open in `delegate attach`, or is being ranked. Try again later."
+        )
+    inbox.post(journal.folder, text)
+    if is_held:
+        return journal
+    with taking(repository, name, viewer) as job:
+        preflight.require_machine(job.repository, job.config)
+        # A run that was told not to land, as an attempt is, must not land by being spoken to.
+        order = Order(land=job.run.may_land)
+        if job.run.phase in ("checking", "reviewing"):
+            job.journal.record(phase="working")
+        carry_on(job, order, started)
+        return job.journal
+
+
+def attach(repository: Repository, name: str, viewer: Viewer) -> int:
+    """Open the run's conversation in opencode, and return its exit code."""
+    journal = repository.find(name)
+    run = journal.run
+    if run.is_over or run.session is None:
+        raise InputError(
+            f"{name} has no conversation to join. Read it with `delegate logs {name}`."
+        )
+    worktree = repository.of(run).root / WORKTREES / run.name
+    if not repository.run_lock(run.name).holder():
+        with taking(repository, name, viewer) as job:
+            if _ATTACHED not in job.run.warnings:
+                job.warn(_ATTACHED)
+            return launch.open_conversation(journal.folder, worktree, run.session, is_live=False)
+    if not (journal.folder / "server.json").exists():
+        raise BusyError(f"{name} is {run.phase}, with no agent at work. Try again in a while.")
+    return launch.open_conversation(journal.folder, worktree, run.session, is_live=True)
+
+
+def land(repository: Repository, name: str, summary_only: bool, viewer: Viewer) -> Journal:
+    """Check and land what the worktree holds now, without the agent."""
+    repository.require_identity()
+    with taking(repository, name, viewer) as job:
+        preflight.require_sandbox(job.config)
+        if job.run.outcome == "discarded" or is_being_discarded(job.run):
+            raise InputError(f"{name} was discarded. Its work is under {job.ref('work')}.")
+        if job.run.outcome == "landed":
+            return job.journal
+        if job.run.lands_as and (winner := _landed_rival(job)):
+            raise InputError(f"{winner} has landed in its place. Use `delegate discard {name}`.")
+        if job.run.phase not in ("landing", "clearing"):
+            _require_summary(job, summary_only)
+            phase = "merging" if job.run.phase == "merging" else "checking"
+            job.journal.record(phase=phase, summary_only=summary_only, outcome=None)
+        job.journal.record(outcome=None, reason="")
+        runner.advance(job, runner.Allowed(agent=False))
+        return job.journal
+
+
+def discard(repository: Repository, name: str, viewer: Viewer) -> Journal:
+    waitlist.strike_off(repository, name_of(name))
+    with taking(repository, name, viewer) as job:
+        if job.run.outcome == "landed":
+            raise InputError(f"{name} has landed. Undo it with `git revert {job.run.commit}`.")
+        if not job.run.is_over:
+            give_up(job)
+        return job.journal
+
+
+def _landed_rival(job: Job) -> str | None:
+    journals = map(job.repository.latest, job.run.batch)
+    return next((j.run.name for j in journals if j and j.run.outcome == "landed"), None)
+
+
+def _require_summary(job: Job, summary_only: bool) -> None:
+    # After a run was continued, its earlier summary is still good as a negative result.
+    stale = "" if summary_only and job.run.session else job.run.stale_summary
+    written, name = summary.read_summary(job.worktree, stale), job.run.name
+    path = job.repository.relative(job.worktree / summary.FILE)
+    if job.run.phase in ("creating", "preparing") or written.problems:
+        raise InputError(
+            f"{name} has no summary to land. {' '.join(written.problems)} Write {path}, or let "
+            "the agent continue with `delegate run`."
+        )
+    if written.status != "done" and not summary_only:
+        raise InputError(
+            f"{name} is {written.status}, not done. Keep its summary with `delegate land {name} "
+            f"--summary-only`, or finish the work and set `Status: done` in {path}."
+        )

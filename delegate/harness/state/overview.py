@@ -1,0 +1,115 @@
+"""A run as others see it: its state, its summary, what to do next, and how to stop it."""
+
+import os
+import shlex
+import signal
+import time
+from contextlib import suppress
+from typing import Any
+
+from delegate.harness.state import waitlist
+from delegate.harness.state.journal import Journal, Run
+from delegate.harness.state.repository import OPEN_SUMMARIES, WORKTREES, Repository
+from delegate.runtime.errors import BusyError
+from delegate.runtime.locks import Lock
+
+STOP_SECONDS = 120
+
+
+def describe(repository: Repository, journal: Journal) -> dict[str, Any]:
+    """What `--json` prints of a run."""
+    run = journal.run
+    repository = repository.of(run)
+    pid = None if run.outcome else repository.run_lock(run.name).holder()
+    state = run.outcome or (run.phase if pid else "interrupted")
+    summary = run.summary if state == "landed" else None
+    if run.outcome and not run.is_over:
+        summary = f"{OPEN_SUMMARIES}/{run.name}.md"
+    return {
+        "name": run.name,
+        "run": run.number,
+        "state": state,
+        "reason": run.reason,
+        "brief": run.brief,
+        "branch": run.branch,
+        "base": run.base,
+        "commit": run.commit if state in ("landed", "ready") else None,
+        "summary": summary,
+        "worktree": None if run.is_over else f"{WORKTREES}/{run.name}",
+        "model": run.used_model or run.model,
+        "resumes": run.resumes,
+        "tokens": run.tokens,
+        "cost": round(run.cost, 6),
+        "minutes": round(run.seconds / 60, 3),
+        "started": run.started,
+        "pid": pid,
+        "measured": run.finding or None,
+        "warnings": run.warnings,
+        "next": _next_step(repository, run, state),
+    }
+
+
+def describe_name(repository: Repository, name: str) -> dict[str, Any] | None:
+    """The latest run of a brief or, if a batch has yet to start it, where it waits."""
+    journal, waiting = repository.latest(name), waitlist.standing(repository, name)
+    if waiting and (journal is None or journal.run.is_over):
+        return describe_absent(name, None) | {"state": waiting[0], "reason": waiting[1]}
+    return describe(repository, journal) if journal else None
+
+
+def describe_absent(name: str, summary: str | None) -> dict[str, Any]:
+    """The same keys for a brief without a journal: one that landed elsewhere, or never started."""
+    unknown = ("run", "brief", "branch", "base", "commit", "worktree", "model", "started", "pid")
+    return {
+        **dict.fromkeys([*unknown, "measured", "next"]),
+        **dict.fromkeys(("resumes", "tokens", "cost", "minutes"), 0),
+        "name": name,
+        "state": "landed" if summary else "held",
+        "reason": "",
+        "summary": summary,
+        "warnings": [],
+    }
+
+
+def summary_text(repository: Repository, journal: Journal) -> str | None:
+    run = journal.run
+    if run.outcome == "landed":
+        return repository.git.ask("cat-file", "blob", f"{run.commit}:{run.summary}")
+    path = repository.of(run).root / OPEN_SUMMARIES / f"{run.name}.md"
+    return path.read_text() if run.outcome and path.exists() else None
+
+
+def stop(lock: Lock) -> bool:
+    """Stop the process that holds a run or a batch, and wait for it. False if none does."""
+    if not (pid := lock.holder()):
+        return False
+    with suppress(ProcessLookupError):
+        os.kill(pid, signal.SIGTERM)
+    deadline = time.monotonic() + STOP_SECONDS
+    while lock.holder() == pid:
+        if time.monotonic() > deadline:
+            raise BusyError(f"Process {pid} has not stopped. `kill -9 {pid}` loses nothing.")
+        time.sleep(0.05)
+    return True
+
+
+def _next_step(repository: Repository, run: Run, state: str) -> str | None:
+    if run.is_over:
+        return None
+    again = f"delegate run {shlex.quote(os.path.relpath(repository.root / run.brief))}"
+    again += f" --attempts {len(run.batch)}" if run.lands_as else ""
+    keep = f"Or keep only its summary: delegate land {run.name} --summary-only"
+    match state:
+        case "ready" if run.lands_as:
+            return f"Land the best attempt: {again}"
+        case "ready":
+            return f"Land it, once nothing is in the way: delegate land {run.name}"
+        case "partial":
+            return f"Let the agent go on: {again}\n{keep}"
+        case "blocked":
+            return f"Answer it: delegate say {run.name} TEXT\n{keep}"
+        case "limit":
+            return f"Raise the limit: {again} {run.raise_with}"
+        case "stopped" | "failed" | "interrupted":
+            return f"Continue it: {again}"
+    return f"Follow it: delegate logs -f {run.name}"

@@ -1,0 +1,153 @@
+"""The user's repository, and where in it runs keep their things."""
+
+import functools
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from delegate.harness.state import journal
+from delegate.harness.state.journal import Journal, Run
+from delegate.harness.terms.names import name_of
+from delegate.runtime.errors import InputError, SetupError
+from delegate.runtime.git import Git
+from delegate.runtime.locks import Lock
+
+WORKTREES = "worktrees"
+SUMMARIES = "summaries"
+OPEN_SUMMARIES = "summaries/open"
+SHARED = ".shared"
+OLDEST_GIT = (2, 38)  # For `merge-tree --write-tree`.
+
+
+@dataclass(frozen=True)
+class Repository:
+    root: Path
+    git_folder: Path
+    """The one that all worktrees have in common."""
+
+    @classmethod
+    def around(cls, folder: Path) -> "Repository":
+        """The checkout that holds `folder`. From within a run's worktree, the user's own."""
+        found = Git(folder).attempt(
+            "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir"
+        )
+        if found.returncode:
+            if "not a git repository" not in found.stderr:
+                raise SetupError(f"git cannot work in {folder}: {found.stderr.strip()}")
+            raise SetupError(f"{folder} is not in a git repository. Go to one, or run `git init`.")
+        root, git_folder = map(Path, found.stdout.splitlines()[-2:])
+        here = cls(root, git_folder)
+        if root.parent.name == WORKTREES and (latest := here.latest(root.name)):
+            return here.of(latest.run)
+        return here
+
+    def of(self, run: Run) -> "Repository":
+        """The checkout from which `run` was started."""
+        root = _folder_at(self.git_folder, run.checkout)
+        return Repository(root, self.git_folder) if root and root != self.root else self
+
+    @property
+    def git(self) -> Git:
+        return Git(self.root)
+
+    def folder_of(self, name: str) -> Path:
+        """Under `.git`, where `git clean` does not reach."""
+        return self.git_folder / "delegate" / "runs" / name
+
+    def run_lock(self, name: str) -> Lock:
+        return Lock(self.folder_of(name) / "lock")
+
+    @property
+    def landing_lock(self) -> Lock:
+        return Lock(self.git_folder / "delegate" / "landing.lock")
+
+    @property
+    def worktrees_lock(self) -> Lock:
+        """git trips over a worktree that another git is halfway through making."""
+        return Lock(self.git_folder / "delegate" / "worktrees.lock")
+
+    def latest(self, name: str) -> Journal | None:
+        folder = self.folder_of(name)
+        entries = folder.iterdir() if folder.is_dir() else ()
+        numbers = sorted((int(e.name) for e in entries if e.name.isdecimal()), reverse=True)
+        folders = (folder / str(number) for number in numbers)
+        return next((Journal(each) for each in folders if (each / journal.FILE).exists()), None)
+
+    def winning_attempt(self, name: str) -> Journal | None:
+        """The latest of the attempts at a brief that landed in its name."""
+        attempts = (self.latest(path.name) for path in self.folder_of("").glob(f"{name}-attempt-*"))
+        landed = [
+            each
+            for each in attempts
+            if each and each.run.outcome == "landed" and each.run.lands_as == name
+        ]
+        return max(landed, key=lambda each: each.run.started, default=None)
+
+    def find(self, name_or_brief: str) -> Journal:
+        name = name_of(name_or_brief)
+        if found := self.latest(name) or self.winning_attempt(name):
+            return found
+        raise InputError(f"There is no run named {name_or_brief!r}. `delegate ls` lists the runs.")
+
+    def names(self) -> list[str]:
+        runs = self.folder_of("")
+        return sorted(entry.name for entry in runs.iterdir()) if runs.is_dir() else []
+
+    def tip(self, branch: str) -> str:
+        if commit := self.git.resolve(f"refs/heads/{branch}"):
+            return commit
+        raise SetupError(f"The base branch `{branch}` is gone. Create it again with `git branch`.")
+
+    def current_branch(self) -> str:
+        if not self.git.resolve("HEAD"):
+            raise SetupError(f"{self.root} has no commits. Make a first one with `git commit`.")
+        if branch := self.git.ask("symbolic-ref", "--quiet", "HEAD"):
+            return branch.removeprefix("refs/heads/")
+        raise SetupError("HEAD is detached, so there is no branch to land on. Use `git switch`.")
+
+    def require_identity(self) -> None:
+        for role in ("GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"):
+            # Left to itself, git invents an address from the host's name.
+            if not self.git.ask("-c", "user.useConfigOnly=true", "var", role):
+                raise SetupError(
+                    "git has no identity to commit with. Set one with "
+                    "`git config --global user.name NAME` and `git config --global user.email "
+                    "ADDRESS`."
+                )
+
+    def hooks(self) -> Path:
+        """The user's own hooks, which no branch can replace."""
+        return Path(self.git("rev-parse", "--path-format=absolute", "--git-path", "hooks"))
+
+    def uncommitted(self) -> list[str]:
+        entries = self.git.paths("status", "--porcelain", "--no-renames", "--untracked-files=all")
+        return [entry[3:] for entry in entries]
+
+    def relative(self, path: Path) -> str:
+        """`path` from the root if it lies within, else whole."""
+        return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
+
+    def exclude_our_folders(self) -> None:
+        """Keep `git status` clean, in a repository that never ran `init` too."""
+        path = self.git_folder / "info" / "exclude"
+        with self.worktrees_lock.held():
+            present = path.read_bytes().splitlines() if path.exists() else []
+            wanted = [f"/{WORKTREES}/*/", f"/{OPEN_SUMMARIES}/", f"/{SHARED}"]
+            if missing := [line for line in wanted if line.encode() not in present]:
+                path.parent.mkdir(exist_ok=True)
+                with path.open("a") as file:
+                    file.write("\n".join(["", "# delegate", *missing, ""]))
+
+
+@functools.cache
+def _folder_at(start: Path, way: str) -> Path | None:
+    """Remembered, as a thousand runs have one checkout."""
+    folder = (start / way).resolve()
+    return folder if folder.is_dir() else None
+
+
+def require_git() -> str:
+    said = Git(Path.cwd())("version")
+    if tuple(map(int, re.findall(r"\d+", said)[:2])) < OLDEST_GIT:
+        raise SetupError(f"{said} is too old. Install git 2.38 or newer.")
+    return said

@@ -1,0 +1,88 @@
+"""A brief: Markdown for the agent, under optional front matter for the harness."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field
+
+from delegate.harness.config import Commands, Config, Limits, Model, Names, Patterns
+from delegate.harness.terms.metric import Metric
+from delegate.harness.terms.names import name_of
+from delegate.research.layout import STUDIES, valid_id
+from delegate.runtime.documents import split_front_matter
+from delegate.runtime.errors import InputError
+from delegate.runtime.files import read_text
+from delegate.runtime.settings import Settings, nearest, validated
+
+MAX_BYTES = 1_000_000
+
+# Common in other tools' front matter, and close to a key of ours only by chance.
+_FOREIGN = ("mode", "reviewer", "reviewers")
+
+
+def _study(text: str) -> str:
+    try:
+        return valid_id(text.removeprefix(f"{STUDIES}/").rstrip("/"), "a study")
+    except InputError as error:
+        raise ValueError(error) from None
+
+
+class Terms(Settings):
+    model: Model | None = None
+    """Replaces the repository's model."""
+    limits: Limits = Field(default_factory=Limits)
+    """Each replaces the repository's."""
+    checks: Commands = Field(default_factory=list)
+    """Run after the repository's checks."""
+    protected: Patterns = Field(default_factory=list)
+    """Added to the repository's protected paths."""
+    scope: Patterns | None = None
+    """The only paths that may change."""
+    after: Names = Field(default_factory=list)
+    """Briefs that must have landed first."""
+    study: Annotated[str, AfterValidator(_study)] | None = None
+    """A study that the agent prepares, and the harness registers and runs."""
+    metric: Metric | None = None
+    """A gain that the harness must measure before the work lands."""
+    review: bool = False
+    """Whether a second agent judges the diff against the brief."""
+
+
+@dataclass(frozen=True)
+class Brief:
+    name: str
+    text: str
+    body: str
+    terms: Terms
+    notes: list[str]
+    """What its author should know about how it was read."""
+
+
+def load_brief(path: Path) -> Brief:
+    return parse_brief(read_text(path, MAX_BYTES), name_of(path.name), path)
+
+
+def parse_brief(text: str, name: str, source: object) -> Brief:
+    values, body = split_front_matter(text, source)
+    if not body.strip():
+        raise InputError(f"{source} is empty. Write what the agent should do.")
+    ours = {key: value for key, value in values.items() if _is_ours(key, value, source)}
+    notes = [f"{source}: ignoring the key `{key}`." for key in values if key not in ours]
+    if re.match(rf"\s+---\s*\n(?:{'|'.join(Terms.model_fields)}):", text):
+        notes.append(f"{source}: front matter counts only on line 1, so this is read as text.")
+    terms = validated(Terms, {key: value for key, value in ours.items() if value != ""}, source)
+    return Brief(name, text, body, terms, notes)
+
+
+def _is_ours(key: str, value: Any, source: object) -> bool:
+    if key in Terms.model_fields:
+        return True
+    if key in Limits.model_fields:
+        raise InputError(f"{source}: `{key}` belongs under `limits:`. Move it there, indented.")
+    if key in Config.model_fields:
+        raise InputError(f"{source}: `{key}` belongs in delegate.toml. Move it there.")
+    if key not in _FOREIGN and (guess := nearest(key, Terms.model_fields)):
+        raise InputError(f"{source}: unknown key `{key}`; did you mean `{guess}`?")
+    return False

@@ -1,0 +1,122 @@
+"""A brief's study is the harness's to register and run."""
+
+import pytest
+
+from delegate.harness.gate import study
+from delegate.harness.orders import steering
+
+from scripts import Turns, bash, summarize
+
+THEORY = (
+    "---\ntitle: Size\npredictions:\n  P1: Big scores 1 more than small, in toy.sh.\n---\nWhy.\n"
+)
+STUDY = """title = "Big against small"
+theory = "size"
+seeds = [1, 2, 3]
+[steps.toy]
+kind = "command"
+run = "sh toy.sh"
+[arms.big]
+toy.size = 9
+[arms.small]
+toy.size = 1
+[[tests]]
+prediction = "P1"
+metric = "toy.score"
+arm = "big"
+against = "small"
+above = 1
+"""
+
+
+def toy(lead):
+    """A command that writes toy.sh, in which the big arm leads by about `lead`."""
+    score = f"$([ $DELEGATE_ARM = big ] && echo {lead}.0$DELEGATE_SEED || echo 0)"
+    return f'cat > toy.sh <<\'E\'\necho "{{\\"score\\": {score}}}"\nE'
+
+
+@pytest.fixture(autouse=True)
+def program(project):
+    project.commit(
+        {
+            "program/theories/size.md": THEORY,
+            "studies/size/study.toml": STUDY,
+            "briefs/job.md": "---\nstudy: size\n---\n# Test size\n",
+        }
+    )
+
+
+def first_commit_of(project, path):
+    return int(project.sh(f"git rev-list --count $(git log --format=%H -- {path} | tail -1)"))
+
+
+def test_the_agent_gets_the_report_and_a_refutation_lands_after_its_registration(project):
+    script = Turns(
+        [
+            bash(toy(0)),
+            bash("delegate study run size --pilot"),
+            summarize(result="It will be supported."),
+        ],
+        [bash("mkdir -p program; echo supported > program/STATUS.md"), summarize(result="No.")],
+    )
+
+    with project.model(script):
+        run = project.json("run", "briefs/job.md", "--resumes", "0")
+
+    assert (run["state"], run["resumes"]) == ("landed", 0)
+    assert "Pilot of size" in script.tool_outputs[1]
+    assert "refuted" in script.prompts[1]
+    assert "P1: **refuted**" in project.read("summaries/job.md").partition("## Verified")[2]
+    assert "refuted" in project.read("program/STATUS.md")
+    files = ["toy.sh", "studies/size/registration.json", "studies/size/records.jsonl", "summaries"]
+    assert [first_commit_of(project, path) for path in files] == [3, 4, 5, 6]
+    assert project.json("study", "audit", "size")["passed"]
+
+
+def test_code_changed_after_a_study_is_studied_again_and_both_attempts_stay(project):
+    project.commit({"delegate.toml": "checks = ['! grep -q refute[d] summaries/job.md']"})
+    project.work(toy(0))
+    assert project.land().outcome == "failed"
+    project.commit({"notes.md": "The base moves meanwhile."})
+    project.work(toy(5))
+
+    assert project.land().outcome == "landed"
+
+    runs = project.json("study", "audit", "size")["runs"]
+    assert [run["tests"][0]["verdict"] for run in runs] == ["refuted", "supported"]
+    assert "registered 2 times" in project.read("summaries/job.md")
+
+
+def test_a_discarded_runs_registration_still_counts(project):
+    project.commit({"delegate.toml": "checks = ['test ! -f summaries/job.md']"})
+    project.work(toy(0))
+    project.land()
+
+    steering.discard(project.repository, "job", project.view)
+
+    assert not (project.root / "studies/size/registration.json").exists()
+    assert "abandoned" in project.delegate("status", "size").out
+
+
+def test_rewording_a_prediction_after_the_report_makes_the_study_due_again(project):
+    job = project.prepare()
+    before = study.fingerprint(job, "main")
+
+    project.commit({"program/theories/size.md": THEORY + "More prose."})
+    assert study.fingerprint(job, "main") == before
+    project.commit({"program/theories/size.md": THEORY.replace("more than", "less than")})
+    assert study.fingerprint(job, "main") != before
+
+
+def test_records_written_by_an_agent_never_land(project):
+    project.work("echo '{}' > studies/size/records.jsonl")
+
+    assert "Only the harness registers" in project.land().prompt
+
+
+def test_a_bad_definition_goes_back_to_the_agent(project):
+    project.work(
+        "echo 'sedes = [1]' | cat - studies/size/study.toml > t; mv t studies/size/study.toml"
+    )
+
+    assert "sedes" in project.land().prompt

@@ -1,0 +1,47 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+from delegate.harness.config import Config
+from delegate.harness.state import transcript
+from delegate.harness.state.journal import Journal
+from delegate.runtime.errors import FormatError
+
+SAMPLE = Path(__file__).parents[3] / "fixtures" / "journal" / "1"
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return Path(shutil.copytree(SAMPLE, tmp_path / "run"))
+
+
+def test_the_stored_sample_opens(folder):
+    journal = Journal(folder)
+
+    assert (journal.run.outcome, journal.run.resumes) == ("landed", 1)
+    phases = [run.phase for run in journal.history() if not run.outcome]
+    assert phases == ["creating", "preparing", "working", "checking", "landing", "clearing"]
+    assert "agent" in {entry.kind for entry in transcript.entries(folder, lambda: False)}
+    assert Config.model_validate_json((folder / "config.json").read_text()).checks
+
+
+def test_a_write_cut_short_anywhere_leaves_the_state_before_it(folder):
+    before = (folder / "journal.jsonl").read_bytes()
+    Journal(folder).record(prompt="x" * 50_000, resumes=2)
+    whole = (folder / "journal.jsonl").read_bytes()
+
+    for end in [*range(len(before), len(whole), 4999), len(whole) - 1]:
+        (folder / "journal.jsonl").write_bytes(whole[:end])
+        journal = Journal(folder)
+        assert journal.run.resumes == 1
+        journal.record(resumes=3)
+        assert (Journal(folder).run.resumes, len(list(journal.history()))) == (3, 7)
+
+
+@pytest.mark.parametrize(("line", "message"), [('{"format": 99}', "format 99"), ("[", "damaged")])
+def test_a_newer_or_damaged_journal_is_refused_by_name(folder, line, message):
+    (folder / "journal.jsonl").write_text(line + "\n")
+
+    with pytest.raises(FormatError, match=rf"journal\.jsonl.*{message}"):
+        Journal(folder)

@@ -1,0 +1,127 @@
+import os
+import random
+
+import pytest
+
+from delegate.harness import runner
+from delegate.harness.gate.measure import value_in
+from delegate.harness.orders import attempts, control
+from delegate.harness.terms.metric import Metric, gain_of
+from delegate.runtime.errors import SetupError
+from delegate.runtime.processes import Place, kept
+
+BRIEF = """---
+metric: {run: 'echo $(cat speed) >> "%s"; echo "{\\"s\\": $(cat speed)}"', key: s, better: higher,
+  by: 5%%, repeats: 4}
+limits: {quiet_minutes: 0}
+---
+Go faster.
+"""
+
+
+def passes(better, gain, noise, trials=2000):
+    rng, metric = random.Random(1), Metric(run="x", key="k", better=better, by="5%")
+    factor = 1 + gain if better == "higher" else 1 - gain
+
+    def pairs():
+        return [[rng.gauss(1, noise), factor * rng.gauss(1, noise)] for _ in range(metric.repeats)]
+
+    return sum(gain_of(metric, pairs()).clears for _ in range(trials)) / trials
+
+
+@pytest.mark.parametrize("better", ["higher", "lower"])
+def test_nothing_seldom_passes_and_a_real_gain_does(better):
+    tries = 6  # The first, and one for each resume.
+    assert all(tries * passes(better, 0, noise) <= 0.05 for noise in (0.05, 0.2, 0.6))
+    assert passes(better, 0.2, 0.05) >= 0.9
+
+
+@pytest.mark.parametrize(
+    ("by", "better", "base", "branch", "clears"),
+    [
+        ("5%", "higher", 100, 105, True),
+        ("5%", "higher", 100, 104, False),
+        ("0%", "higher", 100, 100, False),
+        ("5%", "lower", 100, 120, False),
+        ("5%", "higher", -100, -90, True),
+        ("0.5", "lower", 0, -1, True),
+    ],
+)
+def test_an_exact_metric_is_judged_exactly(by, better, base, branch, clears):
+    metric = Metric(run="x", key="k", better=better, by=by)
+
+    assert gain_of(metric, [[base, branch]] * 3).clears == clears
+
+
+@pytest.mark.parametrize(
+    ("output", "value"),
+    [
+        ('{"a": {"b": 1}}\nnoise\n{\n  "a": {\n    "b": 2\n  }\n}\n', 2),
+        ('{"a.b": 3}', 3),
+        ('{"a": {"b": 1}}\ndone', None),
+        ('{"a": {"b": NaN}}', None),
+        ('{"a": {"b": "7"}}', None),
+    ],
+)
+def test_the_value_comes_from_the_object_printed_last(output, value):
+    assert value_in(output, "a.b") == value
+
+
+@pytest.fixture
+def order(project):
+    """The file to which the metric appends each value that it gives."""
+    path = project.root.parent / "order"
+    project.commit({"speed": "100", "briefs/job.md": BRIEF % path})
+    return path
+
+
+def test_a_claim_lands_only_once_the_harness_has_measured_it(project, order):
+    project.work("echo 103 > speed")
+
+    assert "does not clear the 5%" in project.land().prompt
+    assert order.read_text().split() == ["100", "103", "103", "100"] * 2
+    project.land()
+    assert len(order.read_text().split()) == 8  # The same code gets no second roll of the dice.
+
+    project.work("echo 120 > speed")
+    assert project.land().outcome == "landed"
+    assert "the metric names**, as they are not protected: `speed`" in project.read(
+        "summaries/job.md"
+    )
+    assert "base 100, branch 120" in project.read("summaries/job.md").partition("## Verified")[2]
+
+
+def test_a_measurement_beside_other_work_says_so(project, order, tmp_path):
+    project.work("echo 120 > speed")
+    busy = Place(tmp_path, dict(os.environ), "another")
+
+    with kept(["sh", "-c", "for n in 1 2 3; do yes >/dev/null & done; wait"], busy, tmp_path / "l"):
+        project.land()
+
+    assert "did not quieten" in project.read("summaries/job.md")
+
+
+def test_a_metric_that_fails_on_the_base_is_not_the_agents_to_mend(project, order):
+    project.commit({"speed": "oops"})
+    project.work("echo 120 > speed")
+
+    with pytest.raises(SetupError, match="on the base"):
+        project.land()
+
+
+def test_of_several_attempts_the_best_lands_and_the_rest_are_kept(project, order):
+    names = ["a", "b", "c"]
+    for name, speed in zip(names, (110, 150, 130), strict=True):
+        project.write({f"briefs/{name}.md": project.read("briefs/job.md")})
+        project.work(f"echo {speed} > speed", name)
+        with control.taking(project.repository, name, project.view) as job:
+            job.journal.record(outcome=None, phase="checking", lands_as="job")
+            runner.advance(job, runner.Allowed(agent=False, landing=False))
+
+    attempts.land_best(project.repository, names, project.view)
+
+    assert [project.run_of(name).outcome for name in names] == ["discarded", "landed", "discarded"]
+    assert "branch 150" in project.read("summaries/job.md")
+    assert "Chosen from 3 attempts" in project.read("summaries/job.md")
+    assert project.sh("git show refs/delegate/c/1/work:speed") == "130"
+    assert order.read_text().split().count("150") == 3 * 4  # At its gate, in the ranking, afresh.
