@@ -20,6 +20,15 @@ class Outside:
     ) -> Outside: ...
 
 @final
+class Labeller:
+    """A player that labels each position in which it moves, with up to `lines` scored moves.
+
+    `scale` is the centipawns that training takes for one logit of winning.
+    """
+
+    def __new__(cls, player: Player, lines: int, scale: float) -> Labeller: ...
+
+@final
 class Played:
     fixture: int
     result: str
@@ -28,6 +37,9 @@ class Played:
     plies: int
     last_move: str | None
     movetext: str
+
+    def records(self, id: int, lines: int) -> bytes:
+        """What its `Labeller`s found, as the records of the game `id`."""
 
 @final
 class Tournament:
@@ -41,7 +53,7 @@ class Tournament:
 
     def __new__(
         cls,
-        sides: tuple[Player | Outside, Player | Outside],
+        sides: tuple[Player | Labeller | Outside, Player | Labeller | Outside],
         fixtures: Sequence[tuple[Game, bool, int]],
         max_plies: int,
         max_width: int,

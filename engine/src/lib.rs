@@ -7,6 +7,7 @@ pub mod encoding;
 pub mod eval;
 pub mod rules;
 pub mod search;
+pub mod selfplay;
 pub mod sparse;
 
 #[cfg(feature = "python")]

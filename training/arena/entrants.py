@@ -15,7 +15,7 @@ from pydantic import ConfigDict, Field, field_validator
 
 from delegate.runtime.errors import InputError
 from delegate.runtime.settings import validated
-from engine._native.arena import Outside
+from engine._native.arena import Labeller, Outside
 from engine._native.data import EngineInfo, probe_engine
 from engine.search import Player
 from training.arena.handicap import depth_for
@@ -64,7 +64,7 @@ class Entrant:
     name: str
     setup: str
     """All that decides how it plays: what it is, by hash, and its settings."""
-    native: Player | Outside
+    native: Player | Labeller | Outside
     sims: int | None = None
     """Simulations a move, where that is what limits our own search."""
     device: str | None = None

@@ -7,12 +7,15 @@ use std::time::Duration;
 use shakmaty::Move;
 
 use crate::client::{Engine, Fault, Limits};
+use crate::data::record::Record;
 use crate::rules::Game;
 use crate::search::{Player, Search};
+use crate::selfplay::Scoring;
 
 #[derive(Clone)]
 pub enum Contestant {
-    Own(Player),
+    /// With a scoring, it labels each position in which it moves.
+    Own(Player, Option<Scoring>),
     Outside(Arc<Outside>),
 }
 
@@ -44,7 +47,7 @@ impl Outside {
 ///
 /// Games never share a process: an engine's hash table outlives a move, and adds to its strength.
 pub(super) enum Seat {
-    Own(Box<Search>),
+    Own(Box<Search>, Option<Scoring>),
     Outside(Box<Engine>, Arc<Outside>),
 }
 
@@ -57,7 +60,9 @@ impl Seat {
         stop: &Arc<AtomicBool>,
     ) -> Result<Self, Fault> {
         match contestant {
-            Contestant::Own(player) => Ok(Self::Own(Box::new(player.search(seed)))),
+            Contestant::Own(player, scoring) => {
+                Ok(Self::Own(Box::new(player.search(seed)), *scoring))
+            }
             Contestant::Outside(outside) => {
                 if let Some(Self::Outside(mut engine, outside)) = last
                     && engine.new_game().is_ok()
@@ -72,16 +77,24 @@ impl Seat {
 
     pub(super) fn search(&mut self) -> Option<&mut Search> {
         match self {
-            Self::Own(search) => Some(search),
+            Self::Own(search, _) => Some(search),
             Self::Outside(..) => None,
+        }
+    }
+
+    /// The label of the position in which this side has just answered, if it makes labels.
+    pub(super) fn label(&self, game: &Game) -> Option<Record> {
+        match self {
+            Self::Own(search, Some(scoring)) => scoring.record(game.position(), search),
+            _ => None,
         }
     }
 
     /// This side's move, or `None` while its search goes on. An outside engine is waited for.
     pub(super) fn answer(&mut self, game: &Game) -> Result<Option<Move>, Fault> {
         match self {
-            Self::Own(search) if search.is_done() => Ok(search.choose()),
-            Self::Own(_) => Ok(None),
+            Self::Own(search, _) if search.is_done() => Ok(search.choose()),
+            Self::Own(..) => Ok(None),
             Self::Outside(engine, outside) => engine
                 .go(game.start(), game.moves(), &outside.limits, outside.timeout)
                 .map(|reply| Some(reply.best)),

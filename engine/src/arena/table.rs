@@ -4,6 +4,8 @@ use shakmaty::{Color, Position};
 
 use super::seat::Seat;
 use crate::client::Fault;
+use crate::data::record::Record;
+use crate::data::teacher::set_result;
 use crate::rules::{Ending, Game};
 use crate::search::Search;
 
@@ -28,6 +30,8 @@ pub struct Played {
     pub fixture: usize,
     pub game: Game,
     pub outcome: Outcome,
+    /// What its players labelled. A game that was cut off gives them no result.
+    pub labels: Vec<Record>,
 }
 
 impl Played {
@@ -62,6 +66,7 @@ pub(super) struct Table {
     last_ply: usize,
     seats: [Seat; 2],
     outcome: Option<Outcome>,
+    labels: Vec<Record>,
 }
 
 impl Table {
@@ -73,6 +78,7 @@ impl Table {
             last_ply: fixture.opening.moves().len() + max_plies,
             seats,
             outcome: None,
+            labels: Vec::new(),
         };
         table.begin_turn();
         table
@@ -96,7 +102,9 @@ impl Table {
         let side = self.mover();
         match self.seats[side].answer(&self.game) {
             Ok(answer) => {
-                self.game.play(answer?);
+                let chosen = answer?;
+                self.labels.extend(self.seats[side].label(&self.game));
+                self.game.play(chosen);
                 self.begin_turn();
                 Some(side)
             }
@@ -118,6 +126,7 @@ impl Table {
             fixture: self.fixture,
             game: self.game,
             outcome,
+            labels: self.labels,
         });
         (played, seats)
     }
@@ -130,6 +139,7 @@ impl Table {
     fn begin_turn(&mut self) {
         let mover = self.mover();
         if let Some(ending) = self.game.ending() {
+            set_result(&mut self.labels, ending.winner());
             self.outcome = Some(Outcome::Ended(ending));
         } else if self.game.moves().len() >= self.last_ply {
             self.outcome = Some(Outcome::PlyCap);

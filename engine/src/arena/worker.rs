@@ -23,7 +23,7 @@ pub(super) struct Worker<'a> {
 impl<'a> Worker<'a> {
     pub(super) fn new(number: usize, shared: &'a Shared) -> Result<Self, ArenaError> {
         let searcher = |side: usize| match &shared.rules.contestants[side] {
-            Contestant::Own(player) => player
+            Contestant::Own(player, _) => player
                 .searcher(shared.rules.max_width)
                 .map(Some)
                 .map_err(ArenaError::Network),

@@ -9,7 +9,9 @@ use pyo3::prelude::*;
 use super::search::{PyGame, PyPlayer};
 use crate::arena::{self, ArenaError, Contestant, Fixture, Outcome, Rules};
 use crate::client::Limits;
+use crate::data::record::Record;
 use crate::rules;
+use crate::selfplay::Scoring;
 
 #[pyclass(frozen, module = "engine._native.arena")]
 struct Outside(Arc<arena::Outside>);
@@ -41,30 +43,66 @@ impl Outside {
     }
 }
 
+#[pyclass(frozen, module = "engine._native.arena")]
+struct Labeller(Contestant);
+
+#[pymethods]
+impl Labeller {
+    #[new]
+    fn new(player: &PyPlayer, lines: u8, scale: f32) -> Self {
+        let lines = lines.into();
+        Self(Contestant::Own(
+            player.0.clone(),
+            Some(Scoring { lines, scale }),
+        ))
+    }
+}
+
 #[derive(FromPyObject)]
 enum Side<'py> {
     Own(PyRef<'py, PyPlayer>),
+    Labeller(PyRef<'py, Labeller>),
     Outside(PyRef<'py, Outside>),
 }
 
 impl From<Side<'_>> for Contestant {
     fn from(side: Side<'_>) -> Self {
         match side {
-            Side::Own(player) => Self::Own(player.0.clone()),
+            Side::Own(player) => Self::Own(player.0.clone(), None),
+            Side::Labeller(labeller) => labeller.0.clone(),
             Side::Outside(outside) => Self::Outside(Arc::clone(&outside.0)),
         }
     }
 }
 
-#[pyclass(frozen, get_all, module = "engine._native.arena")]
+#[pyclass(frozen, module = "engine._native.arena")]
 struct Played {
+    #[pyo3(get)]
     fixture: usize,
+    #[pyo3(get)]
     result: &'static str,
+    #[pyo3(get)]
     ending: &'static str,
+    #[pyo3(get)]
     fault: Option<String>,
+    #[pyo3(get)]
     plies: usize,
+    #[pyo3(get)]
     last_move: Option<String>,
+    #[pyo3(get)]
     movetext: String,
+    labels: Vec<Record>,
+}
+
+#[pymethods]
+impl Played {
+    fn records(&self, id: u64, lines: u8) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        for label in &self.labels {
+            label.write(id, lines.into(), &mut bytes);
+        }
+        bytes
+    }
 }
 
 impl From<arena::Played> for Played {
@@ -81,6 +119,7 @@ impl From<arena::Played> for Played {
             plies: moves.len(),
             last_move: moves.last().map(|&last| rules::uci(last).to_string()),
             movetext: arena::movetext(&played.game, played.result()),
+            labels: played.labels,
         }
     }
 }
@@ -178,6 +217,7 @@ fn usable_cores() -> usize {
 
 pub(super) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Outside>()?;
+    module.add_class::<Labeller>()?;
     module.add_class::<Played>()?;
     module.add_class::<Tournament>()?;
     module.add_function(wrap_pyfunction!(usable_cores, module)?)
