@@ -51,11 +51,14 @@ class MatchSettings(GameSettings):
 
 
 def play_match(
-    a: Entrant, b: Entrant, settings: MatchSettings, pgn: Path | None = None
+    a: Entrant, b: Entrant, settings: MatchSettings, pgn: Path | None = None, used_openings: int = 0
 ) -> tuple[MatchResult, Path]:
-    """Play what `pgn` lacks of the match, and give the result and the file that holds its games."""
+    """Play what `pgn` lacks of the match, and give the result and the file that holds its games.
+
+    It starts past the `used_openings` that earlier matches with this book and seed have played.
+    """
     pairs = settings.pairs or (SPRT_PAIRS if settings.sprt else PAIRS)
-    pairing = Pairing(settings, 2 * pairs)
+    pairing = Pairing(settings, 2 * pairs, used_openings)
     terms = {
         "Event": "delegate match",
         "SetupA": a.setup,

@@ -34,6 +34,13 @@ class Book:
     def __getitem__(self, pair: int) -> Opening:
         return self.openings[pair % len(self.openings)]
 
+    def after(self, used: int) -> "Book":
+        """The same book, with the `used` openings at its front moved to its end."""
+        if not (first := used % len(self.openings)):
+            return self
+        openings = self.openings[first:] + self.openings[:first]
+        return Book(openings, f"{self.description}, after the first {first}")
+
 
 def load_book(path: Path | None, plies: int, seed: int) -> Book:
     """Our own book, or the first `plies` of each entry of an EPD or PGN file, in a seeded order."""

@@ -48,10 +48,12 @@ class GameSettings(Settings):
 
 
 class Pairing:
-    def __init__(self, settings: GameSettings, planned_games: int) -> None:
+    def __init__(self, settings: GameSettings, planned_games: int, used_openings: int = 0) -> None:
         self._settings = settings
         self._venue = Venue(settings.threads, settings.max_plies, planned_games)
-        self.book = load_book(settings.book, settings.book_plies, settings.seed)
+        self.book = load_book(settings.book, settings.book_plies, settings.seed).after(
+            used_openings
+        )
         self.terms = {
             "Book": self.book.description,
             "Seed": str(settings.seed),
