@@ -2,8 +2,11 @@ import os
 
 import pytest
 from hypothesis import HealthCheck, settings
+from s3 import s3, s3_server  # noqa: F401 (fixtures)
 
 from delegate.runtime.git import LOCATING_VARIABLES
+
+USERS_OWN = ("OPENCODE_", "DELEGATE_STORE", "AWS_")
 
 settings.register_profile(
     "seeded",
@@ -17,16 +20,19 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session", autouse=True)
 def apart_from_the_user(tmp_path_factory):
-    """No test reads the user's git config or opencode settings, or writes to their cache."""
+    """No test reads the user's git config, opencode settings or keys, or writes to their cache."""
     home = tmp_path_factory.mktemp("home")
     (home / "gitconfig").write_text(
         "[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n"
     )
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name in LOCATING_VARIABLES or name.startswith(("OPENCODE_", "DELEGATE_STORE")):
+            if name in LOCATING_VARIABLES or name.startswith(USERS_OWN):
                 patch.delenv(name)
         patch.setenv("GIT_CONFIG_GLOBAL", str(home / "gitconfig"))
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
         patch.setenv("XDG_CACHE_HOME", str(home / "cache"))
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"):
+            patch.setenv(name, os.devnull)
         yield

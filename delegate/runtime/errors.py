@@ -59,6 +59,10 @@ class DiskFullError(StoreError):
     """There is no room for what must be written. What was written before is intact."""
 
 
+class LostLockError(StoreError):
+    """Another process has taken over a store that this one had locked."""
+
+
 class TrainingError(DelegateError):
     """Training cannot go on, as after a loss that is not a number."""
 

@@ -2,7 +2,8 @@
 
 A lease is a series of numbered keys, and the highest says until when the work is taken. Claiming,
 renewing and releasing all create the next key, which only one writer can do. Nothing is
-overwritten, so a folder serves as well as a bucket.
+overwritten, so a folder serves as well as a bucket. A holder removes its older keys, except its
+first: that is the one which the holder before it would have to create to go on.
 
 A lease saves effort; it cannot stop a holder who stalls and wakes after its expiry. Publish the
 result of the work with `Store.create`, so that there is only ever one.
@@ -10,25 +11,39 @@ result of the work with `Store.create`, so that there is only ever one.
 
 import json
 import os
+import secrets
 import socket
 import threading
 import time
 from contextlib import suppress
-from typing import Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
-from delegate.runtime.errors import FormatError, StoreError
-from delegate.runtime.store import Store
+from delegate.runtime.errors import BusyError, DelegateError, FormatError
+from delegate.runtime.output import duration, note
+
+if TYPE_CHECKING:
+    from delegate.runtime.store import Store
 
 FORMAT = 1
 RENEWALS_PER_TERM = 3
+LOOKS_PER_TERM = 30
+
+
+class _Term(NamedTuple):
+    number: int
+    holder: str = ""
+    until: float = 0
 
 
 class Lease:
     """Renewed in the background during a `with` block, and released at its end."""
 
-    def __init__(self, keys: Store, number: int, seconds: float) -> None:
+    def __init__(self, keys: "Store", number: int, seconds: float) -> None:
         self._keys, self._number, self._seconds = keys, number, seconds
+        self._first = number + 1
+        self._holder = f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(4)}"
         self._leaving = threading.Event()
+        self._extending = threading.Lock()
         self._renewer = threading.Thread(target=self._keep_renewing, daemon=True)
         self._lost = False
 
@@ -40,45 +55,83 @@ class Lease:
         self._leaving.set()
         self._renewer.join()
         # If the store is out of reach, the lease expires by itself.
-        with suppress(StoreError):
-            self._extend(until=0)
+        with suppress(DelegateError):
+            self._extend(0)
 
     def renew(self) -> bool:
         """Start a new term, unless someone else has taken over the work."""
-        return self._extend(until=time.time() + self._seconds)
+        return self._extend(self._seconds)
 
     def _keep_renewing(self) -> None:
         while not self._leaving.wait(self._seconds / RENEWALS_PER_TERM):
-            with suppress(StoreError):
+            with suppress(DelegateError):
                 self.renew()
 
-    def _extend(self, until: float) -> bool:
-        holder = f"{socket.gethostname()}:{os.getpid()}"
-        entry = json.dumps({"format": FORMAT, "holder": holder, "until": until})
-        self._lost = self._lost or not self._keys.create(f"{self._number + 1:09}.json", entry)
-        self._number += 1
-        return not self._lost
+    def _extend(self, seconds: float) -> bool:
+        with self._extending:
+            while not self._lost:
+                until, number = seconds and time.time() + seconds, self._number + 1
+                entry = json.dumps({"format": FORMAT, "holder": self._holder, "until": until})
+                created = self._keys.create(_key(number), entry)
+                # A renewal that seemed to fail may have been stored all the same.
+                self._lost = not created and _read(self._keys, number).holder != self._holder
+                self._number = number
+                if not self._lost and number - 1 > self._first:
+                    self._keys.delete(_key(number - 1))
+                if created:
+                    return True
+        return False
 
 
-def claim(store: Store, name: str, seconds: float) -> Lease | None:
+def claim(store: "Store", name: str, seconds: float) -> Lease | None:
     """Take `name` for a term of `seconds`. None if someone holds it, or wins the race for it."""
     keys = store / name
-    taken = [key for key in keys.keys() if key.removesuffix(".json").isdecimal()]  # noqa: SIM118
-    if taken and _expiry(keys, taken[-1]) > time.time():
+    return _succeed(keys, _read(keys, _highest(keys)), seconds)
+
+
+def inherit(store: "Store", name: str, seconds: float) -> Lease:
+    """Like `claim`, but wait for the term of a holder who has died. One who renews it is alive."""
+    keys = store / name
+    seen = term = _read(keys, _highest(keys))
+    if (left := term.until - time.time()) > 0:
+        note(f"{store} is locked by {term.holder}. Waiting up to {duration(left)} in case it died.")
+    while (lease := _succeed(keys, term, seconds)) is None:
+        if term.number != seen.number and term.until > time.time():
+            raise BusyError(
+                f"{store} is being written by another process ({term.holder}). Wait for it, or "
+                "stop it."
+            )
+        time.sleep(seconds / LOOKS_PER_TERM)
+        term = _read(keys, _highest(keys))
+    return lease
+
+
+def _succeed(keys: "Store", term: _Term, seconds: float) -> Lease | None:
+    if term.until > time.time():
         return None
-    lease = Lease(keys, int(taken[-1].removesuffix(".json")) if taken else 0, seconds)
-    return lease if lease.renew() else None
+    lease = Lease(keys, term.number, seconds)
+    # The next key may be free only because a holder has since come further, and removed it.
+    return lease if lease.renew() and _highest(keys) == term.number + 1 else None
 
 
-def _expiry(keys: Store, key: str) -> float:
+def _key(number: int) -> str:
+    return f"{number:09}.json"
+
+
+def _highest(keys: "Store") -> int:
+    names = (key.removesuffix(".json") for key in keys.keys())  # noqa: SIM118
+    return max((int(name) for name in names if name.isdecimal()), default=0)
+
+
+def _read(keys: "Store", number: int) -> _Term:
     try:
-        entry = json.loads(keys.read(key) or b"")
+        entry = json.loads((number and keys.read(_key(number))) or b"")
         if entry["format"] > FORMAT:
             raise FormatError(
-                f"{keys.name_of(key)} is a lease of format {entry['format']}, and this release "
-                f"reads up to {FORMAT}. Upgrade delegate."
+                f"{keys.name_of(_key(number))} is a lease of format {entry['format']}, and this "
+                f"release reads up to {FORMAT}. Upgrade delegate."
             )
-        return float(entry["until"])
+        return _Term(number, str(entry["holder"]), float(entry["until"]))
     except (ValueError, KeyError, TypeError):
         # A damaged lease must not keep the work from being done.
-        return 0
+        return _Term(number)

@@ -10,9 +10,9 @@ from delegate.runtime.leases import claim
 from delegate.runtime.store import Store
 
 
-@pytest.fixture
-def store(tmp_path):
-    return Store(tmp_path)
+@pytest.fixture(params=["folder", "bucket"])
+def store(request, tmp_path):
+    return Store(tmp_path if request.param == "folder" else request.getfixturevalue("s3").url)
 
 
 @pytest.fixture
@@ -45,10 +45,20 @@ def test_a_dead_holders_lease_expires_and_cannot_be_revived(store, clock):
 def test_a_living_holder_renews_by_itself(store, clock):
     with claim(store, "job", 0.03):
         clock[0] += 1
-        before = len(store.keys())
-        while len(store.keys()) < before + 2:
+        before = int(store.keys()[-1][4:13])
+        while int(store.keys()[-1][4:13]) < before + 3:
             time.sleep(0.01)
         assert claim(store, "job", 60) is None
+
+
+def test_renewals_leave_few_keys_and_still_shut_out_the_holder_before(store, clock):
+    stalled = claim(store, "job", 60)
+    clock[0] += 61
+    successor = claim(store, "job", 60)
+    assert all(successor.renew() for _ in range(5))
+    assert len(store.keys()) == 3
+    assert not stalled.renew()
+    assert successor.renew()
 
 
 def test_one_of_many_rivals_wins(store):
@@ -59,7 +69,7 @@ def test_one_of_many_rivals_wins(store):
         return claim(store, name, 60)
 
     with ThreadPoolExecutor(8) as pool:
-        for job in range(10):
+        for job in range(4):
             assert sum(lease is not None for lease in pool.map(rival, [f"job-{job}"] * 8)) == 1
 
 

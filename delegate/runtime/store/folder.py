@@ -1,8 +1,4 @@
-"""Where datasets and runs are kept: whole objects under keys such as `checkpoints/step-5`.
-
-The interface is an object store's. Nothing is appended to or changed in place, and the only
-way for two writers to agree is that one of them creates a key first.
-"""
+"""A store in a folder. The kernel keeps its lock, so its writes need no fence."""
 
 import fcntl
 import os
@@ -25,35 +21,20 @@ ABANDONED_AFTER_SECONDS = 600
 """A draft untouched for this long was left by a writer that died."""
 
 _DRAFT = re.compile(r"(^|/)\.[^/]*\.[0-9a-f]{8}\.tmp$")
-_URL = re.compile(r"[a-z][a-z0-9+]+://", re.IGNORECASE)
 
 
-class Store:
-    """A folder of objects. Nothing is made on disk until the first write."""
-
-    def __init__(self, location: str | Path) -> None:
-        self._name = str(location)
-        if url := _URL.match(self._name):
-            raise InputError(f"{location}: {url[0]} is not supported yet. Name a local folder.")
-        if not self._name:
-            raise InputError("The name of a dataset or run is empty. Name a folder.")
-        self._root = Path(os.path.realpath(location))
+class Folder:
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._root = Path(os.path.realpath(name))
         self.location = str(self._root)
 
-    def __str__(self) -> str:
-        return self._name
-
-    def __truediv__(self, folder: str) -> "Store":
-        return Store(self.name_of(folder))
-
-    def name_of(self, key: str) -> str:
-        """An object's place as the user would write it."""
-        return f"{self._name.rstrip('/')}/{key}"
-
-    def read(self, key: str) -> bytes | None:
-        """An object's content, or None if there is none."""
+    def read(self, key: str, part: range | None) -> bytes | None:
         with self._translating("read", key), suppress(FileNotFoundError):
-            return bytes(self._objects().get(key).bytes())
+            if part is None:
+                return bytes(self._objects().get(key).bytes())
+            with self.local(key).open("rb") as file:
+                return os.pread(file.fileno(), len(part), part.start)
         return None
 
     def exists(self, key: str) -> bool:
@@ -62,51 +43,43 @@ class Store:
             return True
         return False
 
-    def keys(self, folder: str = "") -> list[str]:
-        """The full key of every object at any depth under `folder`, sorted."""
+    def keys(self, folder: str) -> list[str]:
         with self._translating("listed", folder), suppress(FileNotFoundError):
             listed = self._objects().list(folder or None).collect()
-            return sorted(entry["path"] for entry in listed if not _DRAFT.search(entry["path"]))
+            return [entry["path"] for entry in listed if not _DRAFT.search(entry["path"])]
         return []
 
     def top_keys(self) -> list[str]:
-        """The keys that lie in no folder, sorted. No folder is entered to find them."""
         with self._translating("listed", ""), suppress(FileNotFoundError):
             listed = self._objects().list_with_delimiter()["objects"]
-            return sorted(entry["path"] for entry in listed if not _DRAFT.search(entry["path"]))
+            return [entry["path"] for entry in listed if not _DRAFT.search(entry["path"])]
         return []
 
     def local(self, key: str) -> Path:
-        """A file that holds the object, to read or to map into memory."""
         return self._root / key
 
-    def write(self, key: str, content: bytes | str) -> None:
-        """Store an object durably. A reader sees the old one or the new one, whole."""
+    def write(self, key: str, content: bytes | Path, _fence: object) -> None:
         self._publish(key, content, overwrite=True)
 
-    def create(self, key: str, content: bytes | str) -> bool:
-        """Like `write`, unless the key is taken. Of any number of rivals, one gets True."""
+    def create(self, key: str, content: bytes, _fence: object) -> bool:
         return self._publish(key, content, overwrite=False)
 
-    def delete(self, key: str) -> None:
-        """Remove an object, if it is there."""
+    def delete(self, key: str, _fence: object) -> None:
         with self._translating("deleted", key), suppress(FileNotFoundError):
             self._objects().delete(key)
 
     def require_room(self, needed: int, purpose: str) -> None:
-        """Refuse a job that would fill the disk, before it starts."""
         with self._translating("read", ""):
             nearest = next(path for path in (self._root, *self._root.parents) if path.exists())
             free = shutil.disk_usage(nearest).free
         if needed > free:
             raise DiskFullError(
-                f"{self}: about {size(needed)} is needed for {purpose}, and {size(free)} is free. "
-                "Free some space, ask for less, or use another disk."
+                f"{self._name}: about {size(needed)} is needed for {purpose}, and {size(free)} is "
+                "free. Free some space, ask for less, or use another disk."
             )
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Be the one process that holds this store. Death, of any kind, lets go of it."""
         with self._translating("written", ""):
             self._make_folder(self._root)
             folder = os.open(self._root, os.O_RDONLY)
@@ -115,7 +88,7 @@ class Store:
                 fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 raise BusyError(
-                    f"{self} is being written by another process. Wait for it, or stop it."
+                    f"{self._name} is being written by another process. Wait for it, or stop it."
                 ) from None
             self._sweep_drafts()
             yield
@@ -127,17 +100,19 @@ class Store:
             raise FileNotFoundError(self._root)
         return LocalStore(self._root)
 
-    def _publish(self, key: str, content: bytes | str, overwrite: bool) -> bool:
+    def _publish(self, key: str, content: bytes | Path, overwrite: bool) -> bool:
         # obstore's own `put` never syncs, so a power cut could leave an empty object.
-        if any(part in ("", ".", "..") for part in key.split("/")):
-            raise ValueError(f"{key!r} is not a key")
         path = self.local(key)
         draft = path.with_name(f".{path.name[:100]}.{secrets.token_hex(4)}.tmp")
         with self._translating("written", key):
             self._make_folder(path.parent)
             try:
                 with draft.open("wb") as file:
-                    file.write(content.encode() if isinstance(content, str) else content)
+                    if isinstance(content, Path):
+                        with content.open("rb") as source:
+                            shutil.copyfileobj(source, file)
+                    else:
+                        file.write(content)
                     file.flush()
                     os.fsync(file.fileno())
                 self._objects().rename(str(draft.relative_to(self._root)), key, overwrite=overwrite)
@@ -152,7 +127,9 @@ class Store:
         if folder.is_dir():
             return
         if folder.is_file():
-            raise InputError(f"{folder} is a file, so {self} cannot be written. Name a folder.")
+            raise InputError(
+                f"{folder} is a file, so {self._name} cannot be written. Name a folder."
+            )
         self._make_folder(folder.parent)
         folder.mkdir(exist_ok=True)
         sync_folder(folder.parent)
@@ -166,7 +143,7 @@ class Store:
 
     @contextmanager
     def _translating(self, verb: str, key: str) -> Iterator[None]:
-        name = self.name_of(key)
+        name = f"{self._name.rstrip('/')}/{key}"
         try:
             with naming_full_disk(Path(name)):
                 yield

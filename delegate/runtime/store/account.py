@@ -1,0 +1,63 @@
+"""Which S3 service to ask, and with whose keys. botocore finds both as AWS's own tools do."""
+
+import functools
+import os
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from delegate.runtime.errors import SetupError
+
+if TYPE_CHECKING:
+    from botocore.session import Session
+
+
+class Account(NamedTuple):
+    endpoint: str | None
+    """None for Amazon's own."""
+    region: str
+    access_key: str
+    secret_key: str
+    token: str | None
+
+    def __repr__(self) -> str:
+        return f"Account({self.service})"
+
+    @property
+    def service(self) -> str:
+        return self.endpoint or f"Amazon S3 in {self.region}"
+
+
+def current_account() -> Account:
+    """Keys that expire, as a role's do, are renewed in time."""
+    from botocore.exceptions import BotoCoreError, ClientError
+
+    variables = {name: text for name, text in os.environ.items() if name.startswith("AWS_")}
+    try:
+        session, profile = _session(frozenset(variables.items()))
+        credentials = session.get_credentials()
+        keys = credentials and credentials.get_frozen_credentials()
+    except (BotoCoreError, ClientError, RuntimeError) as error:
+        raise SetupError(f"The keys for S3 cannot be loaded: {error}") from error
+    if not keys:
+        raise SetupError(
+            "There are no keys for S3. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or name a "
+            "profile of ~/.aws in AWS_PROFILE, or give this machine a role."
+        )
+
+    def first(*names: str) -> str | None:
+        return next(filter(None, map(variables.get, names)), None)
+
+    endpoint = first("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT")
+    endpoint = endpoint or profile.get("endpoint_url")
+    if endpoint and not endpoint.startswith(("http://", "https://")):
+        raise SetupError(f"The S3 endpoint {endpoint!r:.80} must start with https:// or http://.")
+    region = first("AWS_REGION", "AWS_DEFAULT_REGION") or profile.get("region") or "us-east-1"
+    return Account(endpoint, region, keys.access_key, keys.secret_key, keys.token)
+
+
+@functools.cache
+def _session(_variables: object) -> tuple["Session", dict[str, Any]]:
+    """One for each state of the variables, which a session reads only once."""
+    from botocore.session import Session
+
+    session = Session()
+    return session, session.get_scoped_config()

@@ -1,0 +1,158 @@
+"""A store under a prefix of an S3 bucket, which shows an object only once all of it has come."""
+
+import posixpath
+import re
+import secrets
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from typing import IO, Any, TypeVar
+
+from obstore.exceptions import AlreadyExistsError, GenericError, PreconditionError
+from obstore.store import S3Store
+
+from delegate.runtime.errors import FormatError, InputError
+from delegate.runtime.store import copies
+from delegate.runtime.store.link import ask
+
+PART_BYTES = 12 * 2**20
+"""A larger object goes up in parts. A shard does not."""
+PARTS_AT_ONCE = 3
+
+_URL = re.compile(r"(?i:s3)://([A-Za-z0-9][A-Za-z0-9._-]{1,254})(/[^\x00-\x1f\x7f\ud800-\udfff]*)?")
+
+Fence = Callable[[], None] | None
+T = TypeVar("T")
+
+
+class Bucket:
+    def __init__(self, url: str) -> None:
+        if not (found := _URL.fullmatch(url)):
+            raise InputError(f"{url!r:.200} is not a store. Name a folder, or s3://BUCKET/PREFIX.")
+        self._bucket, self._prefix = found[1], _normal(found[2] or "")
+        self.location = self._url(self._prefix)
+
+    def read(self, key: str, part: range | None) -> bytes | None:
+        def get(client: S3Store, path: str) -> bytes:
+            if part is None:
+                return bytes(client.get(path).bytes())
+            try:
+                return bytes(client.get_range(path, start=part.start, end=part.stop))
+            except GenericError as error:
+                if "InvalidRange" not in str(error):
+                    raise
+                return b""
+
+        with suppress(FileNotFoundError):
+            return self._ask("read", key, get)
+        return None
+
+    def exists(self, key: str) -> bool:
+        return self._ask("read", key, _tag) is not None
+
+    def keys(self, folder: str) -> list[str]:
+        return self._inside(
+            self._ask("listed", folder, lambda client, path: client.list(path or None).collect())
+        )
+
+    def top_keys(self) -> list[str]:
+        listed = self._ask("listed", "", lambda s3, path: s3.list_with_delimiter(path or None))
+        return self._inside(listed["objects"])
+
+    def local(self, key: str) -> Path:
+        def copy(client: S3Store, path: str) -> Path:
+            found = client.head(path)
+
+            def download(file: IO[bytes]) -> None:
+                tag = found["e_tag"]
+                for chunk in client.get(path, options={"if_match": tag} if tag else {}).stream():
+                    file.write(chunk)
+
+            identity = f"{self._url(path)} {found['e_tag']} {found['last_modified']}"
+            return copies.file(identity, PurePosixPath(path).suffix, found["size"], download)
+
+        try:
+            return self._ask("read", key, copy)
+        except FileNotFoundError:
+            raise FormatError(
+                f"{self._url(self._path(key))} does not exist. Restore it from a copy."
+            ) from None
+
+    def write(self, key: str, content: bytes | Path, fence: Fence) -> None:
+        small = (
+            len(content) if isinstance(content, bytes) else content.stat().st_size
+        ) <= PART_BYTES
+
+        def put(client: S3Store, path: str) -> None:
+            mode: Any = "overwrite"
+            if fence and small:
+                # Looked at while the lock is still ours. So if this write is held up on its way
+                # until a successor has written, S3 refuses it. Parts cannot carry the condition.
+                mode = {"e_tag": tag} if (tag := _tag(client, path)) else "create"
+            if fence:
+                fence()
+            try:
+                client.put(
+                    path, content, mode=mode, chunk_size=PART_BYTES, max_concurrency=PARTS_AT_ONCE
+                )
+            except AlreadyExistsError as error:
+                raise PreconditionError(str(error)) from error
+
+        self._ask("written", key, put)
+
+    def create(self, key: str, content: bytes, fence: Fence) -> bool:
+        # If the answer to a try is lost, the next finds the key taken, and must know by whom.
+        mark = secrets.token_hex(8)
+
+        def put(client: S3Store, path: str) -> bool:
+            if fence:
+                fence()
+            try:
+                client.put(path, content, mode="create", attributes={"creator": mark})
+            except AlreadyExistsError as error:
+                try:
+                    found = client.get(path, options={"head": True})
+                except FileNotFoundError:
+                    # The rival's write is still under way, or its object is gone again.
+                    raise PreconditionError(str(error)) from error
+                return found.attributes.get("creator") == mark
+            return True
+
+        return self._ask("written", key, put)
+
+    def delete(self, key: str, fence: Fence) -> None:
+        def remove(client: S3Store, path: str) -> None:
+            if fence:
+                fence()
+            client.delete(path)
+
+        with suppress(FileNotFoundError):
+            self._ask("deleted", key, remove)
+
+    def _ask(self, verb: str, key: str, request: Callable[[S3Store, str], T]) -> T:
+        path = self._path(key)
+        return ask(self._bucket, self._url(path), verb, lambda client: request(client, path))
+
+    def _path(self, key: str) -> str:
+        return _normal(f"{self._prefix}/{key}")
+
+    def _url(self, path: str) -> str:
+        return f"s3://{self._bucket}/{path}".rstrip("/")
+
+    def _inside(self, listed: Any) -> list[str]:
+        """Without the empty object by which a console marks the prefix itself as a folder."""
+        start = f"{self._prefix}/".lstrip("/")
+        paths = (entry["path"] for entry in listed)
+        return [path.removeprefix(start) for path in paths if path.startswith(start)]
+
+
+def _normal(path: str) -> str:
+    return posixpath.normpath(f"/{path}").lstrip("/")
+
+
+def _tag(client: S3Store, path: str) -> str | None:
+    """What tells this version of an object from any other, or None if there is no object."""
+    try:
+        return client.head(path)["e_tag"] or "*"
+    except FileNotFoundError:
+        return None

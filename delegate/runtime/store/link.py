@@ -1,0 +1,181 @@
+"""The connection to one bucket: which failures are the set-up's, and which are worth waiting out.
+
+A bucket that has never answered is probably misnamed, so that is reported within seconds. One that
+has answered and falls silent is having an outage.
+"""
+
+import functools
+import random
+import re
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any, TypeVar
+
+from obstore.exceptions import (
+    AlreadyExistsError,
+    BaseError,
+    GenericError,
+    PermissionDeniedError,
+    PreconditionError,
+    UnauthenticatedError,
+)
+from obstore.store import S3Store
+
+from delegate.runtime.errors import DelegateError, SetupError, StoreError
+from delegate.runtime.output import duration, note
+from delegate.runtime.store.account import Account, current_account
+from delegate.runtime.store.variables import PATIENCE_SECONDS
+
+FIRST_CONTACT_SECONDS = 4
+SILENCE_SECONDS = 60
+"""A request that gets no byte back for this long has failed."""
+LONGEST_PAUSE_SECONDS = 5
+
+_STATUS = re.compile(r"status code: (\d{3})")
+_CODE = re.compile(r"<Code>(\w+)</Code>")
+_PASSING = {"408", "409", "429", "RequestTimeout"}
+
+T = TypeVar("T")
+
+
+def ask(bucket: str, name: str, verb: str, request: Callable[[S3Store], T]) -> T:
+    """The result of `request`, which may be made many times, about the object called `name`."""
+    link = _link(bucket, current_account().service)
+    if not link.answered:
+        link.greet(name)
+    return link.insist(name, verb, request)
+
+
+class _Link:
+    def __init__(self, bucket: str, service: str) -> None:
+        self._bucket, self._service = bucket, service
+        self.answered = False
+        # One clock for all requests, or each step of giving up would wait the outage out anew.
+        self._down_since: float | None = None
+        self._failed_at = 0.0
+        self._announced = False
+
+    def greet(self, name: str) -> None:
+        # Only the answer to a GET has a body, which tells a missing bucket from a missing key.
+        key = f"{name.removeprefix(f's3://{self._bucket}').strip('/')}/.absent".lstrip("/")
+        with suppress(FileNotFoundError):
+            self.insist(name, "read", lambda client: client.get(key))
+        self.answered = True
+
+    def insist(self, name: str, verb: str, request: Callable[[S3Store], T]) -> T:
+        if time.monotonic() - self._failed_at > 2 * LONGEST_PAUSE_SECONDS:
+            self._down_since = None
+        pause = 0.1
+        while True:
+            started = time.monotonic()
+            silence = SILENCE_SECONDS if self.answered else FIRST_CONTACT_SECONDS
+            try:
+                result = request(_client(self._bucket, current_account(), silence))
+            except (BaseError, FileNotFoundError) as error:
+                if refusal := self._refusal(error, name, verb):
+                    raise refusal from error
+                if not _is_passing(error):
+                    self._down_since = None
+                    raise
+                self._bear(error, name, verb, started)
+            else:
+                self._down_since = None
+                return result
+            time.sleep(random.uniform(pause / 2, pause))
+            pause = min(2 * pause, LONGEST_PAUSE_SECONDS if self.answered else 1)
+
+    def _bear(self, error: Exception, name: str, verb: str, started: float) -> None:
+        """Count a failure towards the outage, and give up if that has lasted too long."""
+        self._failed_at = time.monotonic()
+        if (since := self._down_since) is None:
+            since = self._down_since = started
+            self._announced = False
+        lasted, patience = self._failed_at - since, PATIENCE_SECONDS.value()
+        if not self.answered and lasted >= min(patience, FIRST_CONTACT_SECONDS):
+            raise SetupError(
+                f"{name}: {self._service} cannot be reached ({_cause(error)}). Check the network, "
+                "and AWS_ENDPOINT_URL if the service is not Amazon's."
+            ) from error
+        if lasted >= patience:
+            raise StoreError(
+                f"{name} cannot be {verb}: {self._service} has been failing for {duration(lasted)} "
+                f"({_cause(error)}). What was stored before is intact. Run the command again."
+            ) from error
+        if self.answered and lasted > 2 and not self._announced:
+            self._announced = True
+            note(f"warning: {self._service} is failing. Retrying for up to {duration(patience)}.")
+
+    def _refusal(self, error: Exception, name: str, verb: str) -> DelegateError | None:
+        """The message for an answer that asking again would not change."""
+        cause = _cause(error)
+        if cause == "NoSuchBucket":
+            return SetupError(
+                f"{name}: {self._service} has no bucket called {self._bucket}. Check the name, or "
+                "create it."
+            )
+        if cause == "AuthorizationHeaderMalformed" or "redirect without LOCATION" in str(error):
+            return SetupError(
+                f"{name}: the bucket is not in {current_account().region}. Set AWS_REGION to its "
+                "region."
+            )
+        if isinstance(error, PermissionDeniedError | UnauthenticatedError) or "Token" in cause:
+            return SetupError(
+                f"{name} cannot be {verb}: {self._service} refuses the keys ({cause}). Check "
+                "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY or AWS_PROFILE, and that they may "
+                "list, read, write and delete there."
+            )
+        if isinstance(error, FileNotFoundError | AlreadyExistsError) or _is_passing(error):
+            return None
+        return StoreError(f"{name} cannot be {verb}: {cause}.")
+
+
+def _is_passing(error: Exception) -> bool:
+    if not isinstance(error, GenericError):
+        # Somebody wrote between our look and our write, so we look again.
+        return isinstance(error, PreconditionError)
+    status = _STATUS.search(str(error))
+    if status is None or _PASSING & {status[1], _cause(error)}:
+        return True
+    return status[1].startswith("5") and status[1] != "501"
+
+
+def _cause(error: Exception) -> str:
+    """S3's code for an error, or else the innermost of the causes that obstore lists."""
+    text = str(error)
+    if code := _CODE.search(text):
+        return code[1]
+    if status := _STATUS.search(text):
+        return f"status {status[1]}"
+    if "TimedOut" in text or "timed out" in text:
+        return "no answer in time"
+    inner = re.findall(r'(?:message|error): "([^"]+)"', text)
+    return str(inner[-1]).lower() if inner else text.partition("\n")[0].rpartition(": ")[2]
+
+
+_link = functools.cache(_Link)
+
+
+@functools.lru_cache(16)
+def _client(bucket: str, account: Account, silence: float) -> S3Store:
+    given = {
+        "region": account.region,
+        "endpoint": account.endpoint,
+        "access_key_id": account.access_key,
+        "secret_access_key": account.secret_key,
+        "session_token": account.token,
+    }
+    config: Any = {key: value for key, value in given.items() if value}
+    return S3Store(
+        bucket,
+        config=config,
+        client_options={
+            "allow_http": True,
+            "connect_timeout": timedelta(seconds=FIRST_CONTACT_SECONDS),
+            "read_timeout": timedelta(seconds=silence),
+            "timeout": timedelta(days=1),
+        },
+        # Retried here, a wait can be interrupted, announced and fenced.
+        retry_config={"max_retries": 0},
+    )

@@ -1,0 +1,73 @@
+"""A bucket's objects as real files, for programs that know nothing of buckets."""
+
+import hashlib
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from delegate.runtime.errors import StoreError
+from delegate.runtime.files import cache_folder, naming_full_disk, remove_tree
+
+if TYPE_CHECKING:
+    from delegate.runtime.store import Store
+
+_Stamps = dict[str, tuple[int, int]]
+
+
+@contextmanager
+def snapshot(store: "Store") -> Iterator[Path]:
+    """A folder with a copy of every object, which is removed at the end."""
+    _mirrors().mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=_mirrors()) as name:
+        folder = Path(name, "out")
+        folder.mkdir()
+        keys = store.keys()
+        # A console marks a folder with an empty object of its name.
+        folders = {str(parent) for key in keys for parent in Path(key).parents}
+        for key in set(keys) - folders:
+            with naming_full_disk(folder / key):
+                (folder / key).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(store.local(key), folder / key)
+        yield folder
+
+
+@contextmanager
+def mirrored(store: "Store") -> Iterator[Path]:
+    """A folder whose changes are stored at the end. Until they are, it stays, to be continued."""
+    folder = _mirrors() / hashlib.sha256(store.location.encode()).hexdigest()[:24]
+    stored: _Stamps = {}
+    if not folder.exists():
+        with snapshot(store) as copy:
+            copy.rename(folder)
+        stored = _stamps(folder)
+    try:
+        yield folder
+    except BaseException:
+        with suppress(StoreError):
+            _send(folder, store, stored)
+        raise
+    _send(folder, store, stored)
+
+
+def _mirrors() -> Path:
+    return cache_folder() / "mirrors"
+
+
+def _send(folder: Path, store: "Store", stored: _Stamps) -> None:
+    now = _stamps(folder)
+    for key, stamp in now.items():
+        if stored.get(key) != stamp:
+            store.upload(key, folder / key)
+    for key in stored.keys() - now.keys():
+        store.delete(key)
+    remove_tree(folder)
+
+
+def _stamps(folder: Path) -> _Stamps:
+    files = {
+        str(path.relative_to(folder)): path.stat() for path in folder.rglob("*") if path.is_file()
+    }
+    return {key: (status.st_size, status.st_ctime_ns) for key, status in files.items()}
