@@ -4,10 +4,14 @@ import os
 import re
 import shlex
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from delegate.runtime.errors import InputError
 from engine.search import Evaluator, Network, Player
 from engine.settings import SearchSettings
+
+if TYPE_CHECKING:
+    from training.networks.checkpoint import Checkpoint
 
 FORMS = "a checkpoint, a run's folder, material, stockfish:ELO or uci:COMMAND"
 
@@ -31,6 +35,7 @@ class OwnPlayer:
     """The hash of its weights."""
     settings: PlayerSettings
     evaluator: Network
+    loaded: "Checkpoint | None" = None
 
     @property
     def native(self) -> Player:
@@ -53,11 +58,7 @@ def resolve(text: str, settings: PlayerSettings) -> OwnPlayer | StockfishPlayer 
     """The player that `text` names. A network is loaded; an outside engine is not started."""
     kind, _, rest = text.partition(":")
     if text == "material":
-        if settings.device != "cpu":
-            from training.networks.modules import require_device
-
-            require_device(settings.device)
-        return OwnPlayer(text, "material", None, None, settings, Evaluator.material())
+        return own_player(text, None, settings)
     if kind == "stockfish":
         if not re.fullmatch(r"[0-9]{1,5}", rest):
             raise InputError(f"{text!r} needs a whole number of Elo, as in stockfish:1800.")
@@ -67,17 +68,30 @@ def resolve(text: str, settings: PlayerSettings) -> OwnPlayer | StockfishPlayer 
     if "://" not in text and not os.path.exists(text):  # noqa: PTH110 (Path("") exists)
         raise InputError(f"{text!r} is no player, and no such path exists. Name {FORMS}.")
 
-    from training.networks.inference import load
     from training.networks.runs import open_checkpoint
 
-    checkpoint = open_checkpoint(text)
+    return own_player(text, open_checkpoint(text), settings)
+
+
+def own_player(name: str, checkpoint: "Checkpoint | None", settings: PlayerSettings) -> OwnPlayer:
+    """A checkpoint, ready to play. Without one it is `material`."""
+    if checkpoint is None:
+        if settings.device != "cpu":
+            from training.networks.modules import require_device
+
+            require_device(settings.device)
+        return OwnPlayer(name, "material", None, None, settings, Evaluator.material())
+
+    from training.networks.inference import load
+
     return OwnPlayer(
-        name=text,
+        name=name,
         network=checkpoint.architecture.name,
         checkpoint=checkpoint.source,
         digest=checkpoint.digest,
         settings=settings,
         evaluator=load(checkpoint, settings.device, settings.int8),
+        loaded=checkpoint,
     )
 
 

@@ -22,6 +22,8 @@ class Stockfish(NamedTuple):
     version: str
     sha256: str
     options: Mapping[str, EngineOption]
+    setting: str | None = None
+    """What it was found by, and what another machine must find its own by."""
 
     def range_of(self, option: str) -> tuple[int, int]:
         """The least and the greatest value of a numeric option."""
@@ -35,15 +37,17 @@ class Stockfish(NamedTuple):
 
 def find_stockfish(setting: str | None = None) -> Stockfish:
     """The Stockfish named by `setting` or the environment, else the one that is installed."""
-    path = _locate(setting or os.environ.get(VARIABLE))
+    path = locate_stockfish(setting)
     engine = probe_engine([str(path)], SECONDS_TO_START)
     with path.open("rb") as file:
         sha256 = hashlib.file_digest(file, "sha256").hexdigest()
     version = engine.name.removeprefix("Stockfish").strip()
-    return Stockfish(path, engine.name, version, sha256, engine.options)
+    setting = str(path) if setting and os.sep in setting else setting
+    return Stockfish(path, engine.name, version, sha256, engine.options, setting)
 
 
-def _locate(named: str | None) -> Path:
+def locate_stockfish(setting: str | None) -> Path:
+    named = setting or os.environ.get(VARIABLE)
     folders = os.pathsep.join([*os.get_exec_path(), DEBIAN_FOLDER])
     if found := shutil.which(named or "stockfish", path=folders):
         return Path(found).absolute()

@@ -9,8 +9,9 @@ from delegate.research.plan import Node, Plan
 from delegate.research.registration import Design
 from delegate.research.steps import Metric
 from delegate.research.theory import load_theory
-from delegate.research.wording import counted, suggestion
+from delegate.research.wording import suggestion
 from delegate.runtime.errors import InputError
+from delegate.runtime.output import counted
 from delegate.runtime.settings import nearest
 
 TIMES = {"seconds": Metric(least=0), "cpu_seconds": Metric(least=0)}

@@ -13,7 +13,7 @@ from delegate.research.records import Record
 from delegate.research.registration import Design, Registration, differences
 from delegate.research.verdicts import Finding
 from delegate.runtime.files import write_atomically
-from delegate.runtime.output import duration
+from delegate.runtime.output import counted, duration
 from delegate.runtime.templates import render
 
 
@@ -80,7 +80,7 @@ def _render(study: Study, figures: dict[str, str]) -> str:
         changes=_changes,
         inert=wording.inert,
         figure=wording.figure,
-        counted=wording.counted,
+        counted=counted,
     )
 
 

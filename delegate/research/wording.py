@@ -17,10 +17,6 @@ def suggestion(word: str, known: Iterable[str], plural: str) -> str:
     return f"the {plural} are {listed([*choices.values()])}." if choices else f"no {plural} exist."
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def figure(value: float, digits: int = 3) -> str:
     """So many significant digits, and all of those before the point."""
     if not value or not 1e-6 <= abs(value) < 1e15:

@@ -63,6 +63,10 @@ class LostLockError(StoreError):
     """Another process has taken over a store that this one had locked."""
 
 
+class ClusterError(DelegateError):
+    """A cluster lost a task more often than it may be run again."""
+
+
 class TrainingError(DelegateError):
     """Training cannot go on, as after a loss that is not a number."""
 

@@ -33,6 +33,10 @@ def note(text: str) -> None:
     print(plain(text), file=sys.stderr, flush=True)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def duration(seconds: float) -> str:
     """`42s`, `3m07s` or `2h05m`."""
     minutes, rest = divmod(round(seconds), 60)

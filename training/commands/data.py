@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from delegate.cluster.pool import ClusterFlag
 from delegate.runtime.output import JsonFlag, duration, note, show, show_json, size, table
 from delegate.runtime.settings import with_flags
 from training.data.info import info, summary
@@ -23,13 +24,20 @@ OutFlag = Annotated[str, typer.Option(help="The folder of the dataset to make.")
 
 @app.command("label")
 @with_flags
-def _label(dataset: DatasetArgument, settings: LabelSettings, json: JsonFlag = False) -> None:
+def _label(
+    dataset: DatasetArgument,
+    settings: LabelSettings,
+    cluster: ClusterFlag = None,
+    json: JsonFlag = False,
+) -> None:
     """Label positions with Stockfish. Run it again to continue, or with more to extend."""
     if settings.source:
         for key in sorted(OF_OWN_GAMES & settings.model_fields_set):
             note(f"warning: --{key.replace('_', '-')} has no effect with --source.")
+    if cluster and settings.workers:
+        note("warning: --workers has no effect with --cluster, which has one for each CPU.")
     _save_on_sigterm()
-    _print(summary(label(dataset, settings)), json)
+    _print(summary(label(dataset, settings, cluster)), json)
 
 
 @app.command("import")

@@ -1,7 +1,6 @@
 """Labelling: Stockfish's best lines, for its own games or for the positions of a file."""
 
 import math
-import os
 from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
@@ -12,14 +11,16 @@ from pydantic import JsonValue
 from delegate.runtime.errors import InputError
 from delegate.runtime.output import note
 from delegate.runtime.progress import progress
+from engine._native.arena import usable_cores
 from engine._native.data import StopFlag, Teacher
+from training.cluster import chess_pool
 from training.data.dataset import Dataset
 from training.data.manifest import Origin
 from training.data.settings import OF_OWN_GAMES, LabelSettings
 from training.data.source import Source
-from training.data.teachers import Lesson, teach
+from training.data.teachers import Lesson, Teaching
 from training.data.writer import Writer, writing
-from training.stockfish import Stockfish, find_stockfish
+from training.stockfish import Stockfish, find_stockfish, locate_stockfish
 
 __all__ = ["LabelSettings", "label"]
 
@@ -27,18 +28,24 @@ FASTEST_RATE = 2_000
 """Positions a second of one worker, at most: it sizes the disk for a budget in minutes."""
 
 
-def label(location: str, settings: LabelSettings) -> Dataset:
-    """Make the dataset at `location`, or continue it, until a budget is spent."""
+def label(location: str, settings: LabelSettings, cluster: str | None = None) -> Dataset:
+    """Make the dataset at `location`, or continue it, until a budget is spent.
+
+    It is the same dataset whether this machine or a `cluster` labels it.
+    """
     wanted = settings.wanted_positions
     source = Source(settings.source, settings.skip_bad_games, wanted) if settings.source else None
     stockfish = find_stockfish(settings.stockfish)
-    workers = settings.workers or _cores()
-    start = partial(_start_teacher, stockfish, settings)
+    start = partial(Teaching, partial(_start_teacher, stockfish.setting, settings))
+    programs = partial(_programs, stockfish.setting)
     expected = source.positions if source else wanted
 
-    with writing(location, _origin(settings, stockfish, source)) as writer:
+    with (
+        chess_pool(cluster, settings.workers or usable_cores(), programs=programs) as pool,
+        writing(location, _origin(settings, stockfish, source)) as writer,
+    ):
         seconds = 60 * (settings.minutes or math.inf)
-        affordable = writer.positions + max(seconds - writer.seconds, 0) * workers * FASTEST_RATE
+        affordable = writer.positions + max(seconds - writer.seconds, 0) * pool.slots * FASTEST_RATE
         if math.isfinite(largest := min(expected or math.inf, affordable)):
             writer.require_room(int(largest))
         if writer.positions < (wanted or math.inf) and writer.seconds < seconds:
@@ -47,7 +54,7 @@ def label(location: str, settings: LabelSettings) -> Dataset:
             lessons = (
                 source.lessons(writer.cursor) if source else _own_games(settings, writer.cursor)
             )
-            with closing(teach(lessons, start, workers)) as games:
+            with closing(pool.map(start, lessons)) as games:
                 _collect(games, writer, wanted, seconds, expected)
         if not writer.positions:
             raise InputError(
@@ -86,9 +93,9 @@ def _own_games(settings: LabelSettings, first: int) -> Iterator[Lesson]:
         )
 
 
-def _start_teacher(stockfish: Stockfish, settings: LabelSettings, stop: StopFlag) -> Teacher:
+def _start_teacher(stockfish: str | None, settings: LabelSettings, stop: StopFlag) -> Teacher:
     return Teacher(
-        [str(stockfish.path)],
+        [str(locate_stockfish(stockfish))],
         list(settings.uci_options.items()),
         depth=settings.search_depth,
         nodes=settings.nodes,
@@ -96,6 +103,11 @@ def _start_teacher(stockfish: Stockfish, settings: LabelSettings, stop: StopFlag
         timeout=settings.search_timeout,
         stop=stop,
     )
+
+
+def _programs(stockfish: str | None) -> dict[str, str]:
+    found = find_stockfish(stockfish)
+    return {"Stockfish": f"{found.name} sha256={found.sha256[:16]}"}
 
 
 def _origin(settings: LabelSettings, stockfish: Stockfish, source: Source | None) -> Origin:
@@ -111,9 +123,3 @@ def _origin(settings: LabelSettings, stockfish: Stockfish, source: Source | None
     else:
         recipe |= settings.model_dump(include=OF_OWN_GAMES)
     return Origin(kind="label", lines=settings.lines, recipe=recipe)
-
-
-def _cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1

@@ -1,13 +1,9 @@
-"""One Stockfish a core, each replaced when it crashes or hangs."""
+"""A worker's Stockfish, which is kept from game to game and replaced when it crashes or hangs."""
 
 import os
 import sys
-from collections import deque
-from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable
 from contextlib import suppress
-from itertools import islice
-from queue import Empty, SimpleQueue
 
 from delegate.runtime.errors import EngineError
 from delegate.runtime.output import note
@@ -17,54 +13,39 @@ Lesson = Callable[[Teacher], bytes]
 """Labels one game. It gives the same records whichever teacher takes it, and however often."""
 
 ATTEMPTS = 3
-LESSONS_AHEAD = 8
-"""For each worker, so that none idles behind a long game."""
 
 
-def teach(
-    lessons: Iterator[Lesson], start: Callable[[StopFlag], Teacher], workers: int
-) -> Generator[bytes, None, None]:
-    """The records of each lesson, in the lessons' order. Closing this ends every engine."""
-    stop = StopFlag()
-    idle: SimpleQueue[Teacher] = SimpleQueue()
+class Teaching:
+    """Turns lessons into records, on the thread that made it."""
 
-    def attempt(lesson: Lesson) -> bytes:
-        teacher = None
-        with suppress(Empty):
-            teacher = idle.get_nowait()
-        teacher = teacher or start(stop)
-        records = lesson(teacher)
-        idle.put(teacher)
-        return records
+    def __init__(self, start: Callable[[StopFlag], Teacher]) -> None:
+        _yield_to_engines()
+        self._start, self._stop = start, StopFlag()
+        self._idle: Teacher | None = None
 
-    def take(lesson: Lesson) -> bytes:
+    def __call__(self, lesson: Lesson) -> bytes:
         for _ in range(ATTEMPTS - 1):
             try:
-                return attempt(lesson)
+                return self._attempt(lesson)
             except EngineError as error:
                 note(f"{error} Starting another, and this game again.")
         try:
-            return attempt(lesson)
+            return self._attempt(lesson)
         except EngineError as error:
             raise EngineError(
                 f"{error} That was the last of {ATTEMPTS} tries at one game. The games before it "
                 "are saved: check Stockfish, or raise --timeout, and run the command again."
             ) from error
 
-    pool = ThreadPoolExecutor(workers, initializer=_yield_to_engines)
-    try:
-        waiting: deque[Future[bytes]] = deque()
-        while True:
-            ahead = islice(lessons, LESSONS_AHEAD * workers - len(waiting))
-            waiting.extend(pool.submit(take, lesson) for lesson in ahead)
-            if not waiting:
-                return
-            yield waiting.popleft().result()
-    finally:
-        stop.set()
-        pool.shutdown(cancel_futures=True)
-        while not idle.empty():
-            idle.get()
+    def stop(self) -> None:
+        self._stop.set()
+        self._idle = None
+
+    def _attempt(self, lesson: Lesson) -> bytes:
+        teacher, self._idle = self._idle or self._start(self._stop), None
+        records = lesson(teacher)
+        self._idle = teacher
+        return records
 
 
 def _yield_to_engines() -> None:

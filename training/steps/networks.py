@@ -8,8 +8,8 @@ from pydantic import Field, model_validator
 
 from delegate.research import hashing
 from delegate.research.steps import Cost, Input, Job, Metric, Origins, Result, Step
-from delegate.research.wording import counted
 from delegate.runtime.errors import InputError
+from delegate.runtime.output import counted
 from training.data.dataset import Dataset
 from training.networks.architecture import architecture_named, weight_count
 from training.networks.runs import open_checkpoint
