@@ -19,9 +19,11 @@ _CURE = "Put that right, and run the same command again."
 class Rejection(Exception):
     """Why work cannot land as it is, in words for the agent and the user alike."""
 
-    def __init__(self, reason: str, evidence: str = "") -> None:
+    def __init__(self, reason: str, evidence: str = "", exit_code: int | None = None) -> None:
         super().__init__(reason)
         self.reason, self.evidence = reason, evidence
+        self.exit_code = exit_code
+        """Of the command that failed, if one did."""
 
     def as_error(self, cure: str) -> SetupError:
         """For a failure that no agent caused, or can mend."""
@@ -74,7 +76,8 @@ def attempt(
     if finished.code is None:
         raise Rejection(f"{what} did not finish within {minutes:g} minutes.", finished.output)
     if finished.code:
-        raise Rejection(f"{what} failed with exit code {finished.code}.", finished.output)
+        reason = f"{what} failed with exit code {finished.code}."
+        raise Rejection(reason, finished.output, finished.code)
 
 
 @contextmanager
@@ -103,7 +106,7 @@ def _commit_under_hooks(job: Job, folder: Path, command: list[str]) -> None:
         attempt(job, "The commit hook", command, job.place(folder, confined=False))
     except Rejection as failure:
         # A hook's refusal is exit code 1. This is git's own, as for a locked signing key.
-        if failure.reason.endswith(f" {_GIT_IS_UNABLE}."):
+        if failure.exit_code == _GIT_IS_UNABLE:
             raise failure.as_error(_CURE) from None
         raise
 

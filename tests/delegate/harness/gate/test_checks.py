@@ -146,7 +146,10 @@ def test_another_branch_without_the_config_does_not_lift_the_checks(project):
     assert project.land().outcome == "failed"
 
 
-def test_a_commit_that_git_cannot_sign_is_not_the_agents_to_mend(project):
+@pytest.mark.parametrize("has_hook", [False, True])
+def test_a_commit_that_git_cannot_sign_is_not_the_agents_to_mend(project, has_hook):
+    if has_hook:
+        project.hook("pre-commit", "true")
     project.work()
     project.sh("git config commit.gpgsign true; git config gpg.program false")
 
