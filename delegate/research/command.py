@@ -1,10 +1,11 @@
-"""The `command` step: a shell line whose last line of output is a JSON object of metrics."""
+"""The `command` step: a shell line that prints a JSON object of metrics last."""
 
 import json
 import math
 import os
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,10 @@ from pydantic import Field, JsonValue, model_validator
 from delegate.research import hashing
 from delegate.research.steps import ANYTHING, Input, Job, Result, Step
 from delegate.runtime.errors import DelegateError
+from delegate.runtime.printed import end_of, last_object
 from delegate.runtime.processes import Place, run_to_end, tail
 from delegate.runtime.settings import nearest
 
-MAX_LINE_BYTES = 100_000
 MAX_METRICS = 1000
 
 
@@ -83,22 +84,20 @@ class Command(Step):
             said = ended.output or tail(printed, 0)
             raise DelegateError(f"the command {how}.\n{said}".strip())
         made = {"out": hashing.of_path(out)} if any(out.iterdir()) else {}
-        return Result(metrics_in(_last_line(printed)), made)
+        return Result(metrics_in(end_of(printed)), made)
 
 
-def metrics_in(line: str) -> dict[str, float]:
-    """The numbers of a JSON object. Those of an inner object get dotted names."""
-    try:
-        values = json.loads(line)
-        metrics = dict(_numbers(values)) if isinstance(values, dict) else None
-    except (ValueError, RecursionError, OverflowError):
-        metrics = None
-    if metrics is None or len(metrics) > MAX_METRICS:
-        raise DelegateError(
-            f"the command's last line of output must be a JSON object of up to {MAX_METRICS:,} "
-            f'metrics, such as {{"score": 1.5}}, and it was {line!r:.200}.'
-        )
-    return metrics
+def metrics_in(output: str) -> dict[str, float]:
+    """The numbers of the object that is printed last. Those of an inner one get dotted names."""
+    with suppress(RecursionError, OverflowError):
+        values = last_object(output)
+        if values is not None and len(metrics := dict(_numbers(values))) <= MAX_METRICS:
+            return metrics
+    line = output.splitlines()[-1] if output else ""
+    raise DelegateError(
+        f"the command's last line of output must be a JSON object of up to {MAX_METRICS:,} "
+        f'metrics, such as {{"score": 1.5}}, and it was {line!r:.200}.'
+    )
 
 
 def _numbers(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, float]]:
@@ -107,10 +106,3 @@ def _numbers(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str,
             yield from _numbers(value, f"{prefix}{key}.")
         elif isinstance(value, int | float):
             yield prefix + key, float(value)
-
-
-def _last_line(path: Path) -> str:
-    with path.open("rb") as file:
-        file.seek(max(path.stat().st_size - MAX_LINE_BYTES, 0))
-        lines = file.read().rstrip().splitlines()
-    return lines[-1].decode("utf-8-sig", errors="replace") if lines else ""

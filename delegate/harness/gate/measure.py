@@ -1,12 +1,10 @@
 """Measuring a brief's metric on the base and on the branch, in clean checkouts of each."""
 
-import json
-import math
-import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from typing import Any
 
 from delegate.harness.gate import checks
 from delegate.harness.gate.checks import Rejection
@@ -16,12 +14,12 @@ from delegate.harness.terms.metric import Metric, describe, gain_of
 from delegate.runtime.errors import SetupError
 from delegate.runtime.files import cache_folder
 from delegate.runtime.locks import Lock
+from delegate.runtime.printed import end_of, last_object
 from delegate.runtime.processes import load_of_others
 from delegate.runtime.templates import code
 
 # In cores. An idle opencode server stays well under this.
 QUIET_LOAD = 0.15
-MAX_OUTPUT_BYTES = 1_000_000
 REHEARSED_REPEATS = 2
 
 
@@ -77,25 +75,17 @@ def turn_on_gpu(job: Job) -> Iterator[None]:
 
 def value_in(output: str, key: str) -> float | None:
     """The number under `key` in the JSON object with which `output` ends."""
-    starts = [match.start() for match in re.finditer(r"^[ \t]*\{", output, re.MULTILINE)]
-    for start in reversed(starts[-1000:]):
-        try:
-            value = json.loads(output[start:])
-        except (ValueError, RecursionError):
-            continue
-        for part in [key] if key in value else key.split("."):
-            value = value.get(part) if isinstance(value, dict) else None
-        is_number = isinstance(value, int | float) and not isinstance(value, bool)
-        return float(value) if is_number and abs(value) < 1e300 and not math.isnan(value) else None
-    return None
+    value: Any = last_object(output) or {}
+    for part in [key] if key in value else key.split("."):
+        value = value.get(part) if isinstance(value, dict) else None
+    is_usable = type(value) in (int, float) and abs(value) < 1e300  # Which NaN is not.
+    return float(value) if is_usable else None
 
 
 def _sample(job: Job, metric: Metric, folder: Path) -> float:
     printed, what = job.folder / "metric.out", f"The metric {code(metric.run)}"
     checks.attempt(job, what, ["sh", "-c", metric.run], job.place(folder), printed)
-    with printed.open("rb") as file:
-        file.seek(max(0, printed.stat().st_size - MAX_OUTPUT_BYTES))
-        output = file.read().decode(errors="replace")
+    output = end_of(printed)
     if (value := value_in(output, metric.key)) is None:
         problem = f"{what} must print last a JSON object with a number under {code(metric.key)}."
         raise Rejection(problem, output[-2000:].strip())

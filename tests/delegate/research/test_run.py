@@ -92,6 +92,12 @@ def test_output_that_gives_no_number_fails_the_cell(lab, output, said):
     assert said in lab("study run cake", code=1).out
 
 
+def test_metrics_may_be_printed_over_several_lines(lab):
+    lab.hook(r"""printf '{\n  "score": 7\n}\n'; exit 0""")
+    lab.edit('against = "plain"', "")
+    assert lab("study run cake --pilot --json").json["tests"][0]["values"] == [7]
+
+
 def test_a_command_that_overruns_fails(lab):
     lab.edit("sugar = 0", "sugar = 0\ntimeout_minutes = 0.001")
     lab.hook("sleep 60")
@@ -188,9 +194,9 @@ def test_a_study_marked_as_not_run_is_registered_only(lab):
     assert lab.status()["attempts"] == 1
 
 
-def test_the_report_warns_of_steps_that_ignore_their_seed(lab):
+def test_a_step_that_ignores_its_seed_is_pointed_out_and_reported(lab):
     lab.hook("DELEGATE_SEED=7")
-    lab("study run cake")
+    assert "is the same for every seed" in lab("study run cake").err
     assert "is the same for every seed" in lab.report
 
 
@@ -210,8 +216,3 @@ def test_text_from_a_definition_stays_text_in_the_report(lab):
     lab.edit('"Sugar against none"', r'"<img src=x> | [a](b) \u001b[31m{{ 7 * 7 }}"')
     lab("study register cake")
     assert lab.report.startswith(r"# \<img src=x> \| [a]\(b) {{ 7 \* 7 }}")
-
-
-def test_a_step_that_ignores_its_seed_is_pointed_out_beside_the_verdict(lab):
-    lab.hook("DELEGATE_SEED=1")
-    assert "is the same for every seed" in lab("study run cake").err

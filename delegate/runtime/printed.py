@@ -1,0 +1,28 @@
+"""The JSON object that a user's command prints last, as a study's step and a metric do."""
+
+import json
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+MAX_BYTES = 1_000_000
+_MAX_TRIES = 1000
+# A progress bar ends its line with a carriage return, and PowerShell starts with a byte order mark.
+_OPENING = re.compile(r"(?:^|[\r\n])\ufeff?[ \t]*(?=\{)")
+
+
+def end_of(path: Path) -> str:
+    """As much of a command's output as the object may take."""
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - MAX_BYTES, 0))
+        return file.read().decode(errors="replace").rstrip()
+
+
+def last_object(output: str) -> dict[str, Any] | None:
+    """The object with which `output` ends. It starts a line, and may take several."""
+    starts = [match.end() for match in _OPENING.finditer(output)]
+    for start in reversed(starts[-_MAX_TRIES:]):
+        with suppress(ValueError, RecursionError):
+            return dict(json.loads(output[start:]))
+    return None
