@@ -105,6 +105,11 @@ class Definition(Settings):
     def arm_names(self) -> list[str]:
         return list(self.arms) or [ONLY_ARM]
 
+    @property
+    def overrides(self) -> dict[str, dict[str, Table]]:
+        """Those of each arm and of the pilot, by their place in the file."""
+        return {f"arms.{arm}": table for arm, table in self.arms.items()} | {"pilot": self.pilot}
+
     def expanded(self) -> Arms:
         return {
             arm: {
@@ -189,8 +194,7 @@ def _check_names(definition: Definition, source: str) -> None:
             if arm not in arms:
                 cure = suggestion(str(arm), arms, "arms")
                 raise InputError(f"{source}: steps.{name}.arms: there is no arm {arm!r}; {cure}")
-    tables = {f"arms.{arm}": table for arm, table in definition.arms.items()}
-    for place, overrides in (tables | {"pilot": definition.pilot}).items():
+    for place, overrides in definition.overrides.items():
         for name, table in overrides.items():
             if name not in steps:
                 cure = suggestion(name, steps, "steps")

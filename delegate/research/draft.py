@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from delegate.research import hashing
 from delegate.research.checkout import Checkout
-from delegate.research.definition import Definition, Test, load_definition, source_of
+from delegate.research.definition import Definition, Test, load_definition, overridden, source_of
 from delegate.research.plan import Node, Plan
 from delegate.research.registration import Design
 from delegate.research.steps import Metric
@@ -30,6 +30,21 @@ class Draft:
         """A hash of what the author chose, which no default has a part in."""
         chosen = self.definition.model_dump(exclude_unset=True, exclude={"not_run", "pilot"})
         return hashing.of_value([chosen, self.design.predictions, self.design.inputs])
+
+    def pilot_plan(self, checkout: Checkout) -> Plan:
+        """Each step as its kind shrinks it, under the overrides of `[pilot]`."""
+        written = self.definition.expanded()
+        arms = {
+            arm: {
+                name: overridden(
+                    overridden(written[arm][name], dict(node.step.for_pilot())),
+                    self.definition.pilot.get(name, {}),
+                )
+                for name, node in nodes.items()
+            }
+            for arm, nodes in self.plan.arms.items()
+        }
+        return Plan(arms, checkout, f"{self.plan.source}, as a pilot")
 
     def measured(self, test: Test) -> list[Node]:
         return [self.plan.arms[arm][test.step] for arm in test.arms]
@@ -77,7 +92,7 @@ def load_draft(checkout: Checkout, study: str) -> Draft:
 
 def _check_overrides(definition: Definition, source: str) -> None:
     """A command takes any key, so only the step's own keys can show up a misspelt override."""
-    for arm, overrides in definition.arms.items():
+    for place, overrides in definition.overrides.items():
         for name, table in overrides.items():
             step = definition.steps[name]
             if step.get("kind") != "command":
@@ -86,7 +101,7 @@ def _check_overrides(definition: Definition, source: str) -> None:
             for key in _keys(table) - declared:
                 if guess := nearest(key, declared - _keys(table)):
                     raise InputError(
-                        f"{source}: arms.{arm}.{name}.{key}: unknown key; did you mean `{guess}`? "
+                        f"{source}: {place}.{name}.{key}: unknown key; did you mean `{guess}`? "
                         f"If not, give it a value under [steps.{name}] too."
                     )
 

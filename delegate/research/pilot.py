@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 from delegate.research.cells import run_cells
 from delegate.research.checkout import Checkout
-from delegate.research.definition import Test, overridden
-from delegate.research.draft import Draft, load_draft
+from delegate.research.definition import Test
+from delegate.research.draft import load_draft
 from delegate.research.forecast import Piloted, pilot_key
-from delegate.research.plan import Plan
 from delegate.research.records import Record
 from delegate.research.run import cache_for, ready_versions
 from delegate.research.verdicts import seeds_of, values_of
@@ -24,7 +23,7 @@ class Pilot:
 
 def run_pilot(checkout: Checkout, study: str) -> Pilot:
     draft = load_draft(checkout, study)
-    plan, design = _smaller(checkout, draft), draft.design
+    plan, design = draft.pilot_plan(checkout), draft.design
     half = max(len(design.seeds) // 2, 1)
     seeds = seeds_of(study, design.seeds[: min(half, MOST_SEEDS)], run=0)
     cache = cache_for(checkout, draft, plan, ready_versions(checkout, draft, plan), pilot=True)
@@ -43,18 +42,3 @@ def run_pilot(checkout: Checkout, study: str) -> Pilot:
         piloted = Piloted(seconds=seconds, values=[each for _, each in values])
         cache.store.write(pilot_key(draft), piloted.model_dump_json())
     return Pilot(records, values)
-
-
-def _smaller(checkout: Checkout, draft: Draft) -> Plan:
-    written = draft.definition.expanded()
-    arms = {
-        arm: {
-            name: overridden(
-                overridden(written[arm][name], dict(node.step.for_pilot())),
-                draft.definition.pilot.get(name, {}),
-            )
-            for name, node in nodes.items()
-        }
-        for arm, nodes in draft.plan.arms.items()
-    }
-    return Plan(arms, checkout, f"{draft.plan.source}, as a pilot")

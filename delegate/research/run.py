@@ -34,6 +34,8 @@ class Registered:
 def check_study(checkout: Checkout, study: str) -> Forecast:
     """What would stop the run here is only a warning: it may be meant for another machine."""
     draft, warnings = load_draft(checkout, study), []
+    if draft.definition.pilot:
+        draft.pilot_plan(checkout)  # Making it checks its settings.
     try:
         cache = cache_for(checkout, draft, draft.plan, ready_versions(checkout, draft, draft.plan))
     except SetupError as error:

@@ -61,6 +61,20 @@ def test_a_test_that_cannot_fail_is_refused(lab, edits):
     assert STUDY in lab("study check cake", code=2).err
 
 
+@pytest.mark.parametrize(
+    ("override", "said"),
+    [
+        ("bake.suger = 1", "pilot.bake.suger: unknown key; did you mean `sugar`"),
+        ("bake.timeout_minute = 1", "did you mean `timeout_minutes`"),
+        ("bake.timeout_minutes = 0", "as a pilot: steps.bake in arm sweet: timeout_minutes"),
+        ('bake.inputs = ["flour"]', "neither a step nor a path"),
+    ],
+)
+def test_check_finds_a_fault_in_the_pilots_overrides(lab, override, said):
+    lab.edit("[[tests]]", f"[pilot]\n{override}\n[[tests]]")
+    assert said in lab("study check cake", code=2).err
+
+
 @pytest.mark.parametrize("study", ["../up", "a b", "", "caek"])
 def test_an_id_that_names_no_study_is_refused(lab, study):
     for command in ("check", "register", "run", "report", "audit"):
