@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from delegate.research import hashing
+from delegate.research.definition import Test
 from delegate.research.history import History, Past, Version
 from delegate.research.layout import AMENDED, GAMES, RECORDS, REGISTRATION, folder_of
 from delegate.research.records import Record, parse_records
@@ -25,6 +26,8 @@ class Run:
     number: int
     records: Sequence[Record]
     valid: bool = True
+    earlier: Sequence["Run"] = ()
+    """The study's runs under registrations that came before this one."""
 
     @property
     def seeds(self) -> list[int]:
@@ -55,9 +58,21 @@ class Run:
 
     @cached_property
     def findings(self) -> list[Finding]:
-        if self.valid:
-            return findings_of(self.registration, self.cells, self.seeds)
-        return [each.voided() for each in findings_of(self.registration, {}, self.seeds)]
+        if not self.valid:
+            return [each.voided() for each in findings_of(self.registration, {}, self.seeds)]
+        return [
+            each.in_hindsight() if self._has_hindsight(each.test) else each
+            for each in findings_of(self.registration, self.cells, self.seeds)
+        ]
+
+    def _has_hindsight(self, test: Test) -> bool:
+        """By seed, since a step that is run again on one gives much what it gave before."""
+        return any(
+            record.seed in self.seeds and (record.error is None or test.step in record.steps)
+            for run in self.earlier
+            if not self.registration.asks_no_less_than(run.registration, test.prediction)
+            for record in run.records
+        )
 
 
 @dataclass(frozen=True)
@@ -70,16 +85,27 @@ class Study:
     """Any makes every verdict `invalid`."""
 
     def run(self, registration: Registration, number: int) -> Run:
-        own = [r for r in self.records if (r.registration, r.run) == (registration.hash, number)]
-        return Run(registration, number, own, valid=not self.problems)
+        earlier = [
+            Run(each, run, self._records_of(each, run))
+            for each in self.registrations
+            if each.number < registration.number
+            for run in self._numbers_of(each)
+        ]
+        records = self._records_of(registration, number)
+        return Run(registration, number, records, not self.problems, earlier)
 
     def runs_of(self, registration: Registration) -> list[Run]:
-        numbers = {1, *(r.run for r in self.records if r.registration == registration.hash)}
-        return [self.run(registration, number) for number in sorted(numbers)]
+        return [self.run(registration, number) for number in self._numbers_of(registration)]
 
     @property
     def runs(self) -> list[Run]:
         return [run for registration in self.registrations for run in self.runs_of(registration)]
+
+    def _numbers_of(self, registration: Registration) -> list[int]:
+        return sorted({1, *(r.run for r in self.records if r.registration == registration.hash)})
+
+    def _records_of(self, registration: Registration, number: int) -> list[Record]:
+        return [r for r in self.records if r.run == number and r.registration == registration.hash]
 
 
 def load_study(root: Path, study: str, history: History) -> Study:

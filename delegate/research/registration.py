@@ -61,6 +61,16 @@ class Registration(BaseModel):
     """The hash of the definition before defaults, which a later release may fill in otherwise."""
     hash: str = ""
 
+    def asks_no_less_than(self, earlier: "Registration", prediction: str) -> bool:
+        """Whether it judges `prediction` by the same tests, on the same seeds, as strictly."""
+
+        def terms(design: Design) -> object:
+            claims = {test.claim for test in design.tests if test.prediction == prediction}
+            return design.predictions.get(prediction), claims, set(design.seeds), design.unit
+
+        is_alike = terms(self.design) == terms(earlier.design)
+        return is_alike and self.rule.critical >= earlier.rule.critical
+
     def sealed(self) -> bytes:
         values = self.model_dump(mode="json", exclude={"hash"})
         return (json.dumps(values | {"hash": hashing.of_value(values)}, indent=2) + "\n").encode()

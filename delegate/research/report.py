@@ -53,23 +53,24 @@ def failures(records: list[Record]) -> list[str]:
 
 
 def warnings_of(run: Run) -> list[str]:
-    return [*_unvarying([run]), *_warnings(list(run.records))]
+    return [*_hindsight([run]), *_unvarying([run]), *_warnings(list(run.records))]
 
 
 def _render(study: Study, figures: dict[str, str]) -> str:
     latest = study.registrations[-1]
+    runs = study.runs_of(latest)
     spent = {done.key: done for record in study.records for done in record.steps.values()}
     return render(
         "report.md",
         study=study,
         latest=latest,
         design=latest.design,
-        runs=study.runs_of(latest),
+        runs=runs,
         figures=figures,
         steps=list(_rows(latest.design)),
         amendments=list(zip(study.registrations, study.registrations[1:], strict=False)),
         failures=failures(study.records),
-        warnings=[*_unvarying(study.runs_of(latest)), *_warnings(study.records)],
+        warnings=[*_hindsight(runs), *_unvarying(runs), *_warnings(study.records)],
         seconds=duration(sum(done.seconds for done in spent.values())),
         cpu_seconds=duration(sum(done.cpu_seconds for done in spent.values())),
         steps_run=len(spent),
@@ -124,6 +125,15 @@ def _table(run: Run) -> list[list[str]]:
         values = (cell.steps[test.step].value(test.name) if cell else None for cell, test in cells)
         rows.append([str(seed), *("" if v is None else wording.figure(v, 4) for v in values)])
     return rows
+
+
+def _hindsight(runs: list[Run]) -> Iterator[str]:
+    for run in runs:
+        for prediction in dict.fromkeys(f.test.prediction for f in run.findings if f.hindsight):
+            yield (
+                f"{_name(run)}: how {prediction} is judged was amended after results on these "
+                "seeds were recorded, so this run cannot support it. --replicate draws new seeds."
+            )
 
 
 def _unvarying(runs: list[Run]) -> Iterator[str]:

@@ -53,11 +53,14 @@ class Evidence:
 
     @property
     def counts_as(self) -> str | None:
-        """No dropping, damaging or rewording buries a refutation, or wins support."""
+        """No dropping, damaging, rewording or amending buries a refutation, or wins support."""
         if self.was_refuted:
             return "refuted"
-        set_aside = self.reworded or self.attempt.fate == "abandoned"
-        return None if set_aside and self.verdict == "supported" else self.verdict
+        if self.verdict != "supported":
+            return self.verdict
+        if self.reworded or self.attempt.fate == "abandoned":
+            return None
+        return "inconclusive" if any(each.hindsight for each in self.findings) else "supported"
 
     @property
     def source(self) -> str:

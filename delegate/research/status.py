@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from delegate.research.evidence import Run, load_study, remembered_study
@@ -33,7 +33,7 @@ def present_studies(root: Path) -> list[str]:
 def read_program(root: Path) -> Program:
     problems: list[str] = []
     by_theory: defaultdict[str, list[Attempt]] = defaultdict(list)
-    for attempt in _attempts(root, problems):
+    for attempt in _knowing_the_abandoned(list(_attempts(root, problems))):
         by_theory[attempt.run.registration.design.theory].append(attempt)
     theories = {name: load_theory(root, name) for name in theory_ids(root)}
     for name in by_theory.keys() - theories.keys():
@@ -80,6 +80,20 @@ def _attempts(root: Path, problems: list[str]) -> Iterator[Attempt]:
             others.append(run)
     for run in sorted(others, key=lambda r: (r.registration.registered, r.number)):
         yield Attempt(run, "abandoned")
+
+
+def _knowing_the_abandoned(attempts: list[Attempt]) -> Iterator[Attempt]:
+    """A study's files do not show what an attempt that never landed had already measured."""
+    abandoned = [attempt for attempt in attempts if attempt.fate == "abandoned"]
+    for attempt in attempts:
+        run = attempt.run
+        before = [
+            other.run
+            for other in abandoned
+            if other.study == attempt.study
+            and other.run.registration.registered < run.registration.registered
+        ]
+        yield replace(attempt, run=replace(run, earlier=[*run.earlier, *before]))
 
 
 def _name(run: Run) -> tuple[int, int]:

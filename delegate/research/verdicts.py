@@ -37,9 +37,15 @@ class Finding:
     estimate: Estimate | None = None
     values: Sequence[float] = ()
     """One for each seed."""
+    hindsight: bool = False
+    """Whether the test was chosen when results on these seeds were known."""
 
     def voided(self) -> "Finding":
         return replace(self, verdict="invalid", estimate=None, values=())
+
+    def in_hindsight(self) -> "Finding":
+        """The remark goes into the scale, since that stands beside every verdict."""
+        return replace(self, hindsight=True, scale=f"{self.scale}; chosen with hindsight")
 
     def to_json(self) -> dict[str, object]:
         return {
@@ -49,6 +55,7 @@ class Finding:
             "interval": self.estimate and [self.estimate.low, self.estimate.high],
             "claim": self.test.claim,
             "scale": self.scale,
+            "hindsight": self.hindsight,
         }
 
 

@@ -3,6 +3,9 @@ import shutil
 
 import pytest
 
+from delegate.research.checkout import Checkout
+from delegate.research.register import read_study
+
 STOP_AT_SEED_2 = '[ "$DELEGATE_SEED" != 2 ] || exit 1'
 
 
@@ -60,9 +63,61 @@ def test_an_amendment_keeps_the_refutation_in_sight(lab):
     for words in ("20 was too bold", "**refuted**", "**supported**", "was 20.0, now 5.0"):
         assert words in lab.report
     status = lab.status()
-    assert (status["status"], status["attempts"], status["amended"]) == ("contested", 2, 1)
+    assert (status["status"], status["attempts"], status["amended"]) == ("refuted", 2, 1)
     assert lab.git("status", "--porcelain") == ""
     lab("study audit cake")
+
+
+def test_a_threshold_amended_to_fit_the_results_gives_no_support_until_it_is_replicated(lab):
+    lab.edit("above = 2", "above = 10.2")
+    assert lab("study run cake --json").verdicts == ["inconclusive"]
+    shutil.rmtree(lab.root / ".git/delegate/store")  # Measuring again gives the same figures.
+    lab.edit("above = 10.2", "above = 2")
+    ran = lab("study run cake --json --amend lower")
+    assert (ran.verdicts, ran.json["tests"][0]["hindsight"]) == (["supported"], True)
+    assert "cannot support it" in ran.err and "cannot support it" in lab.report
+    assert "**supported** | 3 seeds; chosen with hindsight |" in lab.report
+    assert "chosen with hindsight" in lab("status").out
+    assert lab.status()["status"] == "inconclusive"
+
+    assert not lab("study run cake --replicate --json").json["tests"][0]["hindsight"]
+    assert lab.status()["status"] == "supported"
+    lab("study audit cake")
+
+
+SALT = '\n[[tests]]\nprediction = "P2"\nmetric = "bake.score"\narm = "plain"\nabove = 0\n'
+
+
+def test_hindsight_is_any_easier_or_other_question_put_to_seeds_that_have_run(lab):
+    lab.edit("above = 2", f"above = 2{SALT}")
+    lab("study run cake")
+    checkout = Checkout.around(lab.root)
+    (first,) = read_study(checkout, "cake").runs
+
+    def has_hindsight(old, new, path="studies/cake/study.toml"):
+        lab.edit(old, new, path)
+        lab("study register cake --amend changed")
+        study = read_study(checkout, "cake")
+        lab.git("reset", "--quiet", "--hard", "HEAD^")
+        assert study.registrations[0] == first.registration != study.registrations[-1]
+        return study.runs[-1].findings[0].hindsight
+
+    assert has_hindsight('against = "plain"', "")
+    assert has_hindsight("[1, 2, 3]", "[1, 2, 3, 4]")
+    assert has_hindsight(SALT, "")  # With one test fewer, the interval is narrower.
+    assert has_hindsight('"P2"', '"P1"')
+    assert has_hindsight("small cakes", "all cakes", "program/theories/sugar.md")
+    assert not has_hindsight("[1, 2, 3]", "[4, 5, 6]")
+    assert not has_hindsight("above = 0", "above = 1")
+    assert not has_hindsight("bake.sugar = 10", "bake.sugar = 20")
+
+
+def test_mending_a_test_that_measured_nothing_is_no_hindsight(lab):
+    lab.edit("bake.score", "bake.scor")
+    lab("study run cake", code=1)
+    lab.edit("bake.scor", "bake.score")
+    lab("study run cake --amend typo")
+    assert lab.status()["status"] == "supported"
 
 
 def test_a_study_stays_on_the_code_that_it_started_with(lab):

@@ -97,6 +97,18 @@ def test_a_discarded_refutation_counts_though_its_registration_had_landed(lab):
     assert "attempts: 2 (1 abandoned or not yet landed)" in lab("status").out
 
 
+def test_discarding_an_attempt_does_not_make_its_results_unseen(lab):
+    lab.git("checkout", "--quiet", "--detach")
+    lab.edit("above = 2", "above = 10.2")
+    assert lab("study run cake --json").verdicts == ["inconclusive"]
+    lab.git("update-ref", "refs/delegate/studies/cake/one-1", "HEAD")
+    lab.git("checkout", "--quiet", "main")
+
+    assert lab("study run cake --json").verdicts == ["supported"]
+    assert lab.status()["status"] == "inconclusive"
+    assert "chosen with hindsight" in lab("status").out
+
+
 def test_damaging_a_study_does_not_bury_its_refutation(lab):
     lab.copy_study("kind")
     lab("study run kind")
