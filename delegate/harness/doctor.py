@@ -1,8 +1,14 @@
-"""`delegate doctor`: what would stop a run, found before one is started."""
+"""`delegate doctor`: what would stop a run or a study, found before one is started.
+
+A check returns a few words on what it found, or raises a `DelegateError`. A package adds its own
+as a table from names to functions, under the `delegate.checks` entry point.
+"""
 
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,8 +19,19 @@ from delegate.harness.opencode.install import install
 from delegate.harness.orders import preflight
 from delegate.harness.state.repository import Repository, require_git
 from delegate.harness.workspace import shared
+from delegate.research.checkout import Checkout
+from delegate.research.definition import load_definition, study_ids
+from delegate.research.draft import load_draft
+from delegate.research.forecast import room_needed
+from delegate.research.layout import RECORDS, STUDIES
+from delegate.research.run import cache_for, ready_versions
 from delegate.runtime.errors import DelegateError, InputError, SetupError
-from delegate.runtime.output import note
+from delegate.runtime.output import note, size
+
+LEAST_FREE_BYTES = 200_000_000
+"""Less than this holds hardly a worktree, its clean checkout and opencode's database."""
+
+Checks = dict[str, Callable[[], str]]
 
 
 class Finding(NamedTuple):
@@ -32,33 +49,36 @@ def install_missing() -> None:
 
 
 def examine(folder: Path) -> list[Finding]:
-    def repository() -> str:
-        found = Repository.around(folder)
-        return f"{found.root}, on {found.current_branch()}"
+    checks: Checks = {
+        "git": require_git,
+        "opencode": _opencode,
+        "ripgrep": _ripgrep,
+        "sandbox": partial(_sandbox, folder),
+        "disk": partial(_disk, folder),
+        "Ray": _ray,
+    }
+    for entry in metadata.entry_points(group="delegate.checks"):
+        checks |= entry.load()
+    checks["repository"] = partial(_repository, folder)
+    findings = [_try(*check) for check in checks.items()]
+    if findings[-1].ok:
+        findings += [_try(*check) for check in _checks_of(Repository.around(folder)).items()]
+    return findings
 
-    def identity() -> str:
-        found = Repository.around(folder)
-        found.require_identity()
-        return found.git("var", "GIT_AUTHOR_IDENT").rpartition(">")[0] + ">"
 
-    def config() -> str:
-        root = Repository.around(folder).root
-        settings = load_config(root)
-        shared.sources(root, settings, required=True)
-        preflight.require_sandbox(settings)
-        model = settings.model or "opencode's default"
-        return f"checks: {len(settings.checks) or 'none, so nothing is verified'}; model: {model}"
-
-    def confinement() -> str:
-        with suppress(SetupError, InputError):
-            if load_config(Repository.around(folder).root).sandbox == "off":
-                return "off"
-        return f"none: {sandbox.obstacle()}" if sandbox.obstacle() else "bubblewrap"
-
-    machine = [_try("git", require_git), _try("opencode", _opencode), _try("ripgrep", _ripgrep)]
-    machine.append(_try("sandbox", confinement))
-    here = _try("repository", repository)
-    return [*machine, here, *([_try("identity", identity), _try(FILE, config)] if here.ok else [])]
+def _checks_of(repository: Repository) -> Checks:
+    checkout = Checkout.around(repository.root)
+    checks: Checks = {
+        "identity": partial(_identity, repository),
+        FILE: partial(_config, repository.root),
+    }
+    if not _try(FILE, checks[FILE]).ok:  # The rest read it too, and would only say the same.
+        return checks
+    checks["store"] = partial(_store, checkout)
+    for study in study_ids(checkout.root):
+        if not (checkout.root / STUDIES / study / RECORDS).exists():
+            checks[f"study {study}"] = partial(_study, checkout, study)
+    return checks
 
 
 def _opencode() -> str:
@@ -69,6 +89,61 @@ def _opencode() -> str:
 
 def _ripgrep() -> str:
     return shutil.which("rg") or "not on PATH, so opencode will download it when it first searches"
+
+
+def _sandbox(folder: Path) -> str:
+    with suppress(SetupError, InputError):
+        if load_config(Repository.around(folder).root).sandbox == "off":
+            return "off"
+    return f"none: {sandbox.obstacle()}" if sandbox.obstacle() else "bubblewrap"
+
+
+def _disk(folder: Path) -> str:
+    free = shutil.disk_usage(folder).free
+    if free < LEAST_FREE_BYTES:
+        raise SetupError(f"Only {size(free)} is free at {folder}. Free some space.")
+    return f"{size(free)} free"
+
+
+def _ray() -> str:
+    try:
+        return metadata.version("ray")
+    except metadata.PackageNotFoundError:
+        return "none, which only --cluster needs. It comes with the extra `delegate[ray]`"
+
+
+def _repository(folder: Path) -> str:
+    found = Repository.around(folder)
+    return f"{found.root}, on {found.current_branch()}"
+
+
+def _identity(repository: Repository) -> str:
+    repository.require_identity()
+    return repository.git("var", "GIT_AUTHOR_IDENT").rpartition(">")[0] + ">"
+
+
+def _config(root: Path) -> str:
+    settings = load_config(root)
+    shared.sources(root, settings, required=True)
+    preflight.require_sandbox(settings)
+    model = settings.model or "opencode's default"
+    return f"checks: {len(settings.checks) or 'none, so nothing is verified'}; model: {model}"
+
+
+def _store(checkout: Checkout) -> str:
+    store = checkout.store()
+    store.prove()
+    return f"{store}, written and read back"
+
+
+def _study(checkout: Checkout, study: str) -> str:
+    """One that is yet to run has its tools, its devices, its ranges and its room."""
+    if reason := load_definition(checkout.root, study).not_run:
+        return f"not to be run: {reason}"
+    draft = load_draft(checkout, study)
+    cache = cache_for(checkout, draft, draft.plan, ready_versions(checkout, draft, draft.plan))
+    cache.store.require_room(room_needed(draft.plan, cache, draft.design.seeds), "it")
+    return "can run here"
 
 
 def _try(name: str, look: Callable[[], str]) -> Finding:
