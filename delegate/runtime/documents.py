@@ -13,10 +13,17 @@ from delegate.runtime.files import read_text
 MAX_SETTINGS_BYTES = 100_000
 MAX_NESTING = 20
 
+_NO_BREAK_SPACE = "\xa0"
 _OPENING = re.compile(r"---[ \t]*\n")
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.MULTILINE)
 _NUMBER_SIGN = re.compile(r" #\d")
 _KEY_LINE = re.compile(r"""[ \t]*(?:["']?[\w-]+["']?[ \t]*[:=]|\{)""")
+# What comes along when text is pasted from a chat, a web page or a word processor.
+_PASTED = {
+    "^```": "Remove the lines of ``` around it",
+    "[\u201c\u201d]|[=\\[,] *\u2018": "Use straight quotes",
+    _NO_BREAK_SPACE: "It has no-break spaces: type plain ones",
+}
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -30,7 +37,8 @@ def read_toml(path: Path) -> dict[str, Any]:
     except RecursionError:
         raise too_deep from None
     except ValueError as error:
-        cure = "Use straight quotes" if re.search("[\u201c\u201d]", text) else "Correct it"
+        cures = (cure for sign, cure in _PASTED.items() if re.search(sign, text, re.MULTILINE))
+        cure = next(cures, "Correct it")
         raise InputError(f"{path} is not valid TOML: {error}. {cure}.") from error
     if _is_deeper(values, MAX_NESTING):
         raise too_deep
@@ -48,6 +56,8 @@ def split_front_matter(text: str, source: object) -> tuple[dict[str, Any], str]:
         return {}, text
     closing = _CLOSING.search(text, opening.end())
     block = text[opening.end() : closing.start() if closing else None]
+    # To YAML it is a letter, so a key that is indented with it would be taken for another key.
+    block = block.replace(_NO_BREAK_SPACE, " ")
     lines = (line for line in block.split("\n") if line.strip() and not line.startswith("#"))
     if not _KEY_LINE.match(next(lines, "")):
         return {}, text

@@ -111,7 +111,9 @@ def _explain(
             message = f"unknown key; {cure}"
         elif problem["type"] == "string_type":
             message = f"{problem['input']!r:.60} is not text. Put it in quotes."
-        elif path and problem["type"] not in ("missing", "value_error"):
+        elif problem["type"] == "missing":
+            message = "it is missing."
+        elif path and problem["type"] != "value_error":
             message = f"{message[0].lower()}{message[1:]}, not {problem['input']!r:.60}."
         problems.append(f"{name(path)}: {message}" if path else message)
     return " ".join(problems)

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,8 +21,10 @@ from training.arena.entrants import Entrant, SideSettings, enter
 from training.arena.standing import Side
 from training.arena.venue import Venue
 from training.data.games import read_games
+from training.data.notation import plain_dashes
 
 LICHESS_COLUMNS = ["puzzleid", "fen", "moves"]
+TITLE_ROWS = 20
 
 
 class PuzzleSettings(Settings):
@@ -61,8 +63,7 @@ class PuzzleScore:
 
 def solve(player: Entrant, suite: Path, most: int, threads: int | None = None) -> PuzzleScore:
     """A puzzle is solved when every one of its moves is found. Any mate in one is right."""
-    reader = _lichess if suite.suffix.lower() == ".csv" else _epd
-    puzzles = list(islice(reader(suite), most))
+    puzzles = list(islice(read_puzzles(suite), most))
     if not puzzles:
         raise InputError(f"{suite} holds no puzzle. Name a suite with at least one.")
     asked = [(number, q) for number, puzzle in enumerate(puzzles) for q in puzzle.questions]
@@ -91,6 +92,10 @@ def solve(player: Entrant, suite: Path, most: int, threads: int | None = None) -
     )
 
 
+def read_puzzles(suite: Path) -> Iterator[Puzzle]:
+    return _lichess(suite) if suite.suffix.lower() == ".csv" else _epd(suite)
+
+
 def _wilson(successes: int, trials: int) -> tuple[float, float]:
     centre = successes + Z95**2 / 2
     spread = Z95 * math.sqrt(successes * (trials - successes) / trials + Z95**2 / 4)
@@ -114,7 +119,8 @@ def _epd(path: Path) -> Iterator[Puzzle]:
 def _lichess(path: Path) -> Iterator[Puzzle]:
     """Each line's moves start with the opponent's, and then alternate."""
     for line, row in _rows(path):
-        name, fen, moves = row.get("puzzleid"), row.get("fen"), row.get("moves", "").split()
+        name, moves = row.get("puzzleid"), row.get("moves", "").split()
+        fen = plain_dashes(row.get("fen", ""))
         if not fen or len(moves) < 2:
             raise InputError(
                 f"{path}, line {line}: a FEN and at least two moves are needed. Use Lichess's "
@@ -137,14 +143,24 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
             delimiter = max(",;\t", key=file.read(4096).count)
             file.seek(0)
             reader, columns = csv.reader(file, delimiter=delimiter), LICHESS_COLUMNS
-            for row in reader:
-                cells = [cell.strip() for cell in row]
-                names = [cell.lower().replace(" ", "").replace("_", "") for cell in cells]
-                if {"fen", "moves"} <= set(names):
-                    columns = names
+            rows = ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
+            for line, cells in chain(_without_title(list(islice(rows, TITLE_ROWS))), rows):
+                if header := _header(cells):
+                    columns = header
                 elif any(cells):
-                    yield reader.line_num, dict(zip(columns, cells, strict=False))
+                    yield line, dict(zip(columns, cells, strict=False))
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
     except csv.Error as error:
         raise InputError(f"{path} is not CSV: {error}. If it is compressed, unpack it.") from error
+
+
+def _header(cells: list[str]) -> list[str] | None:
+    names = [cell.lower().replace(" ", "").replace("_", "") for cell in cells]
+    return names if {"fen", "moves"} <= set(names) else None
+
+
+def _without_title(rows: list[tuple[int, list[str]]]) -> list[tuple[int, list[str]]]:
+    """Less what a spreadsheet has above the header. A row that holds a position is no title."""
+    start = next((place for place, (_, cells) in enumerate(rows) if _header(cells)), 0)
+    return [row for row in rows[:start] if "".join(row[1]).count("/") >= 7] + rows[start:]

@@ -19,7 +19,13 @@ class Game(NamedTuple):
     name: str = ""
 
 
+def plain_dashes(text: str) -> str:
+    """A word processor makes a dash of a hyphen that stands between spaces, as in a FEN."""
+    return text.replace("\u2013", "-").replace("\u2014", "-")
+
+
 def checked_board(fen: str) -> chess.Board:
+    fen = plain_dashes(fen)
     try:
         if len(fen.split()) < 4:
             raise ValueError

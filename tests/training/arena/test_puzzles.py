@@ -35,6 +35,8 @@ def test_epd_takes_any_mate_and_knows_moves_to_avoid(player):
         (HEADER + "\n" + ROWS).replace("\n", "\r\n").encode("utf-8-sig"),
         (HEADER + ROWS).replace(",", "\t").encode("utf-16"),
         (HEADER + ROWS).replace(",", ";").encode(),
+        ("sep=,\nPuzzles of 1/2/2024,,\n,,\n" + HEADER + ROWS).encode(),
+        (ROWS + HEADER).replace(" - ", " \u2013 ").encode(),
     ],
 )
 def test_a_lichess_puzzle_needs_every_move(player, content):

@@ -101,6 +101,10 @@ def test_epd_takes_counters_operations_and_comments(read):
     assert second.name == "line 4"
 
 
+def test_a_word_processors_dash_is_a_hyphen(read):
+    assert read(MATE.replace("-", "\u2013"), "a.epd")[0].fen == f"{MATE} 0 1"
+
+
 @pytest.mark.parametrize("line", ["hello", "a b c d", f"{MATE} bm Qh5;", f"{MATE} hmvc x;"])
 def test_a_bad_epd_line_is_named(read, line):
     with pytest.raises(InputError, match=r"suite\.epd, line 2"):

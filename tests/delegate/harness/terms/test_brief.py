@@ -39,6 +39,10 @@ def test_without_front_matter_on_line_one_all_is_body(text):
     assert (parse(text).body, parse(text).terms.checks) == (text, [])
 
 
+def test_front_matter_pasted_with_no_break_spaces_keeps_its_limits():
+    assert parse(TEXT.replace(" ", "\xa0")).terms.limits.given() == {"cost": 2.5}
+
+
 def test_foreign_keys_and_misplaced_front_matter_get_a_note():
     assert parse("---\ntitle: T\nmode: agent\nscope:\n---\nGo.").notes == [
         "b.md: ignoring the key `title`.",
