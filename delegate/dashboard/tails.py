@@ -1,9 +1,7 @@
 """The ends of files that grow without bound."""
 
-import json
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,10 +32,7 @@ def tail(path: Path, size: int) -> Tail:
 
 def newest_entries(content: bytes) -> Iterator[Entry]:
     """The whole entries in a piece of a transcript, last first."""
-    for row in reversed(content.split(b"\n")[:-1]):
-        with suppress(ValueError, TypeError):
-            # A crash can leave half an entry at the start of the next one's line.
-            yield Entry(**json.loads(row[row.rfind(b'{"at": ') :]))
+    return filter(None, map(transcript.parse, reversed(content.split(b"\n")[:-1])))
 
 
 def last_action(folder: Path) -> Entry | None:

@@ -6,7 +6,8 @@ import time
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from types import UnionType
+from typing import Any, Literal, Union, get_args, get_origin
 
 from delegate.runtime.errors import FormatError
 from delegate.runtime.files import naming_full_disk, write_atomically
@@ -164,12 +165,32 @@ class Journal:
                     f"{self.path} is in journal format {version}, and this release reads "
                     f"up to {FORMAT}. Upgrade delegate."
                 )
+            for name, value in values.items():
+                if not _fits(value, Run.__annotations__[name]) or _is_absurd(value):
+                    raise ValueError(f"{name} is {value!r:.60}")
             return Run(**values)
-        except (ValueError, TypeError, KeyError, AttributeError) as error:
+        except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
             raise FormatError(
                 f"{self.path} is damaged. Its last line cannot be read ({error}). Each line holds "
                 "the whole state, so a bad one can be removed."
             ) from error
+
+
+def _fits(value: object, kind: Any) -> bool:
+    """pydantic would do this, but loading it doubles the time of `ls`."""
+    origin, inner = get_origin(kind), get_args(kind)
+    if origin is Literal:
+        return value in inner
+    if origin is list:
+        return isinstance(value, list) and all(_fits(item, inner[0]) for item in value)
+    if origin in (Union, UnionType):
+        return any(_fits(value, each) for each in inner)
+    return isinstance(value, int | float if kind is float else origin or kind)
+
+
+def _is_absurd(value: object) -> bool:
+    """As a time, a count or a cost."""
+    return isinstance(value, int | float) and not abs(value) < 1e15
 
 
 def _encode(run: Run) -> bytes:

@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -29,6 +30,17 @@ def append(folder: Path, kind: Kind, text: str) -> Entry:
     return entry
 
 
+def parse(line: bytes) -> Entry | None:
+    """None if the line is damaged, which is no reason to hide the others."""
+    with suppress(ValueError, TypeError, OverflowError, OSError, RecursionError):
+        # A crash can leave half an entry at the start of the next one's line.
+        at, kind, text = Entry(**json.loads(line[line.rfind(b'{"at": ') :]))
+        time.localtime(float(at))
+        if isinstance(kind, str) and isinstance(text, str):
+            return Entry(float(at), kind, text)
+    return None
+
+
 def entries(folder: Path, keep_waiting: Callable[[], bool]) -> Iterator[Entry]:
     """Every entry, and those that follow for as long as `keep_waiting` holds."""
     offset, waiting = 0, True
@@ -39,7 +51,7 @@ def entries(folder: Path, keep_waiting: Callable[[], bool]) -> Iterator[Entry]:
                 file.seek(offset)
                 while (line := file.readline()).endswith(b"\n"):
                     offset += len(line)
-                    # A crash can leave half an entry at the start of the next one's line.
-                    yield Entry(**json.loads(line[line.rfind(b'{"at": ') :]))
+                    if entry := parse(line):
+                        yield entry
         if waiting:
             time.sleep(0.2)
