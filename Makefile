@@ -33,3 +33,4 @@ lint: setup
 
 soak: setup-tests
 	$(BIN)/pytest -q -n 2 -m soak
+	sh scripts/try-install.sh git
