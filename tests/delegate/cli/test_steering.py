@@ -12,26 +12,40 @@ from project import wait_for
 from scripts import Turns, bash, summarize
 
 
-def test_a_batch_keeps_its_order_survives_a_kill_and_holds_back_only_dependants(project):
+def test_a_batch_keeps_its_order_through_a_kill_and_a_conflict_and_holds_back_dependants(
+    project,
+):
     after = "---\nafter: {}\n---\n{}".format
-    briefs = {"p": "p", "q": "q", "r": after("p", "r"), "s": after("q", "s")}
+    briefs = {"p": "p", "q": "q", "r": after("p", "r"), "s": after("q", "s"), "t": "t"}
     project.commit({f"batch/{name}.md": text for name, text in briefs.items()})
+    await_p = "until [ -f ../../p ]; do sleep 0.1; done"
     parts = {
-        "p": Turns([bash("touch p; sleep 600")], [summarize()]),
+        "p": Turns([bash("echo p > a.txt; touch p; sleep 600")], [summarize()]),
         "q": Turns([summarize("blocked")]),
         "r": Turns([bash("test -f p && touch r"), summarize()]),
+        # It starts before p has landed, and finishes after.
+        "t": Turns(
+            [
+                bash(f"echo t > a.txt; touch t; {await_p}"),
+                summarize(),
+            ],
+            [bash("grep -q '^<<<<<<<' a.txt && echo both > a.txt"), summarize()],
+        ),
     }
 
     with project.model(lambda request: parts[request.prompts[0].split()[-1]](request)):
         batch = project.start("run", "batch", "--jobs", "2", "--json")
-        wait_for((project.worktree("p") / "p").exists)
+        for name in "pt":
+            wait_for((project.worktree(name) / name).exists)
         assert project.json("show", "r")["state"] == "queued"
         os.kill(project.repository.run_lock("p").holder(), 9)
         digest = json.loads(batch.communicate()[0])
 
     states = {run["name"]: run["state"] for run in digest["runs"]}
-    assert states == {"p": "landed", "q": "blocked", "r": "landed", "s": "held"}
-    assert (batch.returncode, digest["landed"]) == (1, 2)
+    assert states == {"p": "landed", "q": "blocked", "r": "landed", "s": "held", "t": "landed"}
+    assert (batch.returncode, digest["landed"]) == (1, 3)
+    assert "conflicts with the work in `a.txt`" in parts["t"].prompts[1]
+    assert project.read("a.txt") == "both\n"
     assert "after q" in project.json("ls")[-1]["reason"]
     assert project.sh("git ls-tree --name-only main p r; git rev-list --merges main") == "p\nr"
 
