@@ -1,18 +1,20 @@
 """The working tree in which a research command runs, its store, and its commits."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from delegate.research.layout import folder_of
 from delegate.runtime.documents import read_toml
-from delegate.runtime.errors import BusyError, GitError, InputError, SetupError
+from delegate.runtime.errors import GitError, InputError, SetupError
 from delegate.runtime.git import Git
 from delegate.runtime.locks import Lock
-from delegate.runtime.store import Store
+
+if TYPE_CHECKING:
+    from delegate.runtime.store import Store
 
 STORE_VARIABLE = "DELEGATE_STORE"
 
@@ -52,7 +54,9 @@ class Checkout:
         places = (base / path for base in (self.root, self.main))
         return next((place for place in places if os.path.exists(place)), None)  # noqa: PTH110
 
-    def store(self) -> Store:
+    def store(self) -> "Store":
+        from delegate.runtime.store import Store  # Slow to load, and `status` needs none.
+
         if override := os.environ.get(STORE_VARIABLE):
             return Store(override)
         config = self.root / "delegate.toml"
@@ -63,18 +67,12 @@ class Checkout:
             raise InputError(f"{config}: store: name a folder, not {place!r:.60}.")
         return Store(place if "://" in place else self.main / Path(place).expanduser())
 
-    @contextmanager
-    def holding(self, study: str) -> Iterator[None]:
+    def holding(self, study: str) -> AbstractContextManager[None]:
         """Be the one process that writes a study's files in this checkout."""
         lock = Lock(self.own_git_folder / "delegate" / f"{folder_of(study)}.lock")
-        with ExitStack() as stack:
-            try:
-                stack.enter_context(lock.held(patience=0))
-            except BusyError:
-                raise BusyError(
-                    f"Study {study} is in the hands of process {lock.holder()}. Wait for it."
-                ) from None
-            yield
+        return lock.held_or_refused(
+            lambda pid: f"Study {study} is in the hands of process {pid}. Wait for it."
+        )
 
     def commit(self, message: str, generated: Sequence[str], written: Sequence[str] = ()) -> None:
         """Commit what has changed at these paths, and nothing else that is staged.

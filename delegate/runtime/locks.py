@@ -5,12 +5,14 @@ import math
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from delegate.runtime.errors import BusyError
 
 _POLL_SECONDS = 0.02
+# Whoever asks for the holder, as `ls` and the dashboard do, has the lock for an instant.
+_GLANCE_SECONDS = 0.5
 
 
 class Lock:
@@ -39,6 +41,16 @@ class Lock:
             # Closing is not enough: a child may have inherited the descriptor.
             fcntl.flock(descriptor, fcntl.LOCK_UN)
             os.close(descriptor)
+
+    @contextmanager
+    def held_or_refused(self, refusal: Callable[[int | None], str]) -> Iterator[None]:
+        """Hold the lock, or raise `BusyError` with the words of `refusal` about its holder."""
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(self.held(patience=_GLANCE_SECONDS))
+            except BusyError:
+                raise BusyError(refusal(self.holder())) from None
+            yield
 
     def sign(self) -> None:
         """Name this process as the holder."""

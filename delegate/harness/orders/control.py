@@ -4,7 +4,7 @@ import os
 import secrets
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -20,7 +20,6 @@ from delegate.harness.terms import summary
 from delegate.harness.terms.brief import Brief, load_brief, parse_brief
 from delegate.harness.terms.guards import covers
 from delegate.harness.workspace import shared
-from delegate.runtime.errors import BusyError
 from delegate.runtime.files import write_atomically
 from delegate.runtime.templates import listed, render
 
@@ -164,18 +163,13 @@ def notes_on_start(repository: Repository, job: Job) -> Iterator[str]:
         yield f"This run is unconfined ({why}): the agent can write wherever you can."
 
 
-@contextmanager
-def _holding(repository: Repository, name: str) -> Iterator[None]:
-    lock = repository.run_lock(name)
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(lock.held(patience=0.5))  # `ls` holds it for an instant.
-        except BusyError:
-            raise BusyError(
-                f"{name} is already running, in process {lock.holder()}. Follow it with "
-                f"`delegate logs -f {name}`, or stop it with `delegate stop {name}`."
-            ) from None
-        yield
+def _holding(repository: Repository, name: str) -> AbstractContextManager[None]:
+    return repository.run_lock(name).held_or_refused(
+        lambda pid: (
+            f"{name} is already running, in process {pid}. Follow it with "
+            f"`delegate logs -f {name}`, or stop it with `delegate stop {name}`."
+        )
+    )
 
 
 def _job_of(repository: Repository, journal: Journal, viewer: Viewer) -> Job:

@@ -1,8 +1,10 @@
+import fcntl
 import json
 import os
 import shutil
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -128,6 +130,15 @@ def test_a_signal_or_a_full_disk_ends_the_study_and_fails_no_cell(lab, monkeypat
 def test_a_second_process_is_told_who_has_the_study(lab):
     with Checkout.around(lab.root).holding("cake"):
         assert f"process {os.getpid()}" in lab("study run cake", code=1).err
+
+
+def test_a_glance_at_its_lock_does_not_turn_a_study_away(lab, monkeypatch):
+    lab.write(".git/delegate/studies/cake.lock", "")
+    with (lab.root / ".git/delegate/studies/cake.lock").open() as glance:
+        fcntl.flock(glance, fcntl.LOCK_SH)  # As the dashboard does, to see who holds it.
+        monkeypatch.setattr(time, "sleep", lambda _: glance.close())
+        with Checkout.around(lab.root).holding("cake"):
+            assert glance.closed
 
 
 def test_arms_share_a_step_and_seeds_never_do(lab):

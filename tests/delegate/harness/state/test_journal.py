@@ -45,3 +45,11 @@ def test_a_newer_or_damaged_journal_is_refused_by_name(folder, line, message):
 
     with pytest.raises(FormatError, match=rf"journal\.jsonl.*{message}"):
         Journal(folder)
+
+
+def test_a_damaged_line_of_the_transcript_costs_only_itself(folder):
+    before = list(transcript.entries(folder, lambda: False))
+    with (folder / transcript.FILE).open("ab") as file:
+        file.write(b'{"at": 1, "ki\0\0\0\0"}\n')
+    last = transcript.append(folder, "agent", "Still here.")
+    assert list(transcript.entries(folder, lambda: False)) == [*before, last]
