@@ -18,6 +18,7 @@ from delegate.harness.state import overview
 from delegate.harness.state.journal import Journal
 from delegate.harness.state.repository import Repository
 from delegate.harness.terms.names import name_of
+from delegate.research.layout import BRIEFS
 from delegate.runtime.errors import InputError
 from delegate.runtime.output import JsonFlag, note, show, show_json
 from delegate.runtime.settings import Settings, with_flags
@@ -73,7 +74,7 @@ def run(
 
 def _path_of(repository: Repository, brief: Path) -> Path:
     """A bare NAME, as the other commands take, stands for the brief of that name."""
-    named = repository.root / "briefs" / f"{brief}.md"
+    named = repository.root / BRIEFS / f"{brief}.md"
     return named if not os.path.lexists(brief) and os.path.isfile(named) else brief  # noqa: PTH113
 
 

@@ -7,7 +7,6 @@ from typing import Annotated
 
 import typer
 
-from delegate.research import scaffold
 from delegate.research.checkout import Checkout
 from delegate.research.definition import load_definition, study_ids
 from delegate.research.layout import REGISTRATION, STATUS, THEORIES, folder_of
@@ -25,7 +24,6 @@ def status(
     json: JsonFlag = False,
 ) -> None:
     """Show what the evidence says of each theory, counting every attempt."""
-    gc.disable()  # It reads thousands of records, keeps them all, and exits.
     root = Checkout.around(Path.cwd()).root
     program = _read(root)
     if theory is not None:
@@ -48,8 +46,10 @@ def draft_next(
     json: JsonFlag = False,
 ) -> None:
     """Draft a brief, under briefs/, that has an agent prepare a study of an open prediction."""
+    from delegate.research.scaffold import draft_brief
+
     root = Checkout.around(Path.cwd()).root
-    path, text = scaffold.draft_brief(root, _find(_read(root), theory), prediction)
+    path, text = draft_brief(root, _find(_read(root), theory), prediction)
     created = not (root / path).exists()
     if created:
         write_atomically(root / path, text)
@@ -66,6 +66,7 @@ def _read(root: Path) -> Program:
     try:
         return read_program(root)
     finally:
+        gc.freeze()
         gc.enable()
 
 
@@ -78,9 +79,11 @@ def _find(program: Program, text: str) -> TheoryStanding:
 
 
 def _show_one(root: Path, standing: TheoryStanding, json: bool) -> None:
+    from delegate.harness.related import related_work
+
     drafts = list(_drafts(root, standing.theory.id))
     studies = {*drafts, *(attempt.study for attempt in standing.attempts)}
-    related = list(scaffold.related_work(root, standing, studies))
+    related = list(related_work(root, standing.theory.id, studies))
     if json:
         show_json(_to_json(standing) | {"drafts": drafts, "related": related})
         return

@@ -7,6 +7,7 @@ from delegate.runtime.errors import InputError
 THEORIES = "program/theories"
 STATUS = "program/STATUS.md"
 STUDIES = "studies"
+BRIEFS = "briefs"
 ATTEMPT_REFS = "refs/delegate/studies"
 
 DEFINITION = "study.toml"
@@ -36,15 +37,7 @@ def folder_of(study: str) -> str:
 
 def is_generated(path: str) -> bool:
     """Whether only delegate may write this file."""
-    return path.lower() == STATUS.lower() or _entry(path) in GENERATED
-
-
-def is_registration(path: str) -> bool:
-    """Whether this file is a study's registration, current or amended."""
-    return _entry(path) in (REGISTRATION, AMENDED)
-
-
-def _entry(path: str) -> str | None:
-    # Without case, as some file systems are.
-    parts = path.lower().split("/")
-    return parts[2] if len(parts) > 2 and parts[0] == STUDIES else None
+    lower = path.lower()  # Some file systems ignore case.
+    parts = lower.split("/")
+    is_evidence = len(parts) > 2 and parts[0] == STUDIES and parts[2] in GENERATED
+    return is_evidence or lower == STATUS.lower()

@@ -3,24 +3,18 @@
 import itertools
 import json
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
 from delegate.research.definition import source_of
-from delegate.research.layout import THEORIES, folder_of, valid_id
+from delegate.research.layout import BRIEFS, THEORIES, folder_of, valid_id
 from delegate.research.standing import TheoryStanding
 from delegate.research.steps import COMMAND, kinds
 from delegate.research.theory import load_theory, theory_ids
 from delegate.research.wording import suggestion
-from delegate.runtime.documents import split_front_matter
 from delegate.runtime.errors import InputError
-from delegate.runtime.files import read_text, write_atomically
+from delegate.runtime.files import write_atomically
 from delegate.runtime.settings import nearest
 from delegate.runtime.templates import render
-
-BRIEFS = "briefs"
-SUMMARIES = "summaries"
-MAX_BRIEF_BYTES = 1_000_000
 
 
 def new_study(root: Path, study: str, theory: str | None) -> list[str]:
@@ -64,18 +58,3 @@ def draft_brief(root: Path, standing: TheoryStanding, prediction: str | None) ->
         "study-brief.md", study=study, quoted=json.dumps(study), theory=theory, prediction=tested
     )
     return f"{BRIEFS}/{study}.md", text
-
-
-def related_work(root: Path, standing: TheoryStanding, studies: set[str]) -> Iterator[str]:
-    """The briefs that name the theory's file or one of its `studies`, each with its summaries."""
-    mention = f"theories/{standing.theory.id}.md"
-    for path in sorted((root / BRIEFS).glob("*.md")):
-        try:
-            terms, body = split_front_matter(read_text(path, MAX_BRIEF_BYTES), path)
-        except InputError:
-            continue
-        if str(terms.get("study")) in studies or mention in body:
-            yield f"{BRIEFS}/{path.name}"
-            name = "-".join(re.findall(r"[^\W_]+", path.stem.lower()))
-            summaries = (f"{SUMMARIES}/{name}.md", f"{SUMMARIES}/open/{name}.md")
-            yield from (summary for summary in summaries if (root / summary).exists())

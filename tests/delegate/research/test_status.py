@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from delegate.research.code import code_hash
-from delegate.research.layout import is_generated, is_registration
+from delegate.research.layout import is_generated
 from delegate.research.standing import status_of_prediction, status_of_theory
 from delegate.research.status import render_status
 
@@ -137,6 +137,12 @@ def test_next_drafts_a_brief_for_the_open_prediction(lab):
     assert "- cake: supported, 10.2" in (lab.root / "briefs/sugar-p1.md").read_text()
 
 
+def test_a_brief_is_related_to_its_theory_as_a_run_would_read_it(lab):
+    lab.write("briefs/Crème brûlée.md", "---\nstudy: studies/cake/\n---\nBake.")
+    lab.write("summaries/open/creme-brulee.md", "# Summary")
+    assert lab.status()["related"] == ["briefs/Crème brûlée.md", "summaries/open/creme-brulee.md"]
+
+
 def test_without_theories_there_is_no_status_page(lab):
     shutil.rmtree(lab.root / "program")
     assert render_status(lab.root) is None
@@ -147,7 +153,6 @@ def test_only_what_delegate_writes_is_generated():
     generated = ["records.jsonl", "report.md", "games/a.pgn.gz", "figures/a.svg", "Records.JSONL"]
     for name in [*generated, "registration.json", "amended/1.json"]:
         assert is_generated(f"studies/a/{name}")
-        assert is_registration(f"studies/a/{name}") == (name not in generated)
     assert is_generated("program/STATUS.md")
     assert not any(map(is_generated, ["studies/a/study.toml", "studies/report.md", "a/b/games"]))
 
