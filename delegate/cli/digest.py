@@ -48,7 +48,6 @@ def print_started(names: Sequence[str], pid: int, log: Path, json: bool) -> None
 def _describe(repository: Repository, name: str, refusal: str) -> dict[str, Any]:
     if run := overview.describe_name(repository, name):
         return run | {"reason": refusal or run["reason"]}
-    summary = preflight.landed(repository, name)
-    return overview.describe_absent(name, summary if isinstance(summary, str) else None) | {
-        "reason": refusal
-    }
+    found = preflight.landed(repository, name)
+    summary = found if isinstance(found, str) else None
+    return overview.describe_absent(name, summary) | {"reason": refusal}

@@ -10,6 +10,7 @@ from delegate.cli.reports import Name
 from delegate.harness.orders import steering
 from delegate.harness.state import overview, waitlist
 from delegate.harness.state.repository import Repository
+from delegate.harness.terms.names import name_of
 from delegate.runtime.errors import InputError
 from delegate.runtime.output import JsonFlag, note, show, show_json
 
@@ -48,11 +49,8 @@ def stop(
         names = [each for each in repository.names() if repository.run_lock(each).holder()]
         for lock in [*waitlist.batch_locks(repository), *map(repository.run_lock, names)]:
             overview.stop(lock)
-        return (
-            show_json({"stopped": names})
-            if json
-            else show(f"Stopped: {', '.join(names) or 'none'}")
-        )
+        said = f"Stopped: {', '.join(names) or 'none'}"
+        return show_json({"stopped": names}) if json else show(said)
     if not overview.stop(repository.run_lock(repository.find(name).run.name)):
         note(f"{name} is not running.")
     return print_run(overview.describe(repository, repository.find(name)), json)
@@ -76,6 +74,7 @@ def land(
 def discard(name: Name, json: JsonFlag = False) -> None:
     """Remove a run's worktree. Its work stays under a backup ref, and its outputs are set aside."""
     repository = Repository.around(Path.cwd())
-    finish(
-        repository, steering.discard(repository, name, Foreground(False, json)), json, "discarded"
-    )
+    if steering.withdraw(repository, slug := name_of(name)):
+        return print_run(overview.describe_absent(slug, None) | {"state": "discarded"}, json)
+    journal = steering.discard(repository, name, Foreground(False, json))
+    return finish(repository, journal, json, "discarded")

@@ -3,15 +3,13 @@
 import asyncio
 import signal
 import subprocess
-import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from delegate.runtime.commands import DELEGATE
 from delegate.runtime.processes import TAIL_BYTES, Finished
 
-# With -P, a folder named `delegate` in the user's repository is not taken for this package.
-_DELEGATE = (sys.executable, "-P", "-m", "delegate")
 _POLL_SECONDS = 0.1
 
 
@@ -20,7 +18,7 @@ async def detached(root: Path, *arguments: str) -> Finished:
     # A file, since a pipe would break when the dashboard closes.
     with tempfile.TemporaryFile() as output:
         process = subprocess.Popen(
-            [*_DELEGATE, *arguments],
+            [*DELEGATE, *arguments],
             cwd=root,
             stdin=subprocess.DEVNULL,
             stdout=output,
@@ -37,7 +35,7 @@ def in_foreground(root: Path, *arguments: str) -> None:
     """Lend the terminal, and Ctrl-C with it, to a command."""
     before = signal.signal(signal.SIGINT, lambda *_: None)
     try:
-        if subprocess.run([*_DELEGATE, *arguments], cwd=root, check=False).returncode:
+        if subprocess.run([*DELEGATE, *arguments], cwd=root, check=False).returncode:
             with suppress(EOFError):
                 input("Press Enter to return to the dashboard.")
     finally:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from delegate.harness.state.journal import Run
-from delegate.harness.state.repository import SHARED, WORKTREES, Repository
+from delegate.harness.state.repository import SHARED, Repository
 from delegate.harness.terms import summary
 from delegate.harness.workspace.snapshot import CACHES, CacheFinder
 from delegate.runtime.errors import GitError
@@ -18,8 +18,8 @@ _CONFIG = ("-c", f"core.bigFileThreshold={MAX_FILE_BYTES}", "-c", "core.quotePat
 
 
 def diff_of(repository: Repository, run: Run) -> Iterator[str]:
-    git, worktree = repository.git, repository.of(run).root / WORKTREES / run.name
-    work = f"refs/delegate/{run.name}/{run.number}/work"
+    git, worktree = repository.git, repository.of(run).worktree(run.name)
+    work = run.ref("work")
     if run.outcome == "landed":
         summary_aside = f":(exclude,literal){run.summary}"
         yield from _patch(git, "diff-tree", str(run.onto), f"{run.commit}", "--", summary_aside)

@@ -9,7 +9,7 @@ from delegate.dashboard.lines import Line, Span, line
 from delegate.dashboard.source import Page
 from delegate.dashboard.tails import TRANSCRIPT_BYTES, last_action, newest_entries, tail
 from delegate.harness.state import overview, transcript
-from delegate.harness.state.journal import Journal
+from delegate.harness.state.journal import COMMANDS_LOG, Journal
 from delegate.harness.state.repository import Repository
 from delegate.runtime.output import duration, size
 
@@ -66,11 +66,11 @@ def _diff(repository: Repository, journal: Journal) -> list[Line]:
 
 def _checks(repository: Repository, journal: Journal) -> list[Line]:
     run, facts = journal.run, overview.describe(repository, journal)
-    content, skipped = tail(journal.folder / "commands.log", CHECKS_BYTES)
+    content, skipped = tail(journal.folder / COMMANDS_LOG, CHECKS_BYTES)
     rows = content.decode(errors="replace").splitlines()
     lines = [line(row, "bold" if row.startswith("$ ") else "") for row in rows]
     if skipped:
-        where = repository.relative(journal.folder / "commands.log")
+        where = repository.relative(journal.folder / COMMANDS_LOG)
         lines.insert(0, line(f"The {size(skipped)} before this are in {where}", "dim"))
     lines = [*(lines or [line("No set-up command or check has printed anything.", "dim")]), line()]
     if run.sent_back and run.sent_back != run.reason:

@@ -9,15 +9,16 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from delegate.dashboard import pages
-from delegate.dashboard.lines import Line, Span
+from delegate.dashboard.lines import Line, Span, line
 from delegate.dashboard.source import Listing, Page, Row
 from delegate.dashboard.tails import last_action
-from delegate.harness.state import journal, overview
-from delegate.harness.state.repository import Repository
+from delegate.harness.state import journal, overview, waitlist
+from delegate.harness.state.repository import WAITING, Repository
 from delegate.runtime.errors import FormatError
 from delegate.runtime.output import duration
 
 _ACTION_CHARACTERS = 300
+_QUEUED = "Its batch has yet to start it."
 
 _Stamp = tuple[int, int, int]
 
@@ -26,7 +27,8 @@ class _Group(IntEnum):
     RUNNING = 0
     WAITING = 1
     """For a person."""
-    OVER = 2
+    QUEUED = 2
+    OVER = 3
 
 
 @dataclass(frozen=True)
@@ -53,13 +55,16 @@ class Runs:
         self._seen = {name: seen for name in self._repository.names() if (seen := self._see(name))}
         runs = sorted(self._seen.values(), key=lambda seen: (seen.group, -seen.started))
         count = Counter(seen.group for seen in runs)
+        queued = f"{count[_Group.QUEUED]} queued · " if count[_Group.QUEUED] else ""
         headline = (
             f"{count[_Group.RUNNING]} running · {count[_Group.WAITING]} waiting for you · "
-            f"{count[_Group.OVER]:,} over · ${sum(seen.cost for seen in runs):,.2f}"
+            f"{queued}{count[_Group.OVER]:,} over · ${sum(seen.cost for seen in runs):,.2f}"
         )
         return Listing(headline, [seen.row for seen in runs])
 
     def page(self, key: str, page: Page, width: int) -> list[Line]:
+        if waiting := waitlist.in_place_of(self._repository, key, self._repository.latest(key)):
+            return [line(waiting[1] or _QUEUED, "dim")]
         return pages.OF_A_RUN[page](self._repository, self._repository.find(key))
 
     def _see(self, name: str) -> _Seen | None:
@@ -69,14 +74,20 @@ class Runs:
         try:
             latest = self._repository.latest(name)
         except (FormatError, OSError) as error:
-            cells = (Span(name), Span("unreadable", "red"), Span(""), Span(""), Span(str(error)))
-            return _Seen(Row(name, cells), _Group.WAITING)
+            return _without_run(name, Span("unreadable", "red"), str(error), _Group.WAITING)
+        match waitlist.in_place_of(self._repository, name, latest):
+            case "queued", _:
+                return _without_run(name, Span("queued", "dim"), "", _Group.QUEUED)
+            case state, reason:
+                return _without_run(name, Span(state, "yellow"), reason, _Group.WAITING)
         return self._read(name, latest, stamp) if latest else None
 
     def _stamp(self, name: str) -> _Stamp | None:
         # Without pathlib, which would treble the cost of looking over a thousand runs.
         with suppress(OSError, ValueError):
             entries = os.listdir(f"{self._folder}/{name}")  # noqa: PTH208
+            if WAITING in entries:
+                return None  # That changes without the journal.
             number = max(int(entry) for entry in entries if entry.isdecimal())
             found = os.stat(f"{self._folder}/{name}/{number}/{journal.FILE}")  # noqa: PTH116
             return number, found.st_mtime_ns, found.st_size
@@ -99,3 +110,7 @@ class Runs:
             Span(news[:_ACTION_CHARACTERS], "dim" if run.is_over else ""),
         )
         return _Seen(Row(name, cells), group, run.started, run.cost, stamp if run.outcome else None)
+
+
+def _without_run(name: str, state: Span, news: str, group: _Group) -> _Seen:
+    return _Seen(Row(name, (Span(name), state, Span(""), Span(""), Span(news))), group)

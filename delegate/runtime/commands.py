@@ -1,6 +1,10 @@
 """How a package offers commands: a table of these, under the `delegate.commands` entry point."""
 
+import sys
 from typing import NamedTuple
+
+DELEGATE = (sys.executable, "-P", "-m", "delegate")
+"""Starts this installation. With -P, a folder named `delegate` is not taken for the package."""
 
 
 class Command(NamedTuple):

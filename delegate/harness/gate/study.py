@@ -2,7 +2,6 @@
 
 import json
 import math
-import sys
 import tomllib
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +13,7 @@ from delegate.harness.state.job import Job
 from delegate.harness.terms import summary
 from delegate.research import hashing
 from delegate.research.layout import ATTEMPT_REFS, DEFINITION, THEORIES, folder_of
+from delegate.runtime.commands import DELEGATE
 from delegate.runtime.documents import split_front_matter
 from delegate.runtime.errors import InputError
 from delegate.runtime.templates import render
@@ -104,7 +104,7 @@ def _command(job: Job, folder: Path, *arguments: str) -> dict[str, Any]:
     before = git("rev-parse", "HEAD")
     # A repository that holds its own steps must run them from this checkout.
     own = folder / ".venv" / "bin" / "delegate"
-    program = [str(own)] if own.exists() else [sys.executable, "-P", "-m", "delegate"]
+    program = (str(own),) if own.exists() else DELEGATE
     try:
         command = [*program, "study", *arguments, "--json"]
         place = job.place(folder, confined=False)

@@ -6,7 +6,6 @@ import re
 import shlex
 import shutil
 import subprocess
-import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -16,6 +15,7 @@ from typing import TYPE_CHECKING
 
 from delegate.harness.isolation.secrecy import Secrets, opencode_folder
 from delegate.harness.opencode import binary
+from delegate.runtime.commands import DELEGATE
 from delegate.runtime.errors import OpencodeError, SetupError
 from delegate.runtime.files import atomic
 from delegate.runtime.processes import Place, kept, size_of, tail
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from delegate.harness.opencode.server import Server
 
 USER = "opencode"
+ADDRESS = "server.json"
+"""In the run's folder for as long as its server is up."""
 START_SECONDS = 120
 _A_WEEK_IN_MS = 7 * 24 * 3600 * 1000
 _TIMEOUT_VARIABLE = "OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS"
@@ -55,14 +57,14 @@ def serve(
         from delegate.harness.opencode.server import connect  # httpx loads while opencode does.
 
         address = _await_address(process, log, start)
-        with atomic(folder / "server.json") as file:
+        with atomic(folder / ADDRESS) as file:
             os.fchmod(file.fileno(), 0o600)
             file.write(json.dumps([address, password]).encode())
         try:
             with connect(address, (USER, password), place.folder) as server:
                 yield server
         finally:
-            (folder / "server.json").unlink()
+            (folder / ADDRESS).unlink()
             secrets.blot(log, start)
 
 
@@ -79,7 +81,7 @@ def open_conversation(folder: Path, worktree: Path, session: str, is_live: bool)
     program, _ = binary.find()
     arguments, password = [str(worktree)], token_urlsafe(24)
     if is_live:
-        address, password = json.loads((folder / "server.json").read_text())
+        address, password = json.loads((folder / ADDRESS).read_text())
         arguments = ["attach", address, "--dir", str(worktree)]
     environment = os.environ | _own_variables(folder, password) | {"PWD": str(worktree)}
     command = [str(program), *arguments, "--session", session]
@@ -106,9 +108,7 @@ def _write_shell(folder: Path, environment: Mapping[str, str], hidden: Iterable[
     real = shlex.quote(shutil.which("bash", path=environment["PATH"]) or "/bin/sh")
     names = " ".join(sorted(name for name in hidden if name.isidentifier() and name.isascii()))
     # Last on PATH, so that a worktree's own comes first. The user's may be in a hidden virtualenv.
-    own = _write_script(
-        folder / "opencode/bin/delegate", f'exec {shlex.quote(sys.executable)} -P -m delegate "$@"'
-    )
+    own = _write_script(folder / "opencode/bin/delegate", f'exec {shlex.join(DELEGATE)} "$@"')
     path = f'"$PATH":{shlex.quote(str(own.parent))}'
     script = f'unset {names}\nexport PATH={path} SHELL={real}\nexec {real} "$@"'
     return str(_write_script(folder / "opencode/bash", script))

@@ -141,12 +141,8 @@ class Turn:
             yield from self._see_tool(part, now)
 
     def _see_tool(self, part: dict[str, Any], now: float) -> Iterator[tuple[Kind, str]]:
-        key, tool, state, calls = (
-            part["id"],
-            part["tool"],
-            part["state"],
-            self._calls[part["sessionID"]],
-        )
+        key, tool, state = part["id"], part["tool"], part["state"]
+        calls = self._calls[part["sessionID"]]
         self._idle_replies[part["sessionID"]], self.retrying = 0, None
         arguments = state.get("input") or {}
         if f"{key} began" not in self._told:

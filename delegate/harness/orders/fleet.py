@@ -69,11 +69,8 @@ def muster(repository: Repository, members: Sequence[Member]) -> list[Member]:
         cycle = " after ".join(reversed(error.args[1]))
         raise InputError(f"`after` goes in a circle: {cycle}. Remove one link.") from None
     # Fixed now, as the user may switch branches before the last member starts.
-    config, branch, names = (
-        load_config(repository.root),
-        repository.current_branch(),
-        sorted(by_name),
-    )
+    config, branch = load_config(repository.root), repository.current_branch()
+    names = sorted(by_name)
     is_continued = any(_is_unfinished_in(names, repository, name) for name in names)
     batch = []
     for each in members:

@@ -92,7 +92,7 @@ def _require_free_name(repository: Repository, name: str) -> None:
     for folder in (repository.root / SUMMARIES, repository.root / WORKTREES):
         if folder.is_file():
             raise InputError(f"{folder} is a file, where runs need a folder. Rename it.")
-    if os.path.lexists(worktree := repository.root / WORKTREES / name):
+    if os.path.lexists(worktree := repository.worktree(name)):
         raise InputError(f"{worktree} is in the way. Move it, or rename the brief.")
     for taken in (f"delegate/{name}", "delegate"):
         if repository.git.resolve(f"refs/heads/{taken}"):

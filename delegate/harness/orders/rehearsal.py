@@ -2,7 +2,6 @@
 
 import hashlib
 import subprocess
-import sys
 from pathlib import Path
 
 from delegate.harness import config
@@ -15,6 +14,7 @@ from delegate.harness.terms import summary
 from delegate.harness.terms.brief import load_brief
 from delegate.harness.workspace import shared
 from delegate.research.layout import DEFINITION, REPORT, folder_of
+from delegate.runtime.commands import DELEGATE
 from delegate.runtime.documents import read_toml
 from delegate.runtime.files import cache_folder, remove_tree
 from delegate.runtime.git import Git
@@ -85,14 +85,7 @@ def study_outcome(clone: Repository, journal: Journal) -> str | None:
     if not study or journal.run.outcome != "landed":
         return None
     folder = clone.root / folder_of(study)
-    command = [
-        sys.executable,
-        "-P",
-        "-m",
-        "delegate",
-        "status",
-        read_toml(folder / DEFINITION)["theory"],
-    ]
+    command = [*DELEGATE, "status", read_toml(folder / DEFINITION)["theory"]]
     status = subprocess.run(command, cwd=clone.root, capture_output=True, text=True).stdout
     return f"{status}\nReport: {folder / REPORT}"
 

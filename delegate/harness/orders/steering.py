@@ -9,9 +9,8 @@ from delegate.harness.orders.control import Order, carry_on, give_up, is_being_d
 from delegate.harness.state import inbox, waitlist
 from delegate.harness.state.job import Job, Viewer
 from delegate.harness.state.journal import Journal
-from delegate.harness.state.repository import WORKTREES, Repository
+from delegate.harness.state.repository import Repository
 from delegate.harness.terms import summary
-from delegate.harness.terms.names import name_of
 from delegate.runtime.errors import BusyError, InputError
 
 _ATTACHED = "A person opened the conversation while the run was stopped, outside its limits."
@@ -52,13 +51,13 @@ def attach(repository: Repository, name: str, viewer: Viewer) -> int:
         raise InputError(
             f"{name} has no conversation to join. Read it with `delegate logs {name}`."
         )
-    worktree = repository.of(run).root / WORKTREES / run.name
+    worktree = repository.of(run).worktree(run.name)
     if not repository.run_lock(run.name).holder():
         with taking(repository, name, viewer) as job:
             if _ATTACHED not in job.run.warnings:
                 job.warn(_ATTACHED)
             return launch.open_conversation(journal.folder, worktree, run.session, is_live=False)
-    if not (journal.folder / "server.json").exists():
+    if not (journal.folder / launch.ADDRESS).exists():
         raise BusyError(f"{name} is {run.phase}, with no agent at work. Try again in a while.")
     return launch.open_conversation(journal.folder, worktree, run.session, is_live=True)
 
@@ -83,8 +82,17 @@ def land(repository: Repository, name: str, summary_only: bool, viewer: Viewer) 
         return job.journal
 
 
+def withdraw(repository: Repository, name: str) -> bool:
+    """Forget that a batch held a brief back. True if that leaves no run to discard."""
+    standing = waitlist.standing(repository, name)
+    if standing and standing[0] == "queued":
+        raise BusyError(f"A batch is about to run {name}. Stop it first: delegate stop --all")
+    is_all = waitlist.in_place_of(repository, name, repository.latest(name)) is not None
+    waitlist.strike_off(repository, name)
+    return is_all
+
+
 def discard(repository: Repository, name: str, viewer: Viewer) -> Journal:
-    waitlist.strike_off(repository, name_of(name))
     with taking(repository, name, viewer) as job:
         if job.run.outcome == "landed":
             raise InputError(f"{name} has landed. Undo it with `git revert {job.run.commit}`.")

@@ -17,8 +17,8 @@ from delegate.harness.isolation.sandbox import Walls
 from delegate.harness.isolation.secrecy import Secrets, find_secrets
 from delegate.harness.state import transcript
 from delegate.harness.state.decisions import exhausted
-from delegate.harness.state.journal import Journal, Outcome, Run
-from delegate.harness.state.repository import SUMMARIES, WORKTREES, Repository
+from delegate.harness.state.journal import COMMANDS_LOG, Journal, Outcome, Run
+from delegate.harness.state.repository import SUMMARIES, Repository
 from delegate.harness.terms.brief import Brief
 from delegate.harness.terms.guards import Bounds
 from delegate.runtime.files import cache_folder
@@ -56,7 +56,7 @@ class Job:
 
     @property
     def worktree(self) -> Path:
-        return self.repository.root / WORKTREES / self.run.name
+        return self.repository.worktree(self.run.name)
 
     @property
     def checkouts(self) -> Path:
@@ -100,7 +100,7 @@ class Job:
         return {"DELEGATE_STORE": str(self.folder / "pilots")}
 
     def ref(self, purpose: str) -> str:
-        return f"refs/delegate/{self.run.name}/{self.run.number}/{purpose}"
+        return self.run.ref(purpose)
 
     def spent_by_batch(self) -> float:
         """By this run and those started with it, if one limit covers them all."""
@@ -134,7 +134,7 @@ class Job:
         stdout: Path | None = None,
         aloud: bool = False,
     ) -> Finished:
-        log = self.folder / "commands.log"
+        log = self.folder / COMMANDS_LOG
         start = size_of(log)
         with log.open("a", errors="replace") as file:
             file.write(f"$ {command[-1] if command[0] == 'sh' else Path(command[0]).name}\n")

@@ -17,6 +17,8 @@ FILE = "journal.jsonl"
 # Beside it, the terms as the run last read them.
 BRIEF_SNAPSHOT = "brief.md"
 CONFIG_SNAPSHOT = "config.json"
+# And what set-up, hooks and checks have printed.
+COMMANDS_LOG = "commands.log"
 
 Phase = Literal[
     "creating",
@@ -121,6 +123,9 @@ class Run:
     @property
     def is_over(self) -> bool:
         return self.outcome in ("landed", "discarded")
+
+    def ref(self, purpose: str) -> str:
+        return f"refs/delegate/{self.name}/{self.number}/{purpose}"
 
 
 class Journal:

@@ -51,8 +51,8 @@ def describe(repository: Repository, journal: Journal) -> dict[str, Any]:
 
 def describe_name(repository: Repository, name: str) -> dict[str, Any] | None:
     """The latest run of a brief or, if a batch has yet to start it, where it waits."""
-    journal, waiting = repository.latest(name), waitlist.standing(repository, name)
-    if waiting and (journal is None or journal.run.is_over):
+    journal = repository.latest(name)
+    if waiting := waitlist.in_place_of(repository, name, journal):
         return describe_absent(name, None) | {"state": waiting[0], "reason": waiting[1]}
     return describe(repository, journal) if journal else None
 

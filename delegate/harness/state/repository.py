@@ -1,6 +1,7 @@
 """The user's repository, and where in it runs keep their things."""
 
 import functools
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,8 @@ WORKTREES = "worktrees"
 SUMMARIES = "summaries"
 OPEN_SUMMARIES = "summaries/open"
 SHARED = ".shared"
+WAITING = "waiting.json"
+"""Beside a brief's runs, while a batch has yet to start it."""
 OLDEST_GIT = (2, 38)  # For `merge-tree --write-tree`.
 
 
@@ -54,6 +57,9 @@ class Repository:
         """Under `.git`, where `git clean` does not reach."""
         return self.git_folder / "delegate" / "runs" / name
 
+    def worktree(self, name: str) -> Path:
+        return self.root / WORKTREES / name
+
     def run_lock(self, name: str) -> Lock:
         return Lock(self.folder_of(name) / "lock")
 
@@ -87,11 +93,13 @@ class Repository:
         name = name_of(name_or_brief)
         if found := self.latest(name) or self.winning_attempt(name):
             return found
+        if (self.folder_of(name) / WAITING).exists():
+            raise InputError(f"{name} has not started. `delegate show {name}` says why.")
         raise InputError(f"There is no run named {name_or_brief!r}. `delegate ls` lists the runs.")
 
     def names(self) -> list[str]:
         runs = self.folder_of("")
-        return sorted(entry.name for entry in runs.iterdir()) if runs.is_dir() else []
+        return sorted(e.name for e in os.scandir(runs) if e.is_dir()) if runs.is_dir() else []
 
     def tip(self, branch: str) -> str:
         if commit := self.git.resolve(f"refs/heads/{branch}"):

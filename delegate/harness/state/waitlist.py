@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from delegate.harness.state.repository import Repository
+from delegate.harness.state.journal import Journal
+from delegate.harness.state.repository import WAITING, Repository
 from delegate.runtime.files import write_atomically
 from delegate.runtime.locks import Lock
 
@@ -44,12 +45,19 @@ def standing(repository: Repository, name: str) -> tuple[str, str] | None:
     return "held", entry.get("reason", "Its batch ended before it started.")
 
 
+def in_place_of(
+    repository: Repository, name: str, latest: Journal | None
+) -> tuple[str, str] | None:
+    """A brief's standing, unless it has a run under way, which says more."""
+    return standing(repository, name) if latest is None or latest.run.is_over else None
+
+
 def batch_locks(repository: Repository) -> list[Lock]:
     return [Lock(path) for path in _batches(repository).glob("*.lock")]
 
 
 def _entry(repository: Repository, name: str) -> Path:
-    return repository.folder_of(name) / "waiting.json"
+    return repository.folder_of(name) / WAITING
 
 
 def _batches(repository: Repository) -> Path:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
@@ -68,7 +68,7 @@ def parse_brief(text: str, name: str, source: object) -> Brief:
     values, body = split_front_matter(text, source)
     if not body.strip():
         raise InputError(f"{source} is empty. Write what the agent should do.")
-    ours = {key: value for key, value in values.items() if _is_ours(key, value, source)}
+    ours = {key: value for key, value in values.items() if _is_ours(key, source)}
     notes = [f"{source}: ignoring the key `{key}`." for key in values if key not in ours]
     if re.match(rf"\s+---\s*\n(?:{'|'.join(Terms.model_fields)}):", text):
         notes.append(f"{source}: front matter counts only on line 1, so this is read as text.")
@@ -76,7 +76,7 @@ def parse_brief(text: str, name: str, source: object) -> Brief:
     return Brief(name, text, body, terms, notes)
 
 
-def _is_ours(key: str, value: Any, source: object) -> bool:
+def _is_ours(key: str, source: object) -> bool:
     if key in Terms.model_fields:
         return True
     if key in Limits.model_fields:

@@ -12,7 +12,7 @@ import pytest
 from textual import events
 
 from delegate.dashboard import commands
-from delegate.harness.state import transcript
+from delegate.harness.state import transcript, waitlist
 from delegate.harness.state.journal import Journal
 from delegate.runtime.processes import Finished
 
@@ -116,6 +116,21 @@ def test_the_transcript_holds_still_while_its_reader_has_scrolled_back(project, 
         await user.sees("agent   the news")
         job.say("more news", "agent")
         await user.sees("agent   more news")
+
+    watch(scene)
+
+
+def test_the_briefs_of_a_batch_are_listed_before_they_start(project, watch):
+    project.prepare().journal.record(outcome="discarded")
+
+    async def scene(user):
+        await user.sees_row("job discarded")
+        with waitlist.enlisted(project.repository, ["job", "later"]):
+            await user.sees_row("job queued later queued")
+            await user.sees("2 queued · 0 over", "has yet to start it.")
+        waitlist.hold(project.repository, "later", "It comes after job.")
+        await user.sees_row("later held It comes after job.")
+        await user.sees("2 waiting for you")
 
     watch(scene)
 
