@@ -73,3 +73,5 @@ class TrainingError(DelegateError):
 
 class StoppedError(DelegateError):
     """A signal asked the work to stop. It was saved first, and can be continued."""
+
+    exit_code = 130

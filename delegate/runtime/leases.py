@@ -33,6 +33,7 @@ class _Term(NamedTuple):
     number: int
     holder: str = ""
     until: float = 0
+    token: str | None = None
 
 
 class Lease:
@@ -41,7 +42,10 @@ class Lease:
     def __init__(self, keys: "Store", number: int, seconds: float) -> None:
         self._keys, self._number, self._seconds = keys, number, seconds
         self._first = number + 1
-        self._holder = f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(4)}"
+        self._signature = {
+            "holder": f"{socket.gethostname()}:{os.getpid()}",
+            "token": secrets.token_hex(8),
+        }
         self._leaving = threading.Event()
         self._extending = threading.Lock()
         self._renewer = threading.Thread(target=self._keep_renewing, daemon=True)
@@ -71,16 +75,19 @@ class Lease:
         with self._extending:
             while not self._lost:
                 until, number = seconds and time.time() + seconds, self._number + 1
-                entry = json.dumps({"format": FORMAT, "holder": self._holder, "until": until})
+                entry = json.dumps({"format": FORMAT, **self._signature, "until": until})
                 created = self._keys.create(_key(number), entry)
                 # A renewal that seemed to fail may have been stored all the same.
-                self._lost = not created and _read(self._keys, number).holder != self._holder
+                self._lost = not created and not self._signed(number)
                 self._number = number
                 if not self._lost and number - 1 > self._first:
                     self._keys.delete(_key(number - 1))
                 if created:
                     return True
         return False
+
+    def _signed(self, number: int) -> bool:
+        return _read(self._keys, number).token == self._signature["token"]
 
 
 def claim(store: "Store", name: str, seconds: float) -> Lease | None:
@@ -89,14 +96,18 @@ def claim(store: "Store", name: str, seconds: float) -> Lease | None:
     return _succeed(keys, _read(keys, _highest(keys)), seconds)
 
 
-def inherit(store: "Store", name: str, seconds: float) -> Lease:
-    """Like `claim`, but wait for the term of a holder who has died. One who renews it is alive."""
+def inherit(store: "Store", name: str, seconds: float, wait: bool) -> Lease:
+    """Like `claim`, but wait out the term of a holder who has died.
+
+    One who renews it is alive, and causes a `BusyError` unless we are to `wait` for that one too.
+    """
     keys = store / name
     seen = term = _read(keys, _highest(keys))
     if (left := term.until - time.time()) > 0:
-        note(f"{store} is locked by {term.holder}. Waiting up to {duration(left)} in case it died.")
+        until = "for it" if wait else f"up to {duration(left)}, in case it has died"
+        note(f"{store} is locked by {term.holder}. Waiting {until}.")
     while (lease := _succeed(keys, term, seconds)) is None:
-        if term.number != seen.number and term.until > time.time():
+        if not wait and term.number != seen.number and term.until > time.time():
             raise BusyError(
                 f"{store} is being written by another process ({term.holder}). Wait for it, or "
                 "stop it."
@@ -131,7 +142,7 @@ def _read(keys: "Store", number: int) -> _Term:
                 f"{keys.name_of(_key(number))} is a lease of format {entry['format']}, and this "
                 f"release reads up to {FORMAT}. Upgrade delegate."
             )
-        return _Term(number, str(entry["holder"]), float(entry["until"]))
+        return _Term(number, str(entry["holder"]), float(entry["until"]), entry.get("token"))
     except (ValueError, KeyError, TypeError):
         # A damaged lease must not keep the work from being done.
         return _Term(number)

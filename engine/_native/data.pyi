@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 MOST_LINES: int
+SHARD_HEADER: int
 
 class EngineOption:
     kind: Literal["check", "spin", "combo", "button", "string"]
@@ -84,20 +85,26 @@ def pack_shard(records: bytes, lines: int) -> tuple[bytes, int, int]:
 class Shard:
     """A mapped shard. Raises `FormatError` unless its size and header are as stated."""
 
-    def __init__(self, path: Path, lines: int, positions: int) -> None: ...
+    def __init__(self, path: Path, lines: int, positions: int, name: str | None = None) -> None: ...
+    @staticmethod
+    def excerpt(name: str, lines: int, records: bytes) -> Shard | None:
+        """Some of a shard's records, as a shard in memory. None if any fails its checksum."""
+
+    def game(self, index: int) -> int: ...
     def content(self) -> bytes: ...
     def records(self) -> bytes:
         """All of them, checked."""
 
-class Positions:
-    """One side of a dataset's split."""
+class Windows:
+    """Of an epoch's order. Each is its first place, its seed, and (shard, first, count) pieces."""
 
-    def __len__(self) -> int: ...
+    def __init__(
+        self, windows: list[tuple[int, int, list[tuple[Shard, int, int]]]], lines: int
+    ) -> None: ...
     def batch(
         self,
         layout: Literal["sparse", "planes"],
         *,
-        seed: int,
         epoch: int,
         start: int,
         size: int,
@@ -112,10 +119,6 @@ class Positions:
         `moves` [B, M, 3] (all legal moves, the K lines first) and, on request, `children`
         [B, K, 32] (the inputs after each line). Indices are int16, padded with -1.
         """
-
-def split_shards(
-    shards: list[Shard], share: float, max_positions: int | None
-) -> tuple[Positions, Positions]: ...
 
 class Census:
     scores: list[int]

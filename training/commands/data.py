@@ -18,8 +18,8 @@ app = typer.Typer(
     help="Label, import, merge and inspect datasets.", add_completion=False, no_args_is_help=True
 )
 
-DatasetArgument = Annotated[str, typer.Argument(help="The dataset's folder.")]
-OutFlag = Annotated[str, typer.Option(help="The folder of the dataset to make.")]
+DatasetArgument = Annotated[str, typer.Argument(help="The dataset's folder or s3:// URL.")]
+OutFlag = Annotated[str, typer.Option(help="The folder or s3:// URL of the dataset to make.")]
 
 
 @app.command("label")

@@ -1,6 +1,8 @@
 """`delegate train`."""
 
-from typing import Annotated
+import signal
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -9,20 +11,33 @@ from delegate.runtime.output import JsonFlag, duration, show, show_json, table
 from delegate.runtime.settings import with_flags
 from training.trainer.settings import TrainSettings
 
+if TYPE_CHECKING:
+    from training.trainer.train import Trained
+
 
 @with_flags
 def train(
-    data: Annotated[str, typer.Argument(help="A dataset's folder.")],
-    out: Annotated[str, typer.Option(help="The run's folder.")],
+    data: Annotated[str, typer.Argument(help="A dataset's folder or s3:// URL.")],
+    out: Annotated[str, typer.Option(help="The run's folder or s3:// URL.")],
     settings: TrainSettings,
     json: JsonFlag = False,
 ) -> None:
     """Train a network on a dataset. Running the same command again resumes the run."""
     if "blend" in settings.model_fields_set and settings.value != "blend":
         raise InputError("--blend has no effect alone. Add --value blend.")
+    # Before the first step there is nothing to save, but there may be a lock to give back.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     from training.trainer import train as stage
+    from training.trainer.ranks import DismissedError, launched
 
-    trained = stage.train(data, out, settings)
+    # The others leave quietly, or torchrun would end the leader before it has said why.
+    with suppress(DismissedError), launched(settings.device) as ranks:
+        trained = stage.train(data, out, settings, ranks)
+        if ranks.leads:
+            _print(trained, settings, json)
+
+
+def _print(trained: "Trained", settings: TrainSettings, json: bool) -> None:
     if json:
         show_json(trained.model_dump())
         return

@@ -1,14 +1,15 @@
-"""A dataset, opened for reading. Opening maps its shards and reads only their headers."""
+"""A dataset, opened for reading. Opening maps a folder's shards, and fetches none of a bucket's."""
 
 import hashlib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import PurePath
 
 from delegate.runtime.errors import FormatError, InputError
 from delegate.runtime.store import Store
-from engine._native.data import Positions, Shard, split_shards
-from training.data.manifest import KEY, Manifest, Part, ShardEntry, read_manifest
-
-__all__ = ["Dataset", "Positions", "open_shard"]
+from training.data.manifest import KEY, Manifest, read_manifest
+from training.data.order import Span, at_most
+from training.data.positions import REQUESTS_AT_ONCE, Positions
+from training.data.shards import GAME_IDS, StoredShard
 
 _CURES = {
     ".npz": "Make one of it with `delegate data import`.",
@@ -35,21 +36,46 @@ class Dataset:
         self.fingerprint = hashlib.sha256(hashes.encode()).hexdigest()
 
     def split(
-        self, validation_share: float, max_positions: int | None = None
+        self, validation_share: float, max_positions: int | None = None, windowed: bool = True
     ) -> tuple[Positions, Positions]:
         """The training and the validation positions. No game is on both sides.
 
         `max_positions` limits the training side alone, so runs of any size share their validation.
+        Unless `windowed`, an epoch shuffles all positions together, and so needs them all at once.
         """
-        limit = None if max_positions is None else min(max_positions, self.positions)
-        return split_shards(self.shards, validation_share, limit)
+        counts = self._held_out(validation_share)
+        validation = [Span(index, 0, count) for index, count in enumerate(counts)]
+        rest = [
+            Span(index, count, entry.positions - count)
+            for index, (count, entry) in enumerate(zip(counts, self.entries, strict=True))
+        ]
+        training = rest if max_positions is None else at_most(rest, max_positions)
+        return (
+            Positions(self.shards, training, self.lines, windowed),
+            Positions(self.shards, validation, self.lines, windowed),
+        )
+
+    def _held_out(self, share: float) -> list[int]:
+        """How many positions at the start of each shard are for validation.
+
+        A game's side depends on its id alone, except that each side gets a game if there are two.
+        """
+        if not share:
+            return [0] * len(self.shards)
+        with ThreadPoolExecutor(2 * REQUESTS_AT_ONCE) as pool:
+
+            def below(bound: int) -> list[int]:
+                return list(pool.map(lambda shard: shard.count_below(bound), self.shards))
+
+            counts = below(int(share * GAME_IDS))
+            if not any(counts):
+                counts = below(min(shard.game(0) for shard in self.shards) + 1)
+            if sum(counts) == self.positions:
+                counts = below(max(shard.game(shard.entry.positions - 1) for shard in self.shards))
+        return counts
 
 
-def open_shard(store: Store, part: Part, entry: ShardEntry) -> Shard:
-    return Shard(store.local(entry.path), part.origin.lines, entry.positions)
-
-
-def _open(store: Store) -> tuple[Manifest, list[Shard]]:
+def _open(store: Store) -> tuple[Manifest, list[StoredShard]]:
     manifest = read_manifest(store)
     if manifest is None:
         cure = _CURES.get(
@@ -57,10 +83,10 @@ def _open(store: Store) -> tuple[Manifest, list[Shard]]:
             f"Name a folder with a {KEY}, as `delegate data label` makes.",
         )
         raise InputError(f"{store} is not a dataset. {cure}")
+    shards = [StoredShard(store, part, entry) for part in manifest.parts for entry in part.shards]
     try:
-        shards = [
-            open_shard(store, part, entry) for part in manifest.parts for entry in part.shards
-        ]
+        for shard in shards:
+            shard.hold()
     except FormatError:
         # A job that is still writing may have just replaced its open shard.
         if read_manifest(store) == manifest:

@@ -1,9 +1,7 @@
 """What a dataset holds. Looking also checks every byte of it."""
 
-import hashlib
 from typing import Any
 
-from delegate.runtime.errors import FormatError
 from delegate.runtime.progress import progress
 from engine._native.data import Census
 from training.data.dataset import Dataset
@@ -49,12 +47,8 @@ def info(location: str) -> dict[str, Any]:
         for entry in dataset.entries:
             # Dropping each shard once it is read keeps few of them in memory.
             shard = dataset.shards.pop(0)
-            census.add(shard)
-            if hashlib.sha256(shard.content()).hexdigest() != entry.sha256:
-                raise FormatError(
-                    f"{dataset.store.name_of(entry.path)} does not have the checksum that its "
-                    "manifest lists. Restore it from a copy."
-                )
+            census.add(whole := shard.whole())
+            shard.require_checksum(whole)
             done += entry.positions
             report(done)
     return summary(dataset) | {

@@ -4,9 +4,10 @@ import os
 
 from delegate.runtime.errors import InputError
 from delegate.runtime.output import note
-from delegate.runtime.store import Store
+from delegate.runtime.store import Store, absolute, is_url
 from training.data.dataset import Dataset
 from training.data.manifest import Manifest, Origin, Part, read_manifest, write_manifest
+from training.data.shards import StoredShard
 
 
 def merge(locations: list[str], out: str) -> Dataset:
@@ -49,10 +50,24 @@ def _inputs(origin: Origin) -> set[str]:
 
 
 def _seen_from(store: Store, dataset: Dataset, part: Part) -> Part:
+    paths = (
+        _path_from(store, StoredShard(dataset.store, part, entry).name) for entry in part.shards
+    )
     shards = tuple(
-        entry.model_copy(
-            update={"path": os.path.relpath(dataset.store.local(entry.path), store.location)}
-        )
-        for entry in part.shards
+        entry.model_copy(update={"path": path})
+        for entry, path in zip(part.shards, paths, strict=True)
     )
     return part.model_copy(update={"shards": shards})
+
+
+def _path_from(store: Store, shard: str) -> str:
+    """Relative within one disk or bucket, so that the datasets can be moved together."""
+    if store.is_remote and not is_url(shard):
+        raise InputError(
+            f"{shard} is on this machine, where readers of {store} would not find it. Copy its "
+            "dataset into the bucket first, or name a folder with --out."
+        )
+    shard, out = absolute(shard), store.location
+    if is_url(shard) and shard.split("/")[:3] != out.split("/")[:3]:
+        return shard
+    return os.path.relpath(shard, out)

@@ -14,9 +14,10 @@ from delegate.runtime.output import note
 from delegate.runtime.progress import progress
 from engine._native.data import MOST_LINES, Importer
 from training.data.arrays import Array, open_arrays
-from training.data.dataset import Dataset, open_shard
+from training.data.dataset import Dataset
 from training.data.manifest import Origin
 from training.data.settings import ImportSettings
+from training.data.shards import StoredShard
 from training.data.writer import writing
 
 ROWS_AT_ONCE = 512
@@ -60,7 +61,7 @@ def import_arrays(paths: list[Path], location: str, settings: ImportSettings) ->
         writer.require_room(int(min(rows, limit)))
         importer = Importer(lines)
         for entry in writer.stored.shards:
-            importer.remember(open_shard(writer.store, writer.stored, entry))
+            importer.remember(StoredShard(writer.store, writer.stored, entry).whole())
         with (
             progress("Importing", rows, writer.cursor) as report,
             closing(_games(importer, files, writer.cursor)) as games,

@@ -16,7 +16,6 @@ from delegate.runtime.errors import InputError, StoreError
 from delegate.runtime.output import note
 from delegate.runtime.store import Store
 from engine._native.data import pack_shard, record_size
-from training.data.dataset import open_shard
 from training.data.manifest import (
     KEY,
     Manifest,
@@ -26,6 +25,7 @@ from training.data.manifest import (
     read_manifest,
     write_manifest,
 )
+from training.data.shards import StoredShard
 
 SHARD_POSITIONS = 2**17
 SHARD_BYTES = 10_000_000
@@ -56,13 +56,16 @@ class Writer:
         self._began = self._saved - part.seconds
         self._buffer = bytearray()
         for entry in part.shards:
-            shard = open_shard(store, part, entry)
+            shard = StoredShard(store, part, entry)
+            shard.hold()
             if entry.open:
-                self._buffer += shard.records()
+                self._buffer += shard.whole().records()
         closed = tuple(entry for entry in part.shards if not entry.open)
         filled = len(self._buffer) // self._record_size
         self._state = _State(closed, part.positions - filled, part.cursor, filled)
-        self._delete_unlisted()
+        # In a bucket, a manifest from the last writer may be on its way until we store our own.
+        if not store.is_remote:
+            self._delete_unlisted()
 
     @property
     def cursor(self) -> int:

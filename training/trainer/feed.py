@@ -6,8 +6,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import torch
 
-from training.data.dataset import Positions
+from training.data.positions import Positions
 from training.networks.architecture import architecture_named
+from training.trainer.ranks import ALONE, Ranks
 from training.trainer.settings import Recipe
 
 Batch = dict[str, torch.Tensor]
@@ -16,21 +17,34 @@ BATCHES_AHEAD = 8
 
 
 def batches(
-    positions: Positions, recipe: Recipe, device: torch.device, epoch: int = 0, start: int = 0
+    positions: Positions,
+    recipe: Recipe,
+    device: torch.device,
+    epoch: int = 0,
+    start: int = 0,
+    ranks: Ranks = ALONE,
 ) -> Iterator[Batch]:
-    """The rest of an epoch, from place `start` in its order."""
+    """The rest of an epoch, from place `start` in its order.
+
+    With several ranks, each batch is this one's rows, and its `share` says what part they are.
+    """
     sparse = architecture_named(recipe.network).family == "sparse"
 
     def decode(first: int) -> Batch:
+        size = min(recipe.batch_size, len(positions) - first)
+        # A rank without a share still takes the step, with a row that counts for nothing.
+        rows = ranks.share(size) or range(1)
         arrays = positions.batch(
             "sparse" if sparse else "planes",
             seed=recipe.seed,
             epoch=epoch,
-            start=first,
-            size=recipe.batch_size,
+            start=first + rows.start,
+            size=len(rows),
             children=sparse and recipe.line_values and recipe.value != "result",
         )
         batch = {name: torch.from_numpy(array) for name, array in arrays.items()}
+        if ranks.count > 1:
+            batch["share"] = torch.tensor(len(ranks.share(size)) / size)
         if device.type == "cpu":
             return batch
         # From pinned memory, the copy to the GPU does not hold up the training thread.
@@ -40,7 +54,8 @@ def batches(
     def on_device(decoded: Future[Batch]) -> Batch:
         return {name: x.to(device, non_blocking=True) for name, x in decoded.result().items()}
 
-    with ThreadPoolExecutor(1, "decoder") as decoder:
+    decoder = ThreadPoolExecutor(1, "decoder")
+    try:
         ahead: deque[Future[Batch]] = deque()
         for first in range(start, len(positions), recipe.batch_size):
             ahead.append(decoder.submit(decode, first))
@@ -48,3 +63,9 @@ def batches(
                 yield on_device(ahead.popleft())
         while ahead:
             yield on_device(ahead.popleft())
+    finally:
+        # First to free a decoder that waits for a window, then for what it asked for meanwhile.
+        decoder.shutdown(wait=False, cancel_futures=True)
+        positions.rest()
+        decoder.shutdown()
+        positions.rest()

@@ -3,6 +3,7 @@
 import math
 import signal
 from time import monotonic
+from typing import NoReturn
 
 import numpy as np
 import torch
@@ -16,6 +17,7 @@ from training.trainer import decisions, reports
 from training.trainer.feed import batches
 from training.trainer.learner import Learner
 from training.trainer.losses import METRICS
+from training.trainer.ranks import Ranks
 from training.trainer.run import Run
 from training.trainer.state import Epoch, Tally
 
@@ -26,15 +28,17 @@ SECONDS_BETWEEN_PLOTS = 30
 
 class Loop:
     def __init__(
-        self, run: Run, dataset: Dataset, device: torch.device, signals: list[int], report: Report
+        self, run: Run, dataset: Dataset, ranks: Ranks, signals: list[int], report: Report
     ) -> None:
         self.run, self.store, self.recipe, self.state = run, run.store, run.recipe, run.state
-        self.device, self.signals, self.report = device, signals, report
+        self.ranks, self.signals, self.report = ranks, signals, report
+        self.device = ranks.device(run.settings.device)
         self.training, self.validation = dataset.split(
-            run.recipe.validation_share, run.recipe.max_positions
+            run.recipe.validation_share, run.recipe.max_positions, run.windowed
         )
-        self.learner = Learner(run.latest, run.recipe, device, run.settings.compile)
+        self.learner = Learner(run.latest, run.recipe, self.device, run.settings.compile, ranks)
         self._ticked = self._saved = self._plotted = monotonic()
+        self._signal = 0
 
     def finish(self) -> None:
         while self.state.ending is None:
@@ -48,32 +52,32 @@ class Loop:
             [tally.sums.get(name, 0) for name in METRICS], dtype=torch.float64, device=self.device
         )
         self._tick()
+        self._agree()
+        seconds = state.seconds
         for batch in batches(
-            self.training, recipe, self.device, len(state.history), tally.positions
+            self.training, recipe, self.device, len(state.history), tally.positions, self.ranks
         ):
             waited = self._tick()
-            if tally.positions and decisions.out_of_time(recipe, state.seconds):
+            if tally.positions and decisions.out_of_time(recipe, seconds):
                 break
-            size = len(batch["scores"])
-            spent = decisions.share_spent(recipe, self._epochs(size / 2), state.seconds)
+            size = min(recipe.batch_size, len(self.training) - tally.positions)
+            spent = decisions.share_spent(recipe, self._epochs(size / 2), seconds)
             state.lr = decisions.learning_rate(recipe, spent)
             sums.add_(self.learner.learn(batch, state.lr), alpha=size)
             state.step += 1
             state.positions += size
             tally.positions += size
 
-            due = (
-                self.signals
-                or self._ticked - self._saved > 60 * self.run.settings.checkpoint_minutes
-            )
+            tally.seconds += waited + self._tick()
+            tally.seconds_waiting += waited
+            due, seconds = self._agree(), state.seconds
             if due or state.step % STEPS_BETWEEN_LOOKS == 0:
                 tally.sums = self._finite(sums)
                 loss = tally.sums["loss"] / tally.positions
                 self.report(100 * spent, f"epoch {len(state.history) + 1}, loss {loss:.4f}")
             if due:
                 self._save()
-            tally.seconds += waited + self._tick()
-            tally.seconds_waiting += waited
+                tally.seconds += self._tick()
         tally.sums = self._finite(sums)
         tally.seconds += self._tick()
 
@@ -81,14 +85,17 @@ class Loop:
         if not len(self.validation):
             return {}
         sums = torch.zeros(len(METRICS), dtype=torch.float64, device=self.device)
-        for batch in batches(self.validation, self.recipe, self.device):
-            if self.signals:
+        left = len(self.validation)
+        for batch in batches(self.validation, self.recipe, self.device, ranks=self.ranks):
+            if self._agree() and self._signal:
                 self._save()
-            sums.add_(self.learner.assess(batch), alpha=len(batch["scores"]))
+            sums.add_(self.learner.assess(batch), alpha=min(self.recipe.batch_size, left))
+            left -= self.recipe.batch_size
         return {f"val_{name}": x / len(self.validation) for name, x in self._finite(sums).items()}
 
     def _close_epoch(self, validated: dict[str, float]) -> None:
         self._tick()
+        self._agree()
         state, tally = self.state, self.state.tally
         figures = {name: total / tally.positions for name, total in tally.sums.items()}
         epoch = Epoch.model_validate(
@@ -109,15 +116,17 @@ class Loop:
         losses = [entry.judged_loss for entry in state.history]
         epoch.plateau = decisions.on_plateau(losses, self.recipe.patience)
         state.tally, state.ending = Tally(), decisions.ending(self.recipe, state)
-        self._announce(epoch)
-
         # Before the checkpoint: if that is never written, this epoch ends again and replaces them.
-        reports.write_history(self.store, state.history)
-        reports.write_events(self.store, epoch)
-        if state.ending or self._ticked - self._plotted > SECONDS_BETWEEN_PLOTS:
-            reports.write_plot(self.store, state.history, self.recipe.network)
-            self._plotted = self._ticked
+        self.ranks.by_leader(lambda: self._publish(epoch))
         self._save()
+
+    def _publish(self, epoch: Epoch) -> None:
+        self._announce(epoch)
+        reports.write_history(self.store, self.state.history)
+        reports.write_events(self.store, epoch)
+        if self.state.ending or self._ticked - self._plotted > SECONDS_BETWEEN_PLOTS:
+            reports.write_plot(self.store, self.state.history, self.recipe.network)
+            self._plotted = self._ticked
 
     def _announce(self, epoch: Epoch) -> None:
         held_out = "" if epoch.val_loss is None else f" (validation {epoch.val_loss:.4f})"
@@ -129,15 +138,26 @@ class Loop:
             cure = "Stopping." if self.state.ending else "--stop-on-plateau would end the run here."
             note(f"warning: a plateau: no better loss in {self.recipe.patience} epochs. {cure}")
 
+    def _agree(self) -> bool:
+        """Take over the leader's clock, and any rank's signal. True if a checkpoint is due."""
+        overdue = self._ticked - self._saved > 60 * self.run.settings.checkpoint_minutes
+        clock = (self.state.seconds, overdue) if self.ranks.leads else (0, 0)
+        self.state.seconds, due, number = self.ranks.highest(*clock, max(self.signals, default=0))
+        self._signal = int(number)
+        return bool(due or number)
+
     def _save(self) -> None:
+        self.ranks.by_leader(self._checkpoint)
+
+    def _checkpoint(self) -> None:
         """Write a checkpoint, and stop if a signal has asked for that."""
         weights = weights_of(self.learner.module)
         if not all(np.isfinite(tensor).all() for tensor in weights.values()):
-            raise self._diverged()
+            self._diverge()
         self._tick()
         self.run.save(weights, self.learner.optimizer.state(), self._epochs(0))
         self._saved = monotonic()
-        if self.signals and self.state.ending is None:
+        if (self._signal or self.signals) and self.state.ending is None:
             message = (
                 f"Stopped, with {self.run.latest.source} saved. Run the command again to go on."
             )
@@ -158,12 +178,12 @@ class Loop:
     def _finite(self, sums: torch.Tensor) -> dict[str, float]:
         totals = dict(zip(METRICS, sums.tolist(), strict=True))
         if not math.isfinite(totals["loss"]):
-            raise self._diverged()
+            self.ranks.by_leader(self._diverge)
         return totals
 
-    def _diverged(self) -> TrainingError:
+    def _diverge(self) -> NoReturn:
         cure = "No checkpoint had been written. Run the command again with a lower --lr."
         if self.run.latest.step is not None:
             good = self.run.latest.source
             cure = f"{good} is intact. Start a new run with --init-from that, and a lower --lr."
-        return TrainingError(f"The loss or a weight became NaN by step {self.state.step}. {cure}")
+        raise TrainingError(f"The loss or a weight became NaN by step {self.state.step}. {cure}")

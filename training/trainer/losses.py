@@ -36,12 +36,19 @@ def value_targets(scores: Tensor, results: Tensor, recipe: Recipe, line_values: 
 
 
 def measure(
-    logits: Tensor, places: Tensor, policy: Tensor, values: Tensor, value: Tensor, recipe: Recipe
+    logits: Tensor,
+    places: Tensor,
+    policy: Tensor,
+    values: Tensor,
+    value: Tensor,
+    recipe: Recipe,
+    targets: Tensor | None = None,
 ) -> tuple[Tensor, Tensor]:
     """The loss, and the means of `METRICS`, for the targets `policy` and `value`.
 
     `places` [B, K] says where each line's move is among `logits`. Nothing here has a shape that
-    depends on the data, so a GPU is never waited for.
+    depends on the data, so a GPU is never waited for. `targets` replaces the count of known value
+    targets, over which the value's loss is averaged.
     """
     log_policy = logits.log_softmax(1)
     of_lines = log_policy.gather(1, places)
@@ -49,7 +56,7 @@ def measure(
 
     known = ~value.isnan()
     errors = (values - value.nan_to_num()) * known
-    value_loss = errors.square().sum() / known.sum().clamp(min=1)
+    value_loss = errors.square().sum() / (known.sum().clamp(min=1) if targets is None else targets)
     loss = policy_loss + recipe.value_weight * value_loss
 
     with torch.no_grad():

@@ -1,14 +1,13 @@
 """A run: how it starts or resumes, what is saved to its folder, and what is removed."""
 
 import json
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from delegate.runtime.errors import FormatError, InputError
 from delegate.runtime.output import note
-from delegate.runtime.store import Store
+from delegate.runtime.store import Store, absolute
 from training.arena.ledger import held
 from training.data.dataset import Dataset
 from training.networks.architecture import weight_count
@@ -41,6 +40,11 @@ class Run:
     latest: Checkpoint
     """The weights to go on from."""
     state: State
+
+    @property
+    def windowed(self) -> bool:
+        """False for a run from before there were windows, which must keep its order."""
+        return bool(self.provenance.get("windowed"))
 
     def prepare(self) -> None:
         """Make sure of room for the checkpoints to come, and mark the folder as a run under way."""
@@ -101,7 +105,12 @@ def open_run(store: Store, dataset: Dataset, settings: TrainSettings) -> Run:
                 f"warning: {dataset.store} is unfinished. This run takes the "
                 f"{dataset.positions:,} positions that it has now, and cannot resume once it grows."
             )
-        provenance = {"recipe": recipe.model_dump(), "data": data, "first_weights": start.digest}
+        provenance = {
+            "recipe": recipe.model_dump(),
+            "data": data,
+            "first_weights": start.digest,
+            "windowed": True,
+        }
         return Run(store, settings, recipe, provenance, start, State())
 
     _require_unchanged(store, resumed.training, recipe, data)
@@ -157,7 +166,7 @@ def _require_unchanged(
         raise FormatError(f"The checkpoints of {store} hold no training state. Use --init-from.")
     before = Recipe.model_validate(saved["recipe"]).model_dump()
     was_from, now_from = before["init_from"], recipe.init_from
-    if was_from and now_from and os.path.realpath(was_from) == os.path.realpath(now_from):
+    if was_from and now_from and absolute(was_from) == absolute(now_from):
         before["init_from"] = now_from
     changes = [
         f"  --{key.replace('_', '-')}: was {_shown(before[key])}, now {_shown(value)}"

@@ -1,17 +1,25 @@
 """The training stage: start a run or resume it, and see it to its end."""
 
+from contextlib import ExitStack, nullcontext
+from typing import Any
+
 from pydantic import BaseModel
 
+from delegate.runtime.errors import InputError
 from delegate.runtime.progress import progress
 from delegate.runtime.store import Store
 from training.data.dataset import Dataset
-from training.networks.modules import require_device
+from training.networks.checkpoint import Checkpoint
 from training.trainer.decisions import share_spent
 from training.trainer.loop import Loop
 from training.trainer.process import deferred_signals, tuned_torch
-from training.trainer.run import open_run
-from training.trainer.settings import TrainSettings
-from training.trainer.state import Ending, Epoch
+from training.trainer.ranks import ALONE, Ranks
+from training.trainer.run import Run, open_run
+from training.trainer.settings import Recipe, TrainSettings
+from training.trainer.state import Ending, Epoch, State
+
+Standing = tuple[Recipe, dict[str, Any], Checkpoint, State]
+"""What the leader found in the store, which the other ranks may not even be able to reach."""
 
 
 class Trained(BaseModel):
@@ -24,24 +32,35 @@ class Trained(BaseModel):
     last_epoch: Epoch
 
 
-def train(data: str, out: str, settings: TrainSettings) -> Trained:
-    device = require_device(settings.device)
+def train(data: str, out: str, settings: TrainSettings, ranks: Ranks = ALONE) -> Trained:
+    """With several `ranks`, each calls this alike, and the leader's result is the one to use."""
+    ranks.device(settings.device)
     dataset, store = Dataset(data), Store(out)
-    with store.locked():
-        run = open_run(store, dataset, settings)
+    with ExitStack() as stack:
+
+        def begin() -> Standing:
+            stack.enter_context(store.locked())
+            run = open_run(store, dataset, settings)
+            if run.state.ending is None:
+                run.prepare()
+            return run.recipe, run.provenance, run.latest, run.state
+
+        run = Run(store, settings, *ranks.by_leader(begin))
+        if run.provenance["data"]["fingerprint"] != dataset.fingerprint:
+            raise InputError(f"{data} is another dataset for rank {ranks.rank} than for rank 0.")
         recipe, state = run.recipe, run.state
         if state.ending is None:
-            run.prepare()
             # A sparse step is too short to share out, and the decoder wants a core.
             sparse = run.latest.architecture.family == "sparse"
             done = 100 * share_spent(recipe, run.latest.epoch or 0, state.seconds)
+            shown = progress(f"Training {recipe.network} (%)", 100, done)
             with (
                 tuned_torch(settings.threads or (1 if sparse else None)),
                 deferred_signals() as signals,
-                progress(f"Training {recipe.network} (%)", 100, done) as report,
+                shown if ranks.leads else nullcontext(_unseen) as report,
             ):
-                Loop(run, dataset, device, signals, report).finish()
-        run.finish()
+                Loop(run, dataset, ranks, signals, report).finish()
+        ranks.by_leader(run.finish)
     assert state.ending is not None
     return Trained(
         run=out,
@@ -51,3 +70,7 @@ def train(data: str, out: str, settings: TrainSettings) -> Trained:
         ended_by=state.ending,
         last_epoch=state.history[-1],
     )
+
+
+def _unseen(done: float, detail: str = "") -> None:
+    """The leader shows the progress of all."""

@@ -65,11 +65,16 @@ class Store:
 
     def keys(self, folder: str = "") -> list[str]:
         """The full key of every object at any depth under `folder`, sorted."""
-        return sorted(key for key in self._objects.keys(folder) if _LOCK not in key.split("/")[:-1])
+        return sorted(key for key in self._objects.keys(folder) if not _is_lock(key))
 
     def top_keys(self) -> list[str]:
         """The keys that lie in no folder, sorted. No folder is entered to find them."""
         return sorted(self._objects.top_keys())
+
+    def versions(self) -> dict[str, str]:
+        """By key, a tag that changes with an object's content. Under "" if this names an object."""
+        assert isinstance(self._objects, Bucket), "a file is known by its bytes"
+        return {key: tag for key, tag in self._objects.versions().items() if not _is_lock(key)}
 
     def local(self, key: str) -> Path:
         """A file that holds the object, to read or to map into memory.
@@ -136,17 +141,18 @@ class Store:
             yield Path(self.location)
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self, wait: bool = False) -> Iterator[None]:
         """Be the one process that holds this store. Death, of any kind, lets go of it.
 
         A bucket's lock is a lease, which a holder who stalls can lose. Every write and delete
         through this store, or one made from it with `/`, then raises `LostLockError`.
+        With `wait`, a bucket's living holder is waited for, where others cause a `BusyError`.
         """
         if isinstance(self._objects, Folder):
             with self._objects.locked():
                 yield
             return
-        lease = leases.inherit(Store(self._name), _LOCK, LEASE_SECONDS.value())
+        lease = leases.inherit(Store(self._name), _LOCK, LEASE_SECONDS.value(), wait)
         with lease:
             self._lease = lease
             try:
@@ -167,6 +173,10 @@ class Store:
                 )
 
         return require_held
+
+
+def _is_lock(key: str) -> bool:
+    return _LOCK in key.split("/")[:-1]
 
 
 def _checked(key: str) -> str:

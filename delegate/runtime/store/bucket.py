@@ -51,13 +51,15 @@ class Bucket:
         return self._ask("read", key, _tag) is not None
 
     def keys(self, folder: str) -> list[str]:
-        return self._inside(
-            self._ask("listed", folder, lambda client, path: client.list(path or None).collect())
-        )
+        return list(self._under(folder))
 
     def top_keys(self) -> list[str]:
         listed = self._ask("listed", "", lambda s3, path: s3.list_with_delimiter(path or None))
-        return self._inside(listed["objects"])
+        return list(self._inside(listed["objects"]))
+
+    def versions(self) -> dict[str, str]:
+        own = self._prefix and self._ask("read", "", _tag)
+        return {"": own} if own else self._under("")
 
     def local(self, key: str) -> Path:
         def copy(client: S3Store, path: str) -> Path:
@@ -139,11 +141,19 @@ class Bucket:
     def _url(self, path: str) -> str:
         return f"s3://{self._bucket}/{path}".rstrip("/")
 
-    def _inside(self, listed: Any) -> list[str]:
-        """Without the empty object by which a console marks the prefix itself as a folder."""
+    def _under(self, folder: str) -> dict[str, str]:
+        return self._inside(
+            self._ask("listed", folder, lambda client, path: client.list(path or None).collect())
+        )
+
+    def _inside(self, listed: Any) -> dict[str, str]:
+        """Each key's tag, without the empty object by which a console marks the prefix itself."""
         start = f"{self._prefix}/".lstrip("/")
-        paths = (entry["path"] for entry in listed)
-        return [path.removeprefix(start) for path in paths if path.startswith(start)]
+        return {
+            entry["path"].removeprefix(start): str(entry["e_tag"])
+            for entry in listed
+            if entry["path"].startswith(start)
+        }
 
 
 def _normal(path: str) -> str:

@@ -81,17 +81,28 @@ class Folder:
     @contextmanager
     def locked(self) -> Iterator[None]:
         with self._translating("written", ""):
+            made = [path for path in (self._root, *self._root.parents) if not path.exists()]
             self._make_folder(self._root)
             folder = os.open(self._root, os.O_RDONLY)
         try:
             try:
                 fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
+                held = os.path.samestat(os.fstat(folder), self._root.stat())
+            except (BlockingIOError, FileNotFoundError):
+                held = False
+            if not held:
                 raise BusyError(
                     f"{self._name} is being written by another process. Wait for it, or stop it."
-                ) from None
+                )
             self._sweep_drafts()
-            yield
+            try:
+                yield
+            except BaseException:
+                # A job that was refused leaves no empty folder behind.
+                with suppress(OSError):
+                    for path in made:
+                        path.rmdir()
+                raise
         finally:
             os.close(folder)
 

@@ -37,7 +37,7 @@ def snapshot(store: "Store") -> Iterator[Path]:
 @contextmanager
 def mirrored(store: "Store") -> Iterator[Path]:
     """A folder whose changes are stored at the end. Until they are, it stays, to be continued."""
-    folder = _mirrors() / hashlib.sha256(store.location.encode()).hexdigest()[:24]
+    folder = mirror_of(store)
     stored: _Stamps = {}
     if not folder.exists():
         with snapshot(store) as copy:
@@ -50,6 +50,11 @@ def mirrored(store: "Store") -> Iterator[Path]:
             _send(folder, store, stored)
         raise
     _send(folder, store, stored)
+
+
+def mirror_of(store: "Store") -> Path:
+    """It exists while the store is mirrored on this machine."""
+    return _mirrors() / hashlib.sha256(store.location.encode()).hexdigest()[:24]
 
 
 def _mirrors() -> Path:

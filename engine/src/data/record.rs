@@ -99,11 +99,7 @@ impl Record {
 
     /// The record, with all the legal moves, its lines first. `None` if the bytes are damaged.
     pub fn read(bytes: &[u8]) -> Option<(Record, MoveList)> {
-        let (body, sum) = bytes.split_last_chunk()?;
-        if checksum(body) != *sum {
-            return None;
-        }
-        let (head, lines) = body.split_first_chunk::<HEAD>()?;
+        let (head, lines) = checked(bytes)?.split_first_chunk::<HEAD>()?;
         let position = read_position(head)?;
         let stored = lines
             .as_chunks::<4>()
@@ -124,6 +120,12 @@ impl Record {
         };
         (!record.lines.is_empty()).then_some((record, legal))
     }
+}
+
+/// A record without its checksum, if that is right.
+pub fn checked(record: &[u8]) -> Option<&[u8]> {
+    let (body, sum) = record.split_last_chunk()?;
+    (checksum(body) == *sum).then_some(body)
 }
 
 pub fn game_of(record: &[u8]) -> u64 {

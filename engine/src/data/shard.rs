@@ -6,16 +6,16 @@
 use std::fs::File;
 use std::path::Path;
 
-use memmap2::Mmap;
+use memmap2::{Mmap, MmapMut};
 use shakmaty::MoveList;
 
 use super::Unreadable;
-use super::record::{MOST_LINES, Record, game_of, record_size, result_of};
+use super::record::{MOST_LINES, Record, checked, game_of, record_size, result_of};
 
 const MAGIC: &[u8; 8] = b"DLGSHARD";
 const VERSION: u32 = 1;
 /// The magic, the version (4 bytes), the lines a record (4) and the count of records (8).
-const HEADER: usize = 24;
+pub const HEADER: usize = 24;
 
 pub struct Packed {
     pub file: Vec<u8>,
@@ -58,8 +58,12 @@ pub struct Shard {
 
 impl Shard {
     /// Maps a shard that its manifest says has these `lines` and `positions`. Reads only its header.
-    pub fn open(path: &Path, lines: usize, positions: usize) -> Result<Shard, Unreadable> {
-        let name = path.display().to_string();
+    pub fn open(
+        path: &Path,
+        name: String,
+        lines: usize,
+        positions: usize,
+    ) -> Result<Shard, Unreadable> {
         // SAFETY: shards are never changed in place, and every record is checked as it is read.
         let map = File::open(path).and_then(|file| unsafe { Mmap::map(&file) });
         let map = map.map_err(|error| damaged(&name, &format!("cannot be opened: {error}")))?;
@@ -88,6 +92,24 @@ impl Shard {
             lines,
             positions,
         })
+    }
+
+    /// Some of a shard's records, as a shard in memory. `None` if any fails its checksum.
+    pub fn excerpt(name: String, lines: usize, records: &[u8]) -> std::io::Result<Option<Shard>> {
+        let mut each = records.chunks(record_size(lines));
+        let positions = records.len() / record_size(lines);
+        if !each.all(|record| checked(record).is_some()) {
+            return Ok(None);
+        }
+        let mut map = MmapMut::map_anon(HEADER + records.len())?;
+        map[..HEADER].copy_from_slice(&header(lines, positions));
+        map[HEADER..].copy_from_slice(records);
+        Ok(Some(Shard {
+            name,
+            map: map.make_read_only()?,
+            lines,
+            positions,
+        }))
     }
 
     pub fn lines(&self) -> usize {
@@ -124,20 +146,6 @@ impl Shard {
             let fault = format!("is damaged: position {index} fails its checksum");
             damaged(&self.name, &fault)
         })
-    }
-
-    /// How many positions belong to games whose ids are below `id`.
-    pub fn count_below(&self, id: u64) -> usize {
-        let (mut low, mut high) = (0, self.positions);
-        while low < high {
-            let middle = low.midpoint(high);
-            if self.game(middle) < id {
-                low = middle + 1;
-            } else {
-                high = middle;
-            }
-        }
-        low
     }
 }
 

@@ -10,7 +10,7 @@ import pytest
 
 from delegate.research.checkout import Checkout
 from delegate.research.command import Command
-from delegate.runtime.errors import DiskFullError, StoppedError
+from delegate.runtime.errors import DiskFullError, StoppedError, StoreError
 
 
 def test_a_study_is_registered_run_reported_and_committed(lab):
@@ -117,13 +117,15 @@ def test_a_killed_study_continues_where_it_was(lab, tmp_path):
     lab("study audit cake")
 
 
-@pytest.mark.parametrize("error", [StoppedError, DiskFullError])
-def test_a_signal_or_a_full_disk_ends_the_study_and_fails_no_cell(lab, monkeypatch, error):
+@pytest.mark.parametrize("error", [StoppedError, DiskFullError, StoreError])
+def test_a_signal_a_full_disk_or_an_outage_ends_the_study_and_fails_no_cell(
+    lab, monkeypatch, error
+):
     def run(step, job):
         raise error("Enough.")
 
     monkeypatch.setattr(Command, "run", run)
-    assert lab("study run cake", code=1).err.count("Enough.") == 1
+    assert lab("study run cake", code=error.exit_code).err.count("Enough.") == 1
     assert not (lab.study / "records.jsonl").exists()
 
 

@@ -16,15 +16,15 @@ from training.arena.ledger import Ledger, Task, held
 from training.arena.pgn import read
 from training.arena.plan import AutoevalSettings
 from training.arena.rate import RateSettings
-from training.networks.runs import FINISHED, checkpoint_name
+from training.networks.runs import FINISHED, checkpoint_key, checkpoint_name
 
 QUICK = "--sims 4 --anchor 1350 --games 2 --max-plies 4 --threads 1 --poll-seconds 0.1"
 
 
-def evaluate(sims=4, **settings):
+def evaluate(sims=4, run="run", **settings):
     rating = RateSettings(anchor=1350, games=2, max_plies=4, threads=1)
     settings = AutoevalSettings(**{"poll_seconds": 0.01, "promising": 0} | settings)
-    return autoeval("run", SideSettings(sims=sims), rating, settings)
+    return autoeval(run, SideSettings(sims=sims), rating, settings)
 
 
 @pytest.fixture
@@ -149,6 +149,16 @@ def test_three_workers_killed_at_random_leave_one_result_each(
     assert ledger.store.keys("results/first") == [f"results/first/{name}.json" for name in names]
     for result in ledger.results().values():
         assert recompute(ledger.store.local(result.games)) == result.rating
+
+
+def test_a_run_in_a_bucket_is_rated_there(s3, save_checkpoint):
+    run = Store(f"{s3.url}/run")
+    for step in (1, 2):
+        run.upload(checkpoint_key(step), save_checkpoint("here", step))
+    evaluation = evaluate(run=run.location)
+    assert [result.step for result in evaluation.checkpoints] == [1, 2]
+    assert recompute(Ledger(run).store.local(evaluation.best.games)) == evaluation.best.rating
+    assert run.exists("autoeval/ratings.png")
 
 
 def test_a_second_result_is_turned_away(rated, ledger):

@@ -100,7 +100,7 @@ def test_the_command_stops_on_sigterm_without_a_traceback(data, run):
         assert child.stderr.readline().startswith("epoch 1")
         child.terminate()
         last = child.stderr.read().splitlines()[-1]
-    assert child.returncode == 1
+    assert child.returncode == 130
     assert last.startswith(f"error: Stopped, with {list_checkpoints(str(run))[-1].location} saved.")
 
 

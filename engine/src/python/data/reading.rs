@@ -27,8 +27,27 @@ pub(super) struct Shard(pub Arc<shard::Shard>);
 #[pymethods]
 impl Shard {
     #[new]
-    fn new(path: PathBuf, lines: usize, positions: usize) -> PyResult<Self> {
-        Ok(Self(Arc::new(shard::Shard::open(&path, lines, positions)?)))
+    #[pyo3(signature = (path, lines, positions, name = None))]
+    fn new(path: PathBuf, lines: usize, positions: usize, name: Option<String>) -> PyResult<Self> {
+        let name = name.unwrap_or_else(|| path.display().to_string());
+        Ok(Self(Arc::new(shard::Shard::open(
+            &path, name, lines, positions,
+        )?)))
+    }
+
+    #[staticmethod]
+    fn excerpt(
+        py: Python<'_>,
+        name: String,
+        lines: usize,
+        records: &[u8],
+    ) -> PyResult<Option<Self>> {
+        let shard = py.detach(|| shard::Shard::excerpt(name, lines, records))?;
+        Ok(shard.map(|shard| Self(Arc::new(shard))))
+    }
+
+    fn game(&self, index: usize) -> u64 {
+        self.0.game(index)
     }
 
     fn content(&self) -> &[u8] {
@@ -44,31 +63,49 @@ impl Shard {
 }
 
 #[pyclass(frozen, module = "engine._native.data")]
-struct Positions(Selection);
+struct Windows {
+    /// Each with its first place in the epoch, and its seed.
+    windows: Vec<(usize, u64, Selection)>,
+    lines: usize,
+}
+
+/// A shard, a position in it, and a count.
+type Piece<'py> = (PyRef<'py, Shard>, usize, usize);
 
 #[pymethods]
-impl Positions {
-    fn __len__(&self) -> usize {
-        self.0.positions()
+impl Windows {
+    #[new]
+    fn new(windows: Vec<(usize, u64, Vec<Piece<'_>>)>, lines: usize) -> Self {
+        let select = |(start, seed, pieces): (usize, u64, Vec<Piece<'_>>)| {
+            let mut selection = Selection::default();
+            for (shard, first, count) in pieces {
+                selection.push(&shard.0, first, count);
+            }
+            (start, seed, selection)
+        };
+        let windows = windows.into_iter().map(select).collect();
+        Self { windows, lines }
     }
 
-    #[pyo3(signature = (layout, *, seed, epoch, start, size, children = false))]
-    #[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
+    #[pyo3(signature = (layout, *, epoch, start, size, children = false))]
     fn batch<'py>(
         &self,
         py: Python<'py>,
         layout: &str,
-        seed: u64,
         epoch: u64,
         start: usize,
         size: usize,
         children: bool,
     ) -> PyResult<Bound<'py, PyDict>> {
-        let rows = py.detach(|| {
-            self.0
-                .shuffled(seed, epoch, start..start.saturating_add(size))
+        let rows: Vec<_> = py.detach(|| {
+            let end = start.saturating_add(size);
+            let each = self.windows.iter().flat_map(|(first, seed, selection)| {
+                let places = start.saturating_sub(*first)..end.saturating_sub(*first);
+                selection.shuffled(*seed, epoch, places)
+            });
+            each.collect()
         });
-        let (count, lines, arrays) = (rows.len(), self.0.lines(), PyDict::new(py));
+        let (count, lines, arrays) = (rows.len(), self.lines, PyDict::new(py));
         let labels = match layout {
             "planes" => {
                 let batch = py.detach(|| batch::planes(&rows, lines))?;
@@ -112,19 +149,6 @@ fn put<T: Element>(
     )
 }
 
-#[pyfunction]
-fn split_shards(
-    py: Python<'_>,
-    shards: Vec<PyRef<'_, Shard>>,
-    share: f64,
-    max_positions: Option<usize>,
-) -> (Positions, Positions) {
-    let shards: Vec<_> = shards.iter().map(|shard| shard.0.clone()).collect();
-    let (training, validation) = py.detach(|| Selection::split(&shards, share));
-    let training = training.at_most(max_positions.unwrap_or(usize::MAX));
-    (Positions(training), Positions(validation))
-}
-
 #[pyclass(module = "engine._native.data")]
 struct Census(census::Census);
 
@@ -162,7 +186,7 @@ impl Census {
 
 pub(super) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Shard>()?;
-    module.add_class::<Positions>()?;
+    module.add_class::<Windows>()?;
     module.add_class::<Census>()?;
-    module.add_function(wrap_pyfunction!(split_shards, module)?)
+    module.add("SHARD_HEADER", shard::HEADER)
 }

@@ -1,0 +1,119 @@
+"""The processes that torchrun starts to train one network, or the only one.
+
+Each takes a share of every batch. The leader, rank 0, keeps the clock and alone touches the run.
+Every rank must make the same calls to this class, in the same order.
+"""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar, cast
+
+import torch
+from torch import Tensor, distributed
+
+from delegate.runtime.errors import InputError, SetupError, TrainingError
+from training.networks.modules import require_device
+
+T = TypeVar("T")
+
+
+class DismissedError(Exception):
+    """The leader has given up, and it is the leader who says why."""
+
+
+@dataclass(frozen=True)
+class Ranks:
+    rank: int = 0
+    count: int = 1
+    on_this_machine: int = 0
+    """This process's number among those of its machine."""
+
+    @property
+    def leads(self) -> bool:
+        return self.rank == 0
+
+    def device(self, name: str) -> torch.device:
+        if self.count > 1 and name.startswith("cuda:"):
+            raise InputError("Under torchrun each process takes its own GPU. Pass --device cuda.")
+        own = self.count > 1 and name == "cuda"
+        return require_device(f"cuda:{self.on_this_machine}" if own else name)
+
+    def share(self, size: int) -> range:
+        """This rank's rows of a batch. Only the leader is sure to have any."""
+        return range(*(-(-size * rank // self.count) for rank in (self.rank, self.rank + 1)))
+
+    def add_up(self, tensors: Sequence[Tensor]) -> None:
+        """Replace each tensor by its sum over the ranks, all in one exchange."""
+        if self.count > 1 and tensors:
+            flat = torch.cat([tensor.flatten() for tensor in tensors])
+            with _in_touch():
+                distributed.all_reduce(flat)
+            for tensor, total in zip(
+                tensors, torch.split(flat, [x.numel() for x in tensors]), strict=True
+            ):
+                tensor.copy_(total.view(tensor.shape))
+
+    def highest(self, *figures: float) -> list[float]:
+        """Each figure's maximum over the ranks. It travels by the CPU, so no GPU is waited for."""
+        if self.count == 1:
+            return list(figures)
+        tensor = torch.tensor(figures, dtype=torch.float64)
+        with _in_touch():
+            distributed.all_reduce(tensor, distributed.ReduceOp.MAX)
+        return tensor.tolist()
+
+    def by_leader(self, work: Callable[[], T]) -> T:
+        """Have the leader do `work`, while the others wait for its result."""
+        if self.count == 1:
+            return work()
+        outcome: list[Any] = [None]
+        try:
+            if self.leads:
+                result = work()
+                outcome = [(result,)]
+        finally:
+            with _in_touch():
+                distributed.broadcast_object_list(outcome, device=torch.device("cpu"))
+        if outcome[0] is None:
+            raise DismissedError
+        return result if self.leads else cast(T, outcome[0][0])
+
+
+ALONE = Ranks()
+
+
+@contextmanager
+def launched(device: str) -> Iterator[Ranks]:
+    """The ranks that torchrun's variables describe, joined for the length of the block."""
+    if "RANK" not in os.environ or os.environ.get("WORLD_SIZE", "1") == "1":
+        yield ALONE
+        return
+    try:
+        ranks = Ranks(*(int(os.environ[name]) for name in ("RANK", "WORLD_SIZE", "LOCAL_RANK")))
+        own = ranks.device(device)
+        if own.type == "cuda":
+            torch.cuda.set_device(own)
+        distributed.init_process_group("cpu:gloo,cuda:nccl" if own.type == "cuda" else "gloo")
+    except (KeyError, ValueError, RuntimeError) as error:
+        raise SetupError(
+            f"RANK and WORLD_SIZE are set, but the other processes cannot be joined: {error}. "
+            "Start the command with torchrun, or unset them."
+        ) from error
+    try:
+        yield ranks
+    finally:
+        distributed.destroy_process_group()
+
+
+@contextmanager
+def _in_touch() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        cause = str(error).partition("\n")[0]
+        raise TrainingError(
+            f"Another process of this run has ended ({cause:.200}). The last checkpoint is "
+            "intact. Run the command again to go on."
+        ) from error
