@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from functools import partial
 
 from delegate.dashboard import curves
@@ -20,7 +19,6 @@ from delegate.runtime.errors import DelegateError
 
 PROGRAM_SECONDS = 10
 """Between readings of the theories, each of which goes through the repository's history."""
-MAX_HISTORY_BYTES = 5_000_000
 
 _STYLES = {
     "supported": "green",
@@ -149,8 +147,7 @@ def _step_page(step: RunningStep, width: int) -> list[Line]:
     lines: list[Line] = [
         (Span(f"Running a {step.kind} step ", "bold cyan"), Span(step.folder.name, "dim"))
     ]
-    for path in step.histories():
-        with suppress(OSError), path.open("rb") as file:
-            if charts := curves.of_history(file.read(MAX_HISTORY_BYTES)):
-                lines += [line(path.name, "dim"), *side_by_side(charts, width)]
+    for name, content in step.histories():
+        if charts := curves.of_history(content):
+            lines += [line(name, "dim"), *side_by_side(charts, width)]
     return lines

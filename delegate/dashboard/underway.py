@@ -1,19 +1,31 @@
 """The studies and steps that some process is running now, known by the locks that it holds."""
 
+import functools
+import math
+import threading
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from delegate.harness.state.repository import Repository
-from delegate.research.cache import ENTRY
+from delegate.research.cache import ENTRY, locks_of
 from delegate.research.checkout import Checkout
 from delegate.research.evidence import Run, Study
 from delegate.research.layout import RECORDS, REGISTRATION, STUDIES, folder_of
 from delegate.research.records import parse_records
 from delegate.research.registration import parse_registration
-from delegate.runtime.errors import FormatError
+from delegate.runtime.errors import DelegateError, FormatError
 from delegate.runtime.locks import Lock
+from delegate.runtime.store import Store
+from delegate.runtime.store.mirror import mirror_of
+
+MAX_HISTORY_BYTES = 5_000_000
+BUCKET_SECONDS = 10
+"""Between readings of a step's histories from a bucket."""
+
+_Histories = list[tuple[str, bytes]]
 
 
 @dataclass(frozen=True)
@@ -27,14 +39,50 @@ class RunningStudy:
 class RunningStep:
     folder: Path
     pid: int
+    out: Store
 
     @property
     def kind(self) -> str:
         return self.folder.name.rpartition("-")[0]
 
-    def histories(self) -> list[Path]:
-        out = self.folder / "out"
-        return sorted([*out.glob("*history.json"), *out.glob("*/*history.json")])
+    def histories(self) -> _Histories:
+        """Each file's name and content."""
+        # A command's files reach a bucket only once it has ended.
+        out = mirror_of(self.out / "..") / "out" if self.out.is_remote else self.out.local("")
+        if self.out.is_remote and not out.exists():
+            return _watched(self.out.location).latest()
+        found = sorted([*out.glob("*history.json"), *out.glob("*/*history.json")])
+        with suppress(DelegateError):
+            return _read(Store(out), [str(path.relative_to(out)) for path in found])
+        return []
+
+
+class _Watch:
+    """Reads a bucket in the background, so that the screen never waits for the network."""
+
+    def __init__(self, location: str) -> None:
+        self._out, self._due = Store(location), 0.0
+        self._found: _Histories = []
+
+    def latest(self) -> _Histories:
+        if time.monotonic() > self._due:
+            self._due = math.inf
+            threading.Thread(target=self._refresh, daemon=True).start()
+        return self._found
+
+    def _refresh(self) -> None:
+        with suppress(DelegateError):
+            keys = [key for key in self._out.keys() if key.endswith("history.json")]  # noqa: SIM118
+            self._found = _read(self._out, [key for key in keys if key.count("/") < 2])
+        self._due = time.monotonic() + BUCKET_SECONDS
+
+
+_watched = functools.lru_cache(16)(_Watch)
+
+
+def _read(out: Store, keys: list[str]) -> _Histories:
+    part = range(MAX_HISTORY_BYTES)
+    return [(PurePosixPath(key).name, out.read(key, part) or b"") for key in keys]
 
 
 def running_studies(repository: Repository) -> Iterator[RunningStudy]:
@@ -50,9 +98,10 @@ def running_studies(repository: Repository) -> Iterator[RunningStudy]:
 
 
 def running_steps(checkout: Checkout) -> Iterator[RunningStep]:
-    for lock in sorted(checkout.store().local("steps").glob("*/lock")):
+    store = checkout.store()
+    for lock in sorted(locks_of(store).glob("*/lock")):
         if not lock.with_name(ENTRY).exists() and (pid := Lock(lock).holder()):
-            yield RunningStep(lock.parent, pid)
+            yield RunningStep(lock.parent, pid, store / f"steps/{lock.parent.name}/out")
 
 
 def _checkout_of(repository: Repository, git_folder: Path) -> Path:

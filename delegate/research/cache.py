@@ -4,7 +4,8 @@ import json
 import math
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -17,7 +18,8 @@ from delegate.research.registration import require_known_format
 from delegate.research.steps import Job
 from delegate.research.versions import Versions
 from delegate.research.wording import suggestion
-from delegate.runtime.errors import DelegateError, DiskFullError, StoppedError
+from delegate.runtime.errors import DelegateError, StoppedError, StoreError
+from delegate.runtime.files import cache_folder
 from delegate.runtime.locks import Lock
 from delegate.runtime.output import note
 from delegate.runtime.store import Store
@@ -69,20 +71,28 @@ class Cache:
         key = self._key(node, seed, upstream)
         if key in self._failed:
             raise self._failed[key]
-        place = self._place(node, key)
-        with Lock(place.local("lock")).held(
-            waiting=lambda: note(f"Waiting for another study, which is running `{node.name}`.")
-        ):
-            if entry := self._read(node, key):
-                self._require_metrics(node, entry.done)
-                return entry
-            try:
-                entry = self._run(node, seed, key, upstream)
-            except StepError as error:
-                self._failed[key] = error
-                raise
-            place.write(ENTRY, entry.model_dump_json(indent=2))
+        if (entry := self._read(node, key)) is None:
+            place = self._place(node, key)
+            with self._turn(node, place):
+                if (entry := self._read(node, key)) is None:
+                    try:
+                        entry = self._run(node, seed, key, upstream, place / "out")
+                    except StepError as error:
+                        self._failed[key] = error
+                        raise
+                    place.write(ENTRY, entry.model_dump_json(indent=2))
+        self._require_metrics(node, entry.done)
         return entry
+
+    @contextmanager
+    def _turn(self, node: Node, place: Store) -> Iterator[None]:
+        """Be the one process at this step: first on this machine, and then, in a bucket, on all."""
+        lock = Lock(locks_of(self.store) / place.location.rpartition("/")[2] / "lock")
+        waiting = f"Waiting for another study, which is running `{node.name}`."
+        with lock.held(waiting=lambda: note(waiting)), ExitStack() as stack:
+            if place.is_remote:
+                stack.enter_context(place.locked(wait=True))
+            yield
 
     def _place(self, node: Node, key: str) -> Store:
         return self.store / f"steps/{node.kind.name}-{key}"
@@ -105,19 +115,21 @@ class Cache:
         emptied = (entry.done.artifacts or entry.games) and not place.keys("out")
         return None if emptied else entry
 
-    def _run(self, node: Node, seed: int, key: str, upstream: Mapping[str, Entry]) -> Entry:
+    def _run(
+        self, node: Node, seed: int, key: str, upstream: Mapping[str, Entry], out: Store
+    ) -> Entry:
         inputs = {
             text: self.out(source, upstream[text].done.key).location
             if isinstance(source, Node)
-            else str(source.path)
+            else str(source.path or source.name)
             for text, source in node.inputs.items()
         }
-        out, own_seed = self.out(node, key), hashing.seed_from(seed, node.name)
+        own_seed = hashing.seed_from(seed, node.name)
         job = Job(self.root, out, inputs, node.arm, seed, own_seed, self.pilot)
         started, used = time.monotonic(), _cpu_seconds()
         try:
             result = node.step.run(job)
-        except (DiskFullError, StoppedError):
+        except (StoreError, StoppedError):
             raise
         except Exception as error:
             # Whatever one step does, the other cells are still worth their time.
@@ -148,6 +160,13 @@ class Cache:
     def _portable(self, text: str) -> str:
         """Records are published, and this machine's paths mean nothing to their readers."""
         return text.replace(self.store.location, "STORE").replace(f"{self.root}/", "")
+
+
+def locks_of(store: Store) -> Path:
+    """Holds `STEP/lock` for each step of `store` that was run on this machine."""
+    if store.is_remote:
+        return cache_folder() / "steps" / hashing.of_value(store.location)[:24]
+    return store.local("steps")
 
 
 def _is_usable(value: float) -> bool:

@@ -5,7 +5,7 @@ import math
 import os
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from delegate.runtime.errors import DelegateError
 from delegate.runtime.printed import end_of, last_object
 from delegate.runtime.processes import Place, run_to_end, tail
 from delegate.runtime.settings import nearest
+from delegate.runtime.store import Store, is_url
 
 MAX_METRICS = 1000
 
@@ -63,15 +64,26 @@ class Command(Step):
         return self.describe
 
     def run(self, job: Job) -> Result:
-        out = Path(job.out.location)
-        out.mkdir(parents=True, exist_ok=True)
+        """The command gets real folders for what the store holds, even if that is a bucket."""
+        with ExitStack() as stack:
+            inputs = dict(job.inputs)
+            for text, location in job.inputs.items():
+                if is_url(location) and not is_url(text):
+                    inputs[text] = str(stack.enter_context(Store(location).fetched()))
+            # The logs lie beside `out`.
+            return self._execute(
+                job, inputs, stack.enter_context((job.out / "..").staged()) / "out"
+            )
+
+    def _execute(self, job: Job, inputs: dict[str, str], out: Path) -> Result:
+        out.mkdir(exist_ok=True)
         printed, log = out.with_name("stdout.log"), out.with_name("stderr.log")
         variables = {
             "PWD": str(job.root),
             "DELEGATE_ARM": "" if self.shared else job.arm,
             "DELEGATE_SEED": str(job.seed),
             "DELEGATE_PARAMS": json.dumps(self.params),
-            "DELEGATE_INPUTS": json.dumps(dict(job.inputs)),
+            "DELEGATE_INPUTS": json.dumps(inputs),
             "DELEGATE_OUT": str(out),
             "DELEGATE_PILOT": "1" if job.pilot else "",
         }

@@ -13,6 +13,7 @@ from delegate.research.steps import ANYTHING, Input, Kind, Origins, Step, kinds
 from delegate.research.wording import suggestion
 from delegate.runtime.errors import InputError
 from delegate.runtime.settings import validated
+from delegate.runtime.store import Store, is_url
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,8 @@ class Existing:
     """A file or folder that was there before the study."""
 
     name: str
-    path: Path
+    path: Path | None
+    """None in a bucket, where its name is its URL."""
     identity: str
 
     @property
@@ -119,6 +121,12 @@ class Plan:
                     f"{wanted.wanted}. Name one that does."
                 )
             return node
+        if is_url(text) and wanted.wanted == "file":
+            raise InputError(f"{place}: {text!r} is a URL. Download it, and name the file.")
+        if is_url(text) and text not in self.existing:
+            if not (versions := Store(text).versions()):
+                raise InputError(f"{place}: there is nothing at {text}. Check the URL.")
+            self.existing[text] = Existing(text, None, hashing.of_value(versions))
         if text not in self.existing:
             if not text or not (path := self._checkout.find(text)):
                 cure = suggestion(text, steps, "steps")

@@ -146,7 +146,8 @@ class Match(Playing):
     def run(self, job: Job) -> Result:
         a, b = (self._enter(job, text, side) for text, side in self.sides())
         settings = self.narrowed(MatchSettings, **self._terms(job))
-        return _result(*play_match(a, b, settings, job.out.local(PGN)))
+        with job.out.staged() as out:
+            return _result(*play_match(a, b, settings, out / PGN))
 
     def objection(self, inputs: Origins) -> str | None:
         for key, (text, _) in zip("ab", self.sides(), strict=True):
@@ -203,7 +204,8 @@ class Rate(RateSettings, Playing):
     def run(self, job: Job) -> Result:
         player = self._enter(job, *self.sides()[0])
         settings = self.narrowed(RateSettings, **self._terms(job))
-        return _result(*rate(player, settings, job.out.local(PGN)))
+        with job.out.staged() as out:
+            return _result(*rate(player, settings, out / PGN))
 
     def yardstick(self, metric: str, inputs: Origins) -> str:
         return "the ladder" if self.anchor is None else f"UCI_Elo {self.anchor} at its label"

@@ -48,7 +48,7 @@ class Train(TrainSettings, ChessStep):
     reusable = True
 
     data: str
-    """A step that makes a dataset, or a dataset's folder."""
+    """A step that makes a dataset, or a dataset's folder or URL."""
 
     @model_validator(mode="before")
     @classmethod

@@ -7,13 +7,14 @@ import pytest
 import engine
 from delegate.research import hashing
 from delegate.research.audit import audit
+from delegate.research.cells import run_cells
 from delegate.research.checkout import Checkout
 from delegate.research.definition import study_ids
 from delegate.research.draft import load_draft
 from delegate.research.history import read_history
 from delegate.research.pilot import run_pilot
 from delegate.research.records import append_record
-from delegate.research.run import check_study, run_study
+from delegate.research.run import cache_for, check_study, ready_versions, run_study
 from delegate.research.status import read_program
 from delegate.runtime.errors import InputError, SetupError
 from delegate.runtime.git import Git
@@ -133,6 +134,19 @@ def test_each_seed_has_its_own_data_which_its_arms_share(finished):
     assert all(r.steps["data"].artifacts != r.steps["held"].artifacts for r in run.records)
     assert "sha256=" in run.records[0].tools["stockfish"]
     assert run.findings[0].scale.startswith("150 positions at depth 1; sparse-32, 1 epoch;")
+
+
+def test_a_study_in_a_bucket_gives_the_folders_results(finished, s3, tmp_path):
+    checkout = checkout_with(tmp_path, STUDY)
+    (tmp_path / "delegate.toml").write_text(f'store = "{s3.url}/lab"')
+    draft = load_draft(checkout, "s")
+    cache = cache_for(checkout, draft, draft.plan, ready_versions(checkout, draft, draft.plan))
+    here = finished[1].records[0]
+    [there] = run_cells(draft.plan, cache, [(here.arm, here.seed)], "", 1, tmp_path)
+    for name, done in here.steps.items():
+        assert there.steps[name].artifacts == done.artifacts
+    assert there.steps["duel"].metrics == here.steps["duel"].metrics
+    assert (tmp_path / there.steps["duel"].games.path).exists()
 
 
 def test_a_fresh_clone_recomputes_elo_from_the_games(clone, finished):
