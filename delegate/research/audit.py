@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from delegate.research.evidence import Study, load_study
+from delegate.research.evidence import Study
 from delegate.research.history import History
+from delegate.research.integrity import load_study
 from delegate.research.layout import REPORT, folder_of
 from delegate.research.power import CONFIDENCE, Power
 from delegate.research.records import Done

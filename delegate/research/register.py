@@ -4,8 +4,9 @@ from delegate.research.cells import now
 from delegate.research.checkout import Checkout
 from delegate.research.definition import source_of
 from delegate.research.draft import Draft
-from delegate.research.evidence import Study, load_study
+from delegate.research.evidence import Study
 from delegate.research.history import read_history
+from delegate.research.integrity import load_study
 from delegate.research.layout import (
     AMENDED,
     FIGURES,

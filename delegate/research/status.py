@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from delegate.research.evidence import Run, load_study, remembered_study
+from delegate.research.evidence import Run
 from delegate.research.history import read_attempts, read_history
+from delegate.research.integrity import checked, read_files, remembered_study
 from delegate.research.layout import DEFINITION, ID, REGISTRATION, STUDIES, THEORIES
 from delegate.research.standing import Attempt, Fate, TheoryStanding, standing_of
 from delegate.research.theory import Theory, load_theory, theory_ids
@@ -54,9 +56,12 @@ def render_program(program: Program) -> str:
 
 def _attempts(root: Path, problems: list[str]) -> Iterator[Attempt]:
     git, present = Git(root), present_studies(root)
-    history, counted = read_history(git, trust_index=True), set[Stage]()
-    for name in present:
-        study = load_study(root, name, history)
+    with ThreadPoolExecutor(1) as pool:  # git goes through the history while we parse the files.
+        reading = pool.submit(read_history, git, trust_index=True)
+        on_disk = [read_files(root, name) for name in present]
+    history, counted = reading.result(), set[Stage]()
+    for files in on_disk:
+        name, study = files.study, checked(files, history)
         problems += study.problems
         past = history.studies.get(name)
         first = remembered_study(name, past) if past and study.problems else None
