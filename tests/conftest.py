@@ -8,6 +8,9 @@ from delegate.runtime.git import LOCATING_VARIABLES
 
 USERS_OWN = ("OPENCODE_", "DELEGATE_STORE", "AWS_")
 
+# The workers share the cores, on which a thread that spins while it waits only wastes them.
+os.environ.update(OMP_WAIT_POLICY="passive", OPENBLAS_NUM_THREADS="1")
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -32,6 +35,8 @@ def apart_from_the_user(tmp_path_factory):
         patch.setenv("GIT_CONFIG_GLOBAL", str(home / "gitconfig"))
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
         patch.setenv("XDG_CACHE_HOME", str(home / "cache"))
+        # Or matplotlib would list the machine's fonts again in each test that has its own cache.
+        patch.setenv("MPLCONFIGDIR", str(home / "matplotlib"))
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"):
             patch.setenv(name, os.devnull)

@@ -128,7 +128,10 @@ def _variables(port: int, home: Path, price: float) -> dict[str, str]:
     (folder / "node_modules").mkdir(parents=True, exist_ok=True)
     lock = {"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}
     (folder / "package-lock.json").write_text(json.dumps(lock))
+    # Reading its catalogue of the world's models is a third of opencode's start.
+    (home / "models.json").write_text("{}")
     return {
+        "OPENCODE_MODELS_PATH": str(home / "models.json"),
         "OPENCODE_CONFIG_CONTENT": json.dumps(config),
         "HOME": str(home),
         **{f"XDG_{k}_HOME": str(home / k.lower()) for k in ("CONFIG", "DATA", "STATE", "CACHE")},
