@@ -37,7 +37,12 @@ class PackedPlayer:
     @classmethod
     def of(cls, player: "OwnPlayer") -> Self:
         weights = player.loaded and replace(player.loaded, training={}, optimizer={})
-        return cls(player.name, player.settings, weights)
+        # A worker sees no GPU but its own, and is given none for a network that takes no batches.
+        device = "cuda" if player.native.batched and player.settings.device != "cpu" else "cpu"
+        return cls(player.name, player.settings, weights).on(device)
+
+    def on(self, device: str) -> Self:
+        return replace(self, settings=self.settings.model_copy(update={"device": device}))
 
     def unpack(self) -> "OwnPlayer":
         from training.players import own_player

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from delegate.cluster.pool import ClusterFlag
 from delegate.research import scaffold
 from delegate.research.audit import Audit, audit
 from delegate.research.checkout import Checkout
@@ -96,16 +97,17 @@ def run(
     replicate: Annotated[
         bool, typer.Option("--replicate", help="Repeat a finished study on new seeds.")
     ] = False,
+    cluster: ClusterFlag = None,
     json: JsonFlag = False,
 ) -> None:
     """Register a study if need be, run what is left of it, and commit the records and report."""
     if pilot and (replicate or amend is not None):
         raise InputError("A pilot is never registered. Leave out --amend and --replicate.")
     if pilot:
-        _show_pilot(_id(study), run_pilot(_here(), _id(study)), json)
+        _show_pilot(_id(study), run_pilot(_here(), _id(study), cluster), json)
         return
     try:
-        ran = run_study(_here(), _id(study), amend, replicate)
+        ran = run_study(_here(), _id(study), amend, replicate, cluster)
     except InvalidStudyError as error:
         for latest in error.study.registrations[-1:]:
             _show_run(error.study.run(latest, 1), json)

@@ -4,11 +4,13 @@ import gzip
 import platform
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
@@ -22,6 +24,17 @@ from delegate.research.verdicts import needed_metrics
 from delegate.runtime.files import write_atomically
 from delegate.runtime.output import duration, note
 
+Cell = tuple[str, int]
+"""An arm and a seed."""
+
+
+class Ended(NamedTuple):
+    record: Record
+    games: dict[str, bytes]
+    """The files that the record names, by their paths in the study's folder."""
+    is_hopeless: bool
+    """Whether the other cells would fail as this one did."""
+
 
 def metrics_by_node(design: Design, plan: Plan) -> dict[str, list[str]]:
     needed: defaultdict[str, list[str]] = defaultdict(list)
@@ -31,41 +44,74 @@ def metrics_by_node(design: Design, plan: Plan) -> dict[str, list[str]]:
     return needed
 
 
-def run_cells(
-    plan: Plan,
-    cache: Cache,
-    cells: Sequence[tuple[str, int]],
-    registration: str,
-    run: int,
-    folder: Path | None,
-) -> Iterator[Record]:
-    """A record for each cell, failed or not. Games are saved under `folder`, if there is one."""
-    tools = {"delegate": version("delegate"), "python": platform.python_version()}
-    started = time.monotonic()
-    for count, (arm, seed) in enumerate(cells):
-        left = (time.monotonic() - started) / max(count, 1) * (len(cells) - count)
-        ahead = f", about {duration(left)} left" if count >= len(plan.arms) else ""
-        note(f"[{count + 1}/{len(cells)}] {cache.study}: arm {arm}, seed {seed}{ahead}")
-        steps, failure = {}, None
+@dataclass(frozen=True)
+class CellRunner:
+    """Runs a cell, here or on a node, and writes to the store alone."""
+
+    plan: Plan
+    cache: Cache
+    registration: str
+    run: int
+    keeps_games: bool
+
+    def __call__(self, cell: Cell) -> Ended:
+        (arm, seed), steps, games, failure = cell, {}, dict[str, bytes](), None
         try:
-            for name, node in plan.arms[arm].items():
-                steps[name] = _finish(cache, node, seed, folder)
+            for name, node in self.plan.arms[arm].items():
+                steps[name] = self._finish(node, seed, games)
         except StepError as error:
             failure = error
-            note(f"Failed: {error}")
-        yield Record(
-            registration=registration,
-            run=run,
+        tools = {"delegate": version("delegate"), "python": platform.python_version()}
+        record = Record(
+            registration=self.registration,
+            run=self.run,
             arm=arm,
             seed=seed,
             steps=steps,
             error=failure and str(failure),
-            code=cache.versions.code,
-            tools=tools | dict(cache.versions.tools),
+            code=self.cache.versions.code,
+            tools=tools | dict(self.cache.versions.tools),
             hardware=_hardware(),
             finished=now(),
         )
-        if isinstance(failure, MissingMetricError):
+        return Ended(record, games, isinstance(failure, MissingMetricError))
+
+    def _finish(self, node: Node, seed: int, games: dict[str, bytes]) -> Done:
+        entry = self.cache.obtain(node, seed)
+        if not self.keeps_games or entry.games is None:
+            return entry.done
+        played = self.cache.out(node, entry.done.key).local(entry.games)
+        packed = gzip.compress(played.read_bytes(), mtime=0)
+        digest = hashing.of_bytes(packed)
+        # Named by content, so that no later run can write over the games of a record.
+        path = f"{GAMES}/{node.name}-{seed}-{digest[:8]}{played.suffix}.gz"
+        games[path] = packed
+        return entry.done.model_copy(update={"games": Games(path=path, sha256=digest)})
+
+
+Spread = Callable[[CellRunner, Sequence[Cell]], Iterator[Ended]]
+"""Runs cells somewhere else, in an order of its own."""
+
+
+def run_cells(
+    plan: Plan,
+    cache: Cache,
+    cells: Sequence[Cell],
+    registration: str,
+    run: int,
+    folder: Path | None,
+    spread: Spread | None = None,
+) -> Iterator[Record]:
+    """A record for each cell, failed or not. Games are saved under `folder`, if there is one."""
+    runner = CellRunner(plan, cache, registration, run, keeps_games=folder is not None)
+    for ended in _away(spread, runner, cells) if spread else _here(runner, cells):
+        if ended.record.error:
+            note(f"Failed: {ended.record.error}")
+        for path, packed in ended.games.items():
+            assert folder
+            write_atomically(folder / path, packed)
+        yield ended.record
+        if ended.is_hopeless:
             return
 
 
@@ -73,17 +119,20 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
-def _finish(cache: Cache, node: Node, seed: int, folder: Path | None) -> Done:
-    entry = cache.obtain(node, seed)
-    if folder is None or entry.games is None:
-        return entry.done
-    played = cache.out(node, entry.done.key).local(entry.games)
-    packed = gzip.compress(played.read_bytes(), mtime=0)
-    digest = hashing.of_bytes(packed)
-    # Named by content, so that no later run can write over the games of a record.
-    path = f"{GAMES}/{node.name}-{seed}-{digest[:8]}{played.suffix}.gz"
-    write_atomically(folder / path, packed)
-    return entry.done.model_copy(update={"games": Games(path=path, sha256=digest)})
+def _here(runner: CellRunner, cells: Sequence[Cell]) -> Iterator[Ended]:
+    started = time.monotonic()
+    for count, (arm, seed) in enumerate(cells):
+        left = (time.monotonic() - started) / max(count, 1) * (len(cells) - count)
+        ahead = f", about {duration(left)} left" if count >= len(runner.plan.arms) else ""
+        note(f"[{count + 1}/{len(cells)}] {runner.cache.study}: arm {arm}, seed {seed}{ahead}")
+        yield runner((arm, seed))
+
+
+def _away(spread: Spread, runner: CellRunner, cells: Sequence[Cell]) -> Iterator[Ended]:
+    for count, ended in enumerate(spread(runner, cells), 1):
+        cell = f"arm {ended.record.arm}, seed {ended.record.seed}"
+        note(f"[{count}/{len(cells)}] {runner.cache.study}: {cell} is back from the cluster")
+        yield ended
 
 
 def _hardware() -> dict[str, str | int]:

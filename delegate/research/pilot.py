@@ -7,6 +7,7 @@ from delegate.research.checkout import Checkout
 from delegate.research.definition import Test
 from delegate.research.draft import load_draft
 from delegate.research.forecast import Piloted, pilot_key
+from delegate.research.nodes import open_nodes
 from delegate.research.records import Record
 from delegate.research.run import cache_for, ready_versions
 from delegate.research.verdicts import seeds_of, values_of
@@ -21,14 +22,15 @@ class Pilot:
     """For each test, what the seeds gave on which every arm succeeded."""
 
 
-def run_pilot(checkout: Checkout, study: str) -> Pilot:
+def run_pilot(checkout: Checkout, study: str, cluster: str | None = None) -> Pilot:
     draft = load_draft(checkout, study)
     plan, design = draft.pilot_plan(checkout), draft.design
     half = max(len(design.seeds) // 2, 1)
     seeds = seeds_of(study, design.seeds[: min(half, MOST_SEEDS)], run=0)
     cache = cache_for(checkout, draft, plan, ready_versions(checkout, draft, plan), pilot=True)
     wanted = [(arm, seed) for seed in seeds for arm in plan.arms]
-    records = list(run_cells(plan, cache, wanted, registration="", run=0, folder=None))
+    with open_nodes(cluster, checkout, plan) as nodes:
+        records = list(run_cells(plan, cache, wanted, "", run=0, folder=None, spread=nodes))
 
     cells = {(record.arm, record.seed): record for record in records if record.error is None}
     whole = [seed for seed in seeds if all((arm, seed) in cells for arm in plan.arms)]

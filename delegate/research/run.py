@@ -10,6 +10,7 @@ from delegate.research.draft import Draft, load_draft
 from delegate.research.evidence import Run, Study
 from delegate.research.forecast import Forecast, forecast, room_needed
 from delegate.research.layout import RECORDS
+from delegate.research.nodes import Nodes, open_nodes
 from delegate.research.plan import Plan
 from delegate.research.records import append_record
 from delegate.research.register import (
@@ -57,7 +58,11 @@ def register_study(checkout: Checkout, study: str, reason: str | None = None) ->
 
 
 def run_study(
-    checkout: Checkout, study: str, reason: str | None = None, replicate: bool = False
+    checkout: Checkout,
+    study: str,
+    reason: str | None = None,
+    replicate: bool = False,
+    cluster: str | None = None,
 ) -> Run:
     """Register if need be, run the cells that have no result, and commit."""
     draft = load_draft(checkout, study)
@@ -66,7 +71,7 @@ def run_study(
             f"{draft.plan.source} is marked as not run: {draft.definition.not_run} "
             "To run it, remove `not_run`, which is no amendment."
         )
-    with checkout.holding(study):
+    with checkout.holding(study), open_nodes(cluster, checkout, draft.plan) as nodes:
         found = sound_study(checkout, study)
         if not found.registrations:
             if replicate:
@@ -76,7 +81,7 @@ def run_study(
         found = _register(checkout, found, draft, reason)
         run = _next_run(found, replicate)
         if run.missing:
-            _carry_out(checkout, draft, found, run)
+            _carry_out(checkout, draft, found, run, nodes)
             found = sound_study(checkout, study)
         commit_results(checkout, found)
     return found.run(run.registration, run.number)
@@ -134,7 +139,9 @@ def _next_run(found: Study, replicate: bool) -> Run:
     return runs[-1] if runs[-1].missing else found.run(runs[-1].registration, runs[-1].number + 1)
 
 
-def _carry_out(checkout: Checkout, draft: Draft, found: Study, run: Run) -> None:
+def _carry_out(
+    checkout: Checkout, draft: Draft, found: Study, run: Run, nodes: Nodes | None
+) -> None:
     registration, folder, store = run.registration, checkout.folder(found.id), checkout.store()
     plan = Plan(registration.design.arms, checkout, draft.plan.source)
     versions = ready_versions(checkout, draft, plan)
@@ -150,5 +157,5 @@ def _carry_out(checkout: Checkout, draft: Draft, found: Study, run: Run) -> None
     seeds = list(dict.fromkeys(seed for _, seed in run.missing))
     store.require_room(room_needed(plan, cache, seeds), f"study {found.id}")
     pin(store, run, versions)
-    for record in run_cells(plan, cache, run.missing, registration.hash, run.number, folder):
+    for record in run_cells(plan, cache, run.missing, registration.hash, run.number, folder, nodes):
         append_record(folder / RECORDS, record)

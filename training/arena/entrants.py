@@ -5,8 +5,8 @@ import hashlib
 import os
 import shlex
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from engine._native.arena import Labeller, Outside
 from engine._native.data import EngineInfo, probe_engine
 from engine.search import Player
 from training.arena.handicap import depth_for
+from training.cluster import PackedPlayer
 from training.players import OwnPlayer, PlayerSettings, StockfishPlayer, UciPlayer, resolve
 from training.stockfish import SECONDS_TO_START, Stockfish, find_stockfish
 
@@ -26,6 +27,9 @@ SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".jar", ".rb", ".pl")
 """An argument like this is the engine itself. Any other file may be one that the engine writes."""
 
 stockfish_at = functools.cache(find_stockfish)
+
+Reentry = Callable[[bool], "Entrant"]
+"""Can be pickled, and seats the same entrant on another machine, given whether that has a GPU."""
 
 
 class SideSettings(PlayerSettings):
@@ -70,6 +74,7 @@ class Entrant:
     device: str | None = None
     """Where its batches go, if it is a network that takes batches."""
     cores: int = 1
+    again: Reentry | None = None
 
 
 def enter(text: str, settings: SideSettings, stockfish: str | None = None) -> Entrant:
@@ -89,7 +94,7 @@ def anchor(stockfish: Stockfish, uci_elo: int, settings: SideSettings | None = N
     settings = settings or SideSettings()
     depth = depth_for(stockfish, uci_elo)
     options = ["UCI_LimitStrength=true", f"UCI_Elo={uci_elo}", *settings.option]
-    return _outside(
+    seated = _outside(
         f"stockfish:{uci_elo}",
         identity(stockfish.name, stockfish.sha256),
         [str(stockfish.path)],
@@ -97,6 +102,12 @@ def anchor(stockfish: Stockfish, uci_elo: int, settings: SideSettings | None = N
         {"depth": settings.depth or depth},
         settings.hang_seconds,
     )
+    again = functools.partial(_anchor_again, stockfish.setting, uci_elo, settings)
+    return replace(seated, again=again)
+
+
+def _anchor_again(stockfish: str | None, uci_elo: int, settings: SideSettings, _: bool) -> Entrant:
+    return anchor(stockfish_at(stockfish), uci_elo, settings)
 
 
 def identity(name: str, sha256: str) -> str:
@@ -137,12 +148,17 @@ def _own(player: OwnPlayer) -> Entrant:
         player.native,
         sims=None if settings.movetime else settings.sims,
         device=settings.device if player.native.batched else None,
+        again=functools.partial(_unpacked, PackedPlayer.of(player)),
     )
+
+
+def _unpacked(packed: PackedPlayer, has_gpu: bool) -> Entrant:
+    return _own((packed if has_gpu else packed.on("cpu")).unpack())
 
 
 def _engine(name: str, command: Sequence[str], settings: SideSettings) -> Entrant:
     limits = settings.model_dump(include={"depth", "movetime"}, exclude_none=True)
-    return _outside(
+    seated = _outside(
         name,
         f"{program_identity(command)} {shlex.join(command[1:])}",
         command,
@@ -150,6 +166,13 @@ def _engine(name: str, command: Sequence[str], settings: SideSettings) -> Entran
         limits or {"nodes": settings.sims},
         settings.hang_seconds,
     )
+    anywhere = [_from_any_folder(word) for word in command]
+    return replace(seated, again=lambda _: _engine(name, anywhere, settings))
+
+
+def _from_any_folder(word: str) -> str:
+    is_path = (os.sep in word or word.endswith(SCRIPT_SUFFIXES)) and os.path.isfile(word)  # noqa: PTH113
+    return str(Path(word).absolute()) if is_path else word
 
 
 @functools.cache

@@ -45,9 +45,11 @@ def rungs_between(low: int, high: int) -> list[int]:
 class Ladder:
     """A link is what this release ships, or what the cache holds if that is more games."""
 
-    def __init__(self, stockfish: Stockfish, threads: int | None = None) -> None:
+    def __init__(
+        self, stockfish: Stockfish, threads: int | None = None, cluster: str | None = None
+    ) -> None:
         depth_for(stockfish, ORIGIN)
-        self.stockfish, self._threads = stockfish, threads
+        self.stockfish, self._threads, self._cluster = stockfish, threads, cluster
         self.rungs = rungs_between(*stockfish.range_of("UCI_Elo"))
         name = slug(stockfish.name)
         self._cache = Store(cache_folder() / "ladders" / f"{name}-{stockfish.sha256[:12]}")
@@ -98,9 +100,10 @@ class Ladder:
         note(f"Placing {self.stockfish.name} at UCI_Elo {rung}: {pairs} pairs against {neighbour}.")
         sides = anchor(self.stockfish, rung), anchor(self.stockfish, neighbour)
         settings = MatchSettings(pairs=pairs, seed=rung, threads=self._threads)
+        games = self._cache.local(f"{rung}.pgn")
         while True:
             try:
-                _, path = play_match(*sides, settings, self._cache.local(f"{rung}.pgn"))
+                _, path = play_match(*sides, settings, games, cluster=self._cluster)
                 break
             except BusyError:
                 # Another process is playing this very link, and its games will serve us too.

@@ -39,7 +39,8 @@ class MatchSettings(GameSettings):
         if self.elo0 >= self.elo1:
             raise ValueError(f"elo0 ({self.elo0:g}) must be below elo1 ({self.elo1:g}).")
         changed = self.model_dump(exclude_defaults=True)
-        if not self.sprt and (idle := changed.keys() & {"elo0", "elo1", "alpha", "beta"}):
+        of_a_test = {"elo0", "elo1", "alpha", "beta", "elo_model"}
+        if not self.sprt and (idle := changed.keys() & of_a_test):
             raise ValueError(f"{min(idle)} has no effect without a test. Add --sprt.")
         return self
 
@@ -51,14 +52,19 @@ class MatchSettings(GameSettings):
 
 
 def play_match(
-    a: Entrant, b: Entrant, settings: MatchSettings, pgn: Path | None = None, used_openings: int = 0
+    a: Entrant,
+    b: Entrant,
+    settings: MatchSettings,
+    pgn: Path | None = None,
+    used_openings: int = 0,
+    cluster: str | None = None,
 ) -> tuple[MatchResult, Path]:
     """Play what `pgn` lacks of the match, and give the result and the file that holds its games.
 
     It starts past the `used_openings` that earlier matches with this book and seed have played.
     """
     pairs = settings.pairs or (SPRT_PAIRS if settings.sprt else PAIRS)
-    pairing = Pairing(settings, 2 * pairs, used_openings)
+    pairing = Pairing(settings, 2 * pairs, used_openings, cluster)
     terms = {
         "Event": "delegate match",
         "SetupA": a.setup,

@@ -11,12 +11,11 @@ from pydantic import ConfigDict, Field
 
 from delegate.runtime.errors import EngineError
 from delegate.runtime.settings import Settings
-from engine._native.arena import Played
 from training.arena.documents import FORMAT
 from training.arena.entrants import Entrant
 from training.arena.openings import INITIAL, Opening, load_book
 from training.arena.pgn import GameFile, SavedGame, tag_value
-from training.arena.venue import Venue
+from training.arena.spread import Finished, Grounds
 
 GAMES_FOLDER = Path("games")
 
@@ -48,9 +47,15 @@ class GameSettings(Settings):
 
 
 class Pairing:
-    def __init__(self, settings: GameSettings, planned_games: int, used_openings: int = 0) -> None:
+    def __init__(
+        self,
+        settings: GameSettings,
+        planned_games: int,
+        used_openings: int = 0,
+        cluster: str | None = None,
+    ) -> None:
         self._settings = settings
-        self._venue = Venue(settings.threads, settings.max_plies, planned_games)
+        self._grounds = Grounds(cluster, settings.threads, settings.max_plies, planned_games)
         self.book = load_book(settings.book, settings.book_plies, settings.seed).after(
             used_openings
         )
@@ -69,11 +74,9 @@ class Pairing:
         rounds = [
             (pair, leg) for pair in range(pairs) for leg in (0, 1) if (pair, leg) not in saved
         ]
-        fixtures = [
-            (self.book[pair].game(), leg == 0, self._seed(pair, leg)) for pair, leg in rounds
-        ]
+        bookings = [(self.book[pair], leg == 0, self._seed(pair, leg)) for pair, leg in rounds]
         self._require_few(faults, file)
-        with closing(self._venue.play(a, b, fixtures)) as games:
+        with closing(self._grounds.play(a, b, bookings)) as games:
             for played in games:
                 pair, leg = rounds[played.fixture]
                 own = _tags(played, self.book[pair], pair, leg, (a, b))
@@ -109,7 +112,7 @@ def slug(text: str) -> str:
 
 
 def _tags(
-    played: Played, opening: Opening, pair: int, leg: int, sides: tuple[Entrant, Entrant]
+    played: Finished, opening: Opening, pair: int, leg: int, sides: tuple[Entrant, Entrant]
 ) -> dict[str, str]:
     a, b = sides
     names = (f"{a.name} (A)", f"{b.name} (B)") if a.name == b.name else (a.name, b.name)

@@ -1,10 +1,11 @@
-"""How many threads play, and how many games each holds, found by timing the match's first moves."""
+"""Where games are played, on how many threads and how many to each, found by timing some moves."""
 
 import math
 import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from delegate.runtime.output import counted, duration
 from engine._native.arena import Tournament
 
 WORTH_GROWING = 1.1
@@ -15,6 +16,8 @@ WORTH_SHRINKING = 0.7
 TRIAL_SECONDS = 0.2
 TRIAL_LIMIT_SECONDS = 3.0
 TRIAL_SAMPLES = 8
+TASK_SECONDS = 10
+"""Of a cluster's task. Each starts its outside engines anew, and a lost one is played again."""
 _POLL_SECONDS = 0.005
 
 
@@ -26,6 +29,44 @@ class Placement(NamedTuple):
     def __str__(self) -> str:
         threads = "1 thread" if self.threads == 1 else f"{self.threads} threads"
         return threads if self.width == 1 else f"{threads} of {self.width} batched games"
+
+
+class Offer(NamedTuple):
+    """A cluster, as it was timed."""
+
+    placement: Placement
+    speed: float
+    """Moves a second on one worker."""
+    workers: int
+    gpu: bool
+
+
+def compare(
+    own_speed: float, device: str | None, offer: Offer, games: int, plies: int
+) -> tuple[bool, str]:
+    """Whether a match of so many games and plies a game stays on its `device`, and the account.
+
+    Without a device it goes where it was sent, since this machine may be wanted for other work.
+    """
+    speed = offer.speed * min(offer.workers, games)
+    workers = counted(offer.workers, "GPU" if offer.gpu else "CPU worker")
+    there = f"{eta(games * plies, speed)} on the cluster's {workers}"
+    here = f"{eta(games * plies, own_speed)} on this machine" + f"'s {device}" * bool(device)
+    if device and own_speed >= speed:
+        return True, f"{here}, and {there}. They stay here, where it is faster."
+    slower = ", although this machine is faster" * (own_speed > speed / WORTH_SHRINKING)
+    return False, f"{there}, and {here}. They go to the cluster{slower}."
+
+
+def games_per_task(offer: Offer, games: int, plies: int) -> int:
+    """Enough to fill a worker's batches, and few enough that all workers finish together."""
+    full = offer.placement.threads * offer.placement.width
+    by_time = math.ceil(TASK_SECONDS * offer.speed / plies)
+    return max(full, min(max(by_time, 2 * full), math.ceil(games / (2 * offer.workers))))
+
+
+def eta(plies: int, speed: float | None) -> str:
+    return f"about {duration(plies / speed)}" if speed else "too slow to time"
 
 
 def candidates(threads: Sequence[int], widths: Sequence[int], games: int) -> list[Placement]:

@@ -52,11 +52,13 @@ class RateSettings(GameSettings):
         return f"{stockfish.name} {'ladder' if self.anchor is None else 'anchor'}: {origin}"
 
 
-def rate(player: Entrant, settings: RateSettings, pgn: Path | None = None) -> tuple[Rating, Path]:
+def rate(
+    player: Entrant, settings: RateSettings, pgn: Path | None = None, cluster: str | None = None
+) -> tuple[Rating, Path]:
     """Play what `pgn` lacks of the rating, and give it and the file that holds its games."""
     stockfish = stockfish_at(settings.stockfish)
     budget = settings.games or (GAMES_FOR_PRECISION if settings.precision else GAMES)
-    pairing, next_anchor = Pairing(settings, budget), _chooser(settings)
+    pairing, next_anchor = Pairing(settings, budget, cluster=cluster), _chooser(settings, cluster)
     terms = {
         "Event": "delegate rate",
         "SetupA": player.setup,
@@ -114,10 +116,10 @@ def steer(
     return nearest
 
 
-def _chooser(settings: RateSettings) -> Callable[[Games], Anchor]:
+def _chooser(settings: RateSettings, cluster: str | None) -> Callable[[Games], Anchor]:
     if (label := settings.anchor) is not None:
         return lambda _: Anchor(label, label, ())
-    ladder = Ladder(stockfish_at(settings.stockfish), settings.threads)
+    ladder = Ladder(stockfish_at(settings.stockfish), settings.threads, cluster)
     rungs = [rung for rung in ladder.rungs if rung <= settings.highest_rung]
     if settings.rung is not None:
         ladder.chain(settings.rung)

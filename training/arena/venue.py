@@ -1,15 +1,16 @@
 """Plays fixtures on this machine, placed by measurement and with their time estimated."""
 
 import functools
+import time
 from collections.abc import Generator, Iterator, Sequence
 from datetime import timedelta
 from itertools import islice
 
-from delegate.runtime.output import duration, note
+from delegate.runtime.output import note
 from engine._native.arena import Outside, Played, Tournament, usable_cores
 from engine.rules import Game
 from training.arena.entrants import Entrant
-from training.arena.placement import Placement, candidates, choose, time_trial
+from training.arena.placement import Placement, candidates, choose, eta, time_trial
 
 Fixture = tuple[Game, bool, int]
 """The opening, whether side A has White, and a seed."""
@@ -31,22 +32,42 @@ class Venue:
         self._threads, self._max_plies, self._planned_games = threads, max_plies, planned_games
         self._chosen: dict[tuple[Placement, ...], Placement] = {}
 
-    def play(self, a: Entrant, b: Entrant, fixtures: Sequence[Fixture]) -> Generator[Played]:
-        """The games, as they finish. Closing the iterator abandons the rest."""
+    def play(
+        self,
+        a: Entrant,
+        b: Entrant,
+        fixtures: Sequence[Fixture],
+        placement: Placement | None = None,
+    ) -> Generator[Played]:
+        """The games, as they finish. Closing the iterator abandons the rest.
+
+        A `placement` that was measured before is taken as it is.
+        """
         if not fixtures:
             return
-        rising = tuple(self._candidates(a, b, len(fixtures)))
+        rising = (placement,) if placement else tuple(self.candidates(a, b, len(fixtures)))
         tournament = Tournament((a.native, b.native), fixtures, self._max_plies, rising[-1].width)
         try:
-            placement = self._chosen.get(rising) or self._measure(
-                tournament, rising, (a, b), len(fixtures)
-            )
+            placement = placement or self._chosen.get(rising)
+            placement = placement or self._measure(tournament, rising, (a, b), len(fixtures))
             tournament.place(*placement)
             yield from islice(_finished_games(tournament), len(fixtures))
         finally:
             tournament.stop()
 
-    def _candidates(self, a: Entrant, b: Entrant, games: int) -> list[Placement]:
+    def trial(
+        self, a: Entrant, b: Entrant, sample: Sequence[Fixture], games: int
+    ) -> tuple[Placement, float]:
+        """The best placement for so many games, and its moves a second. No game is kept."""
+        rising, began = self.candidates(a, b, games), time.monotonic()
+        tournament = Tournament((a.native, b.native), sample, self._max_plies, rising[-1].width)
+        try:
+            placement, speed = _climb(tournament, rising, (a, b), len(sample))
+            return placement, speed or _moves_made(tournament, (a, b)) / (time.monotonic() - began)
+        finally:
+            tournament.stop()
+
+    def candidates(self, a: Entrant, b: Entrant, games: int) -> list[Placement]:
         threads = self._threads or max(usable_cores() // max(a.cores, b.cores), 1)
         devices = {side.device for side in (a, b)} - {None}
         if not devices:
@@ -66,15 +87,20 @@ class Venue:
         sides: tuple[Entrant, Entrant],
         games: int,
     ) -> Placement:
-        moves_made = functools.partial(_moves_made, tournament, sides)
-        placement, speed = choose(rising, lambda p: time_trial(tournament, p, games, moves_made))
+        placement, speed = _climb(tournament, rising, sides, games)
         if not self._chosen and tournament.running:
             plies = self._planned_games * min(TYPICAL_PLIES, self._max_plies)
-            time = f"about {duration(plies / speed)}" if speed else "too slow to time"
-            note(f"Playing on {placement}: {time} for {self._planned_games:,} games.")
+            note(f"Playing on {placement}: {eta(plies, speed)} for {self._planned_games:,} games.")
         if speed:
             self._chosen[rising] = placement
         return placement
+
+
+def _climb(
+    tournament: Tournament, rising: Sequence[Placement], sides: tuple[Entrant, Entrant], games: int
+) -> tuple[Placement, float | None]:
+    moves_made = functools.partial(_moves_made, tournament, sides)
+    return choose(rising, lambda placement: time_trial(tournament, placement, games, moves_made))
 
 
 def _finished_games(tournament: Tournament) -> Iterator[Played]:

@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from delegate.cluster.pool import ClusterFlag
 from delegate.runtime.output import JsonFlag, note, show, show_json
 from delegate.runtime.settings import with_flags
 from training.arena.entrants import SideSettings, enter, idle_settings
@@ -36,6 +37,7 @@ def match(
         list[str] | None, typer.Option(metavar="KEY=VALUE", help="A search setting for B alone.")
     ] = None,
     pgn: PgnFlag = None,
+    cluster: ClusterFlag = None,
     json: JsonFlag = False,
 ) -> None:
     """Play pairs of games with colours swapped, and give A's lead over B in Elo."""
@@ -44,7 +46,7 @@ def match(
     second = enter(player_b, sides[1], settings.stockfish)
     for text, side in zip((player_a, player_b), sides, strict=True):
         warn_of_idle(text, [key for key, value in side if value != getattr(both, key)])
-    result, path = play_match(first, second, settings, pgn)
+    result, path = play_match(first, second, settings, pgn, cluster=cluster)
     report(result, path, None if json else match_text(result, path))
 
 
@@ -56,10 +58,19 @@ def warn_of_idle(player: str, keys: Iterable[str]) -> None:
 def report(result: MatchResult | Rating, pgn: Path, text: str | None) -> None:
     """Print `text`, or else JSON. Games that were all forfeited are a failure."""
     if text is None:
-        show_json({**asdict(result), "pgn": str(pgn)})
+        show_json({**_measured(result), "pgn": str(pgn)})
         for warning in result.warnings:
             note(f"warning: {warning}")
     else:
         show(text)
     if not result.counted_pairs:
         raise typer.Exit(1)
+
+
+def _measured(result: MatchResult | Rating) -> dict[str, Any]:
+    """Where no pair counted, the estimates are only the middle of all that is possible."""
+    facts = asdict(result)
+    if not result.counted_pairs:
+        for estimate in [facts, *facts.get("anchors", [])]:
+            estimate |= dict.fromkeys(estimate.keys() & {"elo", "interval", "los"})
+    return facts

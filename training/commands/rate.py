@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from delegate.cluster.pool import ClusterFlag
 from delegate.runtime.errors import InputError
 from delegate.runtime.output import JsonFlag, show, show_json, table
 from delegate.runtime.settings import with_flags
@@ -33,25 +34,28 @@ def rate(
             "with --games too, until each link on the way has so many games.",
         ),
     ] = False,
+    cluster: ClusterFlag = None,
     json: JsonFlag = False,
 ) -> None:
     """Rate a player on the scale where Stockfish at UCI_Elo 1800 and depth 8 is 1800."""
     if ladder == (player is not None):
         raise InputError(f"Name a PLAYER ({FORMS}), or give --ladder without one.")
+    if suite.puzzles and cluster is not None:
+        raise InputError("Puzzles are solved on this machine. Leave out --cluster.")
     if player is None:
-        _show_ladder(settings, json)
+        _show_ladder(settings, cluster, json)
         return
     entrant = enter(player, side, settings.stockfish)
     warn_of_idle(player, side.model_dump(exclude_defaults=True))
     if suite.puzzles:
         _show_puzzles(solve(entrant, suite.puzzles, suite.max_puzzles, settings.threads), json)
         return
-    rating, path = stage.rate(entrant, settings, pgn)
+    rating, path = stage.rate(entrant, settings, pgn, cluster)
     report(rating, path, None if json else rating_text(rating, path))
 
 
-def _show_ladder(settings: stage.RateSettings, json: bool) -> None:
-    ladder = Ladder(stockfish_at(settings.stockfish), settings.threads)
+def _show_ladder(settings: stage.RateSettings, cluster: str | None, json: bool) -> None:
+    ladder = Ladder(stockfish_at(settings.stockfish), settings.threads, cluster)
     if settings.rung is not None:
         ladder.chain(settings.rung, settings.games and settings.games // 2)
     measured = ladder.measurements()

@@ -47,6 +47,10 @@ class Store:
     def __str__(self) -> str:
         return self._name
 
+    def __reduce__(self) -> tuple[type["Store"], tuple[str]]:
+        """Another process gets the place alone, and reaches it with keys of its own."""
+        return Store, (self.location,)
+
     def __truediv__(self, folder: str) -> "Store":
         inner = Store(self.name_of(folder))
         inner._parent = self

@@ -157,6 +157,11 @@ def test_an_engine_that_always_fails_gives_no_result(player, faulty, delegate):
     assert done.returncode == 1
     assert "unknown" in done.stdout and "superiority" not in done.stdout
 
+    done = delegate("match", faulty("crash"), "material", "--pairs", 1, "--json")
+    result = json.loads(done.stdout)
+    assert (done.returncode, result["games"]) == (1, 2)
+    assert result["elo"] is result["interval"] is result["los"] is None
+
 
 def test_an_edited_script_is_another_engine(player):
     script = Path("engine.py")
@@ -180,6 +185,7 @@ def test_a_setting_that_does_nothing_for_its_side_is_pointed_out(delegate):
         ("material stockfish:1800 --option Hush=3", "Hush"),
         ("material material --a simms=4", "did you mean `sims`"),
         ("material material --elo1 30", "Add --sprt"),
+        ("material material --elo-model logistic", "Add --sprt"),
         ("material material --pgn .", "not a file"),
     ],
 )

@@ -1,4 +1,4 @@
-from training.arena.placement import Placement, candidates, choose
+from training.arena.placement import Offer, Placement, candidates, choose, compare, games_per_task
 
 WIDTHS = [Placement(2, width) for width in (1, 4, 16, 64)]
 
@@ -23,3 +23,29 @@ def test_what_cannot_be_timed_is_not_held_against_a_placement():
 def test_a_short_match_is_spread_over_the_threads():
     assert candidates([2], [1, 16, 64], games=20) == [(2, 1), (2, 10)]
     assert candidates([1, 64], [1], games=6) == [(1, 1), (6, 1)]
+
+
+FOURTEEN_CPUS = Offer(Placement(1, 8), speed=0.5, workers=14, gpu=False)
+
+
+def test_a_match_stays_on_a_device_that_beats_all_the_cpu_workers():
+    assert compare(17.8, "cuda", FOURTEEN_CPUS, games=400, plies=120) == (
+        True,
+        "about 44m57s on this machine's cuda, and about 1h54m on the cluster's 14 CPU workers. "
+        "They stay here, where it is faster.",
+    )
+    assert not compare(17.8, "cuda", FOURTEEN_CPUS._replace(workers=40), 400, 120)[0]
+    # Workers for which there is no game add nothing.
+    assert compare(17.8, "cuda", FOURTEEN_CPUS._replace(workers=40), 20, 120)[0]
+
+
+def test_a_match_without_a_device_goes_where_it_was_sent_and_says_if_that_is_slower():
+    stays, account = compare(17.8, None, FOURTEEN_CPUS, games=400, plies=120)
+    assert not stays and account.endswith("although this machine is faster.")
+
+
+def test_a_task_fills_a_workers_batch_and_leaves_games_for_the_others():
+    assert games_per_task(FOURTEEN_CPUS, games=4000, plies=120) == 16
+    quick = Offer(Placement(1, 1), speed=1200, workers=2, gpu=False)
+    assert games_per_task(quick, games=4000, plies=120) == 100
+    assert games_per_task(quick, games=12, plies=120) == 3
