@@ -1,3 +1,5 @@
+import re
+
 from training.arena.placement import Offer, Placement, candidates, choose, compare, games_per_task
 
 WIDTHS = [Placement(2, width) for width in (1, 4, 16, 64)]
@@ -49,3 +51,14 @@ def test_a_task_fills_a_workers_batch_and_leaves_games_for_the_others():
     quick = Offer(Placement(1, 1), speed=1200, workers=2, gpu=False)
     assert games_per_task(quick, games=4000, plies=120) == 100
     assert games_per_task(quick, games=12, plies=120) == 3
+
+
+def test_a_long_match_first_says_where_it_plays_and_how_long_it_takes(start, save_checkpoint):
+    save_checkpoint("run", 1, "resnet-1x4")
+    match = start("match run material --sims 4 --pairs 5000 --threads 1")
+
+    said = next(line for line in match.stderr if line.startswith("Playing on"))
+
+    placed = r"Playing on 1 thread( of \d+ batched games)?"
+    assert re.fullmatch(rf"{placed}: (about \w+|too slow to time) for 10,000 games.\n", said)
+    assert match.poll() is None

@@ -1,5 +1,8 @@
 import json
 import random
+import subprocess
+import sys
+import zipfile
 
 import chess
 import numpy as np
@@ -132,3 +135,27 @@ def test_the_command_imports_and_names_a_truncated_file(arrays, data_command, tm
     (tmp_path / "b.npz").write_bytes((tmp_path / "a.npz").read_bytes()[:-1000])
     failed = data_command("import", "b.npz", "--out", "b")
     assert (failed.returncode, "error: b.npz is truncated" in failed.stderr) == (2, True)
+
+
+def test_a_file_larger_than_the_bound_on_memory_is_imported_within_it(arrays, tmp_path):
+    most, copies = 200e6, 50
+    assert copies * arrays["states"].nbytes > most
+    with zipfile.ZipFile(tmp_path / "big.npz", "w") as archive:
+        for key, array in arrays.items():
+            with archive.open(f"{key}.npy", "w") as file:
+                header = np.lib.format.header_data_from_array_1_0(array)
+                header["shape"] = (copies * len(array), *array.shape[1:])
+                np.lib.format.write_array_header_1_0(file, header)
+                for _ in range(copies):
+                    file.write(array.tobytes())
+    # A child's peak starts from its parent's, so a small process stands between.
+    measure = (
+        "import resource, subprocess, sys; subprocess.check_call(sys.argv[1:]); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    command = [sys.executable, "-m", "delegate", "data", "import", "big.npz", "--out", "data"]
+    said = subprocess.check_output([sys.executable, "-c", measure, *command], cwd=tmp_path)
+    (tmp_path / "big.npz").unlink()
+
+    assert f"of {GAMES} games".encode() in said
+    assert int(said.split()[-1]) * (1 if sys.platform == "darwin" else 1024) < most
