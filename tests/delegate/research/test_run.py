@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -229,3 +230,14 @@ def test_text_from_a_definition_stays_text_in_the_report(lab):
     lab.edit('"Sugar against none"', r'"<img src=x> | [a](b) \u001b[31m{{ 7 * 7 }}"')
     lab("study register cake")
     assert lab.report.startswith(r"# \<img src=x> \| [a]\(b) {{ 7 \* 7 }}")
+
+
+def test_the_stored_sample_of_a_step_is_taken_for_its_result(lab):
+    sample = Path(__file__).parents[2] / "fixtures/step/done.json"
+    lab.hook('[ "$DELEGATE_SEED" != 3 ] || exit 1')
+    lab("study run cake", code=1)
+    for log in lab.root.glob(".git/delegate/store/steps/*/stdout.log"):
+        shutil.copy(sample, log.parent)
+
+    lab("study run cake")
+    assert lab.records[-1]["steps"]["bake"]["metrics"] == {"score": 13.3}

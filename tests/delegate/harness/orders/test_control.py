@@ -1,5 +1,7 @@
 """Continuing a run. Its resumes are spent in advance here, so that no agent is started."""
 
+from pathlib import Path
+
 import pytest
 
 from delegate.harness.config import load_config
@@ -77,3 +79,11 @@ def test_what_init_writes_is_a_valid_config_and_brief(project):
 
     assert load_config(project.root).checks == ["cargo test"]
     assert load_brief(project.root / "briefs/example.md").terms.scope == ["README.md"]
+
+
+def test_a_clone_knows_a_landing_by_the_stored_sample_of_a_summary(project):
+    sample = Path(__file__).parents[3] / "fixtures/summary/job.md"
+    assert not preflight.landed(project.repository, "job")
+
+    project.commit({"summaries/job.md": sample.read_text()})
+    assert preflight.landed(project.repository, "job") == "summaries/job.md"
