@@ -17,6 +17,8 @@ from training.arena.ledger import Ledger, held
 from training.data.dataset import Dataset
 from training.data.info import info
 from training.networks.runs import open_checkpoint
+from training.selfplay import ledger as selfplay
+from training.selfplay.text import history_text
 
 from project import Project
 
@@ -116,3 +118,13 @@ def test_a_lease(fuzz_file, stored):
 
     folder = stored("lease")
     fuzz_file(folder / "job/000000001.json", read, 60)
+
+
+@pytest.mark.parametrize("name", ["selfplay.json", "rounds/*/round.json", "rounds/*/rating.json"])
+def test_a_selfplay_folder(fuzz_file, stored, name):
+    def read():
+        ledger = selfplay.Ledger(Store(folder))
+        return ledger.plan(), history_text([ledger.round(1)], [ledger.rated(0)])
+
+    folder = stored("selfplay/v1")
+    fuzz_file(next(folder.glob(name)), read, 50)

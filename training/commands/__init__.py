@@ -10,6 +10,7 @@ COMMANDS = [
         ("match", "match:match", "Play two players against each other."),
         ("rate", "rate:rate", "Rate a player against the Stockfish ladder."),
         ("autoeval", "autoeval:autoeval", "Rate every checkpoint of a run."),
+        ("selfplay", "selfplay:selfplay", "Improve a network by gated self-play."),
         ("uci", "uci:uci", "Run a player as a UCI engine."),
         ("bench", "bench:bench", "Measure the engine's speed."),
     ]

@@ -16,6 +16,7 @@ KINDS = [
         ("loss", "networks", "Loss", _TRAINING),
         ("match", "games", "Match", _ALL),
         ("rate", "games", "Rate", _ALL),
+        ("selfplay", "selfplay", "Selfplay", _ALL),
         ("bench", "bench", "Bench", _ALL),
     ]
 ]

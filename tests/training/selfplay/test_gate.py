@@ -1,0 +1,45 @@
+import math
+import runpy
+from pathlib import Path
+
+import pytest
+
+from delegate.runtime.store import Store
+from training.arena import pgn
+from training.arena.entrants import SideSettings, enter
+from training.selfplay.gate import PGN, play_gate, promotes
+
+simulate = runpy.run_path(str(Path(__file__).parents[3] / "benchmarks/gate.py"))["simulate"]
+sizes = pytest.mark.parametrize("trials", [150, pytest.param(2000, marks=pytest.mark.soak)])
+
+
+@sizes
+def test_an_equal_candidate_is_promoted_one_time_in_twenty(trials):
+    share, _ = simulate(lead=0, draws=0, trials=trials)
+    assert share <= 0.05 + 2 * math.sqrt(0.05 * 0.95 / trials)
+
+
+@sizes
+def test_one_that_is_40_elo_stronger_is_promoted_nine_times_in_ten(trials):
+    share, _ = simulate(lead=40, draws=0, trials=trials)
+    assert share >= 0.9
+
+
+@pytest.mark.parametrize(
+    ("sims", "cap", "accepted"), [((40, 1), 200, "H1"), ((1, 40), 200, "H0"), ((40, 1), 6, None)]
+)
+def test_only_the_test_promotes_and_the_cap_never_does(tiny, sims, cap, accepted):
+    candidate, champion = (enter("material", SideSettings(sims=each)) for each in sims)
+    settings = tiny(gate_games=cap, max_plies=300)
+    gate = play_gate(Store("gate"), candidate, champion, settings, 0, None)
+    assert (gate.sprt.accepted, promotes(gate.sprt)) == (accepted, accepted == "H1")
+    assert gate.games < cap if accepted else gate.games == cap and gate.score > 0.55
+
+
+def test_gates_share_no_opening_and_play_without_noise(run):
+    outcome = run(rounds=3, gate_sims=5, max_plies=1)
+    games = [g for n in (1, 2, 3) for g in pgn.read(Path(f"out/rounds/000{n}/gate/{PGN}"))]
+    openings = {tuple(game.movetext.split()[:-3]) for game in games if game.round[1] == 0}
+    assert len(games) == 12 and len(openings) == 6
+    setup = outcome.rounds[0].gate.a.setup
+    assert "sims=5 " in setup and "noise" not in setup and "temperature" not in setup

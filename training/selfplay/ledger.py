@@ -1,0 +1,126 @@
+"""What a self-play folder holds. Work is what the settings ask for, minus what is found here.
+
+The champions lie where a run keeps its checkpoints, numbered by the round that they won, so the
+folder is a PLAYER like any run.
+"""
+
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from delegate.runtime.errors import InputError
+from delegate.runtime.store import Store
+from training.arena.documents import Document, parse
+from training.arena.rating import Rating
+from training.arena.standing import MatchResult
+from training.data import manifest
+from training.networks.checkpoint import Checkpoint
+from training.networks.runs import RUN, checkpoint_key, open_checkpoint, saved_steps
+
+PLAN = "selfplay.json"
+
+
+class Plan(Document):
+    """All that must stay as it is for the rounds to be of one experiment."""
+
+    terms: dict[str, Any]
+
+
+class Round(Document):
+    """Written last: a round without it is under way."""
+
+    round: int
+    champion: int
+    """Who played its games and defended its gate: the round that it won, or 0 for the first."""
+    games: int
+    positions: int
+    window_positions: int
+    """What the candidate learnt from, the teacher's included."""
+    teacher_positions: int
+    candidate: str
+    """The hash of its weights."""
+    promoted: bool
+    gate: MatchResult
+
+
+class Rated(Document):
+    champion: int
+    rating: Rating
+
+
+D = TypeVar("D", bound=Document)
+
+
+class Ledger:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+
+    def begin(self, plan: Plan, first: Checkpoint) -> None:
+        """Start the folder, or make sure that it was started with the same plan."""
+        if saved := self.plan():
+            _require_unchanged(self.store, saved.terms, plan.terms)
+        elif self._is_foreign(first):
+            raise InputError(
+                f"{self.store} holds a run or a dataset. Name a new folder with --out."
+            )
+        else:
+            self.store.write(PLAN, plan.to_json())
+        if not self.store.exists(checkpoint_key(0)):
+            self.crown(0, first)
+
+    def place(self, round: int, part: str) -> Store:
+        return self.store / _key(round, part)
+
+    def champion(self, round: int) -> str:
+        """The file of the champion that this round made."""
+        return self.store.name_of(checkpoint_key(round))
+
+    def crown(self, round: int, winner: Checkpoint) -> None:
+        """Only the weights and their origin are kept, as no training resumes from a champion."""
+        origin = {key: value for key, value in winner.training.items() if key != "state"}
+        bare = replace(
+            winner, step=round, epoch=None, positions=None, training=origin, optimizer={}
+        )
+        self.store.write(checkpoint_key(round), bare.to_bytes())
+
+    def plan(self) -> Plan | None:
+        return self._read(Plan, PLAN)
+
+    def round(self, round: int) -> Round | None:
+        return self._read(Round, _key(round, "round.json"))
+
+    def rated(self, champion: int) -> Rated | None:
+        return self._read(Rated, _key(champion, "rating.json"))
+
+    def record_round(self, round: Round) -> None:
+        self.store.write(_key(round.round, "round.json"), round.to_json())
+
+    def record_rating(self, rated: Rated) -> None:
+        self.store.write(_key(rated.champion, "rating.json"), rated.to_json())
+
+    def _read(self, kind: type[D], key: str) -> D | None:
+        content = self.store.read(key)
+        return None if content is None else parse(kind, content, self.store.name_of(key))
+
+    def _is_foreign(self, first: Checkpoint) -> bool:
+        if self.store.exists(RUN) or self.store.exists(manifest.KEY):
+            return True
+        steps = saved_steps(self.store)
+        return bool(steps) and (
+            steps[0] != 0 or open_checkpoint(self.champion(0)).digest != first.digest
+        )
+
+
+def _key(round: int, part: str) -> str:
+    return f"rounds/{round:04}/{part}"
+
+
+def _require_unchanged(store: Store, was: dict[str, Any], now: dict[str, Any]) -> None:
+    # A setting that only one of two releases knows is no change by the user.
+    changed = [key for key in was if key in now and was[key] != now[key]]
+    if changed:
+        changes = (f"  {key}: was {was[key]}, now {now[key]}" for key in changed)
+        raise InputError(
+            "\n".join([f"{store} was started with other settings:", *changes])
+            + "\nRepeat them to go on, or name a new folder with --out "
+            f"(`delegate selfplay {store}` starts it from this one's champion)."
+        )
