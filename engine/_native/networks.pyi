@@ -11,6 +11,7 @@ _Rows: TypeAlias = NDArray[np.int16]
 PLANES: int
 MOVES: int
 INPUTS: int
+PLACEMENTS: int
 MOVE_ROWS: int
 HEAD: int
 BLOCK: int

@@ -5,13 +5,14 @@ import re
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-from engine._native.networks import HEAD, INPUTS, MOVE_ROWS, MOVES, PLANES
+from engine._native.networks import HEAD, INPUTS, MOVE_ROWS, MOVES, PLACEMENTS, PLANES
 
 Shapes = dict[str, tuple[int, ...]]
 
 POLICY_WIDTH = 32
-STATES, PIECES, SQUARES = INPUTS // (12 * 64), 12, 64
-"""A sparse input is a piece on a square, in one of four states of attack and defence."""
+STATES, PIECES, SQUARES = PLACEMENTS // (12 * 64), 12, 64
+"""A placement is a piece on a square, in one of four states of attack and defence."""
+TRAIT_ROWS = INPUTS - PLACEMENTS
 
 MAX_WIDTH, MAX_BLOCKS, MAX_FILTERS = 4096, 128, 1024
 
@@ -31,6 +32,7 @@ class Sparse:
             shapes[f"{layer}.by_square"] = (1, PIECES, SQUARES, width)
             shapes[f"{layer}.by_state"] = (STATES, PIECES, 1, width)
             shapes[f"{layer}.difference"] = (STATES, PIECES, SQUARES, width)
+            shapes[f"{layer}.traits"] = (TRAIT_ROWS, width)
             shapes[f"{layer}.bias"] = (width,)
         return shapes | {
             "skip": (self.width,),

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from delegate.runtime.errors import FormatError, InputError
 from training.networks.architecture import Architecture, architecture_named
+from training.networks.migration import from_version_1
 
-VERSION = 1
+VERSION = 2
 METADATA_KEY = "delegate"
 OPTIMIZER = "optimizer/"
 
@@ -90,8 +91,11 @@ def read_checkpoint(path: Path, source: str) -> Checkpoint:
         if description.pop("sha256") != _sha256(json.dumps(description), tensors):
             raise damaged("its checksum is wrong")
         optimizer = [name for name in tensors if name.startswith(OPTIMIZER)]
+        architecture = architecture_named(description["network"])
+        if description["version"] == 1:
+            tensors = from_version_1(architecture, tensors)
         return Checkpoint(
-            architecture_named(description["network"]),
+            architecture,
             optimizer={name.removeprefix(OPTIMIZER): tensors.pop(name) for name in optimizer},
             weights=tensors,
             source=source,

@@ -2,6 +2,8 @@
 
 import functools
 
+import numpy as np
+
 from delegate.runtime.errors import InputError
 from engine._native.networks import sparse_evaluator
 from engine.search import Network
@@ -36,9 +38,10 @@ def load(checkpoint: Checkpoint, device: str = "cpu", int8: bool = False) -> Net
 def _whole_tables(weights: Tensors) -> Tensors:
     whole = dict(weights)
     for side in ("value", "policy"):
-        difference, by_square, by_state, whole[f"{side}_bias"] = (
+        difference, by_square, by_state, traits, whole[f"{side}_bias"] = (
             whole.pop(f"{side}_inputs.{part}")
-            for part in ("difference", "by_square", "by_state", "bias")
+            for part in ("difference", "by_square", "by_state", "traits", "bias")
         )
-        whole[f"{side}_table"] = difference + by_square + by_state
+        placements = (difference + by_square + by_state).reshape(-1, traits.shape[1])
+        whole[f"{side}_table"] = np.vstack([placements, traits])
     return whole

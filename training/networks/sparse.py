@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from engine._native.networks import HEAD, MOVE_ROWS
-from training.networks.architecture import PIECES, POLICY_WIDTH, SQUARES, STATES, Sparse
+from training.networks.architecture import PIECES, POLICY_WIDTH, SQUARES, STATES, TRAIT_ROWS, Sparse
 from training.networks.rows import activate, move_logits, project, sum_rows
 
 
@@ -14,19 +14,20 @@ def _weights(*shape: int) -> nn.Parameter:
 
 
 class InputLayer(nn.Module):
-    """One row per input, learnt in three parts so that rare inputs borrow from common ones."""
+    """One row per input. A placement is learnt in parts, so that rare ones borrow from others."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
         self.by_square = _weights(1, PIECES, SQUARES, width)
         self.by_state = _weights(STATES, PIECES, 1, width)
         self.difference = _weights(STATES, PIECES, SQUARES, width)
+        self.traits = _weights(TRAIT_ROWS, width)
         self.bias = _weights(width)
 
     def forward(self, inputs: Tensor) -> Tensor:
         """The sums of rows. The bias is left to the next layer, which adds it as it reads them."""
         table = (self.difference + self.by_square).add_(self.by_state)
-        return sum_rows(table.flatten(0, 2), inputs)
+        return sum_rows(torch.vstack([table.flatten(0, 2), self.traits]), inputs)
 
 
 class SparseNetwork(nn.Module):
@@ -41,12 +42,12 @@ class SparseNetwork(nn.Module):
         self.move_table = _weights(MOVE_ROWS, POLICY_WIDTH)
 
     def value(self, inputs: Tensor) -> Tensor:
-        """[B, 32] row numbers to [B] values between -1 and 1."""
+        """[B, 64] row numbers to [B] values between -1 and 1."""
         weights = torch.vstack([self.head.T, self.skip, self.value_inputs.bias])
         head, skipped = torch.split(project(self.value_inputs(inputs), weights), HEAD, dim=1)
         return torch.tanh((head + self.head_bias).relu() @ self.output + skipped.flatten())
 
     def policy(self, inputs: Tensor, moves: Tensor) -> Tensor:
-        """[B, 32] row numbers and [B, M, 3] of them to [B, M] logits, -inf for padding."""
+        """[B, 64] row numbers and [B, M, 3] of them to [B, M] logits, -inf for padding."""
         hidden = activate(self.policy_inputs(inputs) + self.policy_inputs.bias)
         return move_logits(hidden, self.move_table, moves)

@@ -7,7 +7,13 @@ import numpy as np
 from training.networks.architecture import architecture_named
 from training.networks.checkpoint import Checkpoint
 
-CONSTANTS = {"difference": 0.0, "by_state": 0.0, "running_mean": 0.0, "running_var": 1.0}
+CONSTANTS = {
+    "difference": 0.0,
+    "by_state": 0.0,
+    "traits": 0.0,
+    "running_mean": 0.0,
+    "running_var": 1.0,
+}
 SPREADS = {"by_square": 0.05, "skip": 0.02, "head": 0.1, "output": 0.1, "move_table": 0.02}
 """Standard deviations. Some 28 rows of `by_square` are summed, and must stay inside 0 to 1."""
 SPARSE_BIAS = 0.3

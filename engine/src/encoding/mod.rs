@@ -1,9 +1,10 @@
 //! How positions and moves are shown to a network. Training and search both call these.
 
+pub mod exchange;
 pub mod planes;
 pub mod sparse;
 
-mod exchange;
+mod traits;
 
 use shakmaty::{Move, Square};
 

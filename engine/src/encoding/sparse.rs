@@ -1,15 +1,20 @@
-//! The sparse networks' encoding: a position is a row number per piece, and a move is three more.
+//! The sparse networks' encoding: a position is two row numbers a piece, and a move is three more.
 //!
 //! Squares are seen from the mover's side, mirrored so that the mover's king is on files a to d.
 //! Trained weights depend on every number here: a change needs a new checkpoint version.
 
 use shakmaty::{Bitboard, Board, Chess, Color, Move, Position, Role, Square, attacks};
 
+use super::traits::{Reach, TRAITS, bit};
 use super::{exchange, travel};
 
+/// The first rows say where a piece stands:
 /// (attacked by the opponent + 2 × by the mover) × 768 + (the mover's six roles first) × 64 + square.
-pub const INPUTS: usize = 4 * 12 * 64;
-pub const MAX_INPUTS: usize = 32;
+pub const PLACEMENTS: usize = 4 * 12 * 64;
+/// The others say what it does there: (the mover's six roles first) × 64 + its traits.
+pub const INPUTS: usize = PLACEMENTS + 12 * TRAITS;
+pub const MAX_PIECES: usize = 32;
+pub const MAX_INPUTS: usize = 2 * MAX_PIECES;
 /// Pads a list of row numbers.
 pub const NONE: i16 = -1;
 
@@ -21,10 +26,12 @@ const THREATS: usize = 3;
 const VICTIMS: usize = 6;
 /// The target square is unattacked, or the exchange there wins, breaks even or loses.
 const RISKS: usize = 4;
+/// From its target a piece menaces nothing, one piece, the queen, or several.
+const MENACES: usize = 4;
 
 const FIRST_ORIGIN_ROW: usize = KINDS * 64;
 const FIRST_TACTIC_ROW: usize = FIRST_ORIGIN_ROW + KINDS * THREATS * 64;
-pub const MOVE_ROWS: usize = FIRST_TACTIC_ROW + KINDS * VICTIMS * RISKS * 2;
+pub const MOVE_ROWS: usize = FIRST_TACTIC_ROW + MENACES * KINDS * VICTIMS * RISKS * 2;
 
 /// A position as its mover sees it, with the attack maps that inputs and moves both need.
 pub struct View<'a> {
@@ -32,6 +39,7 @@ pub struct View<'a> {
     us: Color,
     /// Turns a square of the board into the square that the network sees, by exclusive or.
     flip: usize,
+    reach: Reach<'a>,
     attacked: Bitboard,
     defended: Bitboard,
 }
@@ -43,32 +51,36 @@ impl<'a> View<'a> {
         let king_on_the_right = board
             .king_of(us)
             .is_some_and(|king| king.to_usize() & 4 != 0);
+        let reach = Reach::new(board);
         View {
             board,
             us,
             flip: us.fold_wb(0, 56) | if king_on_the_right { 7 } else { 0 },
-            attacked: attacks_by(board, !us),
-            defended: attacks_by(board, us),
+            attacked: reach.of(!us).any,
+            defended: reach.of(us).any,
+            reach,
         }
     }
 
-    /// One row number per piece, in order of square, padded with [`NONE`].
+    /// Each piece's placement and then its traits, padded with [`NONE`].
     #[inline(always)]
     pub fn inputs(&self) -> [i16; MAX_INPUTS] {
-        let board = self.board;
-        // The binary digits of each square's role, from pawn = 0 to king = 5, so that no branch
-        // depends on the piece.
-        let ones = board.knights() | board.rooks() | board.kings();
-        let twos = board.bishops() | board.rooks();
-        let fours = board.queens() | board.kings();
-        let theirs = board.by_color(!self.us);
-
         let mut inputs = [NONE; MAX_INPUTS];
-        for (input, square) in inputs.iter_mut().zip(board.occupied()) {
-            let bit = |squares: Bitboard| (squares.0 >> square.to_usize() & 1) as usize;
-            let state = bit(self.attacked) + 2 * bit(self.defended);
-            let piece = bit(ones) + 2 * bit(twos) + 4 * bit(fours) + 6 * bit(theirs);
-            *input = ((state * 12 + piece) * 64 + self.seen(square)) as i16;
+        let mut places = inputs.as_chunks_mut::<2>().0.iter_mut();
+        for (side, first_piece) in [(self.us, 0), (!self.us, 6)] {
+            self.reach.traits(
+                side,
+                #[inline(always)]
+                |square, role, traits| {
+                    let state = bit(self.attacked, square) + 2 * bit(self.defended, square);
+                    let piece = first_piece + role as usize - 1;
+                    let placement = (state * 12 + piece) * 64 + self.seen(square);
+                    if let Some(place) = places.next() {
+                        *place =
+                            [placement, PLACEMENTS + piece * TRAITS + traits].map(|n| n as i16);
+                    }
+                },
+            );
         }
         inputs
     }
@@ -94,10 +106,11 @@ impl<'a> View<'a> {
         }
         let risk = self.risk(m, arriving, occupied);
         let check = usize::from(self.gives_check(arriving, to, occupied));
+        let tactic = (self.menace(arriving, to, occupied) * KINDS + kind) * VICTIMS + victim;
         [
             kind * 64 + self.seen(to),
             FIRST_ORIGIN_ROW + (kind * THREATS + threat) * 64 + self.seen(from),
-            FIRST_TACTIC_ROW + ((kind * VICTIMS + victim) * RISKS + risk) * 2 + check,
+            FIRST_TACTIC_ROW + (tactic * RISKS + risk) * 2 + check,
         ]
         .map(|row| row as i16)
     }
@@ -116,6 +129,27 @@ impl<'a> View<'a> {
         let won = m.capture().map_or(0, exchange::worth);
         let lost = exchange::gain(self.board, occupied, to, arriving, !self.us);
         (2 + (lost - won).signum()) as usize
+    }
+
+    /// A piece is menaced if it is undefended, or worth more than its attacker. Kings are not.
+    #[inline(always)]
+    fn menace(&self, arriving: Role, to: Square, occupied: Bitboard) -> usize {
+        let board = self.board;
+        let dearer = match arriving {
+            Role::Pawn => !board.pawns(),
+            Role::Knight | Role::Bishop => board.rooks_and_queens(),
+            Role::Rook => board.queens(),
+            Role::Queen | Role::King => Bitboard::EMPTY,
+        };
+        let menaced = attacks::attacks(to, arriving.of(self.us), occupied)
+            & board.by_color(!self.us)
+            & (dearer | !self.attacked)
+            & !board.kings();
+        match menaced.count() {
+            0 => 0,
+            1 => 1 + usize::from(menaced.intersects(board.queens())),
+            _ => 3,
+        }
     }
 
     /// Direct and discovered checks. The rook's check after castling is not seen.
@@ -141,27 +175,4 @@ impl<'a> View<'a> {
         checking_squares[arriving as usize - 1].contains(to)
             | sliders.intersects(self.board.by_color(self.us) & occupied)
     }
-}
-
-#[inline(always)]
-fn attacks_by(board: &Board, side: Color) -> Bitboard {
-    const NOT_A: u64 = !0x0101_0101_0101_0101;
-    const NOT_H: u64 = !0x8080_8080_8080_8080;
-    let (own, occupied) = (board.by_color(side), board.occupied());
-    let pawns = (own & board.pawns()).0;
-    let beside_pawns = (pawns & NOT_A) >> 1 | (pawns & NOT_H) << 1;
-    let mut reach = Bitboard(side.fold_wb(beside_pawns << 8, beside_pawns >> 8));
-    for square in own & board.knights() {
-        reach |= attacks::knight_attacks(square);
-    }
-    for square in own & board.bishops_and_queens() {
-        reach |= attacks::bishop_attacks(square, occupied);
-    }
-    for square in own & board.rooks_and_queens() {
-        reach |= attacks::rook_attacks(square, occupied);
-    }
-    reach
-        | board
-            .king_of(side)
-            .map_or(Bitboard::EMPTY, attacks::king_attacks)
 }

@@ -19,6 +19,11 @@ pub trait Evaluator: Send + Sync {
 
     /// One logit for each of the legal `moves`. Asked only when a position is visited again.
     fn policy(&self, position: &Chess, moves: &[Move], logits: &mut [f32]);
+
+    /// Whether the search plays out captures at its leaves. The built-in yardsticks stay plain.
+    fn settles(&self) -> bool {
+        false
+    }
 }
 
 /// A position that waits for a network, and then holds its answer.

@@ -1,8 +1,8 @@
-//! The first layer: one row of weights per piece on the board, summed in 16 bits.
+//! The first layer: two rows of weights for each piece on the board, summed in 16 bits.
 
 use std::array;
 
-use crate::encoding::sparse::{INPUTS, MAX_INPUTS};
+use crate::encoding::sparse::{INPUTS, MAX_INPUTS, MAX_PIECES, PLACEMENTS};
 
 /// Starts on a cache line, so that a row spans as few of them as it can.
 #[derive(Clone, Copy)]
@@ -62,13 +62,15 @@ pub(super) fn padded<const N: usize>(numbers: &[f32], first: usize) -> [f32; N] 
     array::from_fn(|i| numbers.get(first + i).copied().unwrap_or(0.0))
 }
 
-/// A bound on the size of a column's sum: no position has a row twice.
+/// A bound on the size of a column's sum. No two pieces share a placement, but all may share traits.
 fn largest_sum<const N: usize>(rows: &[[f32; N]], column: usize) -> f32 {
     let mut sizes: Vec<f32> = rows.iter().map(|row| row[column].abs()).collect();
-    let (largest, ..) = sizes.select_nth_unstable_by(MAX_INPUTS, |a, b| b.total_cmp(a));
+    let (placements, traits) = sizes.split_at_mut(PLACEMENTS);
+    let (largest, ..) = placements.select_nth_unstable_by(MAX_PIECES, |a, b| b.total_cmp(a));
     // Selection leaves them in an order that may differ between targets, and order changes a sum.
     largest.sort_by(f32::total_cmp);
-    largest.iter().sum()
+    let of_traits = MAX_PIECES as f32 * traits.iter().copied().fold(0.0, f32::max);
+    largest.iter().sum::<f32>() + of_traits
 }
 
 /// The squared, clipped rectifier.

@@ -119,7 +119,7 @@ impl Network {
     #[inline(always)]
     fn value_on(&self, cpu: Cpu, position: &Chess) -> f32 {
         let inputs = View::new(position).inputs();
-        let inputs = &inputs[..pieces(position)];
+        let inputs = &inputs[..input_count(position)];
         let mut skipped = 0.0;
         // Four sums, so that an addition need not wait for the one before it.
         let mut partial = [[0.0; HEAD]; 4];
@@ -152,7 +152,7 @@ impl Network {
         let inputs = view.inputs();
         logits[..moves.len()].fill(0.0);
         for block in &self.policy {
-            let hidden = activate(block.columns.sum(&inputs[..pieces(position)]));
+            let hidden = activate(block.columns.sum(&inputs[..input_count(position)]));
             for (logit, &m) in logits.iter_mut().zip(moves) {
                 let [a, b, c] = view.move_rows(m);
                 let row = |number: i16| &block.moves[number as usize].0;
@@ -175,6 +175,10 @@ impl Evaluator for Network {
             #[inline(always)]
             |cpu| self.policy_on(cpu, position, moves, logits),
         );
+    }
+
+    fn settles(&self) -> bool {
+        true
     }
 }
 
@@ -202,8 +206,8 @@ impl Weights {
 }
 
 #[inline(always)]
-fn pieces(position: &Chess) -> usize {
-    position.board().occupied().count().min(MAX_INPUTS)
+fn input_count(position: &Chess) -> usize {
+    MAX_INPUTS.min(2 * position.board().occupied().count())
 }
 
 #[cfg(test)]

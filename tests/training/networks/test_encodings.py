@@ -1,5 +1,7 @@
 """The engine's encodings against their definitions, written out again with python-chess."""
 
+import math
+
 import chess
 import numpy as np
 
@@ -53,14 +55,95 @@ def seen(board, square):
     return chess.square(7 - file if mirrored else file, rank if board.turn else 7 - rank)
 
 
+def cheaper_attacker(board, square, piece):
+    """Pawns count as cheaper than pawns."""
+    attackers = board.attackers(not piece.color, square)
+    return any(
+        WORTH[role] < WORTH[piece.piece_type] or role == chess.PAWN
+        for role in map(board.piece_type_at, attackers)
+    )
+
+
+def pawn_activity(board, square, colour):
+    file, rank, step = chess.square_file(square), chess.square_rank(square), 1 if colour else -1
+    ahead = {
+        chess.square_file(other) - file
+        for other in board.pieces(chess.PAWN, not colour)
+        if (chess.square_rank(other) - rank) * step > 0
+    }
+    if not ahead & {-1, 0, 1}:
+        advance = (rank if colour else 7 - rank) - 1
+        return 4 + 2 * advance + bool(board.piece_at(square + 8 * step))
+    files = {chess.square_file(other) - file for other in board.pieces(chess.PAWN, colour)}
+    return 2 * bool(files & {-1, 1}) + (0 in ahead)
+
+
+def king_traits(board, square, colour):
+    ring = board.attacks(square)
+    besiegers = sum(
+        bool(board.attacks(other) & ring)
+        for role in (chess.KNIGHT, chess.BISHOP, chess.ROOK, chess.QUEEN)
+        for other in board.pieces(role, not colour)
+    )
+    weak = sum(
+        board.is_attacked_by(not colour, near) and len(board.attackers(colour, near)) < 2
+        for near in ring
+    )
+    behind = [pawn + (-8 if colour else 8) for pawn in board.pieces(chess.PAWN, colour)]
+    shelter = sum(chess.square_distance(near, square) <= 1 for near in behind)
+    return 16 * min(besiegers, 3) + 4 * min(weak, 3) + min(shelter, 3)
+
+
+def expected_traits(board, square, piece):
+    colour, role = piece.color, piece.piece_type
+    if role == chess.KING:
+        return king_traits(board, square, colour)
+    if role == chess.PAWN:
+        activity = pawn_activity(board, square, colour)
+    else:
+        reach, pawns = board.attacks(square), board.pieces(chess.PAWN, not colour)
+        free = sum(
+            board.color_at(to) != colour and not board.attackers(not colour, to) & pawns
+            for to in reach
+        )
+        mobility = math.ceil(free * {chess.ROOK: 2, chess.QUEEN: 1}.get(role, 3) / 3)
+        activity = 2 * min(mobility, 7) + bool(reach & board.attacks(board.king(not colour)))
+    against, behind = (len(board.attackers(side, square)) for side in (not colour, colour))
+    danger = cheaper_attacker(board, square, piece) + 2 * (against >= 2 > behind)
+    return 16 * danger + activity
+
+
 def expected_inputs(board):
-    rows = []
-    for square, piece in sorted(board.piece_map().items()):
+    pieces = []
+    for square, piece in board.piece_map().items():
         attacked = board.is_attacked_by(not board.turn, square)
         defended = board.is_attacked_by(board.turn, square)
         kind = piece.piece_type - 1 + 6 * (piece.color != board.turn)
-        rows.append(768 * (attacked + 2 * defended) + 64 * kind + seen(board, square))
-    return rows + [-1] * (32 - len(rows))
+        placement = 768 * (attacked + 2 * defended) + 64 * kind + seen(board, square)
+        traits = 3072 + 64 * kind + expected_traits(board, square, piece)
+        pieces.append((kind, square, placement, traits))
+    rows = [row for _, _, *both in sorted(pieces) for row in both]
+    return rows + [-1] * (64 - len(rows))
+
+
+def menace(board, move):
+    arriving = chess.Piece(move.promotion or board.piece_type_at(move.from_square), board.turn)
+    after = board.copy(stack=False)
+    after.remove_piece_at(move.from_square)
+    if board.is_en_passant(move):
+        after.remove_piece_at(move.to_square + (-8 if board.turn else 8))
+    after.set_piece_at(move.to_square, arriving)
+    menaced = [
+        role
+        for square in after.attacks(move.to_square)
+        if board.color_at(square) == (not board.turn)
+        and (role := board.piece_type_at(square)) != chess.KING
+        and (
+            WORTH[role] > WORTH[arriving.piece_type]
+            or not board.is_attacked_by(not board.turn, square)
+        )
+    ]
+    return 3 if len(menaced) > 1 else len(menaced) + (chess.QUEEN in menaced)
 
 
 def exchange(board, square):
@@ -90,7 +173,7 @@ def expected_rows(board, move):
     return [
         64 * kind + seen(board, target),
         640 + 64 * (3 * kind + threat) + seen(board, origin),
-        2560 + 48 * kind + 8 * victim + 2 * risk + check,
+        2560 + 480 * menace(board, move) + 48 * kind + 8 * victim + 2 * risk + check,
     ]
 
 

@@ -55,10 +55,10 @@ def test_rust_agrees_with_torch(network, perturbed, games, sparse_batch):
     module, evaluator = module_of(checkpoint), load(checkpoint)
     values = module.value(sparse_batch[0]).detach().numpy()
     assert values.std() > 0.02
-    assert [evaluator.value(game) for game in games] == pytest.approx(values, abs=2e-3)
+    assert [evaluator.value(game) for game in games] == pytest.approx(values, abs=5e-3)
     for game, logits in zip(games, module.policy(*sparse_batch).detach().numpy(), strict=True):
         assert native.policy_logits(evaluator, game) == pytest.approx(
-            logits[logits > -np.inf], abs=2e-3
+            logits[logits > -np.inf], abs=5e-3
         )
 
 

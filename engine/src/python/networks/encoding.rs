@@ -5,7 +5,7 @@ use pyo3::prelude::*;
 use shakmaty::Position;
 
 use crate::encoding::planes::{self, BOARD_FLOATS, MOVES, PLANES};
-use crate::encoding::sparse::{INPUTS, MAX_INPUTS, MOVE_ROWS, View};
+use crate::encoding::sparse::{INPUTS, MAX_INPUTS, MOVE_ROWS, PLACEMENTS, View};
 use crate::python::search::PyGame;
 
 #[pyfunction]
@@ -45,6 +45,7 @@ pub(super) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("PLANES", PLANES)?;
     module.add("MOVES", MOVES)?;
     module.add("INPUTS", INPUTS)?;
+    module.add("PLACEMENTS", PLACEMENTS)?;
     module.add("MOVE_ROWS", MOVE_ROWS)?;
     module.add_function(wrap_pyfunction!(board_planes, module)?)?;
     module.add_function(wrap_pyfunction!(move_indices, module)?)?;

@@ -34,7 +34,7 @@ fn vector_and_portable_paths_agree_bit_for_bit() {
 fn the_largest_weights_do_not_overflow() {
     let table = vec![-1000.0; INPUTS];
     let [sum] = Columns::<1>::new(&table, &[0.0], 0).sum(&View::new(&Chess::new()).inputs());
-    assert!((sum / -32_000.0 - 1.0).abs() < 0.001, "{sum}");
+    assert!((sum / -64_000.0 - 1.0).abs() < 0.001, "{sum}");
 }
 
 /// A new number here means a new bench signature, so it must be the same on every platform.
@@ -51,5 +51,5 @@ fn every_cpu_gives_these_bits() {
             hash = xxh3_64_with_seed(&output.to_le_bytes(), hash);
         }
     }
-    assert_eq!(hash, 11_198_183_631_109_805_642);
+    assert_eq!(hash, 9_568_523_057_335_657_124);
 }
