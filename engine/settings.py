@@ -15,16 +15,18 @@ class SearchSettings(Settings):
     movetime: int | None = Field(None, ge=1, le=86_400_000)
     """Milliseconds for each move, in place of a number of simulations."""
 
-    cpuct: float = Field(1.0, ge=0, le=100)
+    cpuct: float = Field(0.85, ge=0, le=100)
     """The weight of the policy against values, which run from -1 to 1."""
     cpuct_growth: float = Field(0.5, ge=0, le=100)
     """What that weight gains for each unit of ln(1 + visits / cpuct_base)."""
     cpuct_base: float = Field(2000, ge=1, le=1e9)
     """The visits of a node at which its weight starts to grow."""
-    fpu: float = Field(0.3, ge=-2, le=2)
+    fpu: float = Field(0.16, ge=-2, le=2)
     """How much worse than its position an untried move is taken to be, at most."""
-    policy_temperature: float = Field(1.0, ge=0.01, le=100)
+    policy_temperature: float = Field(1.2, ge=0.01, le=100)
     """Divides the policy's logits: above 1, more moves are tried."""
+    settle: int = Field(6, ge=0, le=30)
+    """Sparse networks: plies of winning captures that are played out at a leaf. 0 plays none."""
 
     noise: float = Field(0.0, ge=0, le=1)
     """The share of Dirichlet noise in the root's priors."""

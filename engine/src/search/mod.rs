@@ -11,6 +11,7 @@ mod params;
 mod root;
 mod searcher;
 mod select;
+mod settle;
 mod simulation;
 mod tree;
 mod walk;

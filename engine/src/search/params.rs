@@ -10,6 +10,7 @@ pub struct Params {
     pub cpuct_base: f32,
     pub fpu: f32,
     pub policy_temperature: f32,
+    pub settle: u8,
     pub noise: f32,
     pub noise_alpha: f64,
     pub temperature: f64,
