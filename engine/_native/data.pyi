@@ -52,6 +52,7 @@ class Teacher:
         opening: tuple[int, int],
         temperature: float,
         random_moves: float,
+        comebacks: float,
     ) -> bytes:
         """One of its own games. `temperature` is in centipawns."""
 

@@ -90,6 +90,7 @@ def _own_games(settings: LabelSettings, first: int) -> Iterator[Lesson]:
             opening=(settings.opening_plies // 2, settings.opening_plies),
             temperature=100 * settings.play_temperature,
             random_moves=settings.random_moves,
+            comebacks=settings.comebacks,
         )
 
 
@@ -122,4 +123,7 @@ def _origin(settings: LabelSettings, stockfish: Stockfish, source: Source | None
         recipe |= {"source": source.path.name, "source_sha256": source.sha256}
     else:
         recipe |= settings.model_dump(include=OF_OWN_GAMES)
+        if not settings.comebacks:
+            # So that a dataset whose origin does not mention them can be continued.
+            del recipe["comebacks"]
     return Origin(kind="label", lines=settings.lines, recipe=recipe)

@@ -10,8 +10,8 @@ from delegate.runtime.settings import Settings
 from engine._native.data import MOST_LINES
 
 DEFAULT_POSITIONS = 100_000
-DEFAULT_DEPTH = 4
-OF_OWN_GAMES = {"seed", "opening_plies", "play_temperature", "random_moves"}
+DEFAULT_DEPTH = 2
+OF_OWN_GAMES = {"seed", "opening_plies", "play_temperature", "random_moves", "comebacks"}
 """The settings that shape Stockfish's own games, and so mean nothing beside a source."""
 
 
@@ -25,7 +25,7 @@ class LabelSettings(Settings):
     skip_bad_games: bool = False
     """Leave out the games of --source that are illegal or of a variant, instead of stopping."""
     depth: int | None = Field(None, ge=1, le=100)
-    """Search each position to this depth. Default: 4, unless --nodes is given."""
+    """Search each position to this depth. Default: 2, unless --nodes is given."""
     nodes: int | None = Field(None, ge=1, le=10**12)
     """Search each position for this many nodes."""
     lines: int = Field(8, ge=1, le=MOST_LINES)
@@ -38,6 +38,8 @@ class LabelSettings(Settings):
     """In pawns, of the softmax from which the move to play is drawn. 0 plays the best."""
     random_moves: float = Field(0.06, ge=0, le=1)
     """The share of moves that are played at random."""
+    comebacks: float = Field(0.7, ge=0, le=1)
+    """The share of games in which a side that is well ahead grows careless, to keep them close."""
     option: list[str] = Field(default_factory=list)
     """A UCI option for Stockfish, as NAME=VALUE. May be repeated."""
     workers: int | None = Field(None, ge=1, le=4096)

@@ -20,6 +20,11 @@ use crate::rules::{self, Game};
 
 /// A game that lasts this long is left without a result.
 const MOST_PLIES: usize = 300;
+/// In a game with comebacks, a side with a lower score than this plays its best move.
+const BEHIND: i16 = -100;
+/// And a side with a higher score than this plays [`CARELESS`] of its moves at random.
+const AHEAD: i16 = 200;
+const CARELESS: f64 = 0.35;
 
 /// How the teacher's own games are made to differ.
 pub struct Variety {
@@ -29,6 +34,27 @@ pub struct Variety {
     pub temperature: f32,
     /// The share of moves that are drawn from all the legal ones instead.
     pub random_moves: f64,
+    /// The share of games in which the side that is behind gets chances to come back.
+    pub comebacks: f64,
+}
+
+impl Variety {
+    /// The next move of a game whose mover has `lines`, or `None` for a random one.
+    ///
+    /// Left alone, a game is soon decided, and then gives positions in which little matters.
+    fn choose(&self, lines: &[(Move, i16)], comeback: bool, random: &mut Random) -> Option<Move> {
+        let (best, lead) = lines[0];
+        if comeback && lead < BEHIND {
+            return Some(best);
+        }
+        let careless = comeback && lead > AHEAD;
+        let chance = if careless {
+            CARELESS
+        } else {
+            self.random_moves
+        };
+        (!random.random_bool(chance)).then(|| draw(lines, self.temperature, random))
+    }
 }
 
 pub struct Teacher {
@@ -62,6 +88,8 @@ impl Teacher {
         self.engine.new_game()?;
         let mut random = Random::seed_from_u64(id);
         let opening = random.random_range(variety.opening.clone());
+        // Drawn only if need be, so that datasets begun without comebacks go on as they were.
+        let comeback = variety.comebacks > 0.0 && random.random_bool(variety.comebacks);
         let (mut game, mut records) = (Game::default(), Vec::new());
         for ply in 0..opening + MOST_PLIES {
             if let Some(ending) = game.ending() {
@@ -71,9 +99,7 @@ impl Teacher {
             let mut chosen = None;
             if ply >= opening {
                 let record = self.label(&game)?;
-                if !random.random_bool(variety.random_moves) {
-                    chosen = Some(draw(&record.lines, variety.temperature, &mut random));
-                }
+                chosen = variety.choose(&record.lines, comeback, &mut random);
                 records.push(record);
             }
             let chosen =

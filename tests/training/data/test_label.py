@@ -94,6 +94,14 @@ def test_a_search_by_nodes_gives_sorted_distinct_lines(labelled, everything):
     assert all(len(set(row[row >= 0])) == (row >= 0).sum() > 0 for row in batch["moves"])
 
 
+def test_comebacks_keep_more_positions_close(labelled, everything):
+    def close(comebacks):
+        dataset = labelled(f"with-{comebacks}", positions=2_500, comebacks=comebacks)
+        return np.mean(abs(everything(dataset)["scores"][:, 0]) < 300)
+
+    assert close(1) > 1.2 * close(0)
+
+
 def test_changed_settings_are_refused_with_the_difference(labelled):
     before = labelled(positions=1)
     with pytest.raises(InputError, match="depth was 1, and is now 2"):

@@ -82,7 +82,7 @@ impl Teacher {
         })
     }
 
-    #[pyo3(signature = (seed, number, *, opening, temperature, random_moves))]
+    #[pyo3(signature = (seed, number, *, opening, temperature, random_moves, comebacks))]
     fn play(
         &mut self,
         py: Python<'_>,
@@ -91,14 +91,20 @@ impl Teacher {
         opening: (usize, usize),
         temperature: f32,
         random_moves: f64,
+        comebacks: f64,
     ) -> PyResult<Vec<u8>> {
-        if opening.0 > opening.1 || !(0.0..=1.0).contains(&random_moves) {
+        if opening.0 > opening.1
+            || [random_moves, comebacks]
+                .iter()
+                .any(|x| !(0.0..=1.0).contains(x))
+        {
             return Err(PyValueError::new_err("no game can be drawn from these"));
         }
         let variety = Variety {
             opening: opening.0..=opening.1,
             temperature,
             random_moves,
+            comebacks,
         };
         let id = game_id(seed, number);
         py.detach(|| Ok(bytes_of(&self.teacher.play(id, &variety)?, id, self.lines)))
