@@ -1,5 +1,6 @@
 """The trainer's settings: the recipe, which a run keeps for life, and how to carry it out."""
 
+import math
 from typing import Literal
 
 from pydantic import ConfigDict, Field, field_validator
@@ -12,9 +13,11 @@ from training.networks.architecture import architecture_named
 DEFAULT_NETWORK = "sparse-128"
 DEFAULT_EPOCHS = 8
 FAMILY_DEFAULTS = {
-    "sparse": {"batch_size": 512, "lr": 1e-2, "weight_decay": 0.3, "value_weight": 1.0},
+    "sparse": {"lr": 1e-2, "value_weight": 1.0},
     "resnet": {"batch_size": 256, "lr": 2e-3, "weight_decay": 0.05, "value_weight": 4.0},
 }
+LARGE_DATASET = 1_000_000
+STEPS_AT_FULL_DECAY = 240
 
 
 class Choices(Settings):
@@ -49,7 +52,7 @@ class Choices(Settings):
     """Sparse networks: also learn the value of the position to which each scored line leads."""
 
     batch_size: int | None = Field(None, ge=1, le=65_536)
-    """Positions in each step. By default 512 for sparse networks, 256 for ResNets."""
+    """Positions in each step. By default 256 for ResNets, else 512, or 1024 from a million on."""
     lr: float | None = Field(None, gt=0, le=1e30)
     """AdamW's peak learning rate. By default 0.01 for sparse networks, 0.002 for ResNets."""
     schedule: Literal["cosine", "constant"] = "cosine"
@@ -57,9 +60,9 @@ class Choices(Settings):
     warmup: float = Field(0.02, ge=0, lt=1)
     """The share of the budget over which the rate rises from zero."""
     weight_decay: float | None = Field(None, ge=0, le=100)
-    """AdamW's decay of matrices. By default 0.3 for sparse networks, 0.05 for ResNets."""
-    difference_decay: float = Field(3.0, ge=0, le=100)
-    """Sparse networks: the decay that pulls an input's row towards those of similar inputs."""
+    """AdamW's decay of matrices. By default 0.05 for ResNets, else 0.3, or less with more data."""
+    difference_decay: float | None = Field(None, ge=0, le=100)
+    """Sparse networks: pulls an input's row towards similar inputs'. By default 3, or less."""
     value_weight: float | None = Field(None, ge=0, le=1e6)
     """The weight of the value's loss. By default 1 for sparse networks, 4 for ResNets."""
 
@@ -85,6 +88,7 @@ class Recipe(Choices):
     batch_size: int
     lr: float
     weight_decay: float
+    difference_decay: float = 3.0
     value_weight: float
 
 
@@ -107,6 +111,17 @@ class TrainSettings(Choices):
     """How many epochs' checkpoints to keep besides, evenly spread. The best one always stays."""
 
 
+def sparse_defaults(positions: int) -> dict[str, float]:
+    """Decay acts at every step, so the more steps an epoch has, the less of it is wanted."""
+    batch_size = 512 if positions < LARGE_DATASET else 1024
+    share = min(math.sqrt(STEPS_AT_FULL_DECAY * batch_size / max(positions, 1)), 1)
+    return {
+        "batch_size": batch_size,
+        "weight_decay": round(0.3 * share, 3),
+        "difference_decay": round(3 * share, 2),
+    }
+
+
 def complete_recipe(settings: TrainSettings, network: str, dataset: Dataset) -> Recipe:
     """The recipe with every default filled in, or an error if the data cannot give its targets."""
     family = architecture_named(network).family
@@ -115,6 +130,7 @@ def complete_recipe(settings: TrainSettings, network: str, dataset: Dataset) -> 
         "epochs": DEFAULT_EPOCHS if settings.minutes is None else None,
         "targets": "soft" if dataset.lines > 1 else "hard",
         "value": "score" if dataset.has_scores else "result",
+        **sparse_defaults(min(dataset.positions, settings.max_positions or dataset.positions)),
         **FAMILY_DEFAULTS[family],
     }
     given = settings.model_dump(include=set(Recipe.model_fields), exclude_none=True)

@@ -6,7 +6,7 @@ import torch
 
 from training.trainer.decisions import expendable, learning_rate, on_plateau, share_spent
 from training.trainer.losses import METRICS, measure, policy_targets, value_targets
-from training.trainer.settings import Recipe
+from training.trainer.settings import Recipe, sparse_defaults
 
 SCORES = torch.tensor([[300.0, 240.0, -math.inf], [29_900.0, 1500.0, -29_800.0]])
 RESULTS = torch.tensor([-1.0, math.nan])
@@ -60,6 +60,14 @@ def test_retention_stays_bounded_and_evenly_spread():
         assert len(saved) <= 2 + 5 + 1
     assert saved == [80, 130, 160, 240, 320, 395, 400]
     assert expendable(saved, history, keep=2, keep_epochs=0) == [80, 160, 240, 320]
+
+
+def test_a_sparse_network_decays_less_the_longer_its_epochs_are():
+    small, middling, large = map(sparse_defaults, (20_000, 500_000, 5_000_000))
+    assert small == {"batch_size": 512, "weight_decay": 0.3, "difference_decay": 3}
+    assert large["batch_size"] == 1024
+    for decay in ("weight_decay", "difference_decay"):
+        assert small[decay] > middling[decay] > large[decay] > 0
 
 
 def test_soft_targets_follow_the_temperature_and_favour_a_mate():
