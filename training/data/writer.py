@@ -31,6 +31,8 @@ SHARD_POSITIONS = 2**17
 SHARD_BYTES = 10_000_000
 SECONDS_BETWEEN_SAVES = 3
 """For each megabyte of the open shard, begun or full, so that saving stays a small cost."""
+MORE_SECONDS_IN_A_BUCKET = 12
+"""There a save takes a dozen round trips, however small it is."""
 
 _SHARD_KEY = re.compile(r"shards/\d{5,}-[0-9a-f]{12}\.shard")
 
@@ -95,7 +97,8 @@ class Writer:
         filled = len(self._buffer) // self._record_size
         self._state = self._state._replace(cursor=cursor, filled=filled)
         megabytes = 1 + len(self._buffer) // 1_000_000
-        if time.monotonic() - self._saved > SECONDS_BETWEEN_SAVES * megabytes:
+        pause = SECONDS_BETWEEN_SAVES * megabytes + MORE_SECONDS_IN_A_BUCKET * self.store.is_remote
+        if time.monotonic() - self._saved > pause:
             self.save(close=False)
 
     def save(self, close: bool) -> None:

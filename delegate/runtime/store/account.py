@@ -2,12 +2,17 @@
 
 import functools
 import os
+import re
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from delegate.runtime.errors import SetupError
 
 if TYPE_CHECKING:
     from botocore.session import Session
+
+_ENDPOINT = re.compile(
+    r"https?://([\w.-]+|\[[0-9a-f:]+\])(:(?P<port>\d{1,5}))?(/[\w./-]*)?", re.ASCII
+)
 
 
 class Account(NamedTuple):
@@ -48,10 +53,26 @@ def current_account() -> Account:
 
     endpoint = first("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT")
     endpoint = endpoint or profile.get("endpoint_url")
-    if endpoint and not endpoint.startswith(("http://", "https://")):
-        raise SetupError(f"The S3 endpoint {endpoint!r:.80} must start with https:// or http://.")
     region = first("AWS_REGION", "AWS_DEFAULT_REGION") or profile.get("region") or "us-east-1"
-    return Account(endpoint, region, keys.access_key, keys.secret_key, keys.token)
+    return _well_formed(Account(endpoint, region, keys.access_key, keys.secret_key, keys.token))
+
+
+def _well_formed(account: Account) -> Account:
+    """obstore panics at what cannot go into a request."""
+    found = _ENDPOINT.fullmatch(account.endpoint or "")
+    if account.endpoint and (not found or int(found["port"] or 0) >= 2**16):
+        raise SetupError(
+            f"The S3 endpoint {account.endpoint!r:.80} is not a URL such as https://HOST:PORT. "
+            "Mend AWS_ENDPOINT_URL."
+        )
+    if not re.fullmatch(r"[\w-]+", account.region, re.ASCII):
+        raise SetupError(f"{account.region!r:.40} is not a region. Mend AWS_REGION.")
+    if not re.fullmatch("[ -~]*", f"{account.access_key}{account.secret_key}{account.token}"):
+        raise SetupError(
+            "A key for S3 holds a line ending, or some other character that no key has. Mend "
+            "AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY or AWS_SESSION_TOKEN."
+        )
+    return account
 
 
 @functools.cache

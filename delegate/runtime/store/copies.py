@@ -10,7 +10,7 @@ import shutil
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -30,14 +30,15 @@ _pinned = threading.local()
 def content(identity: str, fetch: Callable[[], bytes]) -> bytes:
     """What `fetch` gives, which must always be the same for one `identity`."""
     path = _path(identity, "")
-    with _turn(path):
-        with suppress(FileNotFoundError):
+    # The caller can have the bytes without the cache, so a full or read-only disk stops nothing.
+    with ExitStack() as stack:
+        with suppress(OSError):
+            stack.enter_context(_turn(path))
             os.utime(path)
             kept = path.read_bytes()
             if hashlib.sha256(body := kept[_DIGEST_BYTES:]).digest() == kept[:_DIGEST_BYTES]:
                 return body
         body = fetch()
-        # The caller has the bytes either way, so a full disk only costs fetching them again.
         with suppress(DiskFullError, OSError):
             if _make_room(_DIGEST_BYTES + len(body)):
                 with atomic(path) as copy:

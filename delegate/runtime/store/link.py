@@ -5,6 +5,7 @@ has answered and falls silent is having an outage.
 """
 
 import functools
+import math
 import random
 import re
 import time
@@ -55,7 +56,7 @@ class _Link:
         # One clock for all requests, or each step of giving up would wait the outage out anew.
         self._down_since: float | None = None
         self._failed_at = 0.0
-        self._announced = False
+        self._announced_at = -math.inf
 
     def greet(self, name: str) -> None:
         # Only the answer to a GET has a body, which tells a missing bucket from a missing key.
@@ -67,9 +68,8 @@ class _Link:
     def insist(self, name: str, verb: str, request: Callable[[S3Store], T]) -> T:
         if time.monotonic() - self._failed_at > 2 * LONGEST_PAUSE_SECONDS:
             self._down_since = None
-        pause = 0.1
+        pause, started = 0.1, time.monotonic()
         while True:
-            started = time.monotonic()
             silence = SILENCE_SECONDS if self.answered else FIRST_CONTACT_SECONDS
             try:
                 result = request(_client(self._bucket, current_account(), silence))
@@ -91,8 +91,8 @@ class _Link:
         self._failed_at = time.monotonic()
         if (since := self._down_since) is None:
             since = self._down_since = started
-            self._announced = False
-        lasted, patience = self._failed_at - since, PATIENCE_SECONDS.value()
+        # Other requests may be getting through, and still this one must end.
+        lasted, patience = self._failed_at - min(since, started), PATIENCE_SECONDS.value()
         if not self.answered and lasted >= min(patience, FIRST_CONTACT_SECONDS):
             raise SetupError(
                 f"{name}: {self._service} cannot be reached ({_cause(error)}). Check the network, "
@@ -103,8 +103,8 @@ class _Link:
                 f"{name} cannot be {verb}: {self._service} has been failing for {duration(lasted)} "
                 f"({_cause(error)}). What was stored before is intact. Run the command again."
             ) from error
-        if self.answered and lasted > 2 and not self._announced:
-            self._announced = True
+        if self.answered and lasted > 2 and self._announced_at < min(since, started):
+            self._announced_at = self._failed_at
             note(f"warning: {self._service} is failing. Retrying for up to {duration(patience)}.")
 
     def _refusal(self, error: Exception, name: str, verb: str) -> DelegateError | None:

@@ -53,6 +53,23 @@ def test_wrong_and_missing_keys_are_named(s3, monkeypatch):
         Store(s3.url).keys()
 
 
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("AWS_ENDPOINT_URL", "127.0.0.1:9000"),
+        ("AWS_ENDPOINT_URL", "http://127.0.0.1:port"),
+        ("AWS_ENDPOINT_URL", "http://127.0.0.1:99999"),
+        ("AWS_REGION", "us-east-1\r"),
+        ("AWS_ACCESS_KEY_ID", "testing\r"),
+        ("DELEGATE_LEASE_SECONDS", "soon"),
+    ],
+)
+def test_a_mistyped_variable_is_named(s3, monkeypatch, name, value):
+    monkeypatch.setenv(name, value)
+    with pytest.raises(SetupError, match=name), Store(s3.url).locked():
+        pass
+
+
 def test_a_profile_gives_keys_and_region(s3, monkeypatch, tmp_path):
     (tmp_path / "config").write_text(
         "[profile lab]\nregion = eu-west-1\naws_access_key_id = testing\n"
@@ -100,6 +117,19 @@ def test_a_passing_outage_is_waited_out(s3, store):
         s3.restore()
         written.result()
     assert store.local("a").read_bytes() == content
+
+
+def test_an_upload_that_always_fails_is_given_up_though_others_succeed(s3, store, monkeypatch):
+    monkeypatch.setenv("DELEGATE_S3_PATIENCE", "1")
+    s3.loses_answer = lambda request: request.startswith("PUT") and request.endswith("/a")
+    with store.locked(), pytest.raises(StoreError, match="has been failing for"):
+        store.write("a", "new")
+
+
+def test_bytes_are_had_without_a_usable_cache(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
+    assert copies.content("a", lambda: b"fetched") == b"fetched"
 
 
 def test_a_creator_whose_answer_was_lost_knows_that_it_won(s3, store):

@@ -168,7 +168,7 @@ def test_an_absent_gpu_fails_before_anything_is_written(start, run):
 def test_a_run_that_cannot_fit_is_refused_before_it_starts(start, run):
     with pytest.raises(DiskFullError, match="checkpoints of sparse-4096"):
         start(network="sparse-4096", keep=1_000_000)
-    assert not list(run.iterdir())
+    assert not run.exists()
 
 
 def test_another_trainers_folder_is_left_alone(start, run):
