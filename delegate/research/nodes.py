@@ -120,7 +120,7 @@ def _files_read(checkout: Checkout, plan: Plan) -> dict[str, Path]:
     names = working_files(checkout.git) if runs_own_code else {}
     files = {name: checkout.root / name for name in names}
     for existing in plan.existing.values():
-        if _is_inside(existing.name):
+        if existing.path and _is_inside(existing.name):
             for path in [existing.path, *existing.path.rglob("*")]:
                 files[Path(existing.name, path.relative_to(existing.path)).as_posix()] = path
     return {name: path for name, path in files.items() if path.is_file()}
@@ -146,7 +146,9 @@ def _facts(
                 f"over the {size(MOST_BYTES)} that can be sent. Mount it at the same path."
             )
         for existing in plan.existing.values():
-            if not _is_inside(existing.name) and (
+            if existing.path is None or _is_inside(existing.name):
+                continue
+            if (
                 not Path(existing.name).is_absolute()
                 or not existing.path.exists()
                 or hashing.of_path(existing.path) != existing.identity
