@@ -81,7 +81,9 @@ def test_it_finds_short_mates(player, fen, move, moves):
 
 
 def test_the_tree_proves_a_longer_mate_and_carries_it_out():
-    player, game = material(sims=500_000), Game(SMOTHERED_IN_FOUR)
+    # Narrower than the defaults, which suit a network: `material` sees no point in the sacrifice.
+    player = material(sims=500_000, cpuct=1, fpu=0.3, policy_temperature=1)
+    game = Game(SMOTHERED_IN_FOUR)
     search = think(player, game)
     assert search.lines(1)[0].mate == 4
     while not game.ending:

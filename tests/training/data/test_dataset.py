@@ -90,13 +90,13 @@ def test_max_positions_gives_nested_subsets_and_the_same_validation(dataset, eve
 def test_the_sparse_layout_lines_up_with_its_scores(dataset, everything):
     batch, planes = everything(dataset, "sparse"), everything(dataset)
     labelled = np.isfinite(batch["scores"])
-    pieces = (batch["inputs"] >= 0).sum(axis=1)
+    pieces = (batch["inputs"] >= 0).sum(axis=1) / 2
     assert np.array_equal(pieces, planes["planes"][:, :12].sum(axis=(1, 2, 3)))
     assert np.array_equal(labelled, planes["moves"] >= 0)
     assert np.array_equal(labelled, batch["moves"][:, :8, 0] >= 0)
     assert np.array_equal(labelled, batch["children"][:, :, 0] >= 0)
     # Scores are material, so where one line beats the next with a capture, a piece is gone.
-    children = (batch["children"] >= 0).sum(axis=2)
+    children = (batch["children"] >= 0).sum(axis=2) / 2
     wins_a_knight = labelled[:, 1] & np.isin(batch["scores"][:, 0] - batch["scores"][:, 1], [300])
     assert wins_a_knight.sum() > 50
     assert (children[wins_a_knight, 0] == pieces[wins_a_knight] - 1).mean() > 0.95
