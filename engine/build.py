@@ -8,7 +8,7 @@ from engine._native import SOURCES
 
 
 def require_fresh_build(crate: Path = Path(__file__).parent) -> None:
-    """An installed wheel has no sources, and is always fresh."""
+    """A build with no sources beside it counts as fresh."""
     if not (crate / "src").is_dir():
         return
     files = sorted([crate / "Cargo.toml", *(crate / "src").rglob("*.rs")])

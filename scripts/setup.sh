@@ -43,6 +43,15 @@ if ! has uv; then
     fi
 fi
 
+# A tool of its own, because it holds back libraries that we use. Only its parser is tested.
+skypilot=0.14.1
+sky="$HOME/.local/share/delegate/skypilot-$skypilot"
+if [ "${1:-}" = --tests ] && [ ! -x "$sky/bin/sky" ]; then
+    say "installing SkyPilot $skypilot into $sky"
+    UV_TOOL_DIR="$sky" UV_TOOL_BIN_DIR="$sky/bin" \
+        uv tool install --quiet --python 3.11 "skypilot[aws]==$skypilot"
+fi
+
 [ -d .venv ] || say "installing the Python environment into .venv, and building the engine"
 # Compiled now, so that commands start quickly even where Python may not write its caches.
 sh scripts/sync.sh --compile-bytecode

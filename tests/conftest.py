@@ -6,7 +6,7 @@ from s3 import s3, s3_server  # noqa: F401 (fixtures)
 
 from delegate.runtime.git import LOCATING_VARIABLES
 
-USERS_OWN = ("OPENCODE_", "DELEGATE_STORE", "AWS_")
+USERS_OWN = ("OPENCODE_", "DELEGATE_STORE", "DELEGATE_CLOUD", "DELEGATE_CHECKOUT", "AWS_")
 
 # The workers share the cores, on which a thread that spins while it waits only wastes them.
 os.environ.update(OMP_WAIT_POLICY="passive", OPENBLAS_NUM_THREADS="1")

@@ -13,7 +13,7 @@ from delegate.research.audit import Audit, audit
 from delegate.research.checkout import Checkout
 from delegate.research.evidence import Run
 from delegate.research.history import read_history
-from delegate.research.layout import REPORT, folder_of
+from delegate.research.layout import REPORT, folder_of, study_id
 from delegate.research.pilot import Pilot, run_pilot
 from delegate.research.register import InvalidStudyError, read_study
 from delegate.research.report import failures, warnings_of, write_report
@@ -58,7 +58,7 @@ def new(
 @app.command()
 def check(study: Id, json: JsonFlag = False) -> None:
     """Validate a study, and show its plan, its cost and the smallest effect it can detect."""
-    foreseen = check_study(_here(), _id(study))
+    foreseen = check_study(_here(), study_id(study))
     if json:
         show_json(asdict(foreseen))
         return
@@ -81,7 +81,7 @@ def check(study: Id, json: JsonFlag = False) -> None:
 @app.command()
 def register(study: Id, amend: Amend = None, json: JsonFlag = False) -> None:
     """Freeze a study's design, and commit its files."""
-    registered = register_study(_here(), _id(study), amend)
+    registered = register_study(_here(), study_id(study), amend)
     name, digest = registered.study.id, registered.study.registrations[-1].hash
     if json:
         show_json({"study": name, "registration": digest, "created": registered.created})
@@ -104,10 +104,10 @@ def run(
     if pilot and (replicate or amend is not None):
         raise InputError("A pilot is never registered. Leave out --amend and --replicate.")
     if pilot:
-        _show_pilot(_id(study), run_pilot(_here(), _id(study), cluster), json)
+        _show_pilot(study_id(study), run_pilot(_here(), study_id(study), cluster), json)
         return
     try:
-        ran = run_study(_here(), _id(study), amend, replicate, cluster)
+        ran = run_study(_here(), study_id(study), amend, replicate, cluster)
     except InvalidStudyError as error:
         for latest in error.study.registrations[-1:]:
             _show_run(error.study.run(latest, 1), json)
@@ -162,13 +162,8 @@ def _here() -> Checkout:
     return Checkout.around(Path.cwd())
 
 
-def _id(text: str) -> str:
-    """A shell completes a study's folder, so that is taken for its id."""
-    return text.removesuffix("/study.toml").rstrip("/").removeprefix("./").removeprefix("studies/")
-
-
 def _known(checkout: Checkout, text: str) -> str:
-    study, known = _id(text), present_studies(checkout.root)
+    study, known = study_id(text), present_studies(checkout.root)
     if study not in known:
         raise InputError(f"There is no {folder_of(study)}; {suggestion(study, known, 'studies')}")
     return study

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
+from delegate.cluster.cloud.settings import CloudSettings
 from delegate.runtime.documents import read_toml
 from delegate.runtime.settings import Settings, validated
 
@@ -60,6 +61,8 @@ class Limits(Settings):
     """How often a reviewer's objections may go back to the agent."""
     quiet_minutes: float = Field(5, ge=0)
     """How long a measurement waits for other runs to quieten."""
+    cloud_hours: float = Field(0, ge=0)
+    """The machine-hours that the agent may launch in all, with `delegate cloud`."""
 
     def given(self) -> dict[str, float]:
         """The limits that were set, as against those left at their defaults."""
@@ -92,6 +95,7 @@ class Config(Settings):
     notify: Command | None = None
     """A shell command that is run when a run ends or needs a person."""
     limits: Limits = Field(default_factory=Limits)
+    cloud: CloudSettings = Field(default_factory=CloudSettings)
 
 
 def load_config(root: Path) -> Config:

@@ -31,6 +31,11 @@ def valid_id(text: str, what: str) -> str:
     return text
 
 
+def study_id(text: str) -> str:
+    """A shell completes a study's folder, so that is taken for its id."""
+    return text.removesuffix("/study.toml").rstrip("/").removeprefix("./").removeprefix("studies/")
+
+
 def folder_of(study: str) -> str:
     return f"{STUDIES}/{valid_id(study, 'a study')}"
 

@@ -31,6 +31,14 @@ class OpencodeError(DelegateError):
     """The opencode server died, or answered out of contract."""
 
 
+class CloudError(DelegateError):
+    """SkyPilot failed, or answered out of contract."""
+
+
+class QuotaError(CloudError):
+    """The cloud has no quota or capacity to spare for now."""
+
+
 class ChessError(InputError):
     """A position or a move is not legal chess."""
 

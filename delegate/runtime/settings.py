@@ -36,6 +36,15 @@ def validated(model: type[S], values: Mapping[str, Any], source: object) -> S:
         raise InputError(f"{source}: {_explain(model, error, '.'.join)}") from error
 
 
+def from_flags(model: type[S], parsed: Mapping[str, Any]) -> S:
+    """The settings among a command's parsed flags, or an error that names each flag at fault."""
+    given = {key: parsed[key] for key in model.model_fields if parsed.get(key) not in (None, ())}
+    try:
+        return model(**given)
+    except ValidationError as error:
+        raise InputError(_explain(model, error, lambda path: _flag(path[0]))) from error
+
+
 def nearest(word: str, known: Iterable[str]) -> str | None:
     """The known word of which `word` looks like a misspelling."""
     return next(iter(difflib.get_close_matches(word.lower(), list(known), 1, 0.8)), None)
@@ -55,13 +64,10 @@ def with_flags(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def call(**arguments: Any) -> None:
-        settings = {}
-        for name, model in models.items():
-            given = {key: arguments.pop(key) for key in model.model_fields}
-            try:
-                settings[name] = model(**{k: v for k, v in given.items() if v is not None})
-            except ValidationError as error:
-                raise InputError(_explain(model, error, lambda path: _flag(path[0]))) from error
+        settings = {
+            name: from_flags(model, {key: arguments.pop(key) for key in model.model_fields})
+            for name, model in models.items()
+        }
         command(**arguments, **settings)
 
     parameters = [

@@ -3,6 +3,10 @@
 import pytest
 
 from delegate.cli import reports
+from delegate.cluster.cloud.logbook import Logbook
+from delegate.cluster.cloud.rules import refusal
+from delegate.cluster.cloud.sky import Entry
+from delegate.cluster.cloud.status import judge
 from delegate.dashboard.curves import of_history
 from delegate.harness.state import overview, transcript
 from delegate.harness.state.journal import Journal
@@ -128,3 +132,14 @@ def test_a_selfplay_folder(fuzz_file, stored, name):
 
     folder = stored("selfplay/v1")
     fuzz_file(next(folder.glob(name)), read, 50)
+
+
+@pytest.mark.parametrize("name", ["launches/*", "starts/000002.json"])
+def test_a_cloud_jobs_logbook(fuzz_file, stored, tmp_path, name):
+    def read():
+        [job], starts = logbook.launches(), logbook.starts()
+        judge(job, starts[1], Entry(1, job.name, "RECOVERING", ""), asked=True)
+        refusal(job, 1, starts, starts[1].mark)
+
+    folder, logbook = stored("cloud") / "sample", Logbook(str(tmp_path), "sample")
+    fuzz_file(next(folder.glob(name)), read, 100)

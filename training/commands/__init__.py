@@ -13,5 +13,6 @@ COMMANDS = [
         ("selfplay", "selfplay:selfplay", "Improve a network by gated self-play."),
         ("uci", "uci:uci", "Run a player as a UCI engine."),
         ("bench", "bench:bench", "Measure the engine's speed."),
+        ("cloud", "cloud:app", "Run training, autoeval or a study on cloud machines."),
     ]
 ]

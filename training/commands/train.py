@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from delegate.runtime.errors import InputError
 from delegate.runtime.output import JsonFlag, duration, show, show_json, table
 from delegate.runtime.settings import with_flags
 from training.trainer.settings import TrainSettings
@@ -23,8 +22,7 @@ def train(
     json: JsonFlag = False,
 ) -> None:
     """Train a network on a dataset. Running the same command again resumes the run."""
-    if "blend" in settings.model_fields_set and settings.value != "blend":
-        raise InputError("--blend has no effect alone. Add --value blend.")
+    settings.require_effective()
     # Before the first step there is nothing to save, but there may be a lock to give back.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     from training.trainer import train as stage

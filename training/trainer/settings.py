@@ -110,6 +110,11 @@ class TrainSettings(Choices):
     keep_epochs: int = Field(16, ge=0, le=1_000_000)
     """How many epochs' checkpoints to keep besides, evenly spread. The best one always stays."""
 
+    def require_effective(self) -> None:
+        """For a command line. A study spells out every default, so it is not asked."""
+        if "blend" in self.model_fields_set and self.value != "blend":
+            raise InputError("--blend has no effect alone. Add --value blend.")
+
 
 def sparse_defaults(positions: int) -> dict[str, float]:
     """Decay acts at every step, so the more steps an epoch has, the less of it is wanted."""

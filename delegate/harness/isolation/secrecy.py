@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from delegate.runtime.processes import size_of
+from delegate.runtime.secrecy import is_named_like_secret
 
 # To blot out a password such as `postgres` would only mangle ordinary text.
 _ORDINARY_TEXT = re.compile(r".{0,7}|[A-Za-z _-]{0,15}|\{.*\}")
 
-_SECRET_NAME = re.compile(r"(^|_)(API_?KEY|TOKEN|SECRET|PASSWORD|PAT)(_(?!FILE|PATH|URL)|$)")
 _HOLDS_SECRETS = ("OPENCODE_CONFIG_CONTENT", "OPENCODE_AUTH_CONTENT")
 _SECRET_FIELD = re.compile(
     r'"(?:apiKey|key|token|access|refresh|authorization|x-api-key)"\s*:\s*"(?:Bearer )?([^"]+)"',
@@ -44,7 +44,7 @@ class Secrets:
 
 def find_secrets(root: Path, environment: Mapping[str, str]) -> Secrets:
     """Those in variables that are named like one, and those that opencode is configured with."""
-    variables = {name for name in environment if _SECRET_NAME.search(name.upper())}
+    variables = {name for name in environment if is_named_like_secret(name)}
     values: set[str] = set()
     for folder, text in _opencode_settings(root, environment):
         for value in _SECRET_FIELD.findall(text):

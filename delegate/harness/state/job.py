@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
+from delegate.cluster.cloud.grant import Grant
 from delegate.harness import config
 from delegate.harness.config import Config, Limits
 from delegate.harness.isolation import sandbox
@@ -99,6 +100,10 @@ class Job:
         """A store apart from the one on which registered studies rely."""
         return {"DELEGATE_STORE": str(self.folder / "pilots")}
 
+    @property
+    def grant(self) -> Grant:
+        return Grant(0 if self.rehearsal else self.limits.cloud_hours, self.folder / "cloud")
+
     def ref(self, purpose: str) -> str:
         return self.run.ref(purpose)
 
@@ -118,6 +123,8 @@ class Job:
         """Where to run commands. Code that an agent wrote gets no keys, and a sandbox if any."""
         environment = environment_for(folder, self.repository.root, os.environ) | self._lfs
         environment["DELEGATE_CHECKOUT"] = str(self.original or self.repository.root)
+        # An inherited grant stands, or an agent could start a run and grant that one more.
+        environment = self.grant.to_variable() | environment
         if not confined:
             return Place(folder, environment, self.run.owner)
         hidden = self.secrets.variables - set(self.config.pass_env)
@@ -178,11 +185,13 @@ class Job:
 
     def _walls(self, folder: Path, environment: Mapping[str, str]) -> Walls:
         root, pilots = self.repository.root, self.folder / "pilots"
-        pilots.mkdir(exist_ok=True)
+        own = [pilots, self.grant.folder]
+        for each in own:
+            each.mkdir(exist_ok=True)
         kept = [root, self.repository.git_folder, *self.shared.values(), folder / ".git"]
         kept += [root / Path(path).expanduser() for path in filter(None, [self.config.store])]
         kept += filter(None, [self.original])
-        writable = [pilots, *(root / Path(path).expanduser() for path in self.config.writable)]
+        writable = [*own, *(root / Path(path).expanduser() for path in self.config.writable)]
         if folder.is_relative_to(cache := cache_folder().resolve()) and folder != self.worktree:
             # Left on the caches' own mount, so that an installer can hard-link from them.
             above = [parent for parent in folder.parents if parent.is_relative_to(cache)]

@@ -1,0 +1,106 @@
+"""Launching a job, and cancelling it. Either may be interrupted, and asked for again."""
+
+from collections.abc import Callable
+from time import monotonic, sleep
+from typing import NamedTuple
+
+from delegate.cluster.cloud import rules
+from delegate.cluster.cloud.grant import Charge, Grant
+from delegate.cluster.cloud.job import Job
+from delegate.cluster.cloud.logbook import Logbook
+from delegate.cluster.cloud.plan import Plan
+from delegate.cluster.cloud.sky import TESTED, Entry, Sky
+from delegate.runtime.errors import BusyError, CloudError, InputError, QuotaError
+from delegate.runtime.output import duration, note
+from delegate.runtime.progress import progress
+
+QUOTA_PAUSES = (30, 60, 120, 240, 480)
+"""In seconds. A cancelled spot request can hold its quota for minutes."""
+POLL_SECONDS = 5
+CANCEL_SECONDS = 1800
+
+
+class Launched(NamedTuple):
+    job: Job
+    is_new: bool
+    """False if this very job was already under way."""
+
+
+def launch(plan: Plan, sky: Sky, grant: Grant | None, settled: Callable[[], Plan]) -> Launched:
+    """`settled` is called once nothing stands in the way, and gives the plan to submit."""
+    job, logbook = plan.job, Logbook(plan.job.store, plan.job.name)
+    charge = Charge(logbook=logbook.store.location, hours=job.hours)
+    if grant:
+        grant.require(charge)
+    if (version := sky.version()) != TESTED:
+        note(f"warning: this is SkyPilot {version}, and delegate was tested with {TESTED}.")
+    if live := _live(sky, job.name):
+        if any(entry.status != "CANCELLING" for entry in live):
+            return Launched(_same_job(job, logbook), is_new=False)
+        _await_end(sky, job.name)
+    starts = logbook.starts()
+    if rules.working_seconds(job, starts) <= 0:
+        raise InputError(
+            f"{job.name} has already spent {rules.spent_seconds(starts) / 3600:.3g} machine-hours, "
+            f"which leaves too little of {job.hours:g}. It covers all launches: raise --hours."
+        )
+    logbook.store.prove()
+    plan = settled()
+    if grant:
+        grant.spend(charge)
+    logbook.add_launch(plan.job)
+    _submit(plan, sky)
+    return Launched(plan.job, is_new=True)
+
+
+def cancel(sky: Sky, name: str) -> bool:
+    """Returns only once the job's machines are gone. False if it had none."""
+    live = _live(sky, name)
+    if ids := [entry.id for entry in live if entry.status != "CANCELLING"]:
+        sky.cancel(ids)
+    if live:
+        _await_end(sky, name)
+    return bool(live)
+
+
+def _submit(plan: Plan, sky: Sky) -> None:
+    job = plan.job
+    for pause in (*QUOTA_PAUSES, None):
+        try:
+            sky.launch(plan.file, job.name, job.secrets)
+            return
+        except QuotaError:
+            if pause is None:
+                raise
+            note(f"The cloud has no quota or capacity to spare. Trying again in {duration(pause)}.")
+            sleep(pause)
+        if _live(sky, job.name):  # It failed only after it had submitted the job.
+            return
+
+
+def _same_job(job: Job, logbook: Logbook) -> Job:
+    for running in logbook.launches()[-1:]:
+        if running.model_copy(update={"launch": job.launch}) == job:
+            return running
+    raise BusyError(
+        f"{job.name} is under way, with other code or terms. Cancel it first with `delegate cloud "
+        f"cancel {job.name}`, which loses nothing that it has saved."
+    )
+
+
+def _live(sky: Sky, name: str) -> list[Entry]:
+    return [entry for entry in sky.queue() if entry.name == name and entry.is_live]
+
+
+def _await_end(sky: Sky, name: str) -> None:
+    """SkyPilot says CANCELLED only after it has torn the machine down."""
+    began = monotonic()
+    with progress(f"Waiting for {name} to be gone (s)", None) as report:
+        while live := _live(sky, name):
+            if (waited := monotonic() - began) > CANCEL_SECONDS:
+                raise CloudError(
+                    f"{name} is still {live[0].status} after {duration(waited)}, and may be "
+                    f"costing money. See `delegate cloud logs {name} --controller`."
+                )
+            report(waited, live[0].status)
+            sleep(POLL_SECONDS)

@@ -1,0 +1,78 @@
+"""Who is asking, and what this machine keeps for them: parcels, and the stores of their jobs."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from delegate.cluster.cloud.grant import CHECKOUT_VARIABLE, Grant, grant_in
+from delegate.cluster.cloud.logbook import Logbook, job_names
+from delegate.cluster.cloud.settings import CloudSettings, configured
+from delegate.runtime.errors import BusyError, DelegateError, InputError
+from delegate.runtime.files import cache_folder, write_atomically
+from delegate.runtime.git import Git
+from delegate.runtime.locks import Lock
+from delegate.runtime.output import note
+from delegate.runtime.settings import nearest
+
+
+@dataclass(frozen=True)
+class Desk:
+    settings: CloudSettings
+    grant: Grant | None
+
+    @classmethod
+    def here(cls, flags: CloudSettings) -> Self:
+        """An agent's defaults come from the user's checkout, never from its own branch."""
+        root = os.environ.get(CHECKOUT_VARIABLE) or Git(Path()).ask("rev-parse", "--show-toplevel")
+        return cls(configured(Path(root or "."), flags), grant_in(os.environ))
+
+    @property
+    def home(self) -> Path:
+        """A confined agent can write only to its run's folder."""
+        return self.grant.folder if self.grant else cache_folder().absolute() / "cloud"
+
+    @contextmanager
+    def holding(self, name: str) -> Iterator[None]:
+        """Be the one process that writes a job's parcel, or submits it."""
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(Lock(self.home / name / "lock").held(patience=0))
+            except BusyError:
+                raise BusyError(f"{name} is being launched by another process. Wait.") from None
+            yield
+
+    def folder(self, name: str, is_launched: bool) -> Path:
+        """Two, so that planning never changes the files from which a job may have to recover."""
+        return self.home / name / ("launched" if is_launched else "planned")
+
+    def remember(self, store: str) -> None:
+        """So that the job can be found again by its name alone."""
+        write_atomically(self._stores / hashlib.sha256(store.encode()).hexdigest()[:16], store)
+
+    def logbooks(self) -> list[Logbook]:
+        """Those in the configured store, and then in the others that jobs were launched to."""
+        own = self.settings.store
+        found = [Logbook(own, name) for name in job_names(own)] if own else []
+        for file in sorted(self._stores.glob("[!.]*")):
+            store = file.read_text(errors="replace")
+            try:
+                found += [Logbook(store, name) for name in job_names(store)]
+            except DelegateError as error:
+                note(f"warning: {error} To forget that store, delete {file}.")
+        return list({logbook.store.location: logbook for logbook in found}.values())
+
+    def logbook(self, name: str, *aliases: str) -> Logbook:
+        logbooks = self.logbooks()
+        if found := next((each for each in logbooks if each.name in (name, *aliases)), None):
+            return found
+        guess = nearest(name, [each.name for each in logbooks])
+        cure = f"Did you mean {guess}?" if guess else "`delegate cloud status` lists the jobs."
+        raise InputError(f"No job is named {name!r:.80}. {cure} For another store, give --store.")
+
+    @property
+    def _stores(self) -> Path:
+        return self.home / ".stores"

@@ -1,0 +1,187 @@
+"""From work and settings to a job that has passed every check that costs nothing."""
+
+import hashlib
+import math
+import os
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+
+from delegate.cluster.cloud import parcel, task, variables
+from delegate.cluster.cloud.job import Job, Progress
+from delegate.cluster.cloud.parcel import ARCHIVE, CODE, JOB, Files
+from delegate.cluster.cloud.settings import NAME, CloudSettings
+from delegate.runtime.errors import InputError
+from delegate.runtime.files import write_atomically
+from delegate.runtime.output import size
+from delegate.runtime.store.account import current_account
+
+SYSTEM_GB = 64
+"""The image, the libraries with CUDA's, and a compiler."""
+HEADROOM = 1.25
+
+_LOOPBACK = re.compile(r"://(localhost|127\.|\[::1\])")
+
+
+@dataclass(frozen=True)
+class Work:
+    """A `delegate` command, with what its field knows about running it elsewhere."""
+
+    name: str
+    """The same whenever the command is about the same thing."""
+    command: Sequence[str]
+    store: str
+    code: Mapping[str, Path]
+    """The files of the packages that must run, by `parcel.package_files`."""
+    preflight: Sequence[str]
+    progress: Progress
+    disk_bytes: int
+    files: Files = field(default_factory=dict)
+    code_folder: str = CODE
+    """`WORK` if the packages belong to the repository in which the command runs."""
+    install: Sequence[str] = ()
+    launcher: Sequence[str] = ()
+    variables: Mapping[str, str] = field(default_factory=dict)
+    results: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Plan:
+    job: Job
+    tasks: list[task.Task]
+    text: str
+    file: Path
+    """Holds `text`, for `sky jobs launch`."""
+    warnings: list[str]
+
+
+def make_plan(work: Work, settings: CloudSettings, name: str, folder: Path) -> Plan:
+    """Writes the parcel and SkyPilot's file into `folder`, and nothing to the store."""
+    if settings.hours is None:
+        raise InputError("Every job has a budget. Give --hours, or `hours` under [cloud].")
+    if not settings.regions:
+        raise InputError(
+            "Name the regions to try, in order: --regions aws/us-east-1,aws/eu-central-1, or "
+            "`regions` under [cloud]."
+        )
+    account = current_account()
+    envs = {**work.variables, **variables.plain_variables(settings, account, os.environ)}
+    secrets = variables.secret_names(settings, account, os.environ)
+    given = [*work.command, work.store, *settings.setup, *envs.values()]
+    variables.require_no_secret(given, secrets, os.environ)
+    files = {f"{work.code_folder}/{path}": file for path, file in work.code.items()}
+    everything = {**work.files, **files, **parcel.distribution_files()}
+    disk_gb = disk_for(work.disk_bytes + 2 * parcel.bytes_of(everything), settings.disk_gb)
+    stages = task.stages_of(settings)
+    job = Job(
+        name=name,
+        launch=f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}",
+        store=work.store,
+        hours=settings.hours,
+        code=parcel.code_hash(work.code),
+        tiers=[" ".join(tier) for tier in stages[0]],
+        stages=len(stages),
+        fruitless_starts=settings.fruitless_starts,
+        disk_bytes=work.disk_bytes,
+        secrets=secrets,
+        install=task.install_script(bool(settings.gpu), work.install, settings.setup),
+        preflight=list(work.preflight),
+        launcher=list(work.launcher),
+        command=list(work.command),
+        progress=work.progress,
+        results=list(work.results),
+    )
+
+    parcel.pack(everything, folder / ARCHIVE)
+    write_atomically(folder / JOB, job.to_json())
+    # Without this, SkyPilot would leave out what a repository around the folder ignores.
+    write_atomically(folder / ".skyignore", "")
+    setup = task.setup_script({each: _sha256(folder / each) for each in (ARCHIVE, JOB)})
+    importable = list(dict.fromkeys([work.code_folder, CODE]))
+    tasks = [
+        task.task_of(
+            name if stage == 1 else f"{name}-on-demand",
+            folder,
+            task.resources(settings, tiers, disk_gb),
+            envs,
+            setup,
+            task.run_script(stage, importable),
+        )
+        for stage, tiers in enumerate(stages, 1)
+    ]
+    text, file = task.to_yaml(name, tasks, _remarks(job)), folder / "sky.yaml"
+    write_atomically(file, text)
+    return Plan(job, tasks, text, file, [*work.warnings, *_warnings(settings, envs)])
+
+
+def job_name(work: Work, chosen: str | None) -> str:
+    if chosen is not None and not re.fullmatch(NAME, chosen):
+        raise InputError(
+            f"--name: {chosen!r:.80} cannot name a job. Use up to 60 small letters, digits and "
+            "`-`, starting with a letter."
+        )
+    return chosen or work.name
+
+
+def name_for(kind: str, subject: str) -> str:
+    """Readable, and different for two runs whose folders have the same name."""
+    words = re.findall("[a-z0-9]+", subject.rstrip("/").rpartition("/")[2].lower()[:36])
+    return "-".join([kind, *words, hashlib.sha256(subject.encode()).hexdigest()[:4]])
+
+
+def require_filled(arguments: Sequence[str]) -> None:
+    """What an unset shell variable leaves behind, or one that was never expanded."""
+    for before, argument in zip(["delegate", *arguments], arguments, strict=False):
+        if not argument.strip() or re.fullmatch(r"--[\w-]+=\s*", argument):
+            fault = "is empty"
+        elif re.search(r"\$[{(\w]", argument):
+            fault = "holds a `$` that nothing will expand"
+        elif re.match(r"(--[\w-]+=)?s3://(/|$|.*//)", argument):
+            fault = "has an empty part"
+        elif not argument.isprintable():
+            fault = "holds a character that cannot be printed"
+        else:
+            continue
+        raise InputError(
+            f"The argument {argument!r:.80} after {before!r:.40} {fault}. Check the variables in "
+            "the command."
+        )
+
+
+def disk_for(needed: int, asked_gb: int | None) -> int:
+    least = SYSTEM_GB + math.ceil(HEADROOM * needed / 1e9)
+    if asked_gb is not None and asked_gb < least:
+        raise InputError(
+            f"--disk-gb {asked_gb} is too small: the work needs {size(needed)}, and the system "
+            f"{SYSTEM_GB} GB. Ask for {least} or more, or leave it out."
+        )
+    return asked_gb or least
+
+
+def _remarks(job: Job) -> list[str]:
+    then = "moves to on-demand" if job.stages > 1 else "stops"
+    return [
+        f"delegate {shlex.join(job.command)}",
+        f"Budget: {job.hours:g} machine-hours, counted in {job.store}. Code: {job.code[:12]}.",
+        f"After {job.fruitless_starts} starts with no new {job.progress.unit}, it {then}.",
+        f"The work needs {size(job.disk_bytes)} of disk. All of its terms are in workdir/{JOB}.",
+        *[f"Passed with --secret: {', '.join(job.secrets)}."] * bool(job.secrets),
+    ]
+
+
+def _warnings(settings: CloudSettings, envs: Mapping[str, str]) -> list[str]:
+    warnings = []
+    if _LOOPBACK.search(envs.get(variables.ENDPOINT, "")):
+        warnings.append("The S3 endpoint is on this machine, where a cloud's cannot reach it.")
+    if len(settings.regions) == 1:
+        warnings.append("One region's quota or capacity can hold the job up. Name a second.")
+    return warnings
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

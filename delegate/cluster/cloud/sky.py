@@ -1,0 +1,129 @@
+"""The one place that runs SkyPilot's command, and reads what it prints."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from delegate.runtime.errors import CloudError, QuotaError, SetupError
+from delegate.runtime.output import plain
+
+TESTED = "0.14.1"
+OWN_FOLDER = f".local/share/delegate/skypilot-{TESTED}/bin"
+"""From the home folder: where `scripts/setup.sh` puts it."""
+
+ENDED = (
+    *("SUCCEEDED", "CANCELLED", "FAILED", "FAILED_SETUP"),
+    *("FAILED_PRECHECKS", "FAILED_NO_RESOURCE", "FAILED_CONTROLLER"),
+)
+
+NO_CONTROLLER = "No in-progress managed jobs"
+_QUOTA = re.compile(r"quota|LimitExceeded|CountExceeded|Insufficient\w*Capacity", re.IGNORECASE)
+
+
+class Entry(NamedTuple):
+    """A managed job in SkyPilot's queue."""
+
+    id: int
+    name: str
+    status: str
+    details: str
+
+    @property
+    def is_live(self) -> bool:
+        return self.status not in ENDED
+
+
+@dataclass(frozen=True)
+class Sky:
+    program: str
+
+    def version(self) -> str:
+        return self._call("--version").strip().rpartition(" ")[2]
+
+    def launch(self, file: Path, name: str, secrets: Sequence[str]) -> None:
+        """A secret is only named. SkyPilot reads its value from the environment."""
+        named = [word for secret in secrets for word in ("--secret", secret)]
+        flags = ["--name", name, "--yes", "--detach-run", *named]
+        self._call("jobs", "launch", str(file), *flags, aloud=True)
+
+    def queue(self) -> list[Entry]:
+        """Oldest first. An idle controller stops itself, and is not woken: that costs money."""
+        try:
+            printed = self._call("jobs", "queue", "--all", "--verbose", "--output", "json")
+        except CloudError as error:
+            if NO_CONTROLLER in str(error):
+                return []
+            raise
+        return parse_queue(printed)
+
+    def cancel(self, ids: Sequence[int]) -> None:
+        self._call("jobs", "cancel", "--yes", *map(str, ids))
+
+    def show_logs(self, job_id: int, follow: bool, controller: bool) -> None:
+        flags = ["--follow" if follow else "--no-follow", *["--controller"] * controller]
+        # Its exit code is the job's, so it says nothing of whether the logs were shown.
+        with subprocess.Popen(
+            [self.program, "jobs", "logs", str(job_id), *flags],
+            stdout=subprocess.PIPE,
+            text=True,
+            errors="replace",
+        ) as process:
+            for line in process.stdout or ():
+                print(plain(line), end="", flush=True)
+
+    def _call(self, *arguments: str, aloud: bool = False) -> str:
+        with subprocess.Popen(
+            [self.program, *arguments],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+        ) as process:
+            lines = []
+            for line in map(plain, process.stdout or ()):
+                lines.append(line)
+                if aloud:
+                    print(line, end="", file=sys.stderr, flush=True)
+        if process.returncode:
+            said = "".join(lines[-12:]).strip()
+            kind = QuotaError if _QUOTA.search(said) else CloudError
+            raise kind(f"`sky {' '.join(arguments[:2])}` failed: {said}")
+        return "".join(lines)
+
+
+def find_sky() -> Sky:
+    folders = os.pathsep.join([*os.get_exec_path(), str(Path.home() / OWN_FOLDER)])
+    if found := shutil.which("sky", path=folders):
+        return Sky(found)
+    raise SetupError(
+        f"SkyPilot's `sky` is not on PATH. Install it as a tool of its own, with `uv tool install "
+        f"--python 3.11 'skypilot[aws]=={TESTED}'`, and give it a cloud with `sky check`."
+    )
+
+
+def parse_queue(printed: str) -> list[Entry]:
+    """A pipeline has a row for each task. It is known by the first that has not succeeded."""
+    # The server's own log may come before the list, or after it.
+    opening = re.search(r"^\[\]?$", printed, re.MULTILINE)
+    try:
+        rows, _ = json.JSONDecoder().raw_decode(printed, opening.start() if opening else 0)
+        jobs: dict[int, Entry] = {}
+        for row in sorted(rows, key=lambda row: (row["job_id"], row["task_id"] or 0)):
+            details = row.get("details") or row.get("failure_reason") or ""
+            entry = Entry(row["job_id"], row["job_name"], row["status"], " ".join(details.split()))
+            if entry.id not in jobs or jobs[entry.id].status == "SUCCEEDED":
+                jobs[entry.id] = entry
+    except (ValueError, KeyError, TypeError) as error:
+        raise CloudError(
+            f"`sky jobs queue` printed no list of jobs. delegate reads that of SkyPilot {TESTED}. "
+            f"It printed: {printed[-300:]}"
+        ) from error
+    return list(jobs.values())

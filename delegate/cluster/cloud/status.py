@@ -1,0 +1,84 @@
+"""How a job stands and why, from its logbook and SkyPilot's queue."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from delegate.cluster.cloud import rules
+from delegate.cluster.cloud.job import Job, Start
+from delegate.cluster.cloud.logbook import Logbook, mark_of
+from delegate.cluster.cloud.sky import Entry
+
+
+@dataclass(frozen=True)
+class Status:
+    name: str
+    state: str
+    """waiting, running, cancelling, finished, stopped, failed, cancelled or unknown."""
+    why: str
+    hours: float
+    hours_spent: float
+    fruitless_starts: int
+    command: list[str]
+    code: str
+    store: str
+    tiers: list[str]
+    starts: list[Start]
+
+
+def status_of(logbook: Logbook, queue: Sequence[Entry] | None) -> Status:
+    """`queue` is None if SkyPilot could not be asked."""
+    job, starts = logbook.launches()[-1], logbook.starts()
+    entry = next((each for each in reversed(queue or ()) if each.name == job.name), None)
+    last = next((start for start in reversed(starts) if start.launch == job.launch), None)
+    state, why = judge(job, last, entry, queue is not None)
+    lost = rules.fruitless(job, last.stage, starts, mark_of(job.progress)) if last else []
+    return Status(
+        name=job.name,
+        state=state,
+        why=why,
+        hours=job.hours,
+        hours_spent=rules.spent_seconds(starts) / 3600,
+        fruitless_starts=sum(
+            start.ending in (None, "interrupted") and not (start is last and state == "running")
+            for start in lost
+        ),
+        command=job.command,
+        code=job.code,
+        store=job.store,
+        tiers=job.tiers,
+        starts=starts,
+    )
+
+
+def judge(job: Job, last: Start | None, entry: Entry | None, asked: bool) -> tuple[str, str]:
+    if last and last.ending == "finished":
+        is_spare = entry and entry.is_live and last.stage < job.stages
+        spare = f" To spare its on-demand task a machine: `delegate cloud cancel {job.name}`."
+        return "finished", last.reason + spare * bool(is_spare)
+    if last and last.ending in ("spent", "fruitless", "failed"):
+        return "failed" if last.ending == "failed" else "stopped", last.reason
+    if entry is None:
+        seen = f" Start {last.number} was last heard of while {last.phase}." if last else ""
+        if asked:
+            return "stopped", f"SkyPilot has no such job under way.{seen} Launch it to go on."
+        return "unknown", f"SkyPilot could not be asked.{seen}"
+    said = f" SkyPilot: {entry.details}" if entry.details else ""
+    match entry.status:
+        case "RUNNING" if last and last.ending is None:
+            return "running", f"Start {last.number} is {last.phase}, in {last.place}."
+        case "RUNNING":
+            return "running", "A machine is up, and is being set up."
+        case "PENDING" | "SUBMITTED":
+            return "waiting", f"For SkyPilot's controller to take it.{said}"
+        case "STARTING" | "RECOVERING":
+            before = f"{last.reason or f'Start {last.number} was lost.'} " if last else ""
+            tiers = job.tiers
+            if last and (last.ending == "moved" or last.stage > 1):
+                tiers = list(dict.fromkeys(f"{tier.split()[0]} on-demand" for tier in tiers))
+            return "waiting", f"{before}For a machine, trying in turn: {', '.join(tiers)}.{said}"
+        case "CANCELLING":
+            return "cancelling", "Its machine is being torn down, and still holds quota."
+        case "CANCELLED":
+            return "cancelled", "Launch it again to go on from what it saved."
+    logs = f"See `delegate cloud logs {job.name} --controller`."
+    return "failed" if not entry.is_live else "running", f"It is {entry.status}. {logs}{said}"

@@ -1,0 +1,99 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from delegate.cluster.cloud import rules
+from delegate.cluster.cloud.grant import Charge, Grant
+from delegate.cluster.cloud.job import Job, Start
+from delegate.cluster.cloud.logbook import Logbook
+from delegate.cluster.cloud.sky import parse_queue
+from delegate.runtime.errors import CloudError, FormatError, InputError
+
+SAMPLE = Path(__file__).parents[3] / "fixtures"
+
+
+def sample():
+    return Logbook(str(SAMPLE), "sample")
+
+
+def start_of(job, number, **fields):
+    usual = {"launch": job.launch, "stage": 1, "place": "p", "began": 0, "seconds": 1, "mark": ""}
+    return Start(number=number, **usual | fields)
+
+
+def test_a_stored_logbook_still_opens():
+    [job], starts = sample().launches(), sample().starts()
+    assert (job.command[0], job.hours) == ("train", 1)
+    assert [start.ending for start in starts] == [None, "interrupted", "fruitless"]
+    assert "No new checkpoint" in sample().log_of(starts[-1])
+    assert Charge.parse((SAMPLE / "cloud/charge.json").read_bytes(), "a charge").hours == 3
+
+
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [({"format": 2}, "is of format 2"), ({"command": ["train", " "]}, "command: 1")],
+)
+def test_a_newer_job_or_one_with_an_empty_value_is_refused(change, complaint):
+    content = json.dumps(sample().launches()[0].model_dump() | change).encode()
+    with pytest.raises(FormatError, match=complaint):
+        Job.parse(content, "job.json")
+
+
+@given(st.floats(0.001, 100), st.lists(st.floats(0, 1), max_size=20))
+def test_however_machines_are_lost_the_budget_holds(hours, lives):
+    job, starts, used = sample().launches()[0].model_copy(update={"hours": hours}), [], 0
+    for number, share in enumerate([*lives, 1], 1):
+        if rules.refusal(job, 1, starts, str(number)):
+            break
+        lived = share * (rules.working_seconds(job, starts) + rules.grace_seconds(job))
+        beat, used = rules.beat_seconds(job), used + lived
+        starts.append(start_of(job, number, seconds=(lived // beat + 1) * beat))
+    assert used <= 3600 * hours + 1e-6
+    assert rules.refusal(job, 1, starts, "new").ending == "spent"
+
+
+@given(st.lists(st.booleans(), max_size=12), st.integers(1, 4))
+def test_only_fruitless_starts_in_a_row_stop_a_job(advances, most):
+    job = sample().launches()[0].model_copy(update={"fruitless_starts": most})
+    starts = [start_of(job, n + 1, mark=str(sum(advances[:n]))) for n in range(len(advances))]
+    mark, is_stuck = str(sum(advances)), advances[-most:] == [False] * most
+    assert bool(rules.refusal(job, 1, starts, mark)) == is_stuck
+    assert not rules.refusal(job.model_copy(update={"launch": "later"}), 1, starts, mark)
+    assert not rules.refusal(job, 2, starts, mark)
+
+
+def test_a_fruitless_spot_task_hands_over_to_an_on_demand_one_which_repeats_no_finished_work():
+    job = sample().launches()[0].model_copy(update={"stages": 2, "fruitless_starts": 1})
+    lost = [start_of(job, 1), start_of(job, 2, stage=2)]
+    assert [rules.refusal(job, stage, lost, "").ending for stage in (1, 2)] == [
+        "moved",
+        "fruitless",
+    ]
+    assert rules.refusal(job, 2, [start_of(job, 1, ending="finished")], "").ending == "finished"
+
+
+def test_launches_at_once_cannot_overspend_a_grant(tmp_path):
+    def launch(number):
+        with suppress(InputError):
+            Grant(5, tmp_path).spend(Charge(logbook=str(number), hours=2))
+            return True
+
+    with ThreadPoolExecutor(8) as threads:
+        assert list(threads.map(launch, range(8))).count(True) == 2
+
+
+def test_a_pipeline_is_known_by_its_first_task_that_has_not_succeeded():
+    def status_of(*statuses):
+        row = {"job_id": 7, "job_name": "a"}
+        rows = [row | {"task_id": n, "status": status} for n, status in enumerate(statuses)]
+        return [entry.status for entry in parse_queue(json.dumps(rows[::-1], indent=2))]
+
+    assert status_of("RUNNING", "PENDING") == status_of("SUCCEEDED", "RUNNING") == ["RUNNING"]
+    assert status_of() == []
+    with pytest.raises(CloudError, match="printed no list"):
+        parse_queue("ID  TASK  NAME")

@@ -1,0 +1,110 @@
+import os
+from pathlib import Path
+
+from delegate.cluster.cloud import control
+from delegate.cluster.cloud.grant import VARIABLE, Grant
+
+QUOTA = {"text": "An error occurred (MaxSpotInstanceCountExceeded) when calling RunInstances"}
+
+
+def test_launching_again_submits_nothing_while_the_job_is_under_way(user, dataset):
+    job = user.launch(user.train)
+    sent = Path(job["tasks"][0]["workdir"], "job.json")
+    assert job["launched"]
+    assert not user.launch(user.train)["launched"]
+    assert "Cancel it first" in user.cloud("launch", f"{user.train} --epochs 2", code=1).err
+    assert user.sky.count("launch") == 1 and job["launch"] in sent.read_text()
+
+
+def test_cancel_waits_until_the_job_is_gone(user, dataset):
+    other, job = user.launch(f"{user.train} --name other"), user.launch(user.train)
+    user.sky["lingering"] = 3
+    assert "is cancelled, and gone" in user(f"cloud cancel {job['name']}").out
+    assert [row["status"] for row in user.sky["rows"]] == ["PENDING", "CANCELLED"]
+    assert len(user.pauses) == 3
+    assert [user.status(each)["state"] for each in (other, job)] == ["waiting", "cancelled"]
+    assert "was not under way" in user(f"cloud cancel {job['name']}").out
+    assert "Did you mean other?" in user("cloud cancel othre", code=2).err
+
+
+def test_a_cancel_that_never_ends_says_that_money_may_be_running(user, dataset, monkeypatch):
+    job = user.launch(user.train)
+    user.sky["lingering"] = 10**6
+    monkeypatch.setattr(control, "CANCEL_SECONDS", 0)
+    assert "may be costing money" in user(f"cloud cancel {job['name']}", code=1).err
+
+
+def test_a_launch_waits_for_its_cancelled_forerunner_to_free_the_quota(user, dataset):
+    user.launch(user.train)
+    user.sky.report("CANCELLING")
+    user.sky["lingering"] = 2
+    user.launch(user.train)
+    assert [row["status"] for row in user.sky["rows"]] == ["CANCELLED", "PENDING"]
+
+
+def test_quota_errors_back_off_and_retry(user, dataset):
+    user.sky["failures"] = [QUOTA, QUOTA, QUOTA | {"submits": True}]
+    user.launch(user.train)
+    assert user.pauses == [30, 60, 120]
+    assert len(user.sky["rows"]) == 1
+
+    user.sky["failures"] = [{"text": "No cloud is enabled."}]
+    assert "No cloud is enabled" in user.cloud("launch", f"{user.train} --name b", code=1).err
+    user.sky["failures"] = [QUOTA] * 6
+    assert "CountExceeded" in user.cloud("launch", f"{user.train} --name b", code=1).err
+    assert user.pauses[3:] == [30, 60, 120, 240, 480]
+
+
+def test_status_shows_what_waits_and_why(user, dataset):
+    assert user("cloud status").out == "No cloud jobs.\n"
+    job = user.launch(user.train)
+    user.sky.report("STARTING", "In backoff, waiting for resources")
+    line = user("cloud status").out.splitlines()[1]
+    assert line.split()[:2] == [job["name"], "waiting"]
+    assert line.endswith(
+        "trying in turn: aws/us-east-1 spot, aws/eu-central-1 spot, aws/us-east-1 on-demand, "
+        "aws/eu-central-1 on-demand. SkyPilot: In backoff, waiting for resources"
+    )
+    assert user(f"cloud logs {job['name']} --controller").out == "the log of job 1\n"
+    user.sky["rows"] = []
+    assert user.status(job)["state"] == "stopped"
+    assert "nothing to pull" in user(f"cloud pull {job['name']}", code=2).err
+
+
+def test_an_agent_has_no_hours_unless_the_user_grants_them(user, monkeypatch):
+    user.project.commit({"delegate.toml": "[limits]\nresumes = 1\n"})
+    job = user.project.prepare()
+    (job.worktree / "delegate.toml").write_text("[limits]\ncloud_hours = 100\n")
+    for name, value in job.place(job.worktree).environment.items():
+        if name.startswith("DELEGATE_"):
+            monkeypatch.setenv(name, value)
+    monkeypatch.chdir(job.worktree)
+    assert "this run has no machine-hours" in user.cloud("launch", user.study, code=2).err
+    assert not (job.worktree / "studies/cake/registration.json").exists()
+    monkeypatch.delenv(VARIABLE)
+    assert "This is an agent's run" in user.cloud("launch", user.study, code=2).err
+    assert not user.sky["calls"]
+
+
+def test_a_grant_is_spent_by_each_launch_and_not_renewed(user, dataset, monkeypatch):
+    user.project.commit({"briefs/job.md": "---\nlimits:\n  cloud_hours: 5\n---\nTrain.\n"})
+    job = user.project.prepare()
+    place = job.place(job.worktree)
+    assert not place.wrapper or str(job.grant.folder) in place.wrapper
+    monkeypatch.setenv(VARIABLE, place.environment[VARIABLE])
+
+    user.launch(f"{user.train} --hours 3 --name a")
+    user("cloud cancel a")
+    for elsewhere in ("--name b", f"--name a --store {user.url}/other"):
+        refused = user.cloud("launch", f"{user.train} --hours 3 {elsewhere}", code=2)
+        assert "has 2 of its 5 machine-hours" in refused.err
+    user.launch(f"{user.train} --hours 4 --name a")
+    user.launch(f"{user.train} --hours 1 --name b")
+    assert "has 0 of its 5" in user.cloud("launch", f"{user.train} --name c", code=2).err
+
+
+def test_a_run_that_an_agent_starts_inherits_its_grant(user, tmp_path, monkeypatch):
+    user.project.commit({"delegate.toml": "[limits]\ncloud_hours = 100\n"})
+    monkeypatch.setenv(VARIABLE, Grant(0, tmp_path).to_variable()[VARIABLE])
+    job = user.project.prepare()
+    assert job.place(job.worktree).environment[VARIABLE] == os.environ[VARIABLE]
