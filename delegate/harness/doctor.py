@@ -12,6 +12,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
 
+from delegate.cluster.cloud.sky import find_sky
+from delegate.cluster.connection import ray_version
 from delegate.harness.config import FILE, load_config
 from delegate.harness.isolation import sandbox
 from delegate.harness.opencode import binary
@@ -74,6 +76,7 @@ def _checks_of(repository: Repository) -> Checks:
     }
     if not _try(FILE, checks[FILE]).ok:  # The rest read it too, and would only say the same.
         return checks
+    checks["SkyPilot"] = partial(_skypilot, repository.root)
     checks["store"] = partial(_store, checkout)
     for study in study_ids(checkout.root):
         if not (checkout.root / STUDIES / study / RECORDS).exists():
@@ -107,9 +110,18 @@ def _disk(folder: Path) -> str:
 
 def _ray() -> str:
     try:
-        return metadata.version("ray")
-    except metadata.PackageNotFoundError:
-        return "none, which only --cluster needs. It comes with the extra `delegate[ray]`"
+        return ray_version()
+    except SetupError as error:
+        return f"none. {error}"
+
+
+def _skypilot(root: Path) -> str:
+    try:
+        return find_sky().program
+    except SetupError:
+        if "cloud" in load_config(root).model_fields_set:
+            raise
+        return "none, which only `delegate cloud` needs"
 
 
 def _repository(folder: Path) -> str:

@@ -24,14 +24,15 @@ def add_study(project, settings):
     project.write({"program/theories/learning.md": THEORY, "studies/duel/study.toml": study})
 
 
+def hiding(program, which=shutil.which):
+    return lambda name, **more: None if name == program else which(name, **more)
+
+
 @pytest.fixture
 def no_stockfish(monkeypatch):
-    which = shutil.which
     stockfish_at.cache_clear()
     monkeypatch.delenv("DELEGATE_STOCKFISH", raising=False)
-    monkeypatch.setattr(
-        shutil, "which", lambda name, **more: None if name == "stockfish" else which(name, **more)
-    )
+    monkeypatch.setattr(shutil, "which", hiding("stockfish"))
 
 
 def test_a_sound_machine_passes_and_stockfish_gives_its_range(project):
@@ -71,6 +72,14 @@ def test_a_study_that_this_machine_cannot_run_is_named(project, settings, messag
     add_study(project, settings)
 
     assert message in failures(project)["study duel"]
+
+
+def test_skypilot_is_missed_only_where_a_cloud_is_set_up(project, monkeypatch):
+    monkeypatch.setattr(shutil, "which", hiding("sky"))
+    assert failures(project) == {}
+
+    project.write({"delegate.toml": "[cloud]\nhours = 1"})
+    assert list(failures(project)) == ["SkyPilot"]
 
 
 def test_a_stale_build_is_named(project, monkeypatch):
