@@ -8,9 +8,11 @@ import typer
 
 from delegate.cli.app import app
 from delegate.harness.config import Config
-from training.trainer.settings import FAMILY_DEFAULTS
+from training.trainer.settings import FAMILY_DEFAULTS, sparse_defaults
 
 FLAG = re.compile(r"(?<![\w-])--[a-z][a-z0-9-]*")
+OF_OTHER_PROGRAMS = {"--disable-usage-stats", "--max-restarts", "--num-cpus", "--secret"}
+OF_FAMILIES = [*FAMILY_DEFAULTS.values(), sparse_defaults(1000)]
 VALUE = r"[−-]?\d[\d,]*(?:\.\d+)?|`[\w.-]+`"  # noqa: RUF001
 
 
@@ -70,7 +72,8 @@ def test_every_command_and_flag_that_is_mentioned_exists(page):
         known = everywhere if is_group or path[0] == "cloud" else {"--help", *options(path)}
         assert set(FLAG.findall(" ".join(words))) <= known, " ".join(words)
     spans = (node.content for node in page.nodes("code_inline"))
-    assert {found[0] for span in spans if (found := FLAG.match(span))} - everywhere == set()
+    alone = {found[0] for span in spans if (found := FLAG.match(span))}
+    assert alone - everywhere - OF_OTHER_PROGRAMS == set()
 
 
 def stated_defaults(page):
@@ -96,7 +99,7 @@ def true_defaults(name, paths):
     key = name[2:].replace("-", "_")
     found = [options(path)[name] for path in paths if name in options(path)]
     shown = [each.show_default if each.default is None else each.default for each in found]
-    of_families = [values[key] for values in FAMILY_DEFAULTS.values() if key in values]
+    of_families = [values[key] for values in OF_FAMILIES if key in values]
     return of_families + [None if isinstance(value, bool) else value for value in shown]
 
 
@@ -112,7 +115,7 @@ def test_the_defaults_are_those_of_the_settings(page):
         defaults = true_defaults(name, paths)
         known = [plain(value) for value in defaults if value is not None]
         is_computed = None in defaults and not any(
-            name[2:].replace("-", "_") in values for values in FAMILY_DEFAULTS.values()
+            name[2:].replace("-", "_") in values for values in OF_FAMILIES
         )
         if known and not is_computed and plain(stated) not in known:
             wrong[name] = f"{stated}, not {known}"
