@@ -52,7 +52,7 @@ def main() -> None:
         bucket.downloaded, early = 0, []
         print(f"bucket: {epoch(bucket.url, lambda: early.append(bucket.downloaded))}")
         cached = sum(path.stat().st_size for path in Path(folder, "delegate", "copies").iterdir())
-        print(f"fetched by the first batch: {early[0] / 1e6:.0f} MB (target: a part, about 25 MB)")
+        print(f"fetched by the first batch: {early[0] / 1e6:.0f} MB (its window takes 19)")
         print(f"fetched in the epoch: {bucket.downloaded / dataset.bytes:.2f} datasets (target: 1)")
         print(f"cache: {cached / 1e6:.0f} MB (target: at most {bound / 1e6:.0f})")
 
