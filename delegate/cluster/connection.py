@@ -6,17 +6,22 @@ import os
 import re
 import signal
 import socket
+import textwrap
 import threading
+from collections.abc import Mapping
 from contextlib import chdir
 from dataclasses import dataclass
 from importlib.metadata import version
 from importlib.util import find_spec
+from typing import Any
 
 import psutil
 
 from delegate.runtime.errors import InputError, SetupError
+from delegate.runtime.output import note
 
 SECONDS_TO_ANSWER = 4
+RELAYED_CHARACTERS = 200
 
 QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -78,6 +83,8 @@ def connect(address: str) -> Connection:
 def _join(address: str) -> None:
     import ray
 
+    # Ray prints news of lost nodes amid our results, and has no setting against that.
+    ray._private.worker.print_to_stdstream = _relay
     on_sigterm = signal.getsignal(signal.SIGTERM)
     try:
         # Ray puts the current folder first on its workers' import path.
@@ -92,6 +99,11 @@ def _join(address: str) -> None:
         # Ray's own handler would exit without saving.
         if threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, on_sigterm)
+
+
+def _relay(data: Mapping[str, Any], ignore_prefix: bool) -> None:
+    for line in data["lines"]:
+        note(f"Ray: {textwrap.shorten(line, RELAYED_CHARACTERS)}")
 
 
 def _parse(address: str) -> tuple[str, int]:

@@ -67,7 +67,7 @@ class Roster:
         elif running >= self.slots:
             cause = "every slot has one of ours"
         elif others > 0:
-            cause = f"other jobs hold {others} of its {counted(cpus, 'CPU')}"
+            cause = f"other jobs, or workers that are starting, hold {others} of {cpus} CPUs"
         else:
-            cause = "Ray is starting workers, or has yet to notice that a node is gone"
+            cause = "Ray has yet to place them, or to notice that a node is gone"
         return f"Waiting for the cluster: {counted(waiting, 'task')}, as {cause}."

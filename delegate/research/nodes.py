@@ -17,8 +17,8 @@ from delegate.cluster.pool import Needs, Pool, open_pool
 from delegate.research import hashing
 from delegate.research.cells import Cell, CellRunner, Ended
 from delegate.research.checkout import Checkout
-from delegate.research.code import working_files
-from delegate.research.plan import Plan
+from delegate.research.code import changed_paths, working_files
+from delegate.research.plan import Existing, Plan
 from delegate.runtime.errors import InputError, SetupError
 from delegate.runtime.files import write_atomically
 from delegate.runtime.output import size
@@ -94,6 +94,8 @@ class _OnNode:
                 (root / name).write_bytes(content)
                 (root / name).chmod(mode)
             plan = Plan(runner.plan.filled(), Checkout(root, root, root), runner.plan.source)
+            if changed := changed_paths(_identities(runner.plan), _identities(plan)):
+                raise InputError(f"{listed(changed)} changed while the study ran. Restore that.")
             cache = replace(runner.cache, root=root, confirm=partial(self._confirm, root))
             yield replace(runner, plan=plan, cache=cache)
 
@@ -107,6 +109,10 @@ class _OnNode:
                 f"A step changed the study's code, in {listed(changed)}, so it is not kept. If "
                 "those files are not its code, list what is under `code`, and use --amend."
             )
+
+
+def _identities(plan: Plan) -> dict[str, str]:
+    return {name: existing.identity for name, existing in plan.existing.items()}
 
 
 def _packages(plan: Plan) -> list[str]:
@@ -130,6 +136,14 @@ def _is_inside(name: str) -> bool:
     return not Path(name).is_absolute() and ".." not in Path(name).parts
 
 
+def _reaches(existing: Existing) -> bool:
+    """Whether a node that works in a copy has this input."""
+    if existing.path is None or _is_inside(existing.name):
+        return True
+    is_there = Path(existing.name).is_absolute() and existing.path.exists()
+    return is_there and hashing.of_path(existing.path) == existing.identity
+
+
 def _facts(
     plan: Plan, store: Store, key: str, root: Path, mark: Path, weight: int
 ) -> dict[str, str]:
@@ -146,13 +160,7 @@ def _facts(
                 f"over the {size(MOST_BYTES)} that can be sent. Mount it at the same path."
             )
         for existing in plan.existing.values():
-            if existing.path is None or _is_inside(existing.name):
-                continue
-            if (
-                not Path(existing.name).is_absolute()
-                or not existing.path.exists()
-                or hashing.of_path(existing.path) != existing.identity
-            ):
+            if not _reaches(existing):
                 raise SetupError(
                     f"it lacks this machine's {existing.name}, and only what lies inside the "
                     "repository is sent. Move it there, or give every node the same absolute path."

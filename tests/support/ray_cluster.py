@@ -76,11 +76,11 @@ class Cluster:
         )
 
     @contextmanager
-    def started(self, *arguments, cwd):
-        """As `run`, in the background. Yields the process and the file of its output."""
+    def started(self, *arguments, cwd, stdout):
+        """As `run`, in the background. Yields the process and the file of its standard error."""
         place = Place(cwd, self.environment, secrets.token_hex(8), self.inside)
         log = self._folder / f"driver-{place.owner}.log"
-        with kept([sys.executable, *map(str, arguments)], place, log) as process:
+        with kept([sys.executable, *map(str, arguments)], place, log, stdout) as process:
             yield process, log
 
     @contextmanager

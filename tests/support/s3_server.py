@@ -11,7 +11,7 @@ from werkzeug.serving import make_server
 REFUSAL = b"<Error><Code>InvalidAccessKeyId</Code></Error>"
 
 
-def main(access_key):
+def main(access_key, port=0):
     moto, turn = create_backend_app("s3"), threading.Lock()
 
     def app(request, respond):
@@ -28,11 +28,11 @@ def main(access_key):
             return list(moto(request | {"wsgi.input": io.BytesIO(body)}, respond))
 
     logging.getLogger("werkzeug").setLevel(logging.CRITICAL)
-    server = make_server("127.0.0.1", 0, app, threaded=True)
+    server = make_server("127.0.0.1", int(port), app, threaded=True)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     print(server.server_port, flush=True)
     sys.stdin.read()
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

@@ -6,8 +6,10 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from subprocess import PIPE
 
 import pytest
+import s3
 from network import Unavailable
 from ray_cluster import ray_cluster, until
 
@@ -21,6 +23,8 @@ from training.data.label import LabelSettings, label
 from training.networks.untrained import untrained
 from training.stockfish import locate_stockfish
 
+S3_PORT = 9000
+S3 = s3.OFFLINE | {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{S3_PORT}"}
 PAWNS = ["pppppppp", "1ppppppp", "p1pppppp", "pp1ppppp", "ppp1pppp"]
 
 
@@ -28,7 +32,7 @@ PAWNS = ["pppppppp", "1ppppppp", "p1pppppp", "pp1ppppp", "ppp1pppp"]
 def shared():
     try:
         with ray_cluster() as cluster:
-            cluster.add("head")
+            cluster.add("head", **S3)
             yield cluster
     except Unavailable as reason:
         pytest.skip(f"Ray is only run where it cannot reach outside hosts, and there is {reason}")
@@ -37,7 +41,7 @@ def shared():
 @pytest.fixture
 def cluster(shared):
     if "second" not in shared.nodes:
-        shared.add("second")
+        shared.add("second", **S3)
     return shared
 
 
@@ -118,6 +122,26 @@ def test_a_match_is_not_moved_to_cpu_workers_from_a_faster_device(cluster, here)
     assert Path("a.pgn").read_text() == Path("b.pgn").read_text()
 
 
+SELF_PLAY = """
+import sys
+from training.players import resolve_own
+from training.selfplay.games import Series, play_games
+from training.selfplay.settings import SelfplaySettings
+
+settings = SelfplaySettings(games=6, sims=8, max_plies=12)
+champion = resolve_own("net.safetensors", settings.explorer())
+for out, cluster in [("here", None), ("there", sys.argv[1])]:
+    print(play_games(out, champion, Series(settings, 1, 3.0), cluster).games)
+"""
+
+
+def test_self_play_makes_the_dataset_that_it_makes_here(cluster, here):
+    done = cluster.run("-c", SELF_PLAY, cluster.address, cwd=here)
+    assert done.stdout.split() == ["6", "6"], done.stderr
+    assert "2 workers on 2 nodes" in done.stderr
+    assert shards("there") == shards("here") != {}
+
+
 STUDY = """title = "Thought against haste"
 theory = "thought"
 seeds = [1, 2, 3]
@@ -166,14 +190,35 @@ def study(here):
     return here / "studies/think"
 
 
-def test_a_studys_cells_need_only_the_store_and_pass_the_audit(
-    study, delegate, tmp_path, monkeypatch
-):
+@pytest.fixture
+def folder(tmp_path):
+    return str(tmp_path / "store")
+
+
+@pytest.fixture
+def bucket(cluster, here, monkeypatch):
+    """On a server inside the cluster's namespace."""
+    for name, value in S3.items():
+        monkeypatch.setenv(name, value)
+    support = Path(s3.__file__).parent
+    command = [*cluster.inside, sys.executable, support / "s3_server.py", s3.ACCESS_KEY]
+    with subprocess.Popen([*command, str(S3_PORT)], stdin=PIPE, stdout=PIPE) as server:
+        server.stdout.readline()
+        making = f"import s3; print(s3.Server({S3_PORT}).bucket().url)"
+        yield cluster.run("-c", making, cwd=support).stdout.strip()
+
+
+def test_a_study_whose_store_the_nodes_cannot_see_is_not_registered(study, delegate):
     refused = delegate("study run think", code=2)
     assert "is refused: it does not see the study's store" in refused.stderr
     assert not (study / "registration.json").exists()
 
-    monkeypatch.setenv("DELEGATE_STORE", str(tmp_path / "store"))
+
+@pytest.mark.parametrize("store", ["folder", pytest.param("bucket", marks=pytest.mark.soak)])
+def test_a_studys_cells_need_only_the_store_and_pass_the_audit(
+    store, study, delegate, request, monkeypatch
+):
+    monkeypatch.setenv("DELEGATE_STORE", request.getfixturevalue(store))
     done = delegate("study run think --json")
     assert json.loads(done.stdout)["tests"][0]["verdict"] != "invalid"
     records = list(map(json.loads, (study / "records.jsonl").read_text().splitlines()))
@@ -213,8 +258,8 @@ def test_a_killed_node_and_a_late_stranger_leave_the_dataset_as_it_is_here(clust
     settings = {"positions": 1500, "depth": 1, "timeout": 1000, "stockfish": str(fish)}
     flags = [f"--{key}={value}" for key, value in settings.items()]
 
-    command = ("-m", "delegate", "data", "label", "there", *flags, "--cluster", cluster.address)
-    with cluster.started(*command, cwd=here) as (driver, log):
+    command = ("-m", "delegate", "data", "label", "there", "--json", "--cluster", cluster.address)
+    with cluster.started(*command, *flags, cwd=here, stdout=here / "printed") as (driver, log):
         until((tmp_path / "stalled").exists, driver, log)
         cluster.add("late", PYTHONPATH=str(other.parent))
         until(lambda: "The work goes on without it." in log.read_text(), driver, log)
@@ -226,5 +271,6 @@ def test_a_killed_node_and_a_late_stranger_leave_the_dataset_as_it_is_here(clust
         assert driver.wait() == 0, log.read_text()
 
     assert "is refused: its code differs: training/data/label.py is " in log.read_text()
-    assert label("here", LabelSettings(**settings)).games > 5
+    games = label("here", LabelSettings(**settings)).games
+    assert json.loads(Path("printed").read_text())["games"] == games > 5
     assert shards("there") == shards("here") != {}

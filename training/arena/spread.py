@@ -86,7 +86,7 @@ class Grounds:
         share = math.ceil(len(bookings) / workers)
         if not gpu and any(isinstance(side.native, Outside) for side in (a, b)):
             share = min(share, OUTSIDE_WIDTH * self._threads)
-        rising = tuple(Venue(self._threads, self._max_plies, share).candidates(a, b, share))
+        rising = tuple(Venue(self._threads, self._max_plies).candidates(a, b, share))
         if rising in self._offers:
             return self._offers[rising]
 
@@ -125,7 +125,7 @@ class _Seats:
 
     def __init__(self, sides: Sequence[Reentry], gpu: bool, threads: int, max_plies: int) -> None:
         self.a, self.b = (side(gpu) for side in sides)
-        self.venue = Venue(threads, max_plies, 0)
+        self.venue = Venue(threads, max_plies)
 
     def __call__(self, heat: _Heat) -> list[Finished]:
         fixtures = _fixtures(heat.bookings)

@@ -28,7 +28,8 @@ _PATIENCE = timedelta(milliseconds=50)
 
 
 class Venue:
-    def __init__(self, threads: int | None, max_plies: int, planned_games: int) -> None:
+    def __init__(self, threads: int | None, max_plies: int, planned_games: int = 0) -> None:
+        """Without `planned_games`, as on a cluster's worker, no estimate is shown."""
         self._threads, self._max_plies, self._planned_games = threads, max_plies, planned_games
         self._chosen: dict[tuple[Placement, ...], Placement] = {}
 
@@ -88,7 +89,7 @@ class Venue:
         games: int,
     ) -> Placement:
         placement, speed = _climb(tournament, rising, sides, games)
-        if not self._chosen and tournament.running:
+        if self._planned_games and not self._chosen and tournament.running:
             plies = self._planned_games * min(TYPICAL_PLIES, self._max_plies)
             note(f"Playing on {placement}: {eta(plies, speed)} for {self._planned_games:,} games.")
         if speed:

@@ -132,7 +132,7 @@ class _Worker:
 
     def __init__(self, champion: PackedPlayer, series: Series) -> None:
         self._champion, self._series = champion.unpack(), series
-        self._venue = Venue(1, series.settings.max_plies, series.settings.games)
+        self._venue = Venue(1, series.settings.max_plies)
 
     def __call__(self, numbers: range) -> list[bytes]:
         return list(self._series.play(self._champion, self._venue, numbers))

@@ -23,8 +23,8 @@ def test_slots_are_what_the_admitted_nodes_can_hold():
 def test_a_wait_is_put_down_to_its_cause():
     roster = Roster(Share(1, 0), NODES)
     assert "3 tasks, as every slot has one of ours" in roster.why_waiting(20, 3, free_cpus=0)
-    assert "other jobs hold 15 of its 20 CPUs" in roster.why_waiting(5, 3, free_cpus=0)
-    assert "starting workers" in roster.why_waiting(5, 3, free_cpus=15)
+    assert "hold 15 of 20 CPUs" in roster.why_waiting(5, 3, free_cpus=0)
+    assert "yet to place" in roster.why_waiting(5, 3, free_cpus=15)
     assert "no node has 32 CPUs to lend" in Roster(Share(32, 0), NODES).why_waiting(0, 1, 20)
 
 
