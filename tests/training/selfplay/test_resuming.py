@@ -59,7 +59,7 @@ def test_a_kill_in_each_phase_changes_nothing(killed):
 
 
 def test_it_runs_and_resumes_on_s3(killed, s3, monkeypatch):
-    monkeypatch.setenv("DELEGATE_LEASE_SECONDS", "4")
+    monkeypatch.setenv("DELEGATE_LEASE_SECONDS", "1")
     out = f"{s3.url}/selfplay"
     _, deaths = killed(out, PHASES["the gate"], rounds=1)
     assert len(deaths) == 1
