@@ -110,7 +110,7 @@ def until(condition, process, log):
     """Wait for as long as it takes, unless the process that should bring it about has ended."""
     while not condition():
         assert process.poll() is None or condition(), log.read_text()
-        time.sleep(0.05)
+        time.sleep(0.5)
 
 
 @contextmanager

@@ -244,7 +244,7 @@ def test_a_node_with_another_stockfish_is_refused(cluster, delegate, here):
 STALLING = """while read -r line; do
   case $NODE:$line in
     second:go*) [ $((n += 1)) = 400 ] && touch {0}/stalled && sleep 1000 ;;
-    head:go*) until [ -e {0}/released ]; do sleep 0.1; done ;;
+    head:go*) until [ -e {0}/released ]; do sleep 2; done ;;
   esac
   echo "$line"
 done | {1}"""
