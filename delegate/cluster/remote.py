@@ -122,7 +122,7 @@ class Remote:
             except RayError:
                 continue  # The node is gone, or will be asked again with its first task.
             if isinstance(answer, tuple):
-                self._refuse(*answer, is_strict)
+                self._refuse(answer, is_strict)
 
     def _send(self, bundle: _Bundle, start: tuple[str, Any]) -> None:
         share, refused = self._roster.share, ",".join(sorted(self._roster.refused))
@@ -156,7 +156,7 @@ class Remote:
         if isinstance(answer, str):
             bundle.node = answer
         elif isinstance(answer, tuple):
-            self._refuse(*answer, is_strict=False)
+            self._refuse(answer, is_strict=False)
             self._send(bundle, start)
         else:
             bundle.outcome, bundle.stream = pickle.loads(answer), None
@@ -169,7 +169,8 @@ class Remote:
             error.args = (f"On node {self._name(outcome.node)}: {error}",)
             raise error
 
-    def _refuse(self, node: str, cause: str, is_strict: bool) -> None:
+    def _refuse(self, answer: tuple[str, str], is_strict: bool) -> None:
+        node, cause = answer
         if node in self._roster.refused:
             return
         self._roster.refused.add(node)
