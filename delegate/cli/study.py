@@ -23,6 +23,7 @@ from delegate.research.verdicts import Finding
 from delegate.research.wording import figure, suggestion
 from delegate.runtime.errors import InputError
 from delegate.runtime.output import JsonFlag, duration, note, show, show_json, size, table
+from delegate.runtime.signals import save_on_sigterm
 from delegate.runtime.templates import render
 
 MOST_WARNINGS = 3
@@ -103,6 +104,7 @@ def run(
     """Register a study if need be, run what is left of it, and commit the records and report."""
     if pilot and (replicate or amend is not None):
         raise InputError("A pilot is never registered. Leave out --amend and --replicate.")
+    save_on_sigterm()
     if pilot:
         _show_pilot(study_id(study), run_pilot(_here(), study_id(study), cluster), json)
         return

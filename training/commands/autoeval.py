@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 from delegate.runtime.errors import DelegateError
 from delegate.runtime.output import JsonFlag, show, show_json, table
 from delegate.runtime.settings import with_flags
+from delegate.runtime.signals import save_on_sigterm
 from training.arena import autoeval as stage
 from training.arena.entrants import SideSettings
 from training.arena.plan import AutoevalSettings
@@ -24,6 +25,7 @@ def autoeval(
     json: JsonFlag = False,
 ) -> None:
     """Rate every checkpoint of a run. Start it several times to share the work."""
+    save_on_sigterm()
     evaluation = stage.autoeval(run, side, rating, settings)
     if json:
         show_json(TypeAdapter(stage.Evaluation).dump_python(evaluation, mode="json"))

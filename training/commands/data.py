@@ -1,6 +1,5 @@
 """`delegate data`: label, import, merge and inspect datasets."""
 
-import signal
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,6 +8,7 @@ import typer
 from delegate.cluster.pool import ClusterFlag
 from delegate.runtime.output import JsonFlag, duration, note, show, show_json, size, table
 from delegate.runtime.settings import with_flags
+from delegate.runtime.signals import save_on_sigterm
 from training.data.info import info, summary
 from training.data.label import label
 from training.data.merge import merge
@@ -36,7 +36,7 @@ def _label(
             note(f"warning: --{key.replace('_', '-')} has no effect with --source.")
     if cluster and settings.workers:
         note("warning: --workers has no effect with --cluster, which has one for each CPU.")
-    _save_on_sigterm()
+    save_on_sigterm()
     _print(summary(label(dataset, settings, cluster)), json)
 
 
@@ -51,7 +51,7 @@ def _import(
     """Import arrays of 19 planes and 4,672 moves. Run it again to continue."""
     from training.data.npz import import_arrays
 
-    _save_on_sigterm()
+    save_on_sigterm()
     _print(summary(import_arrays(sources, out, settings)), json)
 
 
@@ -69,10 +69,6 @@ def _merge(
 def _info(dataset: DatasetArgument, json: JsonFlag = False) -> None:
     """Check a dataset, and show its size, origin, duplicates, scores and phases."""
     _print(info(dataset), json)
-
-
-def _save_on_sigterm() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 def _print(facts: dict[str, Any], json: bool) -> None:

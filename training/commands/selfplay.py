@@ -1,6 +1,5 @@
 """`delegate selfplay`."""
 
-import signal
 from typing import Annotated
 
 import typer
@@ -8,6 +7,7 @@ import typer
 from delegate.cluster.pool import ClusterFlag
 from delegate.runtime.output import JsonFlag, show, show_json
 from delegate.runtime.settings import with_flags
+from delegate.runtime.signals import save_on_sigterm
 from training.selfplay import loop
 from training.selfplay.settings import SelfplaySettings
 from training.selfplay.text import history_text
@@ -22,7 +22,7 @@ def selfplay(
     json: JsonFlag = False,
 ) -> None:
     """Improve a network by playing it against itself. Running the same command again resumes."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    save_on_sigterm()
     outcome = loop.selfplay(start, out, settings, cluster)
     if json:
         show_json(outcome.model_dump(mode="json"))

@@ -1,6 +1,5 @@
 """`delegate train`."""
 
-import signal
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,6 +7,7 @@ import typer
 
 from delegate.runtime.output import JsonFlag, duration, show, show_json, table
 from delegate.runtime.settings import with_flags
+from delegate.runtime.signals import save_on_sigterm
 from training.trainer.settings import TrainSettings
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ def train(
     """Train a network on a dataset. Running the same command again resumes the run."""
     settings.require_effective()
     # Before the first step there is nothing to save, but there may be a lock to give back.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    save_on_sigterm()
     from training.trainer import train as stage
     from training.trainer.ranks import DismissedError, launched
 

@@ -63,10 +63,12 @@ def test_training_survives_evictions_and_ends_as_if_there_were_none(user, datase
 
 def test_a_study_survives_evictions_and_its_pulled_records_pass_the_audit(user):
     job = user.launch(user.study)
-    hook = 'test "$DELEGATE_SEED" != {} || {{ touch ../stalled; sleep 600; }}'
+    hook = 'test "$DELEGATE_SEED" != {} || {{ touch "$DELEGATE_OUT/half" ../stalled; sleep 600; }}'
     for seed, number, code in [(2, SIGTERM, EXIT_TO_RECOVER), (3, SIGKILL, -SIGKILL)]:
         machine = user.machine(job, HOOK=hook.format(seed))
         machine.until((machine.folder / "stalled").exists).evict(number).ends(code)
+    saved = [key for key in Store(job["store"]).keys("steps") if key.endswith("/half")]
+    assert len(saved) == 1, "a step that is asked to stop stores what it has made"
     early = user("cloud pull cake --json").json
     assert early["state"] == "unfinished" and early["added"] > 0
     user.machine(job, HOOK='test "$DELEGATE_SEED" = 3 || exit 1').ends(0)
