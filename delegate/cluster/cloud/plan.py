@@ -109,7 +109,7 @@ def make_plan(work: Work, settings: CloudSettings, name: str, folder: Path) -> P
             task.resources(settings, tiers, disk_gb),
             envs,
             setup,
-            task.run_script(stage, importable),
+            task.run_script(stage, importable, envs),
         )
         for stage, tiers in enumerate(stages, 1)
     ]

@@ -18,6 +18,8 @@ from delegate.runtime.errors import InputError
 STRICT = "set -euo pipefail"
 INSTALL = "uv pip install --quiet --python .venv/bin/python --constraint constraints.txt"
 _PATH = 'export PATH="$PWD/.venv/bin:$PATH:$HOME/.local/bin:$HOME/.cargo/bin"'
+_INHERITED = ("OMP_NUM_THREADS", "PYTHONWARNINGS")
+"""SkyPilot sets these for its own runtime. The first would keep torch to one core."""
 
 Task = dict[str, Any]
 
@@ -65,9 +67,10 @@ def setup_script(hashes: Mapping[str, str]) -> str:
     )
 
 
-def run_script(stage: int, importable: Sequence[str]) -> str:
+def run_script(stage: int, importable: Sequence[str], variables: Mapping[str, str]) -> str:
     return script(
         _PATH,
+        *[f"unset {name}" for name in _INHERITED if name not in variables],
         f'export PYTHONPATH="{":".join(f"$PWD/{folder}" for folder in importable)}"',
         f"exec .venv/bin/python -P -m {machine.__name__} {stage}",
     )

@@ -106,6 +106,7 @@ class Machine:
             "PATH": f"{folder / 'bin'}:{Path(shutil.which('git')).parent}:{os.defpath}",
             "HOME": str(folder),
             "CUDA_VISIBLE_DEVICES": "",
+            "OMP_NUM_THREADS": "1",
             "DELEGATE_LEASE_SECONDS": "3",
             "SKYPILOT_CLUSTER_INFO": json.dumps({"cloud": "AWS", "region": "us-east-1"}),
             **task["envs"],

@@ -204,9 +204,9 @@ def test_a_machine_runs_the_submitted_code_or_none(user, dataset):
 def test_text_reaches_the_machine_as_it_was_given_and_a_secret_reaches_no_log(user, monkeypatch):
     monkeypatch.setenv("HUB_TOKEN", "a-secret-of-ours")
     odd = 'it\'s $HOME; `id` "#" ünï'
-    line = 'echo "$ODD $HUB_TOKEN"; exit 3'
+    line = 'echo "$ODD $HUB_TOKEN ${OMP_NUM_THREADS:-every core}"; exit 3'
     job = user.launch(f"{user.study} --secrets HUB_TOKEN", "--env", f"ODD={odd}", "--setup", line)
     output = user.machine(job).ends(1).output
-    assert user.status(job)["why"] == f"It failed while installing: {odd} [hidden]"
+    assert user.status(job)["why"] == f"It failed while installing: {odd} [hidden] every core"
     assert "a-secret-of-ours" not in output + user(f"cloud logs {job['name']}").out
     assert "HUB_TOKEN did not reach" in user.machine(job, HUB_TOKEN="").ends(2).output
