@@ -35,7 +35,7 @@ KILLED = tuple(128 + number for number in (signal.SIGINT, signal.SIGKILL, signal
 def work_on(job: Job, stage: int, parcel: Path) -> Outcome:
     arrived = time.monotonic()
     if unset := [name for name in job.secrets if not os.environ.get(name)]:
-        raise InputError(f"{', '.join(unset)} did not reach the machine. Pass it with --secret.")
+        raise InputError(f"{', '.join(unset)} did not reach the machine. Pass it with --secrets.")
     logbook = Logbook(job.store, job.name)
     logbook.store.prove()
     logbook.add_launch(job)
@@ -124,6 +124,9 @@ class _Meter:
             seconds = round(time.monotonic() - self._arrived + ahead, 3)
             self._start = self._start.model_copy(update={"seconds": seconds, **changes})
             self._logbook.update(self._start, self._shift.log)
+            # Another may be at work too: launched from elsewhere, or given up for lost.
+            others = [each for each in self._logbook.starts() if each.number != self._start.number]
+            self._shift.deadline = self._arrived + rules.working_seconds(self._job, others)
 
 
 def _place() -> str:

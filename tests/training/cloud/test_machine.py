@@ -8,6 +8,7 @@ from signal import SIGKILL, SIGTERM
 import pytest
 import yaml
 
+from delegate.cluster.cloud.logbook import Logbook
 from delegate.cluster.cloud.machine import EXIT_TO_RECOVER
 from delegate.cluster.cloud.parcel import package_files
 from delegate.runtime.store import Store
@@ -137,6 +138,17 @@ def test_the_budget_is_counted_across_restarts_and_enforced_on_the_machine(user)
     assert "installing" not in user.machine(job).ends(1).output
     assert [start.ending for start in user.starts(job)] == [None, "spent", "spent"]
     assert user.status(job)["why"].endswith("launch the job again with more --hours.")
+
+
+def test_machines_that_work_at_once_share_one_budget(user):
+    job = user.launch(user.study, "--setup", "echo stalled; until [ -e ../go ]; do sleep 0.1; done")
+    machine = user.machine(job)
+    machine.until(lambda: "stalled" in machine.output)
+    twin = user.starts(job)[0].model_copy(update={"number": 2, "seconds": 3600})
+    Logbook(job["store"], job["name"]).add_start(twin)
+    (machine.folder / "go").touch()
+    machine.ends(1)
+    assert user.starts(job)[0].ending == "spent"
 
 
 def test_after_fruitless_starts_a_job_stops_and_says_why(user, dataset):
