@@ -210,7 +210,10 @@ def _checked(work: Work, name: str, desk: Desk) -> Plan:
 
 def _queue() -> list[Entry] | None:
     try:
-        return find_sky().queue()
+        sky = find_sky()
+        if sky.submissions():
+            note("warning: SkyPilot is still submitting a job, which may show as stopped.")
+        return sky.queue()
     except DelegateError as error:
         note(f"warning: {error}")
         return None

@@ -34,6 +34,7 @@ def launch(plan: Plan, sky: Sky, grant: Grant | None, settled: Callable[[], Plan
         grant.require(charge)
     if (version := sky.version()) != TESTED:
         note(f"warning: this is SkyPilot {version}, and delegate was tested with {TESTED}.")
+    _await_submissions(sky)
     if live := _live(sky, job.name):
         if any(entry.status != "CANCELLING" for entry in live):
             return Launched(_same_job(job, logbook), is_new=False)
@@ -55,6 +56,15 @@ def launch(plan: Plan, sky: Sky, grant: Grant | None, settled: Callable[[], Plan
 
 def cancel(sky: Sky, name: str) -> bool:
     """Returns only once the job's machines are gone. False if it had none."""
+    is_coming = bool(sky.submissions())
+    was_live = _end(sky, name)  # First, so that no machine runs on while another job is submitted.
+    if is_coming:
+        _await_submissions(sky)
+        was_live |= _end(sky, name)
+    return was_live
+
+
+def _end(sky: Sky, name: str) -> bool:
     live = _live(sky, name)
     if ids := [entry.id for entry in live if entry.status != "CANCELLING"]:
         sky.cancel(ids)
@@ -69,6 +79,9 @@ def _submit(plan: Plan, sky: Sky) -> None:
         try:
             sky.launch(plan.file, job.name, job.secrets)
             return
+        except KeyboardInterrupt:
+            note(f"SkyPilot may still submit it. To end it: delegate cloud cancel {job.name}")
+            raise
         except QuotaError:
             if pause is None:
                 raise
@@ -90,6 +103,20 @@ def _same_job(job: Job, logbook: Logbook) -> Job:
 
 def _live(sky: Sky, name: str) -> list[Entry]:
     return [entry for entry in sky.queue() if entry.name == name and entry.is_live]
+
+
+def _await_submissions(sky: Sky) -> None:
+    """Until they end, the queue may lack a job that is about to be paid for."""
+    began = monotonic()
+    with progress("Waiting for SkyPilot to finish an earlier launch (s)", None) as report:
+        while requests := sky.submissions():
+            if (waited := monotonic() - began) > CANCEL_SECONDS:
+                raise CloudError(
+                    f"SkyPilot is still submitting a job after {duration(waited)}. See `sky api "
+                    f"logs {requests[0]}`, or end that with `sky api cancel {requests[0]}`."
+                )
+            report(waited, f"request {requests[0][:8]}")
+            sleep(POLL_SECONDS)
 
 
 def _await_end(sky: Sky, name: str) -> None:

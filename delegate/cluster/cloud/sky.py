@@ -9,10 +9,10 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from delegate.runtime.errors import CloudError, QuotaError, SetupError
-from delegate.runtime.output import plain
+from delegate.runtime.output import note, plain
 
 TESTED = "0.14.1"
 OWN_FOLDER = f".local/share/delegate/skypilot-{TESTED}/bin"
@@ -24,6 +24,7 @@ ENDED = (
 )
 
 NO_CONTROLLER = "No in-progress managed jobs"
+SUBMISSION = "sky.jobs.launch"
 _QUOTA = re.compile(r"quota|LimitExceeded|CountExceeded|Insufficient\w*Capacity", re.IGNORECASE)
 
 
@@ -62,6 +63,18 @@ class Sky:
                 return []
             raise
         return parse_queue(printed)
+
+    def submissions(self) -> list[str]:
+        """The ids of launches that have yet to reach the queue. They do not tell their jobs.
+
+        SkyPilot's server carries one on when the command that asked for it is interrupted.
+        """
+        try:
+            requests = _list_in(self._call("api", "status", "--limit", "all", "--output", "json"))
+            return [each["request_id"] for each in requests if each["name"] == SUBMISSION]
+        except (CloudError, ValueError, KeyError, TypeError) as error:
+            note(f"warning: SkyPilot may still be submitting a job, and did not say: {error}")
+            return []
 
     def cancel(self, ids: Sequence[int]) -> None:
         self._call("jobs", "cancel", "--yes", *map(str, ids))
@@ -111,12 +124,9 @@ def find_sky() -> Sky:
 
 def parse_queue(printed: str) -> list[Entry]:
     """A pipeline has a row for each task. It is known by the first that has not succeeded."""
-    # The server's own log may come before the list, or after it.
-    opening = re.search(r"^\[\]?$", printed, re.MULTILINE)
     try:
-        rows, _ = json.JSONDecoder().raw_decode(printed, opening.start() if opening else 0)
         jobs: dict[int, Entry] = {}
-        for row in sorted(rows, key=lambda row: (row["job_id"], row["task_id"] or 0)):
+        for row in sorted(_list_in(printed), key=lambda row: (row["job_id"], row["task_id"] or 0)):
             details = row.get("details") or row.get("failure_reason") or ""
             entry = Entry(row["job_id"], row["job_name"], row["status"], " ".join(details.split()))
             if entry.id not in jobs or jobs[entry.id].status == "SUCCEEDED":
@@ -127,3 +137,9 @@ def parse_queue(printed: str) -> list[Entry]:
             f"It printed: {printed[-300:]}"
         ) from error
     return list(jobs.values())
+
+
+def _list_in(printed: str) -> Any:
+    """The server's own log may come before the list, or after it."""
+    opening = re.search(r"^\[\]?$", printed, re.MULTILINE)
+    return json.JSONDecoder().raw_decode(printed, opening.start() if opening else 0)[0]

@@ -76,7 +76,7 @@ class StandIn:
         command = shlex.join(map(str, [sys.executable, "-IS", script, self._path]))
         write_program(folder / "sky", f'exec {command} "$@"')
         empty = {"calls": [], "rows": [], "failures": [], "submitted": [], "lingering": 0}
-        self._path.write_text(json.dumps(empty))
+        self._path.write_text(json.dumps(empty | {"submitting": None}))
 
     def __getitem__(self, key):
         return json.loads(self._path.read_text())[key]

@@ -9,6 +9,9 @@ from sky.data import storage_utils
 from sky.jobs.recovery_strategy import StrategyExecutor
 from sky.jobs.state import ManagedJobStatus
 from sky.schemas.api.responses import ManagedJobRecord
+from sky.server.constants import REQUEST_NAME_PREFIX
+from sky.server.requests.payloads import RequestPayload
+from sky.server.requests.request_names import RequestName
 from sky.utils import common_utils, controller_utils, dag_utils, gpu_names
 
 
@@ -56,6 +59,8 @@ answer = {
     "calls": [attempt(parameters_of, call) for call in asked["calls"]],
     "rows": [ManagedJobRecord(**row).model_dump(mode="json") for row in asked["rows"]],
     "ended": [status.value for status in ManagedJobStatus.terminal_statuses()],
+    "submission": REQUEST_NAME_PREFIX + RequestName.JOBS_LAUNCH.value,
+    "request_keys": list(RequestPayload.model_fields),
     "gpus": gpu_names.CANONICAL_GPU_NAMES,
     "no_controller": (
         controller_utils.Controllers.JOBS_CONTROLLER.value.default_hint_if_non_existent

@@ -23,6 +23,16 @@ match arguments:
             state["submitted"].append(Path(file).read_text())
         print(failure.get("text", f"Managed job {name!r} is submitted."), file=sys.stderr)
         code = int(bool(failure))
+    case ["api", "status", *_]:
+        # Each answer takes an interrupted launch one step nearer to the queue.
+        name, steps = state["submitting"] or (None, 0)
+        if name and not steps:
+            rows.append(
+                {"job_id": len(rows) + 1, "task_id": 0, "job_name": name, "status": "PENDING"}
+            )
+        state["submitting"] = [name, steps - 1] if steps else None
+        names = ["sky.jobs.queue", *["sky.jobs.launch"] * bool(steps)]
+        print(json.dumps([{"request_id": "1f2e", "name": each} for each in names], indent=2))
     case ["jobs", "queue", *_] if not rows:
         print("sky.exceptions.ClusterNotUpError: No in-progress managed jobs.", file=sys.stderr)
         code = 1

@@ -27,6 +27,17 @@ def test_cancel_waits_until_the_job_is_gone(user, dataset):
     assert "Did you mean other?" in user("cloud cancel othre", code=2).err
 
 
+def test_an_interrupted_launch_is_neither_doubled_nor_missed_by_cancel(user, dataset):
+    name = user.launch(user.train)["name"]
+    user.sky["rows"], user.sky["submitting"] = [], [name, 3]
+    assert "is still submitting" in user("cloud status").err
+    assert not user.launch(user.train)["launched"]
+
+    user.sky["rows"], user.sky["submitting"] = [], [name, 2]
+    assert "is cancelled, and gone" in user(f"cloud cancel {name}").out
+    assert [row["status"] for row in user.sky["rows"]] == ["CANCELLED"]
+
+
 def test_a_cancel_that_never_ends_says_that_money_may_be_running(user, dataset, monkeypatch):
     job = user.launch(user.train)
     user.sky["lingering"] = 10**6

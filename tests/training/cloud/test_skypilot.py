@@ -68,7 +68,7 @@ def test_skypilot_reads_our_jobs_and_our_calls_as_they_are_meant(user, dataset, 
     user(f"cloud cancel {jobs[1]['name']}")
     texts = [*user.sky["submitted"], user.sky["submitted"][2].replace("us-east-1", "us-eats-1")]
     write(tmp_path, files := {f"{tmp_path}/{n}.yaml": text for n, text in enumerate(texts)})
-    calls = {tuple(call[1:2] + call[3:]): call for call in user.sky["calls"] if call[0] == "jobs"}
+    calls = {tuple(call[1:2] + call[3:]): call for call in user.sky["calls"] if call[1:]}
     calls = [*calls.values(), ["jobs", "queue", "--json"]]
 
     said = ask_skypilot(tmp_path / "home", files=list(files), calls=calls, rows=user.sky["rows"])
@@ -86,6 +86,8 @@ def test_skypilot_reads_our_jobs_and_our_calls_as_they_are_meant(user, dataset, 
     parsed = {call[1]: each for call, each in zip(calls, said["calls"], strict=False)}
     assert parsed["launch"].items() >= {"name": jobs[2]["name"], "detach_run": True}.items()
     assert parsed["queue"].items() >= {"output_format": "json", "refresh": False}.items()
+    assert parsed["status"].items() >= {"output_format": "json", "all_status": False}.items()
+    assert said["submission"] == sky.SUBMISSION and {"request_id", "name"} < {*said["request_keys"]}
     assert parsed["cancel"].items() >= {"job_ids": [2], "yes": True, "all": False}.items()
     assert parsed["logs"].items() >= {"job_id": 1, "controller": True, "follow": False}.items()
 
