@@ -123,7 +123,10 @@ def _await_end(sky: Sky, name: str) -> None:
     """SkyPilot says CANCELLED only after it has torn the machine down."""
     began = monotonic()
     with progress(f"Waiting for {name} to be gone (s)", None) as report:
-        while live := _live(sky, name):
+        while True:
+            entries = [entry for entry in sky.queue() if entry.name == name]
+            if not (live := [entry for entry in entries if entry.is_live]):
+                break
             if (waited := monotonic() - began) > CANCEL_SECONDS:
                 raise CloudError(
                     f"{name} is still {live[0].status} after {duration(waited)}, and may be "
@@ -131,3 +134,5 @@ def _await_end(sky: Sky, name: str) -> None:
                 )
             report(waited, live[0].status)
             sleep(POLL_SECONDS)
+    if entries and entries[-1].leak:
+        raise CloudError(entries[-1].leak)

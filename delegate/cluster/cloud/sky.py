@@ -40,6 +40,16 @@ class Entry(NamedTuple):
     def is_live(self) -> bool:
         return self.status not in ENDED
 
+    @property
+    def leak(self) -> str:
+        """A warning, if the job ended as one does whose machine could not be torn down."""
+        if self.status != "FAILED_CONTROLLER":
+            return ""
+        return (
+            f"SkyPilot's controller failed, so a machine of {self.name} may still be costing "
+            f"money. Look in the cloud's console. SkyPilot: {self.details}"
+        )
+
 
 @dataclass(frozen=True)
 class Sky:

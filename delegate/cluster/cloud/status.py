@@ -51,6 +51,8 @@ def status_of(logbook: Logbook, queue: Sequence[Entry] | None) -> Status:
 
 
 def judge(job: Job, last: Start | None, entry: Entry | None, asked: bool) -> tuple[str, str]:
+    if entry and entry.leak:
+        return "finished" if last and last.ending == "finished" else "failed", entry.leak
     if last and last.ending == "finished":
         is_spare = entry and entry.is_live and last.stage < job.stages
         spare = f" To spare its on-demand task a machine: `delegate cloud cancel {job.name}`."
@@ -59,6 +61,11 @@ def judge(job: Job, last: Start | None, entry: Entry | None, asked: bool) -> tup
         return "failed" if last.ending == "failed" else "stopped", last.reason
     if entry is None:
         seen = f" Start {last.number} was last heard of while {last.phase}." if last else ""
+        if asked and not last:
+            return "stopped", (
+                "No machine began it, and SkyPilot lists no such job. If it was submitted, `sky "
+                "jobs queue --refresh --verbose` says what became of it, at a cost."
+            )
         if asked:
             return "stopped", f"SkyPilot has no such job under way.{seen} Launch it to go on."
         return "unknown", f"SkyPilot could not be asked.{seen}"
@@ -68,9 +75,10 @@ def judge(job: Job, last: Start | None, entry: Entry | None, asked: bool) -> tup
             return "running", f"Start {last.number} is {last.phase}, in {last.place}."
         case "RUNNING":
             return "running", "A machine is up, and is being set up."
-        case "PENDING" | "SUBMITTED":
+        # Between two walks through the tiers, a job is PENDING again.
+        case "PENDING" | "SUBMITTED" if "backoff" not in entry.details:
             return "waiting", f"For SkyPilot's controller to take it.{said}"
-        case "STARTING" | "RECOVERING":
+        case "PENDING" | "STARTING" | "RECOVERING":
             before = f"{last.reason or f'Start {last.number} was lost.'} " if last else ""
             tiers = job.tiers
             if last and (last.ending == "moved" or last.stage > 1):

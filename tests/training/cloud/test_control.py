@@ -45,6 +45,15 @@ def test_a_cancel_that_never_ends_says_that_money_may_be_running(user, dataset, 
     assert "may be costing money" in user(f"cloud cancel {job['name']}", code=1).err
 
 
+def test_a_machine_that_could_not_be_torn_down_is_not_called_gone(user, dataset, monkeypatch):
+    job = user.launch(user.train)
+    user.sky["lingering"] = 1
+    leaked = "Failed to clean up, resources may have leaked"
+    monkeypatch.setattr(control, "sleep", lambda _: user.sky.report("FAILED_CONTROLLER", leaked))
+    for said in (user(f"cloud cancel {job['name']}", code=1).err, user.status(job)["why"]):
+        assert "may still be costing money" in said and leaked in said
+
+
 def test_a_launch_waits_for_its_cancelled_forerunner_to_free_the_quota(user, dataset):
     user.launch(user.train)
     user.sky.report("CANCELLING")
@@ -69,7 +78,7 @@ def test_quota_errors_back_off_and_retry(user, dataset):
 def test_status_shows_what_waits_and_why(user, dataset):
     assert user("cloud status").out == "No cloud jobs.\n"
     job = user.launch(user.train)
-    user.sky.report("STARTING", "In backoff, waiting for resources")
+    user.sky.report("PENDING", "In backoff, waiting for resources")
     line = user("cloud status").out.splitlines()[1]
     assert line.split()[:2] == [job["name"], "waiting"]
     assert line.endswith(
@@ -78,7 +87,8 @@ def test_status_shows_what_waits_and_why(user, dataset):
     )
     assert user(f"cloud logs {job['name']} --controller").out == "the log of job 1\n"
     user.sky["rows"] = []
-    assert user.status(job)["state"] == "stopped"
+    status = user.status(job)
+    assert status["state"] == "stopped" and status["why"].startswith("No machine began it")
     assert "nothing to pull" in user(f"cloud pull {job['name']}", code=2).err
 
 
