@@ -94,6 +94,7 @@ class Sky:
         # Its exit code is the job's, so it says nothing of whether the logs were shown.
         with subprocess.Popen(
             [self.program, "jobs", "logs", str(job_id), *flags],
+            env=self._environment,
             stdout=subprocess.PIPE,
             text=True,
             errors="replace",
@@ -101,9 +102,16 @@ class Sky:
             for line in process.stdout or ():
                 print(plain(line), end="", flush=True)
 
+    @property
+    def _environment(self) -> dict[str, str]:
+        """It runs `aws`, which was installed beside it, and may be on nobody's PATH."""
+        folders = [*os.get_exec_path(), str(Path(self.program).resolve().parent)]
+        return os.environ | {"PATH": os.pathsep.join(folders)}
+
     def _call(self, *arguments: str, aloud: bool = False) -> str:
         with subprocess.Popen(
             [self.program, *arguments],
+            env=self._environment,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -128,7 +136,8 @@ def find_sky() -> Sky:
         return Sky(found)
     raise SetupError(
         f"SkyPilot's `sky` is not on PATH. Install it as a tool of its own, with `uv tool install "
-        f"--python 3.11 'skypilot[aws]=={TESTED}'`, and give it a cloud with `sky check`."
+        f"--python 3.11 --with-executables-from awscli 'skypilot[aws]=={TESTED}'`, and give it a "
+        "cloud with `sky check`."
     )
 
 
