@@ -115,7 +115,8 @@ def make_plan(work: Work, settings: CloudSettings, name: str, folder: Path) -> P
     ]
     text, file = task.to_yaml(name, tasks, _remarks(job)), folder / "sky.yaml"
     write_atomically(file, text)
-    return Plan(job, tasks, text, file, [*work.warnings, *_warnings(settings, envs)])
+    of_keys = variables.key_warnings(settings.regions, account, secrets, os.environ)
+    return Plan(job, tasks, text, file, [*work.warnings, *_warnings(settings, envs), *of_keys])
 
 
 def job_name(work: Work, chosen: str | None) -> str:

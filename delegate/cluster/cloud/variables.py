@@ -1,7 +1,7 @@
 """The variables that a machine gets. None is empty, and no secret's value is among them."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from delegate.cluster.cloud.settings import CloudSettings
 from delegate.runtime.errors import InputError
@@ -39,6 +39,22 @@ def secret_names(settings: CloudSettings, account: Account, here: Mapping[str, s
         _filled("--secrets", name, here.get(name))
     keys = [name for name in KEYS if account.endpoint and here.get(name)]
     return sorted({*settings.secrets, *keys})
+
+
+def key_warnings(
+    regions: Iterable[str], account: Account, secrets: Collection[str], here: Mapping[str, str]
+) -> list[str]:
+    """Whether a machine will reach the bucket can only be guessed from here."""
+    key, secret, token = KEYS
+    if token in secrets:
+        return [f"The keys of {token} expire, and the job ends when they do. Use lasting ones."]
+    is_on_aws = not account.endpoint and all(region.startswith("aws/") for region in regions)
+    if key in secrets or (is_on_aws and here.get("AWS_PROFILE", "default") == "default"):
+        return []
+    return [
+        "A machine gets at most the default profile of ~/.aws/credentials, or on AWS a role. If "
+        f"those do not open the bucket, export its keys and pass --secrets {key},{secret}."
+    ]
 
 
 def require_no_secret(

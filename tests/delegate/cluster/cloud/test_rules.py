@@ -11,8 +11,10 @@ from delegate.cluster.cloud import rules
 from delegate.cluster.cloud.grant import Charge, Grant
 from delegate.cluster.cloud.job import Job, Start
 from delegate.cluster.cloud.logbook import Logbook
-from delegate.cluster.cloud.sky import parse_queue
+from delegate.cluster.cloud.sky import Sky, parse_queue
+from delegate.cluster.cloud.variables import KEYS, key_warnings
 from delegate.runtime.errors import CloudError, FormatError, InputError
+from delegate.runtime.store.account import Account
 
 SAMPLE = Path(__file__).parents[3] / "fixtures"
 
@@ -97,3 +99,31 @@ def test_a_pipeline_is_known_by_its_first_task_that_has_not_succeeded():
     assert status_of() == []
     with pytest.raises(CloudError, match="printed no list"):
         parse_queue("ID  TASK  NAME")
+
+
+def test_skypilot_finds_the_programs_that_were_installed_beside_it(tmp_path):
+    (tmp_path / "tool").mkdir()
+    for name, line in {"sky": "its-own-aws", "its-own-aws": "echo version 1"}.items():
+        (tmp_path / "tool" / name).write_text(f"#!/bin/sh\n{line}\n")
+        (tmp_path / "tool" / name).chmod(0o755)
+    (tmp_path / "sky").symlink_to("tool/sky")
+    assert Sky(str(tmp_path / "sky")).version() == "1"
+
+
+@pytest.mark.parametrize(
+    ("region", "endpoint", "secrets", "profile", "warning"),
+    [
+        ("aws/a", None, [], "default", None),
+        ("gcp/a", "https://s3.invalid", KEYS[:2], "lab", None),
+        ("aws/a", None, [], "lab", "export its keys"),
+        ("gcp/a", None, [], "default", "export its keys"),
+        ("aws/a", "https://s3.invalid", [], "default", "export its keys"),
+        ("aws/a", None, KEYS, "default", "expire"),
+    ],
+)
+def test_keys_that_may_not_serve_a_machine_are_warned_of(
+    region, endpoint, secrets, profile, warning
+):
+    account = Account(endpoint, "a", "key", "secret", None)
+    said = key_warnings([region], account, secrets, {"AWS_PROFILE": profile})
+    assert warning in said[0] if warning else not said
