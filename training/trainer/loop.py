@@ -1,14 +1,13 @@
 """The training loop: epochs of steps, each followed by validation, reports and a checkpoint."""
 
 import math
-import signal
 from time import monotonic
 from typing import NoReturn
 
 import numpy as np
 import torch
 
-from delegate.runtime.errors import StoppedError, TrainingError
+from delegate.runtime.errors import TrainingError
 from delegate.runtime.output import duration, note
 from delegate.runtime.progress import Report
 from training.data.dataset import Dataset
@@ -17,6 +16,7 @@ from training.trainer import decisions, reports
 from training.trainer.feed import batches
 from training.trainer.learner import Learner
 from training.trainer.losses import METRICS
+from training.trainer.process import stop
 from training.trainer.ranks import Ranks
 from training.trainer.run import Run
 from training.trainer.state import Epoch, Tally
@@ -158,13 +158,7 @@ class Loop:
         self.run.save(weights, self.learner.optimizer.state(), self._epochs(0))
         self._saved = monotonic()
         if (self._signal or self.signals) and self.state.ending is None:
-            message = (
-                f"Stopped, with {self.run.latest.source} saved. Run the command again to go on."
-            )
-            if signal.SIGINT not in self.signals:
-                raise StoppedError(message)
-            note(message)
-            raise KeyboardInterrupt
+            stop(self.signals, self.run.latest.source)
 
     def _epochs(self, ahead: float) -> float:
         return (self.state.positions + ahead) / len(self.training)

@@ -4,8 +4,12 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NoReturn
 
 import torch
+
+from delegate.runtime.errors import StoppedError
+from delegate.runtime.output import note
 
 
 @contextmanager
@@ -24,6 +28,15 @@ def deferred_signals() -> Iterator[list[int]]:
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)
+
+
+def stop(signals: list[int], saved: str) -> NoReturn:
+    """Do what the deferred `signals` asked for, now that the checkpoint `saved` is safe."""
+    message = f"Stopped, with {saved} saved. Run the command again to go on."
+    if signal.SIGINT not in signals:
+        raise StoppedError(message)
+    note(message)
+    raise KeyboardInterrupt
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from training.data.dataset import Dataset
 from training.networks.checkpoint import Checkpoint
 from training.trainer.decisions import share_spent
 from training.trainer.loop import Loop
-from training.trainer.process import deferred_signals, tuned_torch
+from training.trainer.process import deferred_signals, stop, tuned_torch
 from training.trainer.ranks import ALONE, Ranks
 from training.trainer.run import Run, open_run
 from training.trainer.settings import Recipe, TrainSettings
@@ -36,6 +36,7 @@ def train(data: str, out: str, settings: TrainSettings, ranks: Ranks = ALONE) ->
     """With several `ranks`, each calls this alike, and the leader's result is the one to use."""
     ranks.device(settings.device)
     dataset, store = Dataset(data), Store(out)
+    signals: list[int] = []
     with ExitStack() as stack:
 
         def begin() -> Standing:
@@ -61,6 +62,9 @@ def train(data: str, out: str, settings: TrainSettings, ranks: Ranks = ALONE) ->
             ):
                 Loop(run, dataset, ranks, signals, report).finish()
         ranks.by_leader(run.finish)
+    # One that came as the run ended is still meant for the study or self-play that would go on.
+    if signals and ranks.leads:
+        stop(signals, run.latest.source)
     assert state.ending is not None
     return Trained(
         run=out,

@@ -92,6 +92,15 @@ def test_a_signal_saves_the_step_in_hand(number, error, start, run, before_step,
     assert is_finished(str(run))
 
 
+def test_a_signal_as_the_run_ends_is_not_swallowed(start, run, monkeypatch):
+    monkeypatch.setattr(
+        "training.trainer.reports.write_plot", lambda *_: signal.raise_signal(signal.SIGTERM)
+    )
+    with pytest.raises(StoppedError):
+        start(epochs=1, max_positions=128)
+    assert is_finished(str(run))
+
+
 def test_the_command_stops_on_sigterm_without_a_traceback(data, run):
     command = [sys.executable, "-m", "delegate", "train", data, "--out", run, "--minutes", "60"]
     with subprocess.Popen(
