@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -166,7 +167,7 @@ def _require_unchanged(
         raise FormatError(f"The checkpoints of {store} hold no training state. Use --init-from.")
     before = Recipe.model_validate(saved["recipe"]).model_dump()
     was_from, now_from = before["init_from"], recipe.init_from
-    if was_from and now_from and absolute(was_from) == absolute(now_from):
+    if was_from and now_from and _is_same_start(was_from, now_from, saved.get("first_weights")):
         before["init_from"] = now_from
     changes = [
         f"  --{key.replace('_', '-')}: was {_shown(before[key])}, now {_shown(value)}"
@@ -185,6 +186,13 @@ def _require_unchanged(
             + "\nRepeat them to resume it, or name a new folder with --out "
             f"(--init-from {store} starts it from this run's weights)."
         )
+
+
+def _is_same_start(was: str, now: str, digest: str | None) -> bool:
+    """The first weights may have moved, as a candidate's do with its self-play folder."""
+    with suppress(InputError):
+        return absolute(was) == absolute(now) or open_checkpoint(now).digest == digest
+    return False
 
 
 def _shown(value: object) -> str:

@@ -198,12 +198,14 @@ def test_a_run_that_version_1_broke_off_is_resumed(tmp_path):
     assert after.training["first_weights"] == before.training["first_weights"]
 
 
-def test_the_same_first_weights_may_be_spelt_otherwise(start, tmp_path):
+def test_the_same_first_weights_may_be_spelt_otherwise_or_move(start, run, tmp_path):
     start(tmp_path / "first")
     digest = start(init_from=str(tmp_path / "first")).digest
     assert start(init_from=f"{tmp_path}/./first/").digest == digest
-    with pytest.raises(InputError, match="--init-from: was"):
-        start(init_from=str(tmp_path / "other"))
+    assert start(init_from=str((tmp_path / "first").rename(tmp_path / "moved"))).digest == digest
+    for other in (tmp_path / "absent", run):
+        with pytest.raises(InputError, match="--init-from: was"):
+            start(init_from=str(other))
 
 
 def test_a_dataset_that_may_still_grow_is_warned_of(data, start, tmp_path, capsys):
