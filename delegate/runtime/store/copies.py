@@ -33,7 +33,7 @@ def content(identity: str, fetch: Callable[[], bytes]) -> bytes:
     # The caller can have the bytes without the cache, so a full or read-only disk stops nothing.
     with ExitStack() as stack:
         with suppress(OSError):
-            stack.enter_context(_turn(path))
+            stack.enter_context(_turn("content", path))
             os.utime(path)
             kept = path.read_bytes()
             if hashlib.sha256(body := kept[_DIGEST_BYTES:]).digest() == kept[:_DIGEST_BYTES]:
@@ -50,7 +50,7 @@ def file(identity: str, suffix: str, size: int, download: Callable[[IO[bytes]], 
     """A file of what `download` writes, safe from eviction until this thread asks for another."""
     path = _path(identity, suffix)
     vars(_pinned).pop("pin", None)
-    with _turn(path):
+    with _turn("file", path):
         while True:
             with suppress(FileNotFoundError):
                 _pinned.pin = _Pin(path)
@@ -86,9 +86,12 @@ def _path(identity: str, suffix: str) -> Path:
 
 
 @contextmanager
-def _turn(path: Path) -> Iterator[None]:
-    """Processes that want the same bytes, as those of one training run do, fetch them once."""
-    with Lock(cache_folder() / "copying" / path.name[:2]).held():
+def _turn(kind: str, path: Path) -> Iterator[None]:
+    """Processes that want the same bytes, as those of one training run do, fetch them once.
+
+    Many copies share a lock. Each kind has its own, since fetching content may take a whole file.
+    """
+    with Lock(cache_folder() / "copying" / f"{kind}-{path.name[:2]}").held():
         yield
 
 

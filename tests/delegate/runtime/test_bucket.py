@@ -5,11 +5,13 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partialmethod
 
 import pytest
 
 from delegate.runtime.errors import LostLockError, SetupError, StoreError
 from delegate.runtime.leases import Lease
+from delegate.runtime.locks import Lock
 from delegate.runtime.store import Store, absolute, bucket, copies, link
 
 
@@ -130,6 +132,16 @@ def test_bytes_are_had_without_a_usable_cache(tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
     assert copies.content("a", lambda: b"fetched") == b"fetched"
+
+
+def test_fetching_bytes_may_take_a_file_without_waiting_for_itself(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(Lock, "held", partialmethod(Lock.held, patience=0))
+
+    def fetch():
+        return copies.file("a", ".shard", 5, lambda file: file.write(b"whole")).read_bytes()[:3]
+
+    assert copies.content("a", fetch) == b"who"
 
 
 def test_a_creator_whose_answer_was_lost_knows_that_it_won(s3, store):
