@@ -1,6 +1,7 @@
 """A bucket's objects as real files, for programs that know nothing of buckets."""
 
 import hashlib
+import secrets
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -9,12 +10,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from delegate.runtime.errors import StoreError
-from delegate.runtime.files import cache_folder, naming_full_disk, remove_tree
+from delegate.runtime.files import cache_folder, naming_full_disk, remove_tree, write_atomically
 
 if TYPE_CHECKING:
     from delegate.runtime.store import Store
 
 _Stamps = dict[str, tuple[int, int]]
+_UNKNOWN = (-1, -1)
+_MARKS = ".lock/mirrors"
+"""Beside the lease, where no listing of the store's keys shows them."""
 
 
 @contextmanager
@@ -36,13 +40,22 @@ def snapshot(store: "Store") -> Iterator[Path]:
 
 @contextmanager
 def mirrored(store: "Store") -> Iterator[Path]:
-    """A folder whose changes are stored at the end. Until they are, it stays, to be continued."""
-    folder = mirror_of(store)
-    stored: _Stamps = {}
-    if not folder.exists():
+    """A folder whose changes are stored at the end. Until they are, it stays, to be continued.
+
+    Each such folder has a mark in the bucket. That goes when another machine stores its changes or
+    the prefix is deleted, and a folder without one is out of date.
+    """
+    folder, marks = mirror_of(store), store / _MARKS
+    own = folder.with_suffix(".mark")
+    if folder.exists() and own.exists() and marks.exists(own.read_text()):
+        stored = dict.fromkeys(store.keys(), _UNKNOWN)
+    else:
+        remove_tree(folder)
         with snapshot(store) as copy:
             copy.rename(folder)
         stored = _stamps(folder)
+        write_atomically(own, secrets.token_hex(8))
+        marks.write(own.read_text(), "")
     try:
         yield folder
     except BaseException:
@@ -62,13 +75,18 @@ def _mirrors() -> Path:
 
 
 def _send(folder: Path, store: "Store", stored: _Stamps) -> None:
-    now = _stamps(folder)
+    now, marks, own = _stamps(folder), store / _MARKS, folder.with_suffix(".mark")
+    if now != stored:
+        for mark in set(marks.keys()) - {own.read_text()}:
+            marks.delete(mark)
     for key, stamp in now.items():
         if stored.get(key) != stamp:
             store.upload(key, folder / key)
     for key in stored.keys() - now.keys():
         store.delete(key)
+    marks.delete(own.read_text())
     remove_tree(folder)
+    own.unlink()
 
 
 def _stamps(folder: Path) -> _Stamps:

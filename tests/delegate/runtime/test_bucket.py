@@ -195,6 +195,30 @@ def test_a_write_that_arrives_after_the_successors_is_refused(s3, store, stallin
     assert store.read(key) == b"new"
 
 
+@pytest.mark.parametrize(
+    ("meanwhile", "left"),
+    [("nothing", {"b": b"ours"}), ("another machine", {"a": b"theirs"}), ("deletion", {})],
+)
+def test_unsent_files_are_continued_unless_the_bucket_has_moved_on(
+    s3, store, impatient, tmp_path, monkeypatch, meanwhile, left
+):
+    with pytest.raises(StoreError), store.staged() as folder:
+        (folder / "a").rename(folder / "b").write_text("ours")
+        s3.down.set()
+    s3.restore()
+    if meanwhile == "another machine":
+        with monkeypatch.context() as other:
+            other.setenv("XDG_CACHE_HOME", str(tmp_path / "other"))
+            with store.staged() as folder:
+                (folder / "a").write_text("theirs")
+    elif meanwhile == "deletion":
+        for key in bucket.Bucket(store.location).keys(""):
+            store.delete(key)
+    with store.staged():
+        pass
+    assert {key: store.read(key) for key in bucket.Bucket(store.location).keys("")} == left
+
+
 def test_a_copy_is_fetched_once_and_never_stale(s3, store):
     assert store.local("a") == store.local("a")
     assert sum(each.startswith("GET") and each.endswith("/a") for each in s3.requests) == 1
