@@ -17,6 +17,7 @@ from typing import IO
 from delegate.runtime.errors import BusyError, FormatError, InputError
 from delegate.runtime.files import naming_full_disk, write_atomically
 from delegate.runtime.output import note
+from delegate.runtime.store import is_meant_for_s3
 from training.arena.documents import require_known_format
 
 _START = '[Event "delegate '
@@ -163,6 +164,8 @@ def open_games(path: Path, terms: Mapping[str, str]) -> Iterator[GameFile]:
 
 @contextmanager
 def _locked(path: Path) -> Iterator[IO[bytes]]:
+    if is_meant_for_s3(path):
+        raise InputError("Games cannot be written to a bucket. Name a local file with --pgn.")
     try:
         if path.exists() and not path.is_file():
             raise InputError(f"{path} is not a file. Name a file for the games.")

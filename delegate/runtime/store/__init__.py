@@ -26,6 +26,11 @@ def is_url(location: str) -> bool:
     return _URL.match(location) is not None
 
 
+def is_meant_for_s3(path: str | Path) -> bool:
+    """Taken for a path, it would be a folder called `s3:`, and lost with this machine."""
+    return str(path).lower().startswith("s3:")
+
+
 def absolute(location: str) -> str:
     """The one spelling of a folder, file or URL, whatever the current folder is."""
     return Bucket(location).location if is_url(location) else os.path.realpath(location)
@@ -39,6 +44,8 @@ class Store:
         if not self._name:
             raise InputError("The name of a dataset or run is empty. Name a folder.")
         self.is_remote = is_url(self._name)
+        if not self.is_remote and is_meant_for_s3(self._name):
+            raise InputError(f"{self._name} is no URL. Write s3://BUCKET/PREFIX, with two slashes.")
         self._objects = Bucket(self._name) if self.is_remote else Folder(self._name)
         self.location = self._objects.location
         self._parent: Store | None = None

@@ -21,6 +21,12 @@ def either(request, store):
     return Store(f"{request.getfixturevalue('s3').url}/a run #1 é/100%")
 
 
+@pytest.mark.parametrize("name", ["s3:/lab/run", "S3:lab/run"])
+def test_a_mistyped_url_is_not_taken_for_a_folder(name):
+    with pytest.raises(InputError, match="two slashes"):
+        Store(name)
+
+
 def test_an_absent_store_is_empty_and_reading_makes_nothing(either, tmp_path):
     store = either
     assert (store.read("a"), store.exists("a"), store.keys()) == (None, False, [])

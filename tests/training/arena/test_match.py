@@ -208,3 +208,10 @@ def test_the_stored_sample_is_recomputed_and_edits_are_noticed(fixtures):
         PGN.write_text(edited)
         with pytest.raises(FormatError, match=message):
             recompute(PGN)
+
+
+def test_games_meant_for_a_bucket_do_not_go_to_a_folder_of_that_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match="local file"), open_games(Path("s3://a/b.pgn"), {}):
+        pass
+    assert not Path("s3:").exists()
