@@ -5,6 +5,8 @@ Every rank must make the same calls to this class, in the same order.
 """
 
 import os
+import re
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,6 +17,8 @@ from torch import Tensor, distributed
 
 from delegate.runtime.errors import InputError, SetupError, TrainingError
 from training.networks.modules import require_device
+
+_POLL_SECONDS = 0.05
 
 T = TypeVar("T")
 
@@ -95,7 +99,12 @@ def launched(device: str) -> Iterator[Ranks]:
         own = ranks.device(device)
         if own.type == "cuda":
             torch.cuda.set_device(own)
-        distributed.init_process_group("cpu:gloo,cuda:nccl" if own.type == "cuda" else "gloo")
+        distributed.init_process_group(
+            "cpu:gloo,cuda:nccl" if own.type == "cuda" else "gloo",
+            store=_fresh_board(ranks),
+            rank=ranks.rank,
+            world_size=ranks.count,
+        )
     except (KeyError, ValueError, RuntimeError) as error:
         raise SetupError(
             f"RANK and WORLD_SIZE are set, but the other processes cannot be joined: {error}. "
@@ -107,12 +116,34 @@ def launched(device: str) -> Iterator[Ranks]:
         distributed.destroy_process_group()
 
 
+def _fresh_board(ranks: Ranks) -> distributed.Store:
+    """Where the ranks post their addresses. torchrun's own keeps the dead ones' over a restart.
+
+    The leader numbers the starts, since torchrun's count of them differs between machines.
+    """
+    board, _, _ = next(distributed.rendezvous("env://"))
+    if ranks.leads:
+        start, deadline = board.add("starts", 1), time.monotonic() + board.timeout.total_seconds()
+        while board.add(f"joined/{start}", 0) < ranks.count - 1:
+            if time.monotonic() > deadline:
+                raise RuntimeError("not all have come in time")
+            for rank in range(1, ranks.count):
+                board.set(f"answer/{rank}/{board.add(f'asked/{rank}', 0)}", str(start))
+            time.sleep(_POLL_SECONDS)
+    else:
+        question = board.add(f"asked/{ranks.rank}", 1)
+        start = int(board.get(f"answer/{ranks.rank}/{question}"))
+        board.add(f"joined/{start}", 1)
+    return distributed.PrefixStore(f"start/{start}", board)
+
+
 @contextmanager
 def _in_touch() -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:
-        cause = str(error).partition("\n")[0]
+        # Its first sentence, without the place in gloo's source.
+        cause = re.split(r"\. |\n", re.sub(r"^\[.*?\] ", "", str(error)))[0]
         raise TrainingError(
             f"Another process of this run has ended ({cause:.200}). The last checkpoint is "
             "intact. Run the command again to go on."

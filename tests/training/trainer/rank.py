@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 from unittest import mock
@@ -46,6 +47,11 @@ def attempt(data, out, ranks, stop_at=None, **settings):
 
 def main(data, folder, runs):
     reports.write_plot = lambda *_: None
+    # As restarts do, these find earlier addresses on torchrun's board. Each rank is late in turn.
+    for late in range(4):
+        with launched("cpu") as ranks:
+            assert ranks.highest(ranks.rank) == [1]
+        time.sleep(0.2 * (ranks.rank == late % 2))
     with launched("cpu") as ranks:
         if not ranks.leads:
             Store.write = Store.delete = Store.locked = None
