@@ -4,6 +4,7 @@ The champions lie where a run keeps its checkpoints, numbered by the round that 
 folder is a PLAYER like any run.
 """
 
+import re
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -17,6 +18,9 @@ from training.networks.checkpoint import Checkpoint
 from training.networks.runs import RUN, checkpoint_key, open_checkpoint, saved_steps
 
 PLAN = "selfplay.json"
+
+_AFTER_THE_GAMES = re.compile("train .*|epochs|elo[01]|gate_games")
+"""Terms that no game depends on. Until a candidate does, a mistake in them costs no games."""
 
 
 class Plan(Document):
@@ -57,7 +61,11 @@ class Ledger:
     def begin(self, plan: Plan, first: Checkpoint) -> None:
         """Start the folder, or make sure that it was started with the same plan."""
         if saved := self.plan():
-            _require_unchanged(self.store, saved.terms, plan.terms)
+            unused = [] if self.has_trained(1) else filter(_AFTER_THE_GAMES.fullmatch, plan.terms)
+            amended = Plan(terms=saved.terms | {key: plan.terms[key] for key in unused})
+            _require_unchanged(self.store, amended.terms, plan.terms)
+            if amended != saved:
+                self.store.write(PLAN, amended.to_json())
         elif self._is_foreign(first):
             raise InputError(
                 f"{self.store} holds a run or a dataset. Name a new folder with --out."
@@ -69,6 +77,10 @@ class Ledger:
 
     def place(self, round: int, part: str) -> Store:
         return self.store / _key(round, part)
+
+    def has_trained(self, round: int) -> bool:
+        """Whether this round's candidate ever got as far as a checkpoint."""
+        return bool(self.round(round) or saved_steps(self.place(round, "candidate")))
 
     def champion(self, round: int) -> str:
         """The file of the champion that this round made."""

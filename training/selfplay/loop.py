@@ -9,7 +9,7 @@ from itertools import count
 from pydantic import BaseModel
 
 from delegate.research.hashing import seed_from
-from delegate.runtime.errors import InputError
+from delegate.runtime.errors import InputError, TrainingError
 from delegate.runtime.output import note
 from delegate.runtime.store import Store, absolute
 from training.arena.entrants import anchor, stockfish_at
@@ -150,7 +150,16 @@ class _Loop:
         from training.trainer.train import train
 
         own = self._training.model_copy(update={"init_from": absolute(champion), "seed": seed})
-        return train(str(data.store), str(self.ledger.place(number, "candidate")), own).checkpoint
+        try:
+            trained = train(str(data.store), str(self.ledger.place(number, "candidate")), own)
+        except TrainingError as error:
+            if not self.ledger.has_trained(1):
+                raise
+            raise TrainingError(
+                f"The training of candidate {number} diverged. Go on from the champion with a "
+                f"lower --lr, in a new folder: `delegate selfplay {self.ledger.store} --out NEW`."
+            ) from error
+        return trained.checkpoint
 
     def _rate(self) -> None:
         number, ledger = self.champion, self.ledger

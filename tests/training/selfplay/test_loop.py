@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from delegate.runtime.errors import BusyError, FormatError, InputError, SetupError
+from delegate.runtime.errors import BusyError, FormatError, InputError, SetupError, TrainingError
 from delegate.runtime.store import Store
 from training.arena.audit import recompute
 from training.data.dataset import Dataset
@@ -78,6 +78,16 @@ def test_other_settings_or_another_start_are_refused(run, network, teacher):
             run(**changes)
     with Store("out").locked(), pytest.raises(BusyError):
         run()
+
+
+def test_the_cure_for_a_divergence_is_one_that_works(run, monkeypatch):
+    with pytest.raises(TrainingError, match="again with a lower --lr"):
+        run(rounds=1, lr=1e30)
+    run(rounds=1, lr=1e-3, gate_games=2)
+    assert Ledger(Store("out")).plan().terms["train lr"] == 1e-3
+    monkeypatch.setattr("training.trainer.decisions.learning_rate", lambda *_: 1e30)
+    with pytest.raises(TrainingError, match=r"candidate 2 diverged.*selfplay out --out NEW"):
+        run(rounds=2, lr=1e-3, gate_games=2)
 
 
 @pytest.mark.parametrize(
