@@ -28,6 +28,10 @@ _LONGEST_TAG = 255
 _WHITE_POINTS = {"1-0": 2, "1/2-1/2": 1, "0-1": 0}
 
 
+class OtherTermsError(InputError):
+    """The file's games are of another match."""
+
+
 @dataclass(frozen=True)
 class SavedGame:
     tags: Mapping[str, str]
@@ -189,7 +193,7 @@ def _require_terms(game: SavedGame, terms: Mapping[str, str], path: Path) -> Non
         if game.tags.get(name) != value
     ]
     if changes:
-        raise InputError(
+        raise OtherTermsError(
             "\n".join([f"{path} holds games played on other terms:", *changes])
             + "\nName another file with --pgn, or delete this one."
         )

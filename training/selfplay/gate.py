@@ -1,16 +1,24 @@
 """The gate: a candidate plays the champion until a sequential test decides, or up to a cap."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
 
+from delegate.runtime.output import note
 from delegate.runtime.store import Store
 from training.arena.entrants import Entrant, enter
 from training.arena.match import play_match
+from training.arena.pgn import OtherTermsError
 from training.arena.rate import RateSettings, rate
 from training.arena.rating import Rating
 from training.arena.standing import MatchResult, SprtResult
 from training.selfplay.settings import SelfplaySettings
 
 PGN = "games.pgn"
+
+T = TypeVar("T")
 
 
 def promotes(test: SprtResult | None) -> bool:
@@ -31,22 +39,24 @@ def play_gate(
     cluster: str | None,
 ) -> MatchResult:
     """Past the openings of earlier gates, lest a line of champions be picked for those alone."""
-    with place.staged() as folder:
-        match, _ = play_match(
-            candidate,
-            champion,
-            settings.gate(),
-            folder / PGN,
-            cluster=cluster,
-            used_openings=used_openings,
-        )
-    return match
+    play = partial(play_match, used_openings=used_openings, cluster=cluster)
+    return _played(place, partial(play, candidate, champion, settings.gate()))
 
 
 def rate_champion(
     place: Store, champion: Entrant, settings: RateSettings, cluster: str | None
 ) -> Rating:
     """On games of its own: a gate's score is too high for those who pass, as luck helped them."""
+    return _played(place, partial(rate, champion, settings, cluster=cluster))
+
+
+def _played(place: Store, play: Callable[[Path], tuple[T, Path]]) -> T:
+    """Games that were begun on other terms, as against another anchor, are set aside."""
     with place.staged() as folder:
-        rating, _ = rate(champion, settings, folder / PGN, cluster)
-    return rating
+        try:
+            return play(folder / PGN)[0]
+        except OtherTermsError:
+            aside = f"abandoned-{len(list(folder.iterdir()))}.pgn"
+            note(f"Starting afresh, on other terms. The games so far go to {place.name_of(aside)}.")
+            (folder / PGN).rename(folder / aside)
+            return play(folder / PGN)[0]

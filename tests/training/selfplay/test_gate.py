@@ -36,6 +36,14 @@ def test_only_the_test_promotes_and_the_cap_never_does(tiny, sims, cap, accepted
     assert gate.games < cap if accepted else gate.games == cap and gate.score > 0.55
 
 
+def test_games_that_were_begun_on_other_terms_are_set_aside(tiny):
+    player = enter("material", SideSettings(sims=1))
+    for max_plies in (1, 2, 3):
+        play_gate(Store("gate"), player, player, tiny(max_plies=max_plies), 0, None)
+    kept = {path.name: pgn.read(path)[0].tags["MaxPlies"] for path in Path("gate").iterdir()}
+    assert kept == {"abandoned-1.pgn": "1", "abandoned-2.pgn": "2", PGN: "3"}
+
+
 def test_gates_share_no_opening_and_play_without_noise(run):
     outcome = run(rounds=3, gate_sims=5, max_plies=1)
     games = [g for n in (1, 2, 3) for g in pgn.read(Path(f"out/rounds/000{n}/gate/{PGN}"))]
