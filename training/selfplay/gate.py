@@ -9,7 +9,7 @@ from typing import TypeVar
 from delegate.runtime.output import note
 from delegate.runtime.store import Store
 from training.arena.entrants import Entrant, enter
-from training.arena.match import play_match
+from training.arena.match import MatchSettings, play_match
 from training.arena.pgn import OtherTermsError
 from training.arena.rate import RateSettings, rate
 from training.arena.rating import Rating
@@ -24,6 +24,12 @@ T = TypeVar("T")
 def promotes(test: SprtResult | None) -> bool:
     """Only the test's own word will do: a good score at the cap is how equal networks get in."""
     return test is not None and test.accepted == "H1"
+
+
+def can_be_passed(gate: MatchSettings, openings: int) -> bool:
+    """By a candidate that wins every game. An opening that comes again repeats its games."""
+    pairs = min(gate.pairs or openings, openings)
+    return gate.test is not None and gate.test.accepted([0, 0, 0, 0, pairs]) == "H1"
 
 
 def competitor(checkpoint: str, name: str, settings: SelfplaySettings) -> Entrant:

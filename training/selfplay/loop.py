@@ -21,7 +21,7 @@ from training.networks.runs import open_checkpoint
 from training.players import resolve_own
 from training.selfplay import window
 from training.selfplay.games import Series, play_games
-from training.selfplay.gate import competitor, play_gate, promotes, rate_champion
+from training.selfplay.gate import can_be_passed, competitor, play_gate, promotes, rate_champion
 from training.selfplay.ledger import Ledger, Plan, Rated, Round
 from training.selfplay.settings import SelfplaySettings
 from training.selfplay.text import verdict
@@ -79,7 +79,15 @@ class _Loop:
         self._training = settings.training(self.first)
         self._teacher = self._open_teacher(settings.teacher) if settings.teacher else None
         self._require_one_scale()
-        self.plan = self._plan()
+        gate = settings.gate()
+        book = load_book(gate.book, gate.book_plies, gate.seed)
+        if not can_be_passed(gate, len(book.openings)):
+            note(
+                f"warning: no candidate can be promoted. {settings.gate_games:,} games from "
+                f"{len(book.openings):,} openings are too few for the gate's test, even if it wins "
+                "them all. Raise --gate-games or --elo1, or name a larger --book."
+            )
+        self.plan = self._plan(book.description)
 
     def finish(self) -> None:
         self._rate()
@@ -198,16 +206,16 @@ class _Loop:
                 "--rating-games 0."
             )
 
-    def _plan(self) -> Plan:
+    def _plan(self, book: str) -> Plan:
         """Inputs stand by their content, so that they may move."""
-        settings, gate = self._settings, self._settings.gate()
+        settings = self._settings
         choices = self._training.model_dump(include=set(Choices.model_fields) - {"epochs"})
         return Plan(
             terms={
                 "start": self.first.digest,
                 **settings.model_dump(mode="json", exclude=MAY_CHANGE | {"train", "lr"}),
                 "teacher": self._teacher and self._teacher.fingerprint,
-                "book": load_book(gate.book, gate.book_plies, gate.seed).description,
+                "book": book,
                 **{f"train {key}": value for key, value in choices.items()},
             }
         )

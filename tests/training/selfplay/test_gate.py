@@ -7,7 +7,7 @@ import pytest
 from delegate.runtime.store import Store
 from training.arena import pgn
 from training.arena.entrants import SideSettings, enter
-from training.selfplay.gate import PGN, play_gate, promotes
+from training.selfplay.gate import PGN, can_be_passed, play_gate, promotes
 
 simulate = runpy.run_path(str(Path(__file__).parents[3] / "benchmarks/gate.py"))["simulate"]
 sizes = pytest.mark.parametrize("trials", [150, pytest.param(2000, marks=pytest.mark.soak)])
@@ -36,6 +36,13 @@ def test_only_the_test_promotes_and_the_cap_never_does(tiny, sims, cap, accepted
     assert gate.games < cap if accepted else gate.games == cap and gate.score > 0.55
 
 
+@pytest.mark.parametrize(
+    ("games", "openings", "possible"), [(72, 36, True), (70, 5000, False), (1200, 35, False)]
+)
+def test_a_gate_may_be_too_short_for_anyone_to_pass(tiny, games, openings, possible):
+    assert can_be_passed(tiny(gate_games=games).gate(), openings) == possible
+
+
 def test_games_that_were_begun_on_other_terms_are_set_aside(tiny):
     player = enter("material", SideSettings(sims=1))
     for max_plies in (1, 2, 3):
@@ -44,8 +51,9 @@ def test_games_that_were_begun_on_other_terms_are_set_aside(tiny):
     assert kept == {"abandoned-1.pgn": "1", "abandoned-2.pgn": "2", PGN: "3"}
 
 
-def test_gates_share_no_opening_and_play_without_noise(run):
+def test_gates_share_no_opening_and_play_without_noise(run, capsys):
     outcome = run(rounds=3, gate_sims=5, max_plies=1)
+    assert "no candidate can be promoted" in capsys.readouterr().err
     games = [g for n in (1, 2, 3) for g in pgn.read(Path(f"out/rounds/000{n}/gate/{PGN}"))]
     openings = {tuple(game.movetext.split()[:-3]) for game in games if game.round[1] == 0}
     assert len(games) == 12 and len(openings) == 6
