@@ -87,7 +87,7 @@ class SelfplaySettings(PlayerSettings):
         if taken := [key for key in _NOT_FOR_TRAIN if key in values]:
             raise ValueError(f"{taken[0]} is for self-play to set. Use its own setting, if any.")
         try:
-            validated(TrainSettings, values, "as a setting of train")
+            validated(TrainSettings, values, "as a setting of train").require_effective()
         except InputError as error:
             raise ValueError(str(error)) from error
         return assignments

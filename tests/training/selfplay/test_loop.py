@@ -113,6 +113,7 @@ def test_bad_input_is_refused_before_anything_is_written(run, changes, message):
     [
         ({"train": ["batchsize=8"]}, "did you mean `batch_size`"),
         ({"train": ["seed=1"]}, "for self-play to set"),
+        ({"train": ["blend=0.5"]}, "no effect alone"),
         ({"train": ["fast"]}, "KEY=VALUE"),
         ({"elo0": 30}, "must be below"),
         ({"teacher_share": 0.9}, "without a teacher"),
