@@ -3,12 +3,11 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from delegate.runtime.errors import SetupError
-from engine._native.data import EngineOption, probe_engine
+from engine._native.data import EngineInfo, probe_engine
 
 VARIABLE = "DELEGATE_STOCKFISH"
 DEBIAN_FOLDER = "/usr/games"
@@ -21,18 +20,17 @@ class Stockfish(NamedTuple):
     """As it calls itself: `Stockfish 15.1`."""
     version: str
     sha256: str
-    options: Mapping[str, EngineOption]
+    engine: EngineInfo
     setting: str | None = None
     """What it was found by, and what another machine must find its own by."""
 
     def range_of(self, option: str) -> tuple[int, int]:
         """The least and the greatest value of a numeric option."""
-        found = self.options.get(option)
-        if found is None or found.min is None or found.max is None:
+        if (found := self.engine.range_of(option)) is None:
             raise SetupError(
                 f"{self.name} ({self.path}) has no option {option}. Install a newer Stockfish."
             )
-        return found.min, found.max
+        return found
 
 
 def find_stockfish(setting: str | None = None) -> Stockfish:
@@ -43,7 +41,7 @@ def find_stockfish(setting: str | None = None) -> Stockfish:
         sha256 = hashlib.file_digest(file, "sha256").hexdigest()
     version = engine.name.removeprefix("Stockfish").strip()
     setting = str(path) if setting and os.sep in setting else setting
-    return Stockfish(path, engine.name, version, sha256, engine.options, setting)
+    return Stockfish(path, engine.name, version, sha256, engine, setting)
 
 
 def locate_stockfish(setting: str | None) -> Path:

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,16 +7,12 @@ from numpy.typing import NDArray
 MOST_LINES: int
 SHARD_HEADER: int
 
-class EngineOption:
-    kind: Literal["check", "spin", "combo", "button", "string"]
-    default: str | None
-    min: int | None
-    max: int | None
-    choices: list[str]
-
 class EngineInfo:
     name: str
-    options: dict[str, EngineOption]
+    def range_of(self, name: str) -> tuple[int, int] | None:
+        """The least and the greatest value of an option, if it has one and that is numeric."""
+    def require_options(self, values: dict[str, str]) -> None:
+        """Raises `InputError` unless it has each option, and allows its value."""
 
 def probe_engine(command: list[str], timeout: float = 10.0) -> EngineInfo:
     """An engine's reply to `uci`. Raises `SetupError` if it gives none."""
@@ -29,6 +25,18 @@ def client_overhead(
 class StopFlag:
     def set(self) -> None:
         """Make every `Teacher` that holds this flag raise `KeyboardInterrupt`."""
+
+class Variety(Protocol):
+    """How a teacher's own games are made to differ."""
+
+    @property
+    def opening_plies(self) -> int: ...
+    @property
+    def play_temperature(self) -> float: ...
+    @property
+    def random_moves(self) -> float: ...
+    @property
+    def comebacks(self) -> float: ...
 
 class Teacher:
     """An engine that labels whole games, as records. After an `EngineError`, make another."""
@@ -44,17 +52,8 @@ class Teacher:
         timeout: float,
         stop: StopFlag,
     ) -> None: ...
-    def play(
-        self,
-        seed: int,
-        number: int,
-        *,
-        opening: tuple[int, int],
-        temperature: float,
-        random_moves: float,
-        comebacks: float,
-    ) -> bytes:
-        """One of its own games. `temperature` is in centipawns."""
+    def play(self, seed: int, number: int, variety: Variety) -> bytes:
+        """One of its own games."""
 
     def annotate(self, games: list[tuple[int, str, tuple[str, ...], str]]) -> bytes:
         """Of each (id, FEN, moves, result): the position before each move, or the FEN alone."""
@@ -116,9 +115,9 @@ class Windows:
         With K the dataset's lines, both layouts have `scores` [B, K] (centipawns for the mover,
         the hard target first, padded with -inf) and `results` [B] (NaN if unknown).
 
-        `planes` adds `planes` [B, 19, 8, 8] and `moves` [B, K]. `sparse` adds `inputs` [B, 32],
+        `planes` adds `planes` [B, 19, 8, 8] and `moves` [B, K]. `sparse` adds `inputs` [B, 64],
         `moves` [B, M, 3] (all legal moves, the K lines first) and, on request, `children`
-        [B, K, 32] (the inputs after each line). Indices are int16, padded with -1.
+        [B, K, 64] (the inputs after each line). Indices are int16, padded with -1.
         """
 
 class Census:

@@ -83,15 +83,7 @@ def _collect(
 
 def _own_games(settings: LabelSettings, first: int) -> Iterator[Lesson]:
     for number in count(first):
-        yield partial(
-            Teacher.play,
-            seed=settings.seed,
-            number=number,
-            opening=(settings.opening_plies // 2, settings.opening_plies),
-            temperature=100 * settings.play_temperature,
-            random_moves=settings.random_moves,
-            comebacks=settings.comebacks,
-        )
+        yield partial(Teacher.play, seed=settings.seed, number=number, variety=settings)
 
 
 def _start_teacher(stockfish: str | None, settings: LabelSettings, stop: StopFlag) -> Teacher:

@@ -14,11 +14,11 @@ use std::time::{Duration, Instant};
 use shakmaty::{Chess, Move, Position};
 
 use crate::rules;
-pub use options::{EngineOption, OptionKind};
+pub use options::{EngineOption, OptionKind, setoption};
 use process::{Process, Trouble};
 use reply::Reports;
 pub use reply::{Line, Reply, Score};
-pub use request::{Clocks, Limits};
+pub use request::Limits;
 
 /// Why an engine gave no answer. Each holds a whole message for the user.
 ///
@@ -98,27 +98,11 @@ impl Engine {
     }
 
     pub fn option(&self, name: &str) -> Option<&EngineOption> {
-        self.options
-            .iter()
-            .find(|option| option.name.eq_ignore_ascii_case(name))
+        options::find(&self.options, name)
     }
 
-    /// Sets an option. Engines ignore a wrong one in silence, so it is checked here.
     pub fn set(&mut self, name: &str, value: &str) -> Result<(), Fault> {
-        let Some(option) = self.option(name) else {
-            let known: Vec<_> = self.options.iter().map(|o| o.name.as_str()).collect();
-            return Err(Fault::BadOption(format!(
-                "{} has no option `{name}`. Its options are: {}.",
-                self.name,
-                known.join(", ")
-            )));
-        };
-        let command = option.command(value).map_err(|allowed| {
-            Fault::BadOption(format!(
-                "{} takes {allowed} for {}, not {value:?}.",
-                self.name, option.name
-            ))
-        })?;
+        let command = setoption(&self.name, &self.options, name, value)?;
         self.unsettled = true;
         self.process
             .send(&command, self.patience)

@@ -1,10 +1,11 @@
 //! The options that an engine declares in its `uci` reply.
 
+use super::Fault;
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct EngineOption {
     pub name: String,
     pub kind: OptionKind,
-    pub default: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -42,12 +43,11 @@ impl EngineOption {
         Some(EngineOption {
             name: name.join(" "),
             kind,
-            default: values("default").next(),
         })
     }
 
     /// The `setoption` line for `value`, or else the values allowed, in words.
-    pub(super) fn command(&self, value: &str) -> Result<String, String> {
+    fn command(&self, value: &str) -> Result<String, String> {
         let value = match &self.kind {
             OptionKind::Button => return Ok(format!("setoption name {}\n", self.name)),
             OptionKind::Check => one_of(&["true", "false"], value)?,
@@ -63,6 +63,33 @@ impl EngineOption {
         };
         Ok(format!("setoption name {} value {value}\n", self.name))
     }
+}
+
+pub(super) fn find<'a>(declared: &'a [EngineOption], name: &str) -> Option<&'a EngineOption> {
+    let mut declared = declared.iter();
+    declared.find(|option| option.name.eq_ignore_ascii_case(name))
+}
+
+/// The line that sets an option. Engines ignore a wrong one in silence, so it is checked here.
+pub fn setoption(
+    engine: &str,
+    declared: &[EngineOption],
+    name: &str,
+    value: &str,
+) -> Result<String, Fault> {
+    let Some(option) = find(declared, name) else {
+        let known: Vec<_> = declared.iter().map(|o| o.name.as_str()).collect();
+        return Err(Fault::BadOption(format!(
+            "{engine} has no option `{name}`. Its options are: {}.",
+            known.join(", ")
+        )));
+    };
+    option.command(value).map_err(|allowed| {
+        Fault::BadOption(format!(
+            "{engine} takes {allowed} for {}, not {value:?}.",
+            option.name
+        ))
+    })
 }
 
 fn one_of(choices: &[impl AsRef<str>], value: &str) -> Result<String, String> {

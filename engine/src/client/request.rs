@@ -12,16 +12,6 @@ pub struct Limits {
     pub depth: Option<u32>,
     pub nodes: Option<u64>,
     pub movetime: Option<Duration>,
-    pub clocks: Option<Clocks>,
-}
-
-#[derive(Debug, Default, Clone, Copy)]
-pub struct Clocks {
-    pub white: Duration,
-    pub black: Duration,
-    pub white_increment: Duration,
-    pub black_increment: Duration,
-    pub moves_to_go: Option<u32>,
 }
 
 /// The `position` and `go` lines together, so that the engine is woken once.
@@ -39,16 +29,7 @@ pub(super) fn search(start: &Chess, moves: &[Move], limits: &Limits) -> String {
     text.push_str("\ngo");
     // To many engines a time of zero means no limit.
     let time = |duration: Duration| duration.as_millis().max(1);
-    let clocks = limits.clocks;
     for (key, value) in [
-        ("wtime", clocks.map(|c| time(c.white))),
-        ("btime", clocks.map(|c| time(c.black))),
-        ("winc", clocks.map(|c| c.white_increment.as_millis())),
-        ("binc", clocks.map(|c| c.black_increment.as_millis())),
-        (
-            "movestogo",
-            clocks.and_then(|c| c.moves_to_go).map(u128::from),
-        ),
         ("depth", limits.depth.map(u128::from)),
         ("nodes", limits.nodes.map(u128::from)),
         ("movetime", limits.movetime.map(time)),

@@ -29,8 +29,8 @@ fn search(engine: &mut Engine, timeout: Duration) -> Result<Reply, Fault> {
 fn options_are_checked_against_the_engines_own_reply() {
     let mut toy = engine(":");
     assert_eq!(toy.name(), "Toy 1");
-    let style = toy.option("style").unwrap();
-    assert_eq!(style.default.as_deref(), Some("Very Solid"));
+    let styles = OptionKind::Combo(vec!["Very Solid".into(), "Wild".into()]);
+    assert_eq!(toy.option("style").unwrap().kind, styles);
     assert_eq!(toy.set("skill level", "-2"), Ok(()));
     assert_eq!(toy.set("Style", "very solid"), Ok(()));
     for (name, value, hint) in [
@@ -112,17 +112,12 @@ fn what_is_no_engine_does_not_launch() {
 
 #[test]
 fn limits_are_written_as_uci() {
-    let clocks = Clocks {
-        white: Duration::from_secs(2),
-        white_increment: Duration::from_millis(100),
-        ..Clocks::default()
-    };
     let limits = Limits {
         nodes: Some(7),
-        clocks: Some(clocks),
+        movetime: Some(Duration::ZERO),
         ..Limits::default()
     };
     let e4 = rules::parse_move(&Chess::new(), "e2e4").unwrap();
     let text = request::search(&Chess::new(), &[e4], &limits);
-    assert!(text.ends_with(" 0 1 moves e2e4\ngo wtime 2000 btime 1 winc 100 binc 0 nodes 7\n"));
+    assert!(text.ends_with(" 0 1 moves e2e4\ngo nodes 7 movetime 1\n"));
 }

@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use shakmaty::{CastlingMode, Chess, Move, Position};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::record::{Record, SCORE_LIMIT};
+use super::record::{Record, SCORE_LIMIT, bytes_of};
 use super::shard::Shard;
 use crate::encoding::planes::{move_index, read_planes};
 
@@ -78,23 +78,19 @@ impl Importer {
 
     pub fn end_game(&mut self) -> Option<ImportedGame> {
         let game = std::mem::take(&mut self.game);
-        let mut records = Vec::new();
-        // The id covers the positions and the moves played, and not how they were scored.
-        for record in &game {
-            let bare = Record {
-                position: record.position.clone(),
-                lines: vec![(record.lines[0].0, 0)],
-                result: None,
-            };
-            bare.write(0, 1, &mut records);
-        }
-        let id = xxh3_64(&records);
-        records.clear();
         let rows = Some(game.len()).filter(|&rows| rows > 0)?;
-        if self.is_new(id) {
-            game.iter()
-                .for_each(|r| r.write(id, self.lines, &mut records));
-        }
+        // The id covers the positions and the moves played, and not how they were scored.
+        let bare = |record: &Record| Record {
+            position: record.position.clone(),
+            lines: vec![(record.lines[0].0, 0)],
+            result: None,
+        };
+        let id = xxh3_64(&bytes_of(&game.iter().map(bare).collect::<Vec<_>>(), 0, 1));
+        let records = if self.is_new(id) {
+            bytes_of(&game, id, self.lines)
+        } else {
+            Vec::new()
+        };
         Some(ImportedGame { rows, records })
     }
 }

@@ -23,7 +23,7 @@ use shakmaty::{
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::client::Score;
-use crate::rules;
+use crate::rules::{self, CASTLING_ROOKS};
 
 pub const MOST_LINES: usize = 255;
 /// Ordinary scores are clipped to this many centipawns, so that every mate ranks above them.
@@ -35,7 +35,6 @@ const LONGEST_MATE: u32 = 99;
 
 const HEAD: usize = 36;
 const FLAGS: usize = 32;
-const CASTLING_ROOKS: [Square; 4] = [Square::H1, Square::A1, Square::H8, Square::A8];
 const RESULT_SHIFT: u8 = 5;
 
 pub const fn record_size(lines: usize) -> usize {
@@ -120,6 +119,13 @@ impl Record {
         };
         (!record.lines.is_empty()).then_some((record, legal))
     }
+}
+
+/// The records of the game `id`, one after the other.
+pub fn bytes_of(game: &[Record], id: u64, lines: usize) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(game.len() * record_size(lines));
+    game.iter().for_each(|r| r.write(id, lines, &mut bytes));
+    bytes
 }
 
 /// A record without its checksum, if that is right.

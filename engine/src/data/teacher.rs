@@ -4,7 +4,6 @@
 //! game's records depend on nothing but the game: not on the worker, nor on what it did before.
 
 use std::cmp::Reverse;
-use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use rand::rngs::Xoshiro256PlusPlus as Random;
@@ -26,15 +25,13 @@ const BEHIND: i16 = -100;
 const AHEAD: i16 = 200;
 const CARELESS: f64 = 0.35;
 
-/// How the teacher's own games are made to differ.
+/// How the teacher's own games are made to differ. Defaults, ranges and meanings are declared
+/// once, in `training/data/settings.py`.
+#[cfg_attr(feature = "python", derive(pyo3::FromPyObject))]
 pub struct Variety {
-    /// How many random plies, not recorded, open a game.
-    pub opening: RangeInclusive<usize>,
-    /// In centipawns, of the softmax from which a line is drawn. Zero plays the best.
-    pub temperature: f32,
-    /// The share of moves that are drawn from all the legal ones instead.
+    pub opening_plies: usize,
+    pub play_temperature: f64,
     pub random_moves: f64,
-    /// The share of games in which the side that is behind gets chances to come back.
     pub comebacks: f64,
 }
 
@@ -53,7 +50,8 @@ impl Variety {
         } else {
             self.random_moves
         };
-        (!random.random_bool(chance)).then(|| draw(lines, self.temperature, random))
+        let centipawns = (100.0 * self.play_temperature) as f32;
+        (!random.random_bool(chance)).then(|| draw(lines, centipawns, random))
     }
 }
 
@@ -87,7 +85,7 @@ impl Teacher {
     pub fn play(&mut self, id: u64, variety: &Variety) -> Result<Vec<Record>, Fault> {
         self.engine.new_game()?;
         let mut random = Random::seed_from_u64(id);
-        let opening = random.random_range(variety.opening.clone());
+        let opening = random.random_range(variety.opening_plies / 2..=variety.opening_plies);
         // Drawn only if need be, so that datasets begun without comebacks go on as they were.
         let comeback = variety.comebacks > 0.0 && random.random_bool(variety.comebacks);
         let (mut game, mut records) = (Game::default(), Vec::new());

@@ -1,8 +1,9 @@
 //! The ResNets' encoding: 19 planes of 8×8 in, 73 planes of moves out, never flipped for Black.
 
-use shakmaty::{Bitboard, Board, Chess, Color, Move, Position, Role, Setup, Square};
+use shakmaty::{Bitboard, Board, Chess, Color, Move, Position, Role, Setup};
 
 use super::travel;
+use crate::rules::CASTLING_ROOKS;
 
 pub const PLANES: usize = 19;
 pub const BOARD_FLOATS: usize = PLANES * 64;
@@ -14,7 +15,6 @@ const CASTLING: usize = 13;
 const EN_PASSANT: usize = 17;
 const CLOCK: usize = 18;
 
-const CASTLING_ROOKS: [Square; 4] = [Square::H1, Square::A1, Square::H8, Square::A8];
 const CLOCK_LIMIT: u32 = 100;
 
 /// Steps of (rank, file), clockwise from north.
@@ -145,16 +145,10 @@ pub fn move_index(m: Move) -> u16 {
     (plane * 64 + from.to_usize()) as u16
 }
 
-/// The legal move that has this index, if there is one.
-pub fn move_at(position: &Chess, index: usize) -> Option<Move> {
-    position
-        .legal_moves()
-        .into_iter()
-        .find(|&m| usize::from(move_index(m)) == index)
-}
-
 #[cfg(test)]
 mod tests {
+    use std::collections::HashSet;
+
     use super::*;
     use shakmaty::{CastlingMode, EnPassantMode, fen::Fen};
 
@@ -172,17 +166,17 @@ mod tests {
     }
 
     #[test]
-    fn planes_and_indices_are_read_back() {
+    fn planes_are_read_back_and_moves_are_told_apart() {
         for fen in [BUSY, "8/8/4k3/8/8/4K3/4P3/8 b - - 57 1"] {
             let (position, planes) = planes_of(fen);
             assert_eq!(
                 read_planes(&planes),
                 Some(position.to_setup(EnPassantMode::Always))
             );
-            for m in position.legal_moves() {
-                assert_eq!(move_at(&position, move_index(m).into()), Some(m));
-            }
-            assert_eq!(move_at(&position, MOVES), None);
+            let legal = position.legal_moves();
+            let indices: HashSet<_> = legal.iter().map(|&m| move_index(m)).collect();
+            assert_eq!(indices.len(), legal.len());
+            assert!(indices.iter().all(|&index| usize::from(index) < MOVES));
         }
     }
 

@@ -4,6 +4,11 @@ mod game;
 mod key;
 mod notation;
 
+use shakmaty::Square;
+
 pub use game::{Ending, FIFTY_MOVES, Game};
 pub use key::{key, repeats};
 pub use notation::{RulesError, fen, parse_fen, parse_move, uci};
+
+/// The castling rights in the order of a FEN, KQkq, which planes and records keep too.
+pub const CASTLING_ROOKS: [Square; 4] = [Square::H1, Square::A1, Square::H8, Square::A8];

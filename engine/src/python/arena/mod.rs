@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use super::search::{PyGame, PyPlayer};
 use crate::arena::{self, ArenaError, Contestant, Fixture, Outcome, Rules};
 use crate::client::Limits;
-use crate::data::record::Record;
+use crate::data::record::{Record, bytes_of};
 use crate::rules;
 use crate::selfplay::Scoring;
 
@@ -32,7 +32,6 @@ impl Outside {
             depth,
             nodes,
             movetime,
-            ..Limits::default()
         };
         Self(Arc::new(arena::Outside {
             command,
@@ -97,11 +96,7 @@ struct Played {
 #[pymethods]
 impl Played {
     fn records(&self, id: u64, lines: u8) -> Vec<u8> {
-        let mut bytes = Vec::new();
-        for label in &self.labels {
-            label.write(id, lines.into(), &mut bytes);
-        }
-        bytes
+        bytes_of(&self.labels, id, lines.into())
     }
 }
 

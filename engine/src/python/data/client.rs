@@ -7,7 +7,7 @@ use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
 use shakmaty::{Chess, Position};
 
-use crate::client::{self, Engine, Fault, Limits, OptionKind};
+use crate::client::{Engine, EngineOption, Fault, Limits, OptionKind, setoption};
 
 pyo3::import_exception!(delegate.runtime.errors, EngineError);
 pyo3::import_exception!(delegate.runtime.errors, InputError);
@@ -28,40 +28,28 @@ impl From<Fault> for PyErr {
     }
 }
 
-#[pyclass(frozen, get_all, module = "engine._native.data")]
-#[derive(Clone)]
-struct EngineOption {
-    kind: &'static str,
-    default: Option<String>,
-    min: Option<i64>,
-    max: Option<i64>,
-    choices: Vec<String>,
+#[pyclass(frozen, module = "engine._native.data")]
+struct EngineInfo {
+    #[pyo3(get)]
+    name: String,
+    options: Vec<EngineOption>,
 }
 
-impl From<&client::EngineOption> for EngineOption {
-    fn from(option: &client::EngineOption) -> Self {
-        let (kind, range, choices) = match &option.kind {
-            OptionKind::Check => ("check", None, vec![]),
-            OptionKind::Spin { min, max } => ("spin", Some((*min, *max)), vec![]),
-            OptionKind::Combo(choices) => ("combo", None, choices.clone()),
-            OptionKind::Button => ("button", None, vec![]),
-            OptionKind::Text => ("string", None, vec![]),
-        };
-        let (min, max) = range.unzip();
-        EngineOption {
-            kind,
-            default: option.default.clone(),
-            min,
-            max,
-            choices,
+#[pymethods]
+impl EngineInfo {
+    fn range_of(&self, name: &str) -> Option<(i64, i64)> {
+        match self.options.iter().find(|option| option.name == name)?.kind {
+            OptionKind::Spin { min, max } => Some((min, max)),
+            _ => None,
         }
     }
-}
 
-#[pyclass(frozen, get_all, module = "engine._native.data")]
-struct EngineInfo {
-    name: String,
-    options: BTreeMap<String, EngineOption>,
+    fn require_options(&self, values: BTreeMap<String, String>) -> PyResult<()> {
+        for (name, value) in &values {
+            setoption(&self.name, &self.options, name, value)?;
+        }
+        Ok(())
+    }
 }
 
 pub(super) fn duration(seconds: f64) -> Duration {
@@ -73,10 +61,9 @@ pub(super) fn duration(seconds: f64) -> Duration {
 fn probe_engine(py: Python<'_>, command: Vec<String>, timeout: f64) -> PyResult<EngineInfo> {
     py.detach(|| {
         let engine = Engine::start(&command, duration(timeout))?;
-        let options = engine.options().iter();
         Ok(EngineInfo {
             name: engine.name().to_owned(),
-            options: options.map(|o| (o.name.clone(), o.into())).collect(),
+            options: engine.options().to_vec(),
         })
     })
 }
@@ -123,7 +110,6 @@ fn thread_time() -> f64 {
 }
 
 pub(super) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_class::<EngineOption>()?;
     module.add_class::<EngineInfo>()?;
     module.add_function(wrap_pyfunction!(probe_engine, module)?)?;
     module.add_function(wrap_pyfunction!(client_overhead, module)?)

@@ -12,17 +12,11 @@ use super::client::duration;
 use super::reading::Shard;
 use crate::client::{Engine, Limits};
 use crate::data::import::{self, ImportedGame, Row};
-use crate::data::record::{self, Record};
+use crate::data::record::{self, bytes_of};
 use crate::data::teacher::{self, Variety, game_id, set_result};
 use crate::data::{shard, synthetic};
 use crate::encoding::planes::BOARD_FLOATS;
 use crate::rules;
-
-fn bytes_of(game: &[Record], id: u64, lines: usize) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(game.len() * record::record_size(lines));
-    game.iter().for_each(|r| r.write(id, lines, &mut bytes));
-    bytes
-}
 
 #[pyclass(frozen, module = "engine._native.data")]
 struct StopFlag(Arc<AtomicBool>);
@@ -82,30 +76,13 @@ impl Teacher {
         })
     }
 
-    #[pyo3(signature = (seed, number, *, opening, temperature, random_moves, comebacks))]
     fn play(
         &mut self,
         py: Python<'_>,
         seed: u64,
         number: u64,
-        opening: (usize, usize),
-        temperature: f32,
-        random_moves: f64,
-        comebacks: f64,
+        variety: Variety,
     ) -> PyResult<Vec<u8>> {
-        if opening.0 > opening.1
-            || [random_moves, comebacks]
-                .iter()
-                .any(|x| !(0.0..=1.0).contains(x))
-        {
-            return Err(PyValueError::new_err("no game can be drawn from these"));
-        }
-        let variety = Variety {
-            opening: opening.0..=opening.1,
-            temperature,
-            random_moves,
-            comebacks,
-        };
         let id = game_id(seed, number);
         py.detach(|| Ok(bytes_of(&self.teacher.play(id, &variety)?, id, self.lines)))
     }
