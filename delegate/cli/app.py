@@ -2,7 +2,6 @@
 
 import functools
 import gc
-import importlib
 import os
 import sys
 from typing import Annotated, Any
@@ -10,7 +9,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from delegate.runtime.commands import Command
+from delegate.runtime.commands import Command, named
 from delegate.runtime.errors import DelegateError, SetupError
 from delegate.runtime.output import note, show
 
@@ -53,10 +52,11 @@ def _commands() -> dict[str, Command]:
 
 
 def _load(command: Command) -> Any:
-    module, attribute = command.target.split(":")
+    if command.ready:
+        named(command.ready)()
     # What a command imports lives as long as it does, so collecting it only costs time.
     gc.disable()
-    target = getattr(importlib.import_module(module), attribute)
+    target = named(command.target)
     gc.freeze()
     gc.enable()
     if isinstance(target, typer.Typer):

@@ -4,13 +4,13 @@ A package lists its kinds in a table under the `delegate.steps` entry point.
 """
 
 import functools
-import importlib
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
+from delegate.runtime.commands import named
 from delegate.runtime.settings import Settings
 from delegate.runtime.store import Store
 
@@ -29,10 +29,16 @@ class Kind(NamedTuple):
     code: tuple[str, ...] | None
     """The files and folders that decide its results, from where its package is imported. None
     stands for the code of the study's own repository."""
+    ready: str | None = None
+    """Names a function that may know why the target cannot be imported, and then raises that."""
 
     def load(self) -> type["Step"]:
-        module, attribute = self.target.split(":")
-        step: type[Step] = getattr(importlib.import_module(module), attribute)
+        try:
+            step: type[Step] = named(self.target)
+        except ImportError:
+            if self.ready:
+                named(self.ready)()
+            raise
         return step
 
 

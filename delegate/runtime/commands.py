@@ -1,7 +1,8 @@
 """How a package offers commands: a table of these, under the `delegate.commands` entry point."""
 
+import importlib
 import sys
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 DELEGATE = (sys.executable, "-P", "-m", "delegate")
 """Starts this installation. With -P, a folder named `delegate` is not taken for the package."""
@@ -16,3 +17,11 @@ class Command(NamedTuple):
     summary: str
     panel: str
     """The heading under which `--help` lists it."""
+    ready: str | None = None
+    """Names a function that is called before the target is imported, and may refuse."""
+
+
+def named(target: str) -> Any:
+    """What `module:attribute` names."""
+    module, attribute = target.split(":")
+    return getattr(importlib.import_module(module), attribute)

@@ -1,9 +1,13 @@
 """The chess commands. Importing this table imports none of them."""
 
 from delegate.runtime.commands import Command
+from training import READY
 
 COMMANDS = [
-    Command(name, f"training.commands.{target}", summary, "Chess")
+    # A cloud job costs money, so it can be cancelled whatever state the engine is in.
+    Command(
+        name, f"training.commands.{target}", summary, "Chess", None if name == "cloud" else READY
+    )
     for name, target, summary in [
         ("data", "data:app", "Label, import, merge and inspect datasets."),
         ("train", "train:train", "Train a network on a dataset."),

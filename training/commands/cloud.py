@@ -182,6 +182,9 @@ def _desk(store: str | None) -> Desk:
 
 def _reader(context: typer.Context, arguments: list[str], desk: Desk) -> Callable[[], Work]:
     """Has the very CLI that will run the command parse it."""
+    from engine.build import require_fresh_build
+
+    require_fresh_build()
     from training.cloud.work import KINDS, Request
 
     require_filled(arguments)

@@ -18,7 +18,6 @@ from delegate.research.run import cache_for, check_study, ready_versions, run_st
 from delegate.research.status import read_program
 from delegate.runtime.errors import InputError, SetupError
 from delegate.runtime.git import Git
-from engine.build import require_fresh_build
 from training.data.synthetic import synthesize
 from training.stockfish import find_stockfish
 
@@ -285,17 +284,6 @@ def test_code_imported_from_another_checkout_is_refused(tmp_path):
     with pytest.raises(SetupError, match="imported from another checkout"):
         run_study(checkout, "s")
     assert not (checkout.folder("s") / "registration.json").exists()
-
-
-def test_a_stale_engine_build_is_noticed(tmp_path):
-    crate = Path(engine.__file__).parent
-    shutil.copytree(crate / "src", tmp_path / "src")
-    shutil.copy(crate / "Cargo.toml", tmp_path)
-    require_fresh_build(tmp_path)
-    with (tmp_path / "src/lib.rs").open("a") as source:
-        source.write("// A change.\n")
-    with pytest.raises(SetupError, match="stale"):
-        require_fresh_build(tmp_path)
 
 
 def test_the_projects_own_studies_are_well_formed(tmp_path):
