@@ -98,6 +98,7 @@ def anchor(stockfish: Stockfish, uci_elo: int, settings: SideSettings | None = N
         f"stockfish:{uci_elo}",
         identity(stockfish.name, stockfish.sha256),
         [str(stockfish.path)],
+        stockfish.engine,
         options,
         {"depth": settings.depth or depth},
         settings.hang_seconds,
@@ -162,6 +163,7 @@ def _engine(name: str, command: Sequence[str], settings: SideSettings) -> Entran
         name,
         f"{program_identity(command)} {shlex.join(command[1:])}",
         command,
+        _probe(tuple(command)),
         settings.option,
         limits or {"nodes": settings.sims},
         settings.hang_seconds,
@@ -184,11 +186,13 @@ def _outside(
     name: str,
     what: str,
     command: Sequence[str],
+    engine: EngineInfo,
     options: Sequence[str],
     limits: Mapping[str, Any],
     hang_seconds: float,
 ) -> Entrant:
     values = {key.strip(): value.strip() for key, value in (o.split("=", 1) for o in options)}
+    engine.require_options(values)
     movetime = timedelta(milliseconds=limits.get("movetime", 0))
     native = Outside(
         command,

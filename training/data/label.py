@@ -36,6 +36,7 @@ def label(location: str, settings: LabelSettings, cluster: str | None = None) ->
     wanted = settings.wanted_positions
     source = Source(settings.source, settings.skip_bad_games, wanted) if settings.source else None
     stockfish = find_stockfish(settings.stockfish)
+    stockfish.engine.require_options(settings.uci_options)
     start = partial(Teaching, partial(_start_teacher, stockfish.setting, settings))
     programs = partial(_programs, stockfish.setting)
     expected = source.positions if source else wanted

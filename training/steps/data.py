@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from pydantic import Field, model_validator
 
 from delegate.research.steps import Cost, Input, Job, Metric, Result, Step
+from training.arena.entrants import stockfish_at
 from training.data.dataset import Dataset
 from training.data.label import label
 from training.data.settings import DEFAULT_DEPTH, DEFAULT_POSITIONS, ImportSettings, LabelSettings
@@ -34,6 +35,10 @@ class Label(LabelSettings, DatasetStep):
         if not given & {"positions", "minutes", "source"}:
             values = values | {"positions": DEFAULT_POSITIONS}
         return values if given & {"depth", "nodes"} else values | {"depth": DEFAULT_DEPTH}
+
+    def require_ready(self) -> None:
+        super().require_ready()
+        stockfish_at(self.stockfish).engine.require_options(self.uci_options)
 
     def run(self, job: Job) -> Result:
         source = self.source and job.locate(str(self.source))

@@ -255,6 +255,7 @@ def test_a_faulty_design_is_refused_before_any_compute(tmp_path, old, new, said)
     [
         ('"material"', '"stockfish:18OO"', "whole number"),
         ('"material"', '"stockfish:9999"', "takes UCI_Elo from"),
+        ('"material"', '"stockfish:1500"\noption = ["Hush=1"]', "no option `Hush`"),
         ("anchor = 1500", "anchor = 15", "takes UCI_Elo from"),
         ("anchor = 1500", "rung = 1850", "not a rung"),
     ],
@@ -265,6 +266,13 @@ def test_a_mistyped_opponent_is_refused_before_registering(tmp_path, old, new, s
         with pytest.raises(InputError, match=f"study.toml: steps.strength: .*{said}"):
             command(checkout, "s")
     assert not (checkout.folder("s") / "registration.json").exists()
+
+
+@pytest.mark.parametrize(("option", "said"), [("Hush=1", "no option"), ("Hash=0", "from 1 to")])
+def test_a_label_steps_options_are_checked_with_the_study(tmp_path, option, said):
+    study = STUDY.replace("depth = 1", f'depth = 1\noption = ["{option}"]', 1)
+    with pytest.raises(InputError, match=f"study.toml: steps.data: .*{said}"):
+        check_study(checkout_with(tmp_path, study), "s")
 
 
 def test_an_outside_engine_may_not_change_under_a_study(tmp_path):
