@@ -130,12 +130,13 @@ def sparse_defaults(positions: int) -> dict[str, float]:
 def complete_recipe(settings: TrainSettings, network: str, dataset: Dataset) -> Recipe:
     """The recipe with every default filled in, or an error if the data cannot give its targets."""
     family = architecture_named(network).family
+    positions = min(dataset.positions, settings.max_positions or dataset.positions)
     defaults = {
         "network": network,
         "epochs": DEFAULT_EPOCHS if settings.minutes is None else None,
         "targets": "soft" if dataset.lines > 1 else "hard",
         "value": "score" if dataset.has_scores else "result",
-        **sparse_defaults(min(dataset.positions, settings.max_positions or dataset.positions)),
+        **(sparse_defaults(positions) if family == "sparse" else {}),
         **FAMILY_DEFAULTS[family],
     }
     given = settings.model_dump(include=set(Recipe.model_fields), exclude_none=True)

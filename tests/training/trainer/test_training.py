@@ -149,6 +149,14 @@ def test_a_target_that_the_data_cannot_give_is_refused_by_name(lack, key, refuse
     assert getattr(complete_recipe(TrainSettings(), "sparse-32", dataset), key) == default
 
 
+def test_a_resnets_recipe_does_not_follow_the_size_of_its_data(data):
+    """Or a run from before the sparse decays did would be refused when it resumes."""
+    small, large = Dataset(data), Dataset(data)
+    large.positions = 5_000_000
+    recipes = [complete_recipe(TrainSettings(), "resnet-1x4", each) for each in (small, large)]
+    assert recipes[0] == recipes[1]
+
+
 def test_retention_spares_what_waits_for_autoeval(start, run, tmp_path):
     start(tmp_path / "unwatched", epochs=6, keep_epochs=0)
     assert len(list_checkpoints(str(tmp_path / "unwatched"))) <= 3
