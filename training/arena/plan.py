@@ -14,6 +14,8 @@ from training.arena.rate import RateSettings
 
 OWN_TO_A_WORKER = {"device", "batch", "cache", "threads", "stockfish", "max_faults", "hang_seconds"}
 """Settings that change where and how fast games are played, and not how they go."""
+UNSTATED = {"settle": 0}
+"""How games went under a plan that is older than these settings."""
 
 
 class AutoevalSettings(Settings):
@@ -59,7 +61,7 @@ def agree(
 
 
 def _terms(plan: Plan) -> dict[str, Any]:
-    return plan.settings | plan.model_dump(exclude={"format", "settings"})
+    return UNSTATED | plan.settings | plan.model_dump(exclude={"format", "settings"})
 
 
 def _plan(side: SideSettings, rating: RateSettings, settings: AutoevalSettings) -> Plan:

@@ -14,7 +14,7 @@ from training.arena.autoeval import autoeval, due
 from training.arena.entrants import SideSettings
 from training.arena.ledger import Ledger, Task, held
 from training.arena.pgn import read
-from training.arena.plan import AutoevalSettings
+from training.arena.plan import AutoevalSettings, agree
 from training.arena.rate import RateSettings
 from training.networks.runs import FINISHED, checkpoint_key, checkpoint_name
 
@@ -95,6 +95,14 @@ def test_a_later_worker_takes_the_plan_and_cannot_change_it(save_checkpoint):
     save_checkpoint("run", 2)
     later = autoeval("run", SideSettings(), RateSettings(), AutoevalSettings())
     assert [result.rating.games for result in later.checkpoints] == [2, 2]
+
+
+def test_a_plan_from_before_settling_goes_on_without_it(ledger):
+    plan, *_ = agree(ledger, SideSettings(), RateSettings(anchor=1350), AutoevalSettings())
+    del plan.settings["settle"]
+    ledger.store.write("plan.json", plan.to_json())
+    _, side, _ = agree(ledger, SideSettings(), RateSettings(), AutoevalSettings())
+    assert side.settle == 0
 
 
 def test_an_abandoned_claim_is_taken_over(save_checkpoint, ledger):
