@@ -52,9 +52,9 @@ def test_a_foreign_safetensors_file_is_refused(tmp_path):
 def test_a_newer_version_is_refused_by_name_and_never_skipped(tmp_path, monkeypatch):
     Store(tmp_path).write(checkpoint_key(1), untrained("sparse-8").to_bytes())
     with monkeypatch.context() as patch:
-        patch.setattr(checkpoints, "VERSION", 2)
+        patch.setattr(checkpoints, "VERSION", 99)
         Store(tmp_path).write(checkpoint_key(2), untrained("sparse-8").to_bytes())
-    with pytest.raises(FormatError, match=r"version 2.*Upgrade"):
+    with pytest.raises(FormatError, match=r"version 99.*Upgrade"):
         open_checkpoint(str(tmp_path))
 
 
