@@ -14,39 +14,11 @@ from engine._native.networks import (
 )
 from engine.rules import Game
 
-COMPASS = [(1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1)]
-JUMPS = [(2, 1), (1, 2), (-1, 2), (-2, 1), (-2, -1), (-1, -2), (1, -2), (2, -1)]
 WORTH = [0, 1, 3, 3, 5, 9, 200]
 
 
 def legal(game):
     return [chess.Move.from_uci(text) for text in game.legal_moves()]
-
-
-def expected_planes(board):
-    planes = np.zeros((19, 64), np.float32)
-    for square, piece in board.piece_map().items():
-        planes["PNBRQKpnbrqk".index(piece.symbol()), square] = 1
-    planes[12] = board.turn
-    for plane, right in enumerate("KQkq", 13):
-        planes[plane] = right in board.castling_xfen()
-    if board.ep_square is not None:
-        planes[17, board.ep_square] = 1
-    planes[18] = min(board.halfmove_clock, 100) / 100
-    return planes.reshape(19, 8, 8)
-
-
-def expected_index(move):
-    ranks = chess.square_rank(move.to_square) - chess.square_rank(move.from_square)
-    files = chess.square_file(move.to_square) - chess.square_file(move.from_square)
-    distance = max(abs(ranks), abs(files))
-    if move.promotion in (chess.KNIGHT, chess.BISHOP, chess.ROOK):
-        plane = 64 + 3 * (move.promotion - chess.KNIGHT) + files + 1
-    elif (ranks, files) in JUMPS:
-        plane = 56 + JUMPS.index((ranks, files))
-    else:
-        plane = 7 * COMPASS.index((ranks // distance, files // distance)) + distance - 1
-    return plane * 64 + move.from_square
 
 
 def seen(board, square):
@@ -189,10 +161,10 @@ def test_the_games_hold_every_special_move(positions):
     assert any(board.halfmove_clock > 100 for board, _ in positions)
 
 
-def test_planes_and_move_indices(positions):
+def test_planes_and_move_indices(positions, oracle):
     for board, game in positions:
-        assert np.array_equal(board_planes(game), expected_planes(board)), board.fen()
-        assert move_indices(game) == [expected_index(move) for move in legal(game)], board.fen()
+        assert np.array_equal(board_planes(game), oracle.planes(board)), board.fen()
+        assert move_indices(game) == [oracle.index(move) for move in legal(game)], board.fen()
 
 
 def test_sparse_inputs_and_move_rows(positions):
