@@ -187,4 +187,10 @@ def _differences(old: Origin, new: Origin) -> str:
         return f"by {old.kind}, not by {new.kind}"
     was, now = ({"lines": origin.lines, **origin.recipe} for origin in (old, new))
     changed = [key for key in was | now if was.get(key) != now.get(key)]
-    return "; ".join(f"{key} was {was.get(key)}, and is now {now.get(key)}" for key in changed)
+    return "; ".join(
+        f"{key} was {_shown(was.get(key))}, and is now {_shown(now.get(key))}" for key in changed
+    )
+
+
+def _shown(value: object) -> str:
+    return "off" if value is None else str(value)
