@@ -1,15 +1,11 @@
 """Settings as UCI options: `cpuct_growth` is the option `CpuctGrowth`."""
 
-from typing import TypeVar
-
 from pydantic import ConfigDict, Field
 from pydantic.alias_generators import to_pascal
 
 from delegate.runtime.errors import InputError
-from delegate.runtime.settings import Settings, validated
+from delegate.runtime.settings import S, Settings, validated
 from engine.settings import SearchSettings
-
-S = TypeVar("S", bound=Settings)
 
 CUSTOMARY_NAMES = {"tree_mb": "Hash", "multipv": "MultiPV", "move_overhead": "Move Overhead"}
 

@@ -27,7 +27,7 @@ class Placement(NamedTuple):
     """Games on each thread. A batched network evaluates their leaves together."""
 
     def __str__(self) -> str:
-        threads = "1 thread" if self.threads == 1 else f"{self.threads} threads"
+        threads = counted(self.threads, "thread")
         return threads if self.width == 1 else f"{threads} of {self.width} batched games"
 
 

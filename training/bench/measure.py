@@ -9,6 +9,7 @@ from pydantic import Field
 from delegate.runtime.errors import InputError, SetupError
 from delegate.runtime.output import note
 from delegate.runtime.settings import Settings, validated
+from engine._native.arena import usable_cores
 from engine._native.data import client_overhead
 from engine._native.networks import random_sparse
 from engine._native.search import Peer
@@ -146,7 +147,7 @@ def _many_games(settings: BenchSettings, playing: PlayerSettings) -> list[ManyGa
         raise InputError(f"--resnet: {settings.resnet} is not a ResNet. Give it as --sparse.")
     on_cpu = playing.device == "cpu"
     games = settings.games or (GAMES_ON_CPU if on_cpu else GAMES_ON_GPU)
-    threads = 1 if on_cpu else min(os.cpu_count() or 1, MOST_THREADS_ON_GPU)
+    threads = 1 if on_cpu else min(usable_cores(), MOST_THREADS_ON_GPU)
     in_one_batch = playing.model_copy(update={"batch": games})
     return [ManyGames(open_forward(games), games, in_one_batch, seed) for seed in range(threads)]
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from delegate.cluster.pool import ClusterFlag
-from delegate.runtime.output import JsonFlag, duration, note, show, show_json, size, table
+from delegate.runtime.output import JsonFlag, counted, duration, note, show, show_json, size, table
 from delegate.runtime.settings import with_flags
 from delegate.runtime.signals import save_on_sigterm
 from training.data.info import info, summary
@@ -75,9 +75,9 @@ def _print(facts: dict[str, Any], json: bool) -> None:
     if json:
         show_json(facts)
         return
-    games = "1 game" if facts["games"] == 1 else f"{facts['games']:,} games"
     show(
-        f"{facts['dataset']}: {facts['positions']:,} positions of {games}, "
+        f"{facts['dataset']}: {facts['positions']:,} positions of "
+        f"{counted(facts['games'], 'game')}, "
         f"{size(facts['bytes'])} ({facts['bytes_per_position']:.0f} bytes a position)"
         + ("" if facts["finished"] else ", unfinished")
     )

@@ -13,6 +13,7 @@ from delegate.runtime.errors import FormatError, InputError
 from delegate.runtime.output import note
 from delegate.runtime.progress import progress
 from engine._native.data import MOST_LINES, Importer
+from engine._native.networks import PLANES
 from training.data.arrays import Array, open_arrays
 from training.data.dataset import Dataset
 from training.data.manifest import Origin
@@ -21,7 +22,6 @@ from training.data.shards import StoredShard
 from training.data.writer import writing
 
 ROWS_AT_ONCE = 512
-PLANES = 19
 WITH_HISTORY = 103
 """Seven earlier boards come first, and are not kept."""
 

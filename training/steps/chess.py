@@ -1,15 +1,11 @@
 """What all chess steps have in common."""
 
-from typing import TypeVar
-
 from delegate.research.steps import Step
-from delegate.runtime.settings import Settings
+from delegate.runtime.settings import S
 from engine.build import require_fresh_build
 from training.arena.entrants import identity, stockfish_at
 
 DATASET, NETWORK = "dataset", "network"
-
-S = TypeVar("S", bound=Settings)
 
 
 class ChessStep(Step):
