@@ -25,7 +25,7 @@ def cpu_seconds(who: int) -> float:
 
 
 def main() -> None:
-    flags = sys.argv[1:] or ["--positions", "50000"]
+    flags = sys.argv[1:] or ["--positions", "50000", "--depth", "4"]
     with tempfile.TemporaryDirectory() as folder:
         with redirect_stdout(StringIO()) as output:
             app(["data", "label", folder, *flags, "--json"], standalone_mode=False)
