@@ -24,9 +24,6 @@ from training.stockfish import Stockfish, find_stockfish, locate_stockfish
 
 __all__ = ["LabelSettings", "label"]
 
-FASTEST_RATE = 2_000
-"""Positions a second of one worker, at most: it sizes the disk for a budget in minutes."""
-
 
 def label(location: str, settings: LabelSettings, cluster: str | None = None) -> Dataset:
     """Make the dataset at `location`, or continue it, until a budget is spent.
@@ -46,7 +43,8 @@ def label(location: str, settings: LabelSettings, cluster: str | None = None) ->
         writing(location, _origin(settings, stockfish, source)) as writer,
     ):
         seconds = 60 * (settings.minutes or math.inf)
-        affordable = writer.positions + max(seconds - writer.seconds, 0) * pool.slots * FASTEST_RATE
+        rate = pool.slots * settings.likely_rate
+        affordable = writer.positions + max(seconds - writer.seconds, 0) * rate
         if math.isfinite(largest := min(expected or math.inf, affordable)):
             writer.require_room(int(largest))
         if writer.positions < (wanted or math.inf) and writer.seconds < seconds:

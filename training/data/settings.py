@@ -14,6 +14,9 @@ DEFAULT_DEPTH = 2
 OF_OWN_GAMES = {"seed", "opening_plies", "play_temperature", "random_moves", "comebacks"}
 """The settings that shape Stockfish's own games, and so mean nothing beside a source."""
 
+_SECONDS_TO_ASK, _SECONDS_AT_DEPTH_4 = 0.00035, 0.0012
+_COST_PER_DEPTH, _NODES_A_SECOND = 1.9, 500_000
+
 
 class LabelSettings(Settings):
     positions: int | None = Field(None, ge=1, le=10**12)
@@ -75,6 +78,14 @@ class LabelSettings(Settings):
         by_depth = 0.1 * 1.6**self.search_depth if self.search_depth else math.inf
         by_nodes = self.nodes / 2_000 if self.nodes else math.inf
         return self.timeout or 15 + min(by_depth, by_nodes)
+
+    @property
+    def likely_rate(self) -> float:
+        """Positions a second of one worker on a laptop core. Expect it to be off by 2."""
+        growth = _COST_PER_DEPTH ** ((self.search_depth or math.inf) - 4)
+        by_depth = _SECONDS_AT_DEPTH_4 * growth * self.lines / 8
+        by_nodes = self.nodes / _NODES_A_SECOND if self.nodes else math.inf
+        return 1 / (_SECONDS_TO_ASK + min(by_depth, by_nodes))
 
     @property
     def uci_options(self) -> dict[str, str]:

@@ -72,7 +72,7 @@ class Label(LabelSettings, DatasetStep):
         return {"positions": positions, "minutes": min(self.minutes or 0.25, 0.25)}
 
     def _rate(self) -> float:
-        return pace.labels(self.depth, self.nodes, self.lines) * pace.cores(self.workers)
+        return self.likely_rate * pace.cores(self.workers)
 
 
 class Import(ImportSettings, DatasetStep):

@@ -7,18 +7,12 @@ IMPORTS = 50_000
 PLIES_PER_GAME = 130
 SECONDS_PER_STOCKFISH_GAME = 0.7
 
-_LABELS_AT_DEPTH_4, _COST_PER_DEPTH, _STOCKFISH_NODES = 650, 1.9, 500_000
 _SPARSE_128_POSITIONS, _SPARSE_128_SIMULATIONS = 20_000, 120_000
 _CPU_FLOPS, _GPU_FLOPS = 6e10, 9e13
 
 
 def cores(asked: int | None) -> int:
     return min(asked or usable_cores(), usable_cores())
-
-
-def labels(depth: int | None, nodes: int | None, lines: int) -> float:
-    by_depth = _LABELS_AT_DEPTH_4 * _COST_PER_DEPTH ** (4 - depth) * 8 / lines if depth else 0
-    return min(max(by_depth, _STOCKFISH_NODES / nodes if nodes else 0), 3 * _LABELS_AT_DEPTH_4)
 
 
 def training(network: str, device: str) -> float:

@@ -2,17 +2,19 @@ import contextlib
 import json
 import re
 import resource
+import shutil
 import signal
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
 
 import chess
 import numpy as np
 import psutil
 import pytest
 
-from delegate.runtime.errors import EngineError, InputError
+from delegate.runtime.errors import DiskFullError, EngineError, InputError
 from delegate.runtime.store import Store
 from training.data.dataset import Dataset
 from training.data.label import LabelSettings, label
@@ -210,6 +212,17 @@ def test_a_full_disk_is_named_and_harms_nothing(labelled, data_command):
     assert (full.returncode, "error: No room to write data/shards/" in full.stderr) == (1, True)
     assert Dataset(before.store.location).fingerprint == before.fingerprint
     assert labelled(positions=1000).positions >= 1000
+
+
+@pytest.mark.parametrize(("depth", "fits"), [(2, False), (15, True)])
+def test_the_room_for_a_budget_in_minutes_follows_the_depth(labelled, monkeypatch, depth, fits):
+    def start(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1e9))
+    monkeypatch.setattr("training.data.label._collect", start)
+    with pytest.raises(KeyboardInterrupt if fits else DiskFullError):
+        labelled(depth=depth, lines=8, minutes=16 * 60)
 
 
 def test_the_commands_label_merge_and_describe(data_command):
