@@ -271,7 +271,7 @@ def test_a_mistyped_opponent_is_refused_before_registering(tmp_path, old, new, s
 @pytest.mark.parametrize(("option", "said"), [("Hush=1", "no option"), ("Hash=0", "from 1 to")])
 def test_a_label_steps_options_are_checked_with_the_study(tmp_path, option, said):
     study = STUDY.replace("depth = 1", f'depth = 1\noption = ["{option}"]', 1)
-    with pytest.raises(InputError, match=f"study.toml: steps.data: .*{said}"):
+    with pytest.raises(InputError, match=f"study.toml: steps.data.*{said}"):
         check_study(checkout_with(tmp_path, study), "s")
 
 
