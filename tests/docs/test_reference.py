@@ -11,7 +11,13 @@ from delegate.harness.config import Config
 from training.trainer.settings import FAMILY_DEFAULTS, sparse_defaults
 
 FLAG = re.compile(r"(?<![\w-])--[a-z][a-z0-9-]*")
-OF_OTHER_PROGRAMS = {"--disable-usage-stats", "--max-restarts", "--num-cpus", "--secret"}
+OF_OTHER_PROGRAMS = {
+    "--disable-usage-stats",
+    "--max-restarts",
+    "--num-cpus",
+    "--secret",
+    "--with-executables-from",
+}
 OF_FAMILIES = [*FAMILY_DEFAULTS.values(), sparse_defaults(1000)]
 VALUE = r"[−-]?\d[\d,]*(?:\.\d+)?|`[\w.-]+`"  # noqa: RUF001
 
