@@ -39,6 +39,6 @@ def require_device(name: str) -> torch.device:
         cause = f"torch finds {found} GPUs" if torch.version.cuda else "this torch has no CUDA"
         raise SetupError(
             f"The device {name} was asked for, but {cause}. Check the driver with nvidia-smi and "
-            "install a CUDA build of torch, or pass --device cpu."
+            "install a CUDA build of torch, or set the device to cpu."
         )
     return torch.device(kind, index)

@@ -16,6 +16,8 @@ FAMILY_DEFAULTS = {
     "sparse": {"lr": 1e-2, "value_weight": 1.0},
     "resnet": {"batch_size": 256, "lr": 2e-3, "weight_decay": 0.05, "value_weight": 4.0},
 }
+WARM_START = 0.1
+"""The share of the usual rate for trained weights, which the whole of it would undo."""
 LARGE_DATASET = 1_000_000
 STEPS_AT_FULL_DECAY = 240
 
@@ -26,7 +28,7 @@ class Choices(Settings):
     network: str | None = None
     """sparse-N or resnet-BxF. By default sparse-128, or the network of --init-from."""
     init_from: str | None = Field(None, min_length=1)
-    """Start from the weights of this checkpoint, .pt file or run."""
+    """Start from the weights of this checkpoint, .pt file or run, or of `default`."""
     epochs: int | None = Field(None, ge=1, le=100_000)
     """Passes over the data. By default 8, unless --minutes is given."""
     minutes: float | None = Field(None, gt=0, le=1e6)
@@ -54,7 +56,7 @@ class Choices(Settings):
     batch_size: int | None = Field(None, ge=1, le=65_536)
     """Positions in each step. By default 256 for ResNets, else 512, or 1024 from a million on."""
     lr: float | None = Field(None, gt=0, le=1e30)
-    """AdamW's peak learning rate. By default 0.01 for sparse networks, 0.002 for ResNets."""
+    """AdamW's peak learning rate. By default 0.01 (sparse) or 0.002; a tenth with --init-from."""
     schedule: Literal["cosine", "constant"] = "cosine"
     """What the rate does after the warm-up."""
     warmup: float = Field(0.02, ge=0, lt=1)
@@ -139,6 +141,8 @@ def complete_recipe(settings: TrainSettings, network: str, dataset: Dataset) -> 
         **(sparse_defaults(positions) if family == "sparse" else {}),
         **FAMILY_DEFAULTS[family],
     }
+    if settings.init_from:
+        defaults["lr"] = round(WARM_START * FAMILY_DEFAULTS[family]["lr"], 6)
     given = settings.model_dump(include=set(Recipe.model_fields), exclude_none=True)
     recipe = Recipe.model_validate(defaults | given)
     if recipe.targets == "soft" and dataset.lines == 1:

@@ -198,6 +198,16 @@ def test_a_run_that_version_1_broke_off_is_resumed(tmp_path):
     assert after.training["first_weights"] == before.training["first_weights"]
 
 
+def test_a_warm_start_learns_more_gently_unless_told_otherwise(start, tmp_path):
+    def rate(name, **settings):
+        trained = start(tmp_path / name, epochs=1, **settings)
+        return open_checkpoint(trained.checkpoint).training["recipe"]["lr"]
+
+    cold = rate("cold")
+    assert rate("warm", init_from=str(tmp_path / "cold")) == pytest.approx(cold / 10)
+    assert rate("told", init_from=str(tmp_path / "cold"), lr=0.02) == 0.02
+
+
 def test_the_same_first_weights_may_be_spelt_otherwise_or_move(start, run, tmp_path):
     start(tmp_path / "first")
     digest = start(init_from=str(tmp_path / "first")).digest
