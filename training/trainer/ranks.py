@@ -116,12 +116,12 @@ def launched(device: str) -> Iterator[Ranks]:
         distributed.destroy_process_group()
 
 
-def _fresh_board(ranks: Ranks) -> distributed.Store:
+def _fresh_board(ranks: Ranks) -> Any:
     """Where the ranks post their addresses. torchrun's own keeps the dead ones' over a restart.
 
     The leader numbers the starts, since torchrun's count of them differs between machines.
     """
-    board, _, _ = next(distributed.rendezvous("env://"))
+    board, _, _ = next(distributed.rendezvous("env://"))  # type: ignore[attr-defined]
     if ranks.leads:
         start, deadline = board.add("starts", 1), time.monotonic() + board.timeout.total_seconds()
         while board.add(f"joined/{start}", 0) < ranks.count - 1:
@@ -134,7 +134,7 @@ def _fresh_board(ranks: Ranks) -> distributed.Store:
         question = board.add(f"asked/{ranks.rank}", 1)
         start = int(board.get(f"answer/{ranks.rank}/{question}"))
         board.add(f"joined/{start}", 1)
-    return distributed.PrefixStore(f"start/{start}", board)
+    return distributed.PrefixStore(f"start/{start}", board)  # type: ignore[attr-defined]
 
 
 @contextmanager
