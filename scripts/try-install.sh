@@ -81,4 +81,5 @@ cd "$scratch/empty"
 expect '"positions"' data label data/d2 --positions 2000 --depth 2 --json
 expect '"checkpoint"' train data/d2 --network sparse-32 --epochs 1 --out runs/a --json
 expect '"games": 4' match runs/a stockfish:1350 --sims 16 --pairs 2 --max-plies 20 --json
+expect '"games": 2' match default material --sims 16 --pairs 1 --max-plies 20 --json
 say "all of it works"

@@ -1,4 +1,4 @@
-"""What a PLAYER is: a checkpoint, a run, `material`, `stockfish:ELO` or `uci:COMMAND`."""
+"""A PLAYER: a checkpoint, a run, `default`, `material`, `stockfish:ELO` or `uci:COMMAND`."""
 
 import os
 import re
@@ -13,7 +13,7 @@ from engine.settings import SearchSettings
 if TYPE_CHECKING:
     from training.networks.checkpoint import Checkpoint
 
-FORMS = "a checkpoint, a run's folder, material, stockfish:ELO or uci:COMMAND"
+FORMS = "a checkpoint, a run's folder, default, material, stockfish:ELO or uci:COMMAND"
 
 
 class PlayerSettings(SearchSettings):
@@ -65,11 +65,11 @@ def resolve(text: str, settings: PlayerSettings) -> OwnPlayer | StockfishPlayer 
         return StockfishPlayer(f"stockfish:{int(rest)}", int(rest))
     if kind == "uci":
         return UciPlayer(text, _command(text, rest))
-    if "://" not in text and not os.path.exists(text):  # noqa: PTH110 (Path("") exists)
+
+    from training.networks.runs import DEFAULT, open_checkpoint
+
+    if text != DEFAULT and "://" not in text and not os.path.exists(text):  # noqa: PTH110
         raise InputError(f"{text!r} is no player, and no such path exists. Name {FORMS}.")
-
-    from training.networks.runs import open_checkpoint
-
     return own_player(text, open_checkpoint(text), settings)
 
 
@@ -100,7 +100,7 @@ def resolve_own(text: str, settings: PlayerSettings) -> OwnPlayer:
     player = resolve(text, settings)
     if not isinstance(player, OwnPlayer):
         raise InputError(
-            f"{text!r} is an outside engine. Name a checkpoint, a run's folder or material."
+            f"{text!r} is an outside engine. Name a checkpoint, a run, default or material."
         )
     return player
 

@@ -19,7 +19,7 @@ def test_outside_engines_are_parsed_and_not_started():
         ("stockfish:strong", "whole number of Elo"),
         ("uci:", "needs the command"),
         ("uci:'lc0", "closing quotation"),
-        ("materal", "Name a checkpoint, a run's folder, material"),
+        ("materal", "Name a checkpoint, a run's folder, default, material"),
         ("", "is no player"),
     ],
 )

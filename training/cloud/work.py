@@ -27,9 +27,9 @@ from training.arena.rate import RateSettings
 from training.cloud import PACKAGES, equipment, preflight
 from training.data.dataset import Dataset
 from training.networks.architecture import architecture_named, weight_count
+from training.networks.checkpoint import BYTES_PER_WEIGHT
 from training.networks.runs import CHECKPOINTS, list_checkpoints, open_checkpoint
 from training.steps.chess import ChessStep
-from training.steps.networks import BYTES_PER_WEIGHT
 from training.stockfish import VARIABLE, find_stockfish
 from training.trainer.settings import DEFAULT_NETWORK, TrainSettings, complete_recipe
 

@@ -16,7 +16,9 @@ from training.players import PlayerSettings, for_one_game, resolve_own
 
 @with_flags
 def uci(
-    player: Annotated[str, typer.Argument(help="A checkpoint, a run's folder, or material.")],
+    player: Annotated[
+        str, typer.Argument(help="A checkpoint, a run's folder, default or material.")
+    ],
     settings: PlayerSettings,
     protocol: UciSettings,
 ) -> None:

@@ -18,6 +18,8 @@ from training.networks.migration import from_version_1
 VERSION = 2
 METADATA_KEY = "delegate"
 OPTIMIZER = "optimizer/"
+BYTES_PER_WEIGHT = 12
+"""A float32, and AdamW's two moments of it."""
 
 Tensors = dict[str, NDArray[np.float32]]
 

@@ -13,6 +13,8 @@ RUN = "run.json"
 FINISHED = "finished.json"
 CHECKPOINTS = "checkpoints"
 STATE_DICTS = (".pt", ".pth")
+DEFAULT = "default"
+"""The name of the network that is shipped, which `studies/one-hour` made."""
 
 
 class Listed(NamedTuple):
@@ -51,7 +53,11 @@ def is_finished(location: str) -> bool:
 
 
 def open_checkpoint(location: str) -> Checkpoint:
-    """The checkpoint in a file, or a run's newest one that is intact."""
+    """The checkpoint in a file, a run's newest one that is intact, or the shipped one."""
+    if location == DEFAULT:
+        if Path(DEFAULT).exists():
+            note(f"warning: {DEFAULT} is the shipped network. For the one here, write ./{DEFAULT}.")
+        return read_checkpoint(Path(__file__).with_name("default.safetensors"), DEFAULT)
     if Path(location).is_file():
         return _read(Path(location), location)
     if location.endswith((".safetensors", *STATE_DICTS)) and not Path(location).is_dir():

@@ -28,6 +28,8 @@ from training.arena.pairing import GameSettings
 from training.arena.rate import GAMES, GAMES_FOR_PRECISION, RateSettings, rate
 from training.arena.rating import Rating
 from training.arena.standing import MatchResult
+from training.arena.venue import TYPICAL_PLIES
+from training.networks.runs import DEFAULT
 from training.players import UciPlayer, resolve
 from training.steps import pace
 from training.steps.chess import NETWORK, ChessStep, stockfish_version
@@ -226,7 +228,7 @@ def _is_outside(player: str) -> bool:
 
 
 def _is_stored(player: str) -> bool:
-    return player != "material" and not _is_outside(player)
+    return player not in ("material", DEFAULT) and not _is_outside(player)
 
 
 def _limit(side: SideSettings) -> str:
@@ -237,7 +239,7 @@ def _seconds_per_game(inputs: Mapping[str, Step], player: str, side: SideSetting
     if _is_outside(player):
         return pace.SECONDS_PER_STOCKFISH_GAME
     speed = pace.simulations(network_of(inputs, player), side.device)
-    return pace.PLIES_PER_GAME / 2 * (side.movetime / 1000 if side.movetime else side.sims / speed)
+    return TYPICAL_PLIES / 2 * (side.movetime / 1000 if side.movetime else side.sims / speed)
 
 
 def _metrics(result: MatchResult | Rating) -> dict[str, float]:

@@ -12,7 +12,8 @@ from delegate.runtime.errors import InputError
 from delegate.runtime.output import counted
 from training.data.dataset import Dataset
 from training.networks.architecture import architecture_named, weight_count
-from training.networks.runs import open_checkpoint
+from training.networks.checkpoint import BYTES_PER_WEIGHT
+from training.networks.runs import DEFAULT, open_checkpoint
 from training.steps import pace
 from training.steps.chess import DATASET, NETWORK, ChessStep
 from training.steps.data import PILOT_POSITIONS, DatasetStep
@@ -35,7 +36,6 @@ TERMS_OF_THE_LOSS = (
     *("targets", "temperature"),
     *("value", "blend", "value_scale", "line_values", "value_weight"),
 )
-BYTES_PER_WEIGHT = 12
 
 
 class Train(TrainSettings, ChessStep):
@@ -55,7 +55,8 @@ class Train(TrainSettings, ChessStep):
     def _fill_defaults(cls, values: dict[str, Any]) -> dict[str, Any]:
         given = {key: value for key, value in values.items() if value is not None}
         defaults: dict[str, Any] = {} if "minutes" in given else {"epochs": DEFAULT_EPOCHS}
-        if network := given.get("network", None if "init_from" in given else DEFAULT_NETWORK):
+        if "init_from" not in given:
+            network = given.get("network", DEFAULT_NETWORK)
             family = str(network).partition("-")[0]
             defaults |= {"network": network, **FAMILY_DEFAULTS.get(family, {})}
         return defaults | given
@@ -70,8 +71,7 @@ class Train(TrainSettings, ChessStep):
         return Result(figures, {"weights": trained.digest})
 
     def sources(self, earlier: Sequence[str]) -> list[Input]:
-        start = [Input("init_from", self.init_from, NETWORK)] if self.init_from else []
-        return [Input("data", self.data, DATASET), *start]
+        return [Input("data", self.data, DATASET), *stored_network("init_from", self.init_from)]
 
     def tools(self) -> Mapping[str, str]:
         return {"torch": version("torch")}
@@ -87,7 +87,7 @@ class Train(TrainSettings, ChessStep):
     def extent(self) -> str:
         budget = counted(self.epochs, "epoch") if self.epochs else f"{self.minutes:g} minutes"
         part = f" of {self.max_positions:,} positions" if self.max_positions else ""
-        return f"{self.network or 'a network'}, {budget}{part}"
+        return f"{self.network or f'from {self.init_from}'}, {budget}{part}"
 
     def cost(self, inputs: Mapping[str, Step]) -> Cost | None:
         network = self.network or DEFAULT_NETWORK
@@ -142,10 +142,10 @@ class Loss(ChessStep):
         return Result({name: means[name] for name in LOSSES})
 
     def sources(self, earlier: Sequence[str]) -> list[Input]:
-        return [Input("player", self.player, NETWORK), Input("data", self.data, DATASET)]
+        return [*stored_network("player", self.player), Input("data", self.data, DATASET)]
 
     def objection(self, inputs: Origins) -> str | None:
-        if inputs[self.data][-1] in inputs[self.player]:
+        if inputs[self.data][-1] in inputs.get(self.player, ()):
             return f"data: `{self.player}` learns from `{self.data}`. Add a label step to hold out."
         return None
 
@@ -158,6 +158,11 @@ class Loss(ChessStep):
     def cost(self, inputs: Mapping[str, Step]) -> Cost | None:
         rate = 3 * pace.training(network_of(inputs, self.player), self.device)
         return Cost(positions / rate) if (positions := _positions(inputs, self.data)) else None
+
+
+def stored_network(key: str, text: str | None) -> list[Input]:
+    """The shipped network is no input: it is part of the code."""
+    return [] if text in (None, DEFAULT) else [Input(key, str(text), NETWORK)]
 
 
 def network_of(inputs: Mapping[str, Step], player: str) -> str:

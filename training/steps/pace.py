@@ -4,7 +4,6 @@ from engine._native.arena import usable_cores
 from training.networks.architecture import Sparse, architecture_named, weight_count
 
 IMPORTS = 50_000
-PLIES_PER_GAME = 130
 SECONDS_PER_STOCKFISH_GAME = 0.7
 
 _SPARSE_128_POSITIONS, _SPARSE_128_SIMULATIONS = 20_000, 120_000

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from delegate.research.steps import Cost, Input, Job, Metric, Result, Step
 from delegate.runtime.output import counted
+from training.arena.venue import TYPICAL_PLIES
 from training.selfplay.loop import selfplay
 from training.selfplay.settings import SelfplaySettings
 from training.selfplay.window import in_window
@@ -15,7 +16,7 @@ from training.steps import pace
 from training.steps.chess import DATASET, NETWORK, ChessStep, stockfish_version
 from training.steps.data import BYTES_PER_POSITION
 from training.steps.games import PILOT_GAMES, PILOT_SIMS
-from training.steps.networks import network_of
+from training.steps.networks import network_of, stored_network
 
 USUAL_GATE_GAMES = 450
 """What the default test takes for a candidate that is no better, or clearly better."""
@@ -59,7 +60,7 @@ class Selfplay(SelfplaySettings, ChessStep):
     def sources(self, earlier: Sequence[str]) -> list[Input]:
         teacher = [Input("teacher", self.teacher, DATASET)] if self.teacher else []
         book = [Input("book", str(self.book), "file")] if self.book else []
-        return [Input("player", self.player, NETWORK), *teacher, *book]
+        return [*stored_network("player", self.player), *teacher, *book]
 
     def tools(self) -> Mapping[str, str]:
         anchors = stockfish_version(self.stockfish) if self.rating_games else {}
@@ -73,13 +74,13 @@ class Selfplay(SelfplaySettings, ChessStep):
         network, gate = network_of(inputs, self.player), self.competitor()
         speed = pace.simulations(network, self.device)
         own, measured = (
-            pace.PLIES_PER_GAME * (side.movetime / 1000 if side.movetime else side.sims / speed)
+            TYPICAL_PLIES * (side.movetime / 1000 if side.movetime else side.sims / speed)
             for side in (self, gate)
         )
         rated = self.rating_games * (pace.SECONDS_PER_STOCKFISH_GAME + measured / 2)
         playing = self.games * own + min(self.gate_games, USUAL_GATE_GAMES) * measured + rated
         windows = sum(len(in_window(round + 1, self.window)) for round in range(self.rounds))
-        positions = self.games * pace.PLIES_PER_GAME
+        positions = self.games * TYPICAL_PLIES
         learnt = windows * positions / (1 - self.teacher_share if self.teacher else 1)
         return Cost(
             self.rounds * playing / pace.cores(self.threads)

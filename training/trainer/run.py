@@ -12,7 +12,13 @@ from delegate.runtime.store import Store, absolute
 from training.arena.ledger import held
 from training.data.dataset import Dataset
 from training.networks.architecture import weight_count
-from training.networks.checkpoint import Checkpoint, DamagedError, Tensors, read_checkpoint
+from training.networks.checkpoint import (
+    BYTES_PER_WEIGHT,
+    Checkpoint,
+    DamagedError,
+    Tensors,
+    read_checkpoint,
+)
 from training.networks.runs import (
     FINISHED,
     RUN,
@@ -28,8 +34,6 @@ from training.trainer.settings import DEFAULT_NETWORK, Recipe, TrainSettings, co
 from training.trainer.state import State
 
 VERSION = 1
-BYTES_PER_WEIGHT = 12
-"""A float32, and AdamW's two moments of it."""
 
 
 @dataclass

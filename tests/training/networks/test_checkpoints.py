@@ -135,3 +135,11 @@ def test_a_foreign_state_dict_is_refused_with_the_cause(change, message, tmp_pat
 def test_a_bad_network_name_gets_examples(name):
     with pytest.raises(ValueError, match="such as sparse-128"):
         architecture_named(name)
+
+
+def test_the_samples_of_both_versions_hold_the_same_network():
+    fixtures = Path(__file__).parents[2] / "fixtures"
+    first, second = (
+        open_checkpoint(str(fixtures / name)) for name in ("run/v1", "checkpoint/v2.safetensors")
+    )
+    assert (second.architecture.name, second.step, second.digest) == ("resnet-1x2", 3, first.digest)
