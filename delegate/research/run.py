@@ -16,6 +16,7 @@ from delegate.research.records import append_record
 from delegate.research.register import (
     changes_since,
     commit_results,
+    defaults_since,
     read_study,
     register,
     sound_study,
@@ -45,6 +46,13 @@ def check_study(checkout: Checkout, study: str) -> Forecast:
     for latest in read_study(checkout, study).registrations[-1:]:
         if changes := changes_since(latest, draft):
             warnings.append(f"It has changed since registration: {'; '.join(changes)}")
+        elif newer := defaults_since(latest, draft):
+            warnings.append(
+                "Defaults have changed since registration. A run keeps the registered values, and "
+                f"takes today's only for settings that are new: {'; '.join(newer)}"
+            )
+    if draft.definition.not_run:
+        warnings.append(f"It is marked as not run: {draft.definition.not_run}")
     foreseen = forecast(draft, cache)
     return replace(foreseen, warnings=foreseen.warnings + warnings)
 

@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from delegate.research.checkout import Checkout
+from delegate.research.command import Command
 from delegate.research.register import read_study
 
 STOP_AT_SEED_2 = '[ "$DELEGATE_SEED" != 2 ] || exit 1'
@@ -20,6 +21,24 @@ def test_a_registration_holds_the_defaults_and_the_wording(lab):
 
     lab.edit("sugar = 0", "sugar = 0  # a comment\nshared = false")
     assert lab("study register cake --amend needless --json").json == first | {"created": False}
+
+
+def test_check_names_a_default_that_has_changed_since_registration(lab, monkeypatch):
+    lab("study register cake")
+    assert "Defaults have changed" not in lab("study check cake").out
+    try:
+        with monkeypatch.context() as later_release:
+            later_release.setattr(Command.model_fields["timeout_minutes"], "default", 7)
+            Command.model_rebuild(force=True)
+            assert "bake.timeout_minutes: was null, now 7" in lab("study check cake").out
+            assert not lab("study register cake --json").json["created"]
+    finally:
+        Command.model_rebuild(force=True)
+
+
+def test_check_gives_the_reason_why_a_study_is_not_run(lab):
+    lab.edit("seeds =", 'not_run = "It needs an oven."\nseeds =')
+    assert "marked as not run: It needs an oven." in lab("study check cake").out
 
 
 @pytest.mark.parametrize(
