@@ -143,6 +143,6 @@ def _read(keys: "Store", number: int) -> _Term:
                 f"release reads up to {FORMAT}. Upgrade delegate."
             )
         return _Term(number, str(entry["holder"]), float(entry["until"]), entry.get("token"))
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
         # A damaged lease must not keep the work from being done.
         return _Term(number)

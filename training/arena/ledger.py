@@ -4,7 +4,6 @@ Work is checkpoints minus results: no queue or flag can drift from what has real
 """
 
 import hashlib
-import re
 import secrets
 import time
 from collections.abc import Iterable, Mapping
@@ -13,6 +12,7 @@ from typing import Any, Literal, NamedTuple
 from delegate.runtime.store import Store
 from training.arena.documents import Document, parse
 from training.arena.rating import Rating, common_scale
+from training.networks.runs import numbers_in
 
 Stage = Literal["first", "deep", "fresh"]
 """Every checkpoint, the promising ones with more search, and the best on new games."""
@@ -75,7 +75,7 @@ class Ledger:
     def in_order(self, stage: Stage) -> list[Result]:
         """One stage's results, as training made the checkpoints."""
         found = (result for result in self.results().values() if result.stage == stage)
-        return sorted(found, key=lambda r: [int(n) for n in re.findall("[0-9]+", r.checkpoint)])
+        return sorted(found, key=lambda result: numbers_in(result.checkpoint))
 
     def keep_games(self, task: Task, pgn: bytes) -> str:
         """Named by content, so that a rival's games never replace those that a result cites."""

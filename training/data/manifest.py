@@ -76,6 +76,7 @@ def read_manifest(store: Store) -> Manifest | None:
                 f"{name} is of version {fields['version']}, and this release reads up to "
                 f"{VERSION}. Upgrade delegate."
             )
+        json.dumps(fields, allow_nan=False)  # Python reads NaN, which nothing here writes.
         return Manifest.model_validate(fields)
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise FormatError(

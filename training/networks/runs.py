@@ -32,6 +32,11 @@ def checkpoint_key(step: int) -> str:
     return f"{CHECKPOINTS}/{checkpoint_name(step)}.safetensors"
 
 
+def numbers_in(name: str) -> list[int]:
+    """Puts checkpoints in order. A run of digits too long to be a step is read in pieces."""
+    return [int(number) for number in re.findall("[0-9]{1,18}", name)]
+
+
 def saved_steps(store: Store) -> list[int]:
     pattern = re.compile(rf"{CHECKPOINTS}/step-([0-9]{{9}})\.safetensors")
     return [int(found[1]) for key in store.keys(CHECKPOINTS) if (found := pattern.fullmatch(key))]
@@ -43,7 +48,7 @@ def list_checkpoints(location: str) -> list[Listed]:
     if steps := saved_steps(store):
         return [Listed(checkpoint_name(n), n, store.name_of(checkpoint_key(n))) for n in steps]
     files = [key for key in store.top_keys() if key.endswith(STATE_DICTS)]
-    files.sort(key=lambda key: [int(number) for number in re.findall("[0-9]+", key)])
+    files.sort(key=numbers_in)
     return [Listed(Path(key).stem, None, store.name_of(key)) for key in files]
 
 
