@@ -12,6 +12,7 @@ from pydantic import Field, JsonValue, model_validator
 from delegate.research.steps import Cost, Input, Job, Metric, Origins, Result, Step
 from delegate.runtime.errors import EngineError, InputError
 from delegate.runtime.settings import validated
+from engine.settings import SearchSettings
 from training.arena import audit
 from training.arena.elo import HORIZON
 from training.arena.entrants import (
@@ -164,7 +165,9 @@ class Match(Playing):
         )
 
     def extent(self) -> str:
-        limits = dict.fromkeys(_limit(side) for text, side in self.sides() if not _is_outside(text))
+        limits = dict.fromkeys(
+            effort_of(side) for text, side in self.sides() if not _is_outside(text)
+        )
         others = [text for text in self.players.values() if not _is_stored(text)]
         company = f" with {' and '.join(dict.fromkeys(others))}" * bool(others)
         effort = f" at {' against '.join(limits)}" * bool(limits)
@@ -213,7 +216,7 @@ class Rate(RateSettings, Playing):
         return "the ladder" if self.anchor is None else f"UCI_Elo {self.anchor} at its label"
 
     def extent(self) -> str:
-        games = f"{self.planned_games:,} games at {_limit(self)}"
+        games = f"{self.planned_games:,} games at {effort_of(self)}"
         return f"{games} on {self.yardstick('elo', {})}"
 
     def cost(self, inputs: Mapping[str, Step]) -> Cost:
@@ -231,7 +234,7 @@ def _is_stored(player: str) -> bool:
     return player not in ("material", DEFAULT) and not _is_outside(player)
 
 
-def _limit(side: SideSettings) -> str:
+def effort_of(side: SearchSettings) -> str:
     return f"{side.movetime:,} ms" if side.movetime else f"{side.sims:,} simulations"
 
 

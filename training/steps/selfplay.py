@@ -15,7 +15,7 @@ from training.selfplay.window import in_window
 from training.steps import pace
 from training.steps.chess import DATASET, NETWORK, ChessStep, stockfish_version
 from training.steps.data import BYTES_PER_POSITION
-from training.steps.games import PILOT_GAMES, PILOT_SIMS
+from training.steps.games import PILOT_GAMES, PILOT_SIMS, effort_of
 from training.steps.networks import network_of, stored_network
 
 USUAL_GATE_GAMES = 450
@@ -67,7 +67,7 @@ class Selfplay(SelfplaySettings, ChessStep):
         return {"torch": version("torch"), "onnxruntime": version("onnxruntime"), **anchors}
 
     def extent(self) -> str:
-        limit = f"{self.movetime:,} ms" if self.movetime else f"{self.sims:,} simulations"
+        limit = effort_of(self)
         return f"{counted(self.rounds, 'round')} of {self.games:,} self-play games at {limit}"
 
     def cost(self, inputs: Mapping[str, Step]) -> Cost:
