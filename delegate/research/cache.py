@@ -2,8 +2,6 @@
 
 import json
 import math
-import os
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -15,21 +13,16 @@ from delegate.research import hashing
 from delegate.research.plan import Node
 from delegate.research.records import Done
 from delegate.research.registration import require_known_format
+from delegate.research.site import Site, StepError
 from delegate.research.steps import Job
 from delegate.research.versions import Versions
 from delegate.research.wording import suggestion
-from delegate.runtime.errors import DelegateError, StoppedError, StoreError
 from delegate.runtime.files import cache_folder
 from delegate.runtime.locks import Lock
-from delegate.runtime.output import note
 from delegate.runtime.store import Store
 
 FORMAT = 1
 ENTRY = "done.json"
-
-
-class StepError(DelegateError):
-    """A step failed, and with it every cell that needs it."""
 
 
 class MissingMetricError(StepError):
@@ -45,7 +38,7 @@ class Entry(BaseModel):
 
 @dataclass
 class Cache:
-    root: Path
+    site: Site
     store: Store
     study: str
     versions: Versions
@@ -63,20 +56,21 @@ class Cache:
         """The step's result, if the store has it."""
         upstream = {text: self.peek(each, seed) for text, each in node.upstream.items()}
         ready = {text: entry for text, entry in upstream.items() if entry}
-        return self._read(node, self._key(node, seed, ready)) if ready == upstream else None
+        return self._stored(node, self._keys(node, seed, ready)) if ready == upstream else None
 
     def obtain(self, node: Node, seed: int) -> Entry:
         """The step's result, after running whatever the store lacks of it and of its inputs."""
         upstream = {text: self.obtain(each, seed) for text, each in node.upstream.items()}
-        key = self._key(node, seed, upstream)
+        keys = self._keys(node, seed, upstream)
+        key = keys[-1]
         if key in self._failed:
             raise self._failed[key]
-        if (entry := self._read(node, key)) is None:
+        if (entry := self._stored(node, keys)) is None:
             place = self._place(node, key)
             with self._turn(node, place):
                 if (entry := self._read(node, key)) is None:
                     try:
-                        entry = self._run(node, seed, key, upstream, place / "out")
+                        entry = self._run(node, seed, key, upstream, place)
                     except StepError as error:
                         self._failed[key] = error
                         raise
@@ -89,7 +83,7 @@ class Cache:
         """Be the one process at this step: first on this machine, and then, in a bucket, on all."""
         lock = Lock(locks_of(self.store) / place.location.rpartition("/")[2] / "lock")
         waiting = f"Waiting for another study, which is running `{node.name}`."
-        with lock.held(waiting=lambda: note(waiting)), ExitStack() as stack:
+        with lock.held(waiting=lambda: self.site.tell(waiting)), ExitStack() as stack:
             if place.is_remote:
                 stack.enter_context(place.locked(wait=True))
             yield
@@ -97,12 +91,18 @@ class Cache:
     def _place(self, node: Node, key: str) -> Store:
         return self.store / f"steps/{node.kind.name}-{key}"
 
-    def _key(self, node: Node, seed: int, upstream: Mapping[str, Entry]) -> str:
+    def _keys(self, node: Node, seed: int, upstream: Mapping[str, Entry]) -> list[str]:
+        """Those under which its result may be found. It is written under the last."""
         # Two studies that shared a measurement would pass for two pieces of evidence.
         owner = None if node.step.reusable else self.study
         made = {text: [each.done.key, each.done.artifacts] for text, each in upstream.items()}
         code, tools = self.versions.by_kind[node.kind.name], dict(node.step.tools())
-        return hashing.of_value([node.identity, seed, self.pilot, owner, made, code, tools])[:24]
+        key = hashing.of_value([node.identity, seed, self.pilot, owner, made, code, tools])[:24]
+        return [key, hashing.of_value([key, self.site.seal])[:24]] if self.site.seal else [key]
+
+    def _stored(self, node: Node, keys: Sequence[str]) -> Entry | None:
+        # The sealed one first, so that a study goes on with what it began with.
+        return next(filter(None, (self._read(node, key) for key in reversed(keys))), None)
 
     def _read(self, node: Node, key: str) -> Entry | None:
         place = self._place(node, key)
@@ -116,7 +116,7 @@ class Cache:
         return None if emptied else entry
 
     def _run(
-        self, node: Node, seed: int, key: str, upstream: Mapping[str, Entry], out: Store
+        self, node: Node, seed: int, key: str, upstream: Mapping[str, Entry], place: Store
     ) -> Entry:
         inputs = {
             text: self.out(source, upstream[text].done.key).location
@@ -125,24 +125,19 @@ class Cache:
             for text, source in node.inputs.items()
         }
         own_seed = hashing.seed_from(seed, node.name)
-        job = Job(self.root, out, inputs, node.arm, seed, own_seed, self.pilot)
-        started, used = time.monotonic(), _cpu_seconds()
+        job = Job(self.site.root, place / "out", inputs, node.arm, seed, own_seed, self.pilot)
         try:
-            result = node.step.run(job)
-        except (StoreError, StoppedError):
-            raise
-        except Exception as error:
-            # Whatever one step does, the other cells are still worth their time.
-            cause = str(error) if isinstance(error, DelegateError) else repr(error)
+            result, seconds, cpu_seconds = self.site.perform(node.step, job, place)
+        except StepError as error:
             self.confirm()
-            raise StepError(f"{node.name}: {self._portable(cause)}") from error
+            raise StepError(f"{node.name}: {self._portable(str(error))}") from error
         done = Done(
             key=key,
             metrics={name: v for name, v in result.metrics.items() if _is_usable(v)},
             artifacts=dict(result.artifacts),
             warnings=[self._portable(warning) for warning in result.warnings],
-            seconds=round(time.monotonic() - started, 3),
-            cpu_seconds=round(_cpu_seconds() - used, 3),
+            seconds=round(seconds, 3),
+            cpu_seconds=round(cpu_seconds, 3),
         )
         self.confirm()
         for name in self.needed.get(node.identity, ()):
@@ -159,7 +154,7 @@ class Cache:
 
     def _portable(self, text: str) -> str:
         """Records are published, and this machine's paths mean nothing to their readers."""
-        return text.replace(self.store.location, "STORE").replace(f"{self.root}/", "")
+        return text.replace(self.store.location, "STORE").replace(f"{self.site.root}/", "")
 
 
 def locks_of(store: Store) -> Path:
@@ -172,8 +167,3 @@ def locks_of(store: Store) -> Path:
 def _is_usable(value: float) -> bool:
     """Its square is finite, as a standard deviation needs."""
     return math.isfinite(value) and abs(value) < 1e150
-
-
-def _cpu_seconds() -> float:
-    """Of this process, and of the children that it has waited for."""
-    return sum(os.times()[:4])

@@ -15,11 +15,12 @@ from typing import NamedTuple
 import psutil
 
 from delegate.research import hashing
-from delegate.research.cache import Cache, MissingMetricError, StepError
+from delegate.research.cache import Cache, MissingMetricError
 from delegate.research.layout import GAMES
 from delegate.research.plan import Node, Plan
 from delegate.research.records import Done, Games, Record
 from delegate.research.registration import Design
+from delegate.research.site import StepError
 from delegate.research.verdicts import needed_metrics
 from delegate.runtime.files import write_atomically
 from delegate.runtime.output import duration, note
@@ -106,7 +107,7 @@ def run_cells(
     runner = CellRunner(plan, cache, registration, run, keeps_games=folder is not None)
     for ended in _away(spread, runner, cells) if spread else _here(runner, cells):
         if ended.record.error:
-            note(f"Failed: {ended.record.error}")
+            plan.site.tell(f"Failed: {ended.record.error}")
         for path, packed in ended.games.items():
             assert folder
             write_atomically(folder / path, packed)
@@ -124,7 +125,8 @@ def _here(runner: CellRunner, cells: Sequence[Cell]) -> Iterator[Ended]:
     for count, (arm, seed) in enumerate(cells):
         left = (time.monotonic() - started) / max(count, 1) * (len(cells) - count)
         ahead = f", about {duration(left)} left" if count >= len(runner.plan.arms) else ""
-        note(f"[{count + 1}/{len(cells)}] {runner.cache.study}: arm {arm}, seed {seed}{ahead}")
+        cell = f"{runner.cache.study}: arm {arm}, seed {seed}"
+        runner.plan.site.tell(f"[{count + 1}/{len(cells)}] {cell}{ahead}")
         yield runner((arm, seed))
 
 

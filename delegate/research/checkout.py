@@ -1,9 +1,9 @@
 """The working tree in which a research command runs, its store, and its commits."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -24,6 +24,7 @@ class Checkout:
     root: Path
     own_git_folder: Path
     common_git_folder: Path
+    git_variables: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def around(cls, folder: Path) -> Self:
@@ -34,11 +35,12 @@ class Checkout:
                 f"Studies live in a git repository, and git finds none at {folder}: "
                 f"{found.stderr.strip()}"
             )
-        return cls(*map(Path, found.stdout.splitlines()[-3:]))
+        root, own, common = map(Path, found.stdout.splitlines()[-3:])
+        return cls(root, own, common)
 
     @property
     def git(self) -> Git:
-        return Git(self.root)
+        return Git(self.root, self.git_variables)
 
     @property
     def main(self) -> Path:

@@ -44,9 +44,9 @@ class Scope:
         self._listed = None if listed is None else [posixpath.normpath(path) for path in listed]
 
     def select(self, files: Files, kind: Kind) -> Files:
-        return {path: blob for path, blob in files.items() if self._holds(path, kind)}
+        return {path: blob for path, blob in files.items() if self.holds(path, kind)}
 
-    def _holds(self, path: str, kind: Kind) -> bool:
+    def holds(self, path: str, kind: Kind) -> bool:
         if kind.code is not None:
             return _is_under(path, kind.code)
         if is_generated(path) or path == self._definition:
@@ -94,28 +94,28 @@ def working_files(git: Git) -> Files:
 def code_by_kind(git: Git, scope: Scope, used: Iterable[Kind]) -> dict[str, Files]:
     """What each kind would run now. Refuses one that is imported from another checkout."""
     files = working_files(git)
-    return {kind.name: _code_of(kind, scope.select(files, kind), git.folder) for kind in used}
+    return {k.name: installed_code(k, git.folder) or scope.select(files, k) for k in used}
 
 
 def changed_paths(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
     return sorted(key for key in {*before, *after} if before.get(key) != after.get(key))
 
 
-def _code_of(kind: Kind, here: Files, root: Path) -> Files:
+def installed_code(kind: Kind, root: Path) -> Files | None:
+    """A kind's code, unless that is the repository's own."""
     if kind.code is None:
-        return here
+        return None
     module = kind.target.partition(":")[0]
     spec = importlib.util.find_spec(module.partition(".")[0])
     assert spec and spec.origin
     home = Path(spec.origin).resolve().parents[1 if spec.submodule_search_locations else 0]
     if home == root.resolve():
-        return here
+        return None
     if (root / f"{module.replace('.', '/')}.py").exists():
         raise SetupError(
             f"`{kind.name}` steps are imported from another checkout, {home}, so the records would "
             f"not describe the code in {root}. Run this one's own: `uv run delegate study ...`."
         )
-    # The repository only uses the package, so its code is what is installed.
     places = [home / path for path in kind.code]
     return {
         file.relative_to(home).as_posix(): hashing.of_path(file)

@@ -15,11 +15,13 @@ from delegate.research import hashing
 from delegate.research.steps import ANYTHING, Input, Job, Result, Step
 from delegate.runtime.errors import DelegateError
 from delegate.runtime.printed import end_of, last_object
-from delegate.runtime.processes import Place, run_to_end, tail
+from delegate.runtime.processes import Finished, Place, run_to_end, tail
 from delegate.runtime.settings import nearest
 from delegate.runtime.store import Store, is_url
 
 MAX_METRICS = 1000
+STDOUT, STDERR = "stdout.log", "stderr.log"
+"""They lie beside `out`. Apart, so that a late warning cannot pass for the last line."""
 
 
 class Command(Step):
@@ -70,15 +72,24 @@ class Command(Step):
             for text, location in job.inputs.items():
                 if is_url(location) and not is_url(text):
                     inputs[text] = str(stack.enter_context(Store(location).fetched()))
-            # The logs lie beside `out`.
-            return self._execute(
-                job, inputs, stack.enter_context((job.out / "..").staged()) / "out"
-            )
+            out = stack.enter_context((job.out / "..").staged()) / "out"
+            out.mkdir(exist_ok=True)
+            variables = os.environ | self.variables(job, inputs, out)
+            place = Place(job.root, variables, secrets.token_hex(8))
+            log, printed = out.with_name(STDERR), out.with_name(STDOUT)
+            ended = run_to_end(self.command, place, log, self.time_limit, printed)
+            return self.result_of(ended, out)
 
-    def _execute(self, job: Job, inputs: dict[str, str], out: Path) -> Result:
-        out.mkdir(exist_ok=True)
-        printed, log = out.with_name("stdout.log"), out.with_name("stderr.log")
-        variables = {
+    @property
+    def command(self) -> list[str]:
+        return ["sh", "-c", self.run_line]
+
+    @property
+    def time_limit(self) -> float:
+        return 60 * (self.timeout_minutes or math.inf)
+
+    def variables(self, job: Job, inputs: Mapping[str, str], out: Path) -> dict[str, str]:
+        return {
             "PWD": str(job.root),
             "DELEGATE_ARM": "" if self.shared else job.arm,
             "DELEGATE_SEED": str(job.seed),
@@ -87,10 +98,9 @@ class Command(Step):
             "DELEGATE_OUT": str(out),
             "DELEGATE_PILOT": "1" if job.pilot else "",
         }
-        place = Place(job.root, os.environ | variables, secrets.token_hex(8))
-        seconds = 60 * (self.timeout_minutes or math.inf)
-        # Standard output goes apart, so that a late warning cannot pass for the last line.
-        ended = run_to_end(["sh", "-c", self.run_line], place, log, seconds, printed)
+
+    def result_of(self, ended: Finished, out: Path) -> Result:
+        printed = out.with_name(STDOUT)
         if ended.code != 0:
             how = "ran out of time" if ended.code is None else f"exited with {ended.code}"
             said = ended.output or tail(printed, 0)

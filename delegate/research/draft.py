@@ -7,6 +7,7 @@ from delegate.research.checkout import Checkout
 from delegate.research.definition import Definition, Test, load_definition, overridden, source_of
 from delegate.research.plan import Node, Plan
 from delegate.research.registration import Design
+from delegate.research.site import Opinion, Question, Site
 from delegate.research.steps import Metric
 from delegate.research.theory import load_theory
 from delegate.research.wording import suggestion
@@ -31,7 +32,7 @@ class Draft:
         chosen = self.definition.model_dump(exclude_unset=True, exclude={"not_run", "pilot"})
         return hashing.of_value([chosen, self.design.predictions, self.design.inputs])
 
-    def pilot_plan(self, checkout: Checkout) -> Plan:
+    def pilot_plan(self) -> Plan:
         """Each step as its kind shrinks it, under the overrides of `[pilot]`."""
         written = self.definition.expanded()
         arms = {
@@ -44,7 +45,7 @@ class Draft:
             }
             for arm, nodes in self.plan.arms.items()
         }
-        return Plan(arms, checkout, f"{self.plan.source}, as a pilot")
+        return Plan(arms, self.plan.site, f"{self.plan.source}, as a pilot")
 
     def measured(self, test: Test) -> list[Node]:
         return [self.plan.arms[arm][test.step] for arm in test.arms]
@@ -62,14 +63,15 @@ class Draft:
         return "; ".join([*(" / ".join(words) for words in sizes.values()), seeds])
 
 
-def load_draft(checkout: Checkout, study: str) -> Draft:
+def load_draft(checkout: Checkout, study: str, site: Site | None = None) -> Draft:
     definition, source = load_definition(checkout.root, study), source_of(study)
     theory = load_theory(checkout.root, definition.theory, f"{source}: theory: ")
-    plan = Plan(definition.expanded(), checkout, source)
+    plan = Plan(definition.expanded(), site or Site(checkout), source)
     _check_overrides(definition, source)
-    for node in plan:
-        if objection := node.step.objection(node.origins):
-            raise InputError(f"{plan.place(node.arm, node.name)}: {objection}")
+    opinions = _opinions(plan, definition.tests)
+    for node, opinion in opinions.items():
+        if opinion.objection:
+            raise InputError(f"{plan.place(node.arm, node.name)}: {opinion.objection}")
     for path in definition.code or ():
         if path.startswith(("/", "..")) or not (checkout.root / path).exists():
             raise InputError(f"{source}: code: {path!r} is not in the repository. Check the path.")
@@ -79,7 +81,10 @@ def load_draft(checkout: Checkout, study: str) -> Draft:
             cure = suggestion(test.prediction, theory.predictions, "predictions")
             raise InputError(f"{place}: prediction: {theory.id} has no {test.prediction!r}; {cure}")
         nodes = [_measured(test, key, plan, place) for key in ("arm", "against")[: len(test.arms)]]
-        _require_fallible(test, nodes, [_metric(test, n, definition, place) for n in nodes], place)
+        metrics = [_metric(test, node, definition, place) for node in nodes]
+        if test.against is not None:
+            _require_comparable(test, nodes, opinions, place)
+        _require_fallible(test, metrics, place)
     design = Design(
         **definition.model_dump(include={"title", "theory", "question", "seeds", "unit", "code"}),
         predictions={t.prediction: theory.predictions[t.prediction] for t in definition.tests},
@@ -88,6 +93,16 @@ def load_draft(checkout: Checkout, study: str) -> Draft:
         tests=definition.tests,
     )
     return Draft(study, definition, plan, design)
+
+
+def _opinions(plan: Plan, tests: list[Test]) -> dict[Node, Opinion]:
+    def compared(node: Node) -> list[str]:
+        names = [t.name for t in tests if t.against and t.step == node.name and node.arm in t.arms]
+        known = node.step.metrics
+        return [name for name in names if known is None or name in {**known, **TIMES}]
+
+    questions = [Question(node.step, node.origins, compared(node)) for node in plan]
+    return dict(zip(plan, plan.site.examine(questions), strict=True))
 
 
 def _check_overrides(definition: Definition, source: str) -> None:
@@ -139,20 +154,25 @@ def _metric(test: Test, node: Node, definition: Definition, place: str) -> Metri
     return known[test.name]
 
 
-def _require_fallible(test: Test, nodes: list[Node], metrics: list[Metric], place: str) -> None:
-    least, most, _ = metrics[0]
+def _require_comparable(
+    test: Test, nodes: list[Node], opinions: dict[Node, Opinion], place: str
+) -> None:
+    if nodes[0].identity == nodes[1].identity:
+        raise InputError(
+            f"{place} cannot fail or succeed: {test.arm} and {test.against} run the very same "
+            f"`{test.step}`, so they differ by exactly 0. Make the arms differ."
+        )
+    own, other = (opinions[node].yardsticks.get(test.name) for node in nodes)
+    if own != other:
+        raise InputError(
+            f"{place}: {test.metric} is measured on {own} in {test.arm}, and on {other} in "
+            f"{test.against}, so the figures do not compare. Measure both arms alike."
+        )
+
+
+def _require_fallible(test: Test, metrics: list[Metric], place: str) -> None:
+    least, most = metrics[0].least, metrics[0].most
     if test.against is not None:
-        if nodes[0].identity == nodes[1].identity:
-            raise InputError(
-                f"{place} cannot fail or succeed: {test.arm} and {test.against} run the very same "
-                f"`{test.step}`, so they differ by exactly 0. Make the arms differ."
-            )
-        own, other = (node.step.yardstick(test.name, node.origins) for node in nodes)
-        if own != other:
-            raise InputError(
-                f"{place}: {test.metric} is measured on {own} in {test.arm}, and on {other} in "
-                f"{test.against}, so the figures do not compare. Measure both arms alike."
-            )
         least, most = least - metrics[1].most, most - metrics[1].least
     if not least < test.threshold < most:
         certain = (test.threshold <= least) == (test.direction > 0)

@@ -19,6 +19,7 @@ from delegate.research.cells import Cell, CellRunner, Ended
 from delegate.research.checkout import Checkout
 from delegate.research.code import changed_paths, working_files
 from delegate.research.plan import Existing, Plan
+from delegate.research.site import Site
 from delegate.runtime.errors import InputError, SetupError
 from delegate.runtime.files import write_atomically
 from delegate.runtime.output import size
@@ -54,7 +55,7 @@ def open_nodes(cluster: str | None, checkout: Checkout, plan: Plan) -> Iterator[
     if cluster is None:
         yield None
         return
-    token, store, files = secrets.token_hex(8), checkout.store(), _files_read(checkout, plan)
+    token, store, files = secrets.token_hex(8), plan.site.store(), _files_read(checkout, plan)
     key, mark = f".cluster-{token}", checkout.own_git_folder / "delegate" / f"cluster-{token}"
     weight = sum(path.stat().st_size for path in files.values())
     facts = partial(_facts, plan, store, key, checkout.root, mark, weight)
@@ -76,7 +77,11 @@ class _OnNode:
 
     def __call__(self, cell: Cell) -> Ended:
         # Hours of progress belong in the node's log, where they can be followed.
-        with self._at_home() as runner, chdir(runner.cache.root), redirect_stderr(sys.__stderr__):
+        with (
+            self._at_home() as runner,
+            redirect_stderr(sys.__stderr__),
+            chdir(runner.plan.site.root),
+        ):
             return runner(cell)
 
     def stop(self) -> None:
@@ -93,10 +98,11 @@ class _OnNode:
                 (root / name).parent.mkdir(parents=True, exist_ok=True)
                 (root / name).write_bytes(content)
                 (root / name).chmod(mode)
-            plan = Plan(runner.plan.filled(), Checkout(root, root, root), runner.plan.source)
+            site = Site(Checkout(root, root, root))
+            plan = Plan(runner.plan.filled(), site, runner.plan.source)
             if changed := changed_paths(_identities(runner.plan), _identities(plan)):
                 raise InputError(f"{listed(changed)} changed while the study ran. Restore that.")
-            cache = replace(runner.cache, root=root, confirm=partial(self._confirm, root))
+            cache = replace(runner.cache, site=site, confirm=partial(self._confirm, root))
             yield replace(runner, plan=plan, cache=cache)
 
     def _confirm(self, root: Path) -> None:

@@ -24,7 +24,7 @@ class Pilot:
 
 def run_pilot(checkout: Checkout, study: str, cluster: str | None = None) -> Pilot:
     draft = load_draft(checkout, study)
-    plan, design = draft.pilot_plan(checkout), draft.design
+    plan, design = draft.pilot_plan(), draft.design
     half = max(len(design.seeds) // 2, 1)
     seeds = seeds_of(study, design.seeds[: min(half, MOST_SEEDS)], run=0)
     cache = cache_for(checkout, draft, plan, ready_versions(checkout, draft, plan), pilot=True)

@@ -2,18 +2,16 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 
 from delegate.research import hashing
-from delegate.research.checkout import Checkout
 from delegate.research.definition import Arms, Table
-from delegate.research.steps import ANYTHING, Input, Kind, Origins, Step, kinds
+from delegate.research.site import Site, Written
+from delegate.research.steps import ANYTHING, Input, Kind, Origins, Step
 from delegate.research.wording import suggestion
 from delegate.runtime.errors import InputError
-from delegate.runtime.settings import validated
-from delegate.runtime.store import Store, is_url
+from delegate.runtime.store import is_url
 
 
 @dataclass(frozen=True)
@@ -43,8 +41,7 @@ class Node:
     @cached_property
     def table(self) -> Table:
         """As it could be written, with every default filled in."""
-        settings = self.step.model_dump(mode="json", by_alias=True, exclude={"seed"})
-        return {"kind": self.kind.name, **settings}
+        return {"kind": self.kind.name, **self.step.filled_in()}
 
     @cached_property
     def identity(self) -> str:
@@ -69,10 +66,17 @@ class Node:
 
 
 class Plan:
-    def __init__(self, arms: Arms, checkout: Checkout, source: str) -> None:
-        self.source = source
+    def __init__(self, arms: Arms, site: Site, source: str) -> None:
+        self.site, self.source = site, source
         self.existing: dict[str, Existing] = {}
-        self._tables, self._checkout = arms, checkout
+        self._tables = arms
+        self._written = {
+            (arm, name): Written(table, list(steps)[:index], self.place(arm, name))
+            for arm, steps in arms.items()
+            for index, (name, table) in enumerate(steps.items())
+        }
+        settled = site.settle(list(self._written.values()))
+        self._settled = dict(zip(self._written, settled, strict=True))
         self._nodes: dict[tuple[str, str], Node] = {}
         self.arms = {
             arm: {name: self._node(arm, name, ()) for name in steps} for arm, steps in arms.items()
@@ -98,11 +102,10 @@ class Plan:
         place = self.place(arm, name)
         if (arm, name) in waiting:
             raise InputError(f"{place}: it needs its own result. Break the circle of inputs.")
-        kind, step = _settle(self._tables[arm][name], place)
-        names = list(self._tables[arm])
+        kind, step = self._settled[arm, name]
         inputs = {
             wanted.text: self._find(wanted, arm, place, (*waiting, (arm, name)))
-            for wanted in step.sources(names[: names.index(name)])
+            for wanted in step.sources(self._written[arm, name].earlier)
         }
         return self._nodes.setdefault((arm, name), Node(arm, name, kind, step, inputs))
 
@@ -123,29 +126,24 @@ class Plan:
             return node
         if is_url(text) and wanted.wanted == "file":
             raise InputError(f"{place}: {text!r} is a URL. Download it, and name the file.")
-        if is_url(text) and text not in self.existing:
-            if not (versions := Store(text).versions()):
-                raise InputError(f"{place}: there is nothing at {text}. Check the URL.")
-            self.existing[text] = Existing(text, None, hashing.of_value(versions))
         if text not in self.existing:
-            if not text or not (path := self._checkout.find(text)):
+            try:
+                found = look_up(self.site, text)
+            except InputError as error:
+                raise InputError(f"{place}: {error}") from error
+            if found is None and is_url(text):
+                raise InputError(f"{place}: there is nothing at {text}. Check the URL.")
+            if found is None:
                 cure = suggestion(text, steps, "steps")
                 raise InputError(f"{place}: {text!r} is neither a step nor a path; {cure}")
-            self.existing[text] = Existing(text, path, hashing.of_path(path))
+            self.existing[text] = found
         return self.existing[text]
 
 
-def _settle(table: Table, place: str) -> tuple[Kind, Step]:
-    settings = {key: value for key, value in table.items() if key not in ("kind", "arms")}
-    if "kind" not in table:
-        typo = next(iter(get_close_matches("kind", settings, 1, 0.7)), None)
-        cure = f"is `{typo}` meant to be it?" if typo else f"the kinds are {', '.join(kinds())}."
-        raise InputError(f"{place}: `kind` is missing; {cure}")
-    if (kind := kinds().get(str(table["kind"]))) is None:
-        cure = suggestion(str(table["kind"]), kinds(), "kinds")
-        raise InputError(f"{place}: kind: {table['kind']!r} is unknown; {cure}")
-    if "seed" in settings:
-        raise InputError(
-            f"{place}: seed: each of the study's `seeds` gives the step its own. Remove the key."
-        )
-    return kind, validated(kind.load(), settings, place)
+def look_up(site: Site, text: str) -> Existing | None:
+    """What is at a path or a URL now."""
+    if is_url(text):
+        versions = site.bucket(text).versions()
+        return Existing(text, None, hashing.of_value(versions)) if versions else None
+    path = site.find(text) if text else None
+    return Existing(text, path, hashing.of_path(path)) if path else None

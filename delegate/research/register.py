@@ -22,7 +22,6 @@ from delegate.research.registration import Amendment, Registration, Rule, differ
 from delegate.research.report import write_report
 from delegate.runtime.errors import DelegateError, InputError
 from delegate.runtime.files import write_atomically
-from delegate.runtime.output import note
 
 MOST_DIFFERENCES = 20
 
@@ -88,7 +87,8 @@ def register(
         write_atomically(folder / REGISTRATION, _frozen(draft, latest, reason).sealed())
         found = read_study(checkout, found.id)
     elif reason:
-        note(f"Nothing has changed since {found.id} was registered, so there is no amendment.")
+        unchanged = f"Nothing has changed since {found.id} was registered"
+        draft.plan.site.tell(f"{unchanged}, so there is no amendment.")
     _commit_registration(checkout, found)
     return found
 

@@ -21,6 +21,8 @@ from delegate.research.register import (
     register,
     sound_study,
 )
+from delegate.research.registration import Registration
+from delegate.research.site import Site
 from delegate.research.versions import Versions, drift, pin, versions_now
 from delegate.runtime.errors import InputError, SetupError
 from delegate.runtime.output import note
@@ -37,7 +39,7 @@ def check_study(checkout: Checkout, study: str) -> Forecast:
     """What would stop the run here is only a warning: it may be meant for another machine."""
     draft, warnings = load_draft(checkout, study), []
     if draft.definition.pilot:
-        draft.pilot_plan(checkout)  # Making it checks its settings.
+        draft.pilot_plan()  # Making it checks its settings.
     try:
         cache = cache_for(checkout, draft, draft.plan, ready_versions(checkout, draft, draft.plan))
     except SetupError as error:
@@ -57,8 +59,10 @@ def check_study(checkout: Checkout, study: str) -> Forecast:
     return replace(foreseen, warnings=foreseen.warnings + warnings)
 
 
-def register_study(checkout: Checkout, study: str, reason: str | None = None) -> Registered:
-    draft = load_draft(checkout, study)
+def register_study(
+    checkout: Checkout, study: str, reason: str | None = None, site: Site | None = None
+) -> Registered:
+    draft = load_draft(checkout, study, site)
     with checkout.holding(study):
         before = sound_study(checkout, study)
         after = _register(checkout, before, draft, reason)
@@ -71,9 +75,10 @@ def run_study(
     reason: str | None = None,
     replicate: bool = False,
     cluster: str | None = None,
+    site: Site | None = None,
 ) -> Run:
     """Register if need be, run the cells that have no result, and commit."""
-    draft = load_draft(checkout, study)
+    draft = load_draft(checkout, study, site)
     if draft.definition.not_run:
         raise InputError(
             f"{draft.plan.source} is marked as not run: {draft.definition.not_run} "
@@ -101,14 +106,14 @@ def ready_versions(checkout: Checkout, draft: Draft, plan: Plan) -> Versions:
             node.step.require_ready()
         except InputError as error:
             raise InputError(f"{plan.place(node.arm, node.name)}: {error}") from error
-    return versions_now(checkout, _scope(draft), plan)
+    return versions_now(_scope(draft), plan)
 
 
 def cache_for(
     checkout: Checkout, draft: Draft, plan: Plan, versions: Versions, pilot: bool = False
 ) -> Cache:
     def confirm() -> None:
-        now = versions_now(checkout, _scope(draft), plan)
+        now = versions_now(_scope(draft), plan)
         if changed := changed_paths(versions.tools, now.tools):
             raise InputError(
                 f"{listed(changed)} changed while {draft.study} ran, so the last step is not "
@@ -122,7 +127,7 @@ def cache_for(
             )
 
     needed = metrics_by_node(draft.design, plan)
-    return Cache(checkout.root, checkout.store(), draft.study, versions, needed, pilot, confirm)
+    return Cache(plan.site, plan.site.store(), draft.study, versions, needed, pilot, confirm)
 
 
 def _scope(draft: Draft) -> Scope:
@@ -132,9 +137,9 @@ def _scope(draft: Draft) -> Scope:
 def _register(checkout: Checkout, found: Study, draft: Draft, reason: str | None) -> Study:
     drifted = False
     if reason and found.registrations:
-        versions = versions_now(checkout, _scope(draft), draft.plan)
+        versions = versions_now(_scope(draft), draft.plan)
         last = found.runs_of(found.registrations[-1])[-1]
-        drifted = drift(checkout.store(), last, versions) is not None
+        drifted = drift(draft.plan.site.store(), last, versions) is not None
     return register(checkout, found, draft, reason, drifted)
 
 
@@ -147,11 +152,28 @@ def _next_run(found: Study, replicate: bool) -> Run:
     return runs[-1] if runs[-1].missing else found.run(runs[-1].registration, runs[-1].number + 1)
 
 
+def _registered_plan(registration: Registration, draft: Draft) -> Plan:
+    arms = registration.design.arms
+    plan = Plan(arms, draft.plan.site, draft.plan.source)
+    for node in plan:
+        for key, value in arms[node.arm][node.name].items():
+            if value is not None and node.table.get(key) != value:
+                raise InputError(
+                    f"{plan.place(node.arm, node.name)}: {key}: {value!r} is registered, and this "
+                    f"code would run {node.table.get(key)!r}. Restore the code, or use --amend."
+                )
+    return plan
+
+
 def _carry_out(
     checkout: Checkout, draft: Draft, found: Study, run: Run, nodes: Nodes | None
 ) -> None:
-    registration, folder, store = run.registration, checkout.folder(found.id), checkout.store()
-    plan = Plan(registration.design.arms, checkout, draft.plan.source)
+    registration, folder, store = (
+        run.registration,
+        checkout.folder(found.id),
+        draft.plan.site.store(),
+    )
+    plan = _registered_plan(registration, draft)
     versions = ready_versions(checkout, draft, plan)
     if change := drift(store, run, versions):
         raise InputError(

@@ -111,6 +111,23 @@ class Step(Settings):
     def recompute(cls, games: Path) -> Mapping[str, float]:
         raise NotImplementedError
 
+    @classmethod
+    def plays_games(cls) -> bool:
+        return any("recompute" in vars(base) for base in cls.__mro__ if base is not Step)
+
+    @property
+    def planned_games(self) -> int | None:
+        """What `recompute` must give as `games`, if that is known beforehand."""
+        return None
+
+    def may_stop_early(self) -> bool:
+        """Whether fewer than the planned games will do."""
+        return False
+
+    def filled_in(self) -> dict[str, Any]:
+        """Its settings as a registration holds them."""
+        return self.model_dump(mode="json", by_alias=True, exclude={"seed"})
+
     def sources(self, earlier: Sequence[str]) -> list[Input]:
         """What it reads. `earlier` names the steps that are written before it."""
         return []

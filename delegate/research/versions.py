@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from delegate.research import hashing
-from delegate.research.checkout import Checkout
-from delegate.research.code import Files, Scope, changed_paths, code_by_kind
+from delegate.research.code import Files, Scope, changed_paths
 from delegate.research.evidence import Run
 from delegate.research.plan import Plan
 from delegate.research.registration import require_known_format
@@ -31,8 +30,8 @@ class Versions:
         return hashing.of_value(self.files)
 
 
-def versions_now(checkout: Checkout, scope: Scope, plan: Plan) -> Versions:
-    code = code_by_kind(checkout.git, scope, {node.kind for node in plan})
+def versions_now(scope: Scope, plan: Plan) -> Versions:
+    code = plan.site.code(scope, {node.kind for node in plan})
     return Versions(code, {name: v for node in plan for name, v in node.step.tools().items()})
 
 

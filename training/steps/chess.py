@@ -21,6 +21,9 @@ class ChessStep(Step):
     def devices(self) -> set[str]:
         return {getattr(self, "device", "cpu")}
 
+    def may_stop_early(self) -> bool:
+        return bool(getattr(self, "precision", None))
+
     def narrowed(self, stage: type[S], **replaced: object) -> S:
         """The stage's own settings, with the seed and the inputs of one job put in."""
         own = {key: getattr(self, key) for key in stage.model_fields if hasattr(self, key)}

@@ -1,0 +1,85 @@
+"""What a worker is asked, and what it may answer. An answer is untrusted, so all is bounded."""
+
+import json
+from typing import Annotated, Any, Generic, Literal, TypeVar
+
+from pydantic import AfterValidator, BaseModel, Field, JsonValue
+
+from delegate.research.command import MAX_METRICS
+
+FORMAT = 1
+MAX_BYTES = 20_000_000
+MAX_TEXT = 10_000
+
+Name = Annotated[str, Field(max_length=200)]
+Text = Annotated[str, Field(max_length=MAX_TEXT)]
+Names = Annotated[dict[Text, Text], Field(max_length=10_000)]
+FileName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}$")]
+Seconds = Annotated[float, Field(ge=0, le=1e9)]
+T = TypeVar("T")
+
+
+def _fit_to_register(settings: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    json.dumps(settings, allow_nan=False, ensure_ascii=False).encode()
+    if reserved := settings.keys() & {"kind", "arms", "seed"}:
+        raise ValueError(f"`{min(reserved)}` is no setting of a step")
+    return settings
+
+
+class Request(BaseModel):
+    format: int = FORMAT
+    task: Literal["settle", "examine", "run"]
+    items: list[dict[str, Any]]
+
+
+class Fault(BaseModel):
+    blames: Literal["study", "machine", "store", "step"]
+    message: Text
+
+
+class Answer(BaseModel, Generic[T]):
+    """An item for each that was asked, or else a fault."""
+
+    items: list[T] = []
+    fault: Fault | None = None
+
+
+class Description(BaseModel):
+    """A step, with its settings checked."""
+
+    settings: Annotated[dict[str, JsonValue], AfterValidator(_fit_to_register)]
+    target: Name
+    code: Annotated[list[Text], Field(max_length=1000)] | None
+    installed: Names
+    """The hashes of its code, if that lies outside the repository."""
+    metrics: Annotated[dict[Name, tuple[float, float, bool]], Field(max_length=MAX_METRICS)] | None
+    makes: Name | None
+    reusable: bool
+    sees_arm: bool
+    sources: Annotated[list[tuple[Name, Text, Name]], Field(max_length=10_000)]
+    extent: Annotated[str, Field(max_length=1000)] | None
+    tools: Names
+    unready: Fault | None
+
+
+class Examined(BaseModel):
+    objection: Text | None
+    yardsticks: Annotated[dict[Name, Text | None], Field(max_length=MAX_METRICS)]
+
+
+class Ran(BaseModel):
+    metrics: Annotated[dict[Name, float], Field(max_length=MAX_METRICS)]
+    artifacts: Annotated[dict[Name, Name], Field(max_length=1000)]
+    games: FileName | None
+    warnings: Annotated[list[Text], Field(max_length=100)]
+    seconds: Seconds
+    cpu_seconds: Seconds
+    tools: Names
+    """As they were when the step ended."""
+
+
+class Times(BaseModel):
+    """What the stopwatch writes."""
+
+    seconds: Seconds
+    cpu_seconds: Seconds

@@ -1,0 +1,247 @@
+"""The site of a candidate's steps. The harness decides, and the candidate's code only reports."""
+
+import math
+import os
+import shutil
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from delegate.research import hashing
+from delegate.research.checkout import Checkout
+from delegate.research.code import Files, Scope, changed_paths, working_files
+from delegate.research.command import STDERR, STDOUT, Command
+from delegate.research.confined import links, stopwatch
+from delegate.research.confined.client import Worker
+from delegate.research.confined.confinement import Confinement
+from delegate.research.confined.messages import Description, Examined, Ran, Times
+from delegate.research.confined.reported import Reported, reported
+from delegate.research.confined.watch import Watch
+from delegate.research.layout import DEFINITION, STUDIES, is_generated
+from delegate.research.site import (
+    Opinion,
+    Performed,
+    Question,
+    Site,
+    StepError,
+    Written,
+    opinion_of,
+    settled,
+)
+from delegate.research.steps import COMMAND, Job, Kind, Step
+from delegate.runtime.errors import DelegateError, InputError
+from delegate.runtime.processes import run_to_end
+from delegate.runtime.store import Store, absolute, is_url
+from delegate.runtime.templates import listed
+
+
+class ConfinedSite(Site):
+    def __init__(
+        self,
+        checkout: Checkout,
+        confinement: Confinement,
+        store: Store,
+        tell: Callable[[str], None],
+    ) -> None:
+        super().__init__(checkout)
+        self._confinement, self._store, self._tell = confinement, store, tell
+        self._watch = Watch(self.root, checkout.git)
+        self._worker = Worker(confinement, os.path.lexists(self.root / ".venv/bin/delegate"))
+        self._installed: dict[str, Files] = {}
+        self._reach: dict[str, list[Path]] = {}
+        """For each input that is a path, all that a step must see to read it."""
+
+    @property
+    def root(self) -> Path:
+        return self._confinement.folder.resolve()
+
+    @cached_property
+    def seal(self) -> str:
+        """Any file may have had a hand in a result, whatever the step's kind says."""
+        files = working_files(self.checkout.git)
+        return hashing.of_value({path: blob for path, blob in files.items() if _may_run(path)})
+
+    def store(self) -> Store:
+        return self._store
+
+    def tell(self, text: str) -> None:
+        self._tell(text)
+
+    def settle(self, steps: Sequence[Written]) -> list[tuple[Kind, Step]]:
+        theirs = [each._asdict() for each in steps if not _is_command(each)]
+        answers = iter(self._worker.ask("settle", theirs, Description))
+        found = []
+        for each in steps:
+            if _is_command(each):
+                found.append(settled(each.table, each.place))
+            else:
+                name, said = str(each.table.get("kind")), next(answers)
+                self._installed[name] = said.installed
+                found.append(reported(name, said))
+        return found
+
+    def examine(self, questions: Sequence[Question]) -> list[Opinion]:
+        theirs = [
+            {"table": step.table, "place": step.kind, "origins": origins, "metrics": metrics}
+            for step, origins, metrics in questions
+            if isinstance(step, Reported)
+        ]
+        answers = iter(self._worker.ask("examine", theirs, Examined))
+        return [
+            _stricter(each, next(answers)) if isinstance(each.step, Reported) else opinion_of(each)
+            for each in questions
+        ]
+
+    def find(self, text: str) -> Path | None:
+        if "\0" in text:
+            return None
+        main = self.checkout.main.resolve()
+        for path in (self.root / text, main / text):
+            if os.path.exists(path):  # noqa: PTH110
+                self._reach[text] = links.reach_of(path, lambda real: self._admit(text, real))
+                return self._reach[text][0]
+        # Whether a file of the user's exists is none of the candidate's business either.
+        if not (wanted := Path(os.path.realpath(main / text))).is_relative_to(main):
+            self._admit(text, wanted)
+        return None
+
+    def bucket(self, url: str) -> Store:
+        self._admit(url, absolute(url))
+        return Store(url)
+
+    def code(self, scope: Scope, used: Iterable[Kind]) -> dict[str, Files]:
+        kinds = list(used)
+
+        def is_code(path: str) -> bool:
+            return any(scope.holds(path, kind) for kind in kinds)
+
+        def matters(path: str) -> bool:
+            inputs = (each for reach in self._reach.values() for each in reach)
+            return is_code(path) or any((self.root / path).is_relative_to(each) for each in inputs)
+
+        if unlike := self._watch.unlike_the_commit(matters):
+            raise InputError(
+                f"`setup` changed {listed(unlike)}, so the study would not run on the commit. "
+                "Commit what it makes of them, or have it leave them alone."
+            )
+        if changed := self._watch.changes(is_code):
+            raise InputError(
+                f"The study changed {listed(changed)} in the repository, so its last step is not "
+                "kept. Have steps write to their own folder, DELEGATE_OUT."
+            )
+        if not self._worker.is_the_candidates:
+            return super().code(scope, kinds)
+        files = working_files(self.checkout.git)
+        return {k.name: self._installed.get(k.name, {}) | scope.select(files, k) for k in kinds}
+
+    def perform(self, step: Step, job: Job, place: Store) -> Performed:
+        with ExitStack() as stack:
+            inputs = {text: stack.enter_context(_local(at)) for text, at in job.inputs.items()}
+            seen = [each for text, path in inputs.items() for each in self._reach.get(text, [path])]
+            readable = [p for p in seen if os.path.exists(p) and not p.is_relative_to(self.root)]  # noqa: PTH110
+            out = stack.enter_context(place.staged()).resolve() / "out"
+            located = {text: str(path) for text, path in inputs.items()}
+            if isinstance(step, Command):
+                return self._command(step, job, located, readable, out)
+            assert isinstance(step, Reported)
+            return self._step(step, job, located, readable, out)
+
+    def _command(
+        self, step: Command, job: Job, inputs: Mapping[str, str], readable: list[Path], out: Path
+    ) -> Performed:
+        with TemporaryDirectory(prefix="delegate-times-") as name:
+            times = Path(name).resolve() / "times.json"
+            command = [sys.executable, "-I", "-S", stopwatch.__file__, str(times), *step.command]
+            with _swept(out), self._confinement.place(readable, [out, times.parent]) as place:
+                place = place.using(**step.variables(job, inputs, out))
+                log, printed = out.with_name(STDERR), out.with_name(STDOUT)
+                ended = run_to_end(command, place, log, step.time_limit, printed)
+            written = links.read_plain(times, 1000)
+        try:
+            result = step.result_of(ended, out)
+            taken = Times.model_validate_json(written)
+        except DelegateError as error:
+            raise StepError(str(error)) from error
+        except ValueError as error:
+            raise StepError("the command tampered with the record of its time.") from error
+        return Performed(result, taken.seconds, taken.cpu_seconds)
+
+    def _step(
+        self, step: Reported, job: Job, inputs: Mapping[str, str], readable: list[Path], out: Path
+    ) -> Performed:
+        terms = {"arm": job.arm, "seed": job.seed, "own_seed": job.own_seed, "pilot": job.pilot}
+        item = {
+            "table": step.table,
+            "place": step.kind,
+            "out": str(out),
+            "job": {"inputs": inputs, **terms},
+        }
+        with _swept(out):
+            [ran] = self._worker.ask(
+                "run", [item], Ran, math.inf, readable, [out], out.with_name(STDERR), self._tell
+            )
+        if changed := changed_paths(step.tools(), ran.tools):
+            raise InputError(f"{listed(changed)} changed while the study ran. Leave tools alone.")
+        return Performed(step.result_of(ran, out), ran.seconds, ran.cpu_seconds)
+
+    def _admit(self, text: str, location: Path | str) -> None:
+        is_own = isinstance(location, Path) and location.is_relative_to(self.root)
+        if not (is_own or self._confinement.may_read(str(location))):
+            raise InputError(
+                f"{text!r} leads to {location}, which is outside the commit. Commit the input, or "
+                "ask the user to list it under `readable` in delegate.toml."
+            )
+
+
+def _is_command(step: Written) -> bool:
+    return step.table.get("kind") == COMMAND.name
+
+
+def _may_run(path: str) -> bool:
+    """Prose and definitions are left out, so that an amendment repeats only what it touches."""
+    is_definition = path.startswith(f"{STUDIES}/") and path.endswith(f"/{DEFINITION}")
+    return not (is_generated(path) or is_definition or path.endswith(".md"))
+
+
+def _stricter(question: Question, said: Examined) -> Opinion:
+    """A worker may add to the harness's objections and distinctions, and take none away."""
+    assert isinstance(question.step, Reported)
+    twin = question.step.twin
+    ours = opinion_of(question._replace(step=twin)) if twin else Opinion(None, {})
+    yardsticks = {}
+    for metric in question.metrics:
+        both = dict.fromkeys([ours.yardsticks.get(metric), said.yardsticks.get(metric)])
+        yardsticks[metric] = " and ".join(filter(None, both)) or None
+    return Opinion(ours.objection or said.objection, yardsticks)
+
+
+@contextmanager
+def _swept(out: Path) -> Iterator[None]:
+    """However the block ends, nothing in `out` then leads elsewhere."""
+    links.sweep(out)
+    try:
+        yield
+    finally:
+        strays = links.sweep(out)
+    if strays:
+        raise StepError(
+            f"it left {listed(strays)} in its folder, which may hold only files, folders and "
+            "links to those beside or below them. Write a copy instead."
+        )
+
+
+@contextmanager
+def _local(location: str) -> Iterator[Path]:
+    """An input as a real file or folder, since a step gets no keys."""
+    if not is_url(location):
+        yield Path(location)
+    elif "" in Store(location).versions():
+        parent, _, name = absolute(location).rpartition("/")
+        with TemporaryDirectory(prefix="delegate-input-") as scratch:
+            yield shutil.copyfile(Store(parent).local(name), Path(scratch).resolve() / name)
+    else:
+        with Store(location).fetched() as folder:
+            yield folder.resolve()

@@ -1,0 +1,135 @@
+"""Where a study's steps are resolved and run. This site is the user's own process."""
+
+import os
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import NamedTuple
+
+from delegate.research.checkout import Checkout
+from delegate.research.code import Files, Scope, code_by_kind
+from delegate.research.definition import Table
+from delegate.research.steps import Job, Kind, Origins, Result, Step, kinds
+from delegate.research.wording import suggestion
+from delegate.runtime.errors import DelegateError, InputError, StoppedError, StoreError
+from delegate.runtime.output import note
+from delegate.runtime.settings import validated
+from delegate.runtime.store import Store
+
+
+class StepError(DelegateError):
+    """A step failed, and with it every cell that needs it."""
+
+
+class Written(NamedTuple):
+    """A step as a definition has it."""
+
+    table: Table
+    earlier: Sequence[str]
+    """The names of the steps before it."""
+    place: str
+    """The start of a message about it."""
+
+
+class Question(NamedTuple):
+    step: Step
+    origins: Origins
+    metrics: Sequence[str]
+    """Those of its metrics that are tested."""
+
+
+@dataclass(frozen=True)
+class Opinion:
+    """What a step says of its place in a study."""
+
+    objection: str | None
+    yardsticks: Mapping[str, str | None]
+
+
+class Performed(NamedTuple):
+    result: Result
+    seconds: float
+    cpu_seconds: float
+
+
+class Site:
+    def __init__(self, checkout: Checkout) -> None:
+        self.checkout = checkout
+
+    @property
+    def root(self) -> Path:
+        """Where steps run."""
+        return self.checkout.root
+
+    @property
+    def seal(self) -> str | None:
+        """Sets apart in the store what untrusted code has made."""
+        return None
+
+    def store(self) -> Store:
+        return self.checkout.store()
+
+    def tell(self, text: str) -> None:
+        note(text)
+
+    def settle(self, steps: Sequence[Written]) -> list[tuple[Kind, Step]]:
+        return [settled(each.table, each.place) for each in steps]
+
+    def examine(self, questions: Sequence[Question]) -> list[Opinion]:
+        return [opinion_of(each) for each in questions]
+
+    def find(self, text: str) -> Path | None:
+        """The file or folder that a study names as an input."""
+        return self.checkout.find(text)
+
+    def bucket(self, url: str) -> Store:
+        """The objects that a study names as an input."""
+        return Store(url)
+
+    def code(self, scope: Scope, used: Iterable[Kind]) -> dict[str, Files]:
+        return code_by_kind(self.checkout.git, scope, used)
+
+    def perform(self, step: Step, job: Job, place: Store) -> Performed:
+        """Run a step, whose `out` lies in `place`. Raises `StepError` if it fails."""
+        return timed(step, job)
+
+
+def settled(table: Table, place: str) -> tuple[Kind, Step]:
+    settings = {key: value for key, value in table.items() if key not in ("kind", "arms")}
+    if "kind" not in table:
+        typo = next(iter(get_close_matches("kind", settings, 1, 0.7)), None)
+        cure = f"is `{typo}` meant to be it?" if typo else f"the kinds are {', '.join(kinds())}."
+        raise InputError(f"{place}: `kind` is missing; {cure}")
+    if (kind := kinds().get(str(table["kind"]))) is None:
+        cure = suggestion(str(table["kind"]), kinds(), "kinds")
+        raise InputError(f"{place}: kind: {table['kind']!r} is unknown; {cure}")
+    if "seed" in settings:
+        raise InputError(
+            f"{place}: seed: each of the study's `seeds` gives the step its own. Remove the key."
+        )
+    return kind, validated(kind.load(), settings, place)
+
+
+def opinion_of(question: Question) -> Opinion:
+    step, origins, metrics = question
+    yardsticks = {metric: step.yardstick(metric, origins) for metric in metrics}
+    return Opinion(step.objection(origins), yardsticks)
+
+
+def timed(step: Step, job: Job) -> Performed:
+    started, used = time.monotonic(), _cpu_seconds()
+    try:
+        result = step.run(job)
+    except (StoreError, StoppedError):
+        raise
+    except Exception as error:
+        # Whatever one step does, the other cells are still worth their time.
+        raise StepError(str(error) if isinstance(error, DelegateError) else repr(error)) from error
+    return Performed(result, time.monotonic() - started, _cpu_seconds() - used)
+
+
+def _cpu_seconds() -> float:
+    """Of this process, and of the children that it has waited for."""
+    return sum(os.times()[:4])
