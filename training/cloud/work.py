@@ -2,14 +2,23 @@
 
 import math
 import re
+import sys
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from delegate.cluster.cloud.job import Progress
-from delegate.cluster.cloud.parcel import CODE, WORK, Files, code_hash, files_at, package_files
-from delegate.cluster.cloud.plan import Work, name_for
+from delegate.cluster.cloud.parcel import (
+    CODE,
+    WORK,
+    Files,
+    code_hash,
+    distribution_files,
+    files_at,
+    package_files,
+)
+from delegate.cluster.cloud.plan import Shipment, Work, name_for, store_beside
 from delegate.cluster.cloud.settings import CloudSettings
 from delegate.research import remote
 from delegate.research.checkout import STORE_VARIABLE, Checkout
@@ -56,7 +65,7 @@ class Request:
         return from_flags(model, self.given)
 
 
-def training(request: Request) -> Work:
+def training(request: Request) -> Shipment:
     data, out = _in_bucket(request.given["data"]), _in_bucket(request.given["out"])
     settings, dataset = request.settings(TrainSettings), Dataset(data)
     settings.require_effective()
@@ -65,21 +74,21 @@ def training(request: Request) -> Work:
     start = open_checkpoint(settings.init_from).architecture.name if settings.init_from else None
     recipe = complete_recipe(settings, settings.network or start or DEFAULT_NETWORK, dataset)
     checkpoint = BYTES_PER_WEIGHT * weight_count(architecture_named(recipe.network))
-    work = _work(
+    work, files = _shipment(
         _on_gpu(request),
         name_for("train", out),
-        _store_beside(out, request.cloud),
+        store_beside(out, request.cloud),
         Progress(unit="checkpoint", location=f"{out}/{CHECKPOINTS}", pattern=CHECKPOINT),
         disk_bytes=dataset.bytes + 2 * checkpoint,
         files=_sent_along(settings.init_from, "--init-from"),
     )
     if request.gpus < 2:
-        return work
+        return Shipment(work, files)
     torchrun = ["-m", "torch.distributed.run", "--standalone", f"--nproc-per-node={request.gpus}"]
-    return replace(work, launcher=torchrun)
+    return Shipment(work.model_copy(update={"launcher": torchrun}), files)
 
 
-def autoeval(request: Request) -> Work:
+def autoeval(request: Request) -> Shipment:
     run, rating = _in_bucket(request.given["run"]), request.settings(RateSettings)
     request.settings(SideSettings)
     if not (request.settings(AutoevalSettings).watch or list_checkpoints(run)):
@@ -87,10 +96,10 @@ def autoeval(request: Request) -> Work:
     _refuse_own_stockfish([rating.stockfish])
     if rating.book and not rating.book.exists():
         raise InputError(f"--book: {rating.book} does not exist. Check the path.")
-    return _work(
+    return _shipment(
         _on_gpu(request),
         name_for("autoeval", run),
-        _store_beside(run, request.cloud),
+        store_beside(run, request.cloud),
         Progress(unit="rating", location=f"{run}/autoeval/results", pattern=r"\.json$"),
         disk_bytes=AUTOEVAL_BYTES,
         files=_sent_along(rating.book, "--book"),
@@ -98,7 +107,7 @@ def autoeval(request: Request) -> Work:
     )
 
 
-def study(request: Request) -> Work:
+def study(request: Request) -> Shipment:
     checkout, store = Checkout.around(Path.cwd()), request.cloud.store
     draft = load_draft(checkout, study_id(request.given["study"]))
     if request.given["pilot"] or request.given["amend"] is not None:
@@ -123,7 +132,7 @@ def study(request: Request) -> Work:
         location=f"{absolute(store)}/steps",
         pattern=STEP_SHARD_OR_CHECKPOINT,
     )
-    work = _work(
+    work, files = _shipment(
         request,
         name_for("study", draft.study),
         store,
@@ -133,23 +142,23 @@ def study(request: Request) -> Work:
         plays_stockfish=any("stockfish" in step.tools() for step in chess),
         root=checkout.root,
     )
-    return replace(
-        work,
-        install=[*work.install, *remote.REBUILD],
-        variables={**work.variables, STORE_VARIABLE: store},
-        results=remote.results_of(draft.study),
-        warnings=warnings,
-    )
+    of_a_study = {
+        "install": [*work.install, *remote.REBUILD],
+        "variables": {**work.variables, STORE_VARIABLE: store},
+        "results": remote.results_of(draft.study),
+        "warnings": warnings,
+    }
+    return Shipment(work.model_copy(update=of_a_study), files)
 
 
-KINDS: dict[str, Callable[[Request], Work]] = {
+KINDS: dict[str, Callable[[Request], Shipment]] = {
     "train": training,
     "autoeval": autoeval,
     "study run": study,
 }
 
 
-def _work(
+def _shipment(
     request: Request,
     name: str,
     store: str,
@@ -159,7 +168,7 @@ def _work(
     files: Files,
     plays_stockfish: bool = False,
     root: Path | None = None,
-) -> Work:
+) -> Shipment:
     if request.given.get("cluster"):
         raise InputError("A job has one machine, which cannot reach yours. Leave out --cluster.")
     require_fresh_build()
@@ -172,19 +181,21 @@ def _work(
         stockfish = find_stockfish()
         files = {**files, **equipment.stockfish_files(stockfish)}
         install, version = [*install, *equipment.stockfish_lines()], stockfish.name
-    return Work(
+    work = Work(
         name=name,
-        command=request.arguments,
+        command=list(request.arguments),
         store=store,
-        code=code,
+        code=code_hash(code),
         code_folder=folder,
-        files=files,
+        python=f"3.{sys.version_info.minor}",
         install=install,
         preflight=["-m", preflight.__name__, code_hash(code), str(request.gpus), version],
         progress=progress,
         disk_bytes=disk_bytes,
         variables={CACHE_GB.name: f"{CACHE_GB.default + math.ceil(disk_bytes / 1e9):g}"},
     )
+    packages = {f"{folder}/{path}": file for path, file in code.items()}
+    return Shipment(work, {**files, **packages, **distribution_files()})
 
 
 def _in_bucket(location: str) -> str:
@@ -194,10 +205,6 @@ def _in_bucket(location: str) -> str:
             "s3:// URL. `aws s3 sync` copies a dataset or a run there as it is."
         )
     return absolute(location)
-
-
-def _store_beside(run: str, cloud: CloudSettings) -> str:
-    return cloud.store or "/".join([*run.split("/")[:3], "delegate"])
 
 
 def _sent_along(path: str | Path | None, flag: str) -> Files:

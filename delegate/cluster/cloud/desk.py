@@ -1,14 +1,13 @@
-"""Who is asking, and what this machine keeps for them: parcels, and the stores of their jobs."""
+"""What this machine keeps for whoever launches jobs: parcels, and the stores of their jobs."""
 
 import hashlib
-import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from delegate.cluster.cloud.grant import CHECKOUT_VARIABLE, Grant, grant_in
+from delegate.cluster.cloud.grant import Grant
 from delegate.cluster.cloud.logbook import Logbook, job_names
 from delegate.cluster.cloud.settings import CloudSettings, configured
 from delegate.runtime.errors import BusyError, DelegateError, InputError
@@ -22,39 +21,41 @@ from delegate.runtime.settings import nearest
 @dataclass(frozen=True)
 class Desk:
     settings: CloudSettings
-    grant: Grant | None
+    grant: Grant | None = None
+    """An agent's. A person's only limit is the budget that they give each job."""
 
     @classmethod
     def here(cls, flags: CloudSettings) -> Self:
-        """An agent's defaults come from the user's checkout, never from its own branch."""
-        root = os.environ.get(CHECKOUT_VARIABLE) or Git(Path()).ask("rev-parse", "--show-toplevel")
-        return cls(configured(Path(root or "."), flags), grant_in(os.environ))
-
-    @property
-    def home(self) -> Path:
-        """A confined agent can write only to its run's folder."""
-        return self.grant.folder if self.grant else cache_folder().absolute() / "cloud"
+        root = Git(Path()).ask("rev-parse", "--show-toplevel")
+        return cls(configured(Path(root or "."), flags))
 
     @contextmanager
     def holding(self, name: str) -> Iterator[None]:
         """Be the one process that writes a job's parcel, or submits it."""
         with ExitStack() as stack:
             try:
-                stack.enter_context(Lock(self.home / name / "lock").held(patience=0))
+                stack.enter_context(Lock(_home() / name / "lock").held(patience=0))
             except BusyError:
                 raise BusyError(f"{name} is being launched by another process. Wait.") from None
             yield
 
     def folder(self, name: str, is_launched: bool) -> Path:
         """Two, so that planning never changes the files from which a job may have to recover."""
-        return self.home / name / ("launched" if is_launched else "planned")
+        home = self.grant.folder if self.grant else _home()
+        return home / name / ("launched" if is_launched else "planned")
 
     def remember(self, store: str) -> None:
         """So that the job can be found again by its name alone."""
         write_atomically(self._stores / hashlib.sha256(store.encode()).hexdigest()[:16], store)
 
     def logbooks(self) -> list[Logbook]:
-        """Those in the configured store, and then in the others that jobs were launched to."""
+        """Those in the configured store, and then in the others that jobs were launched to.
+
+        An agent has only those that its run launched.
+        """
+        if self.grant:
+            paid_for = map(Logbook.at, self.grant.logbooks())
+            return [logbook for logbook in paid_for if logbook.launches()]
         own = self.settings.store
         found = [Logbook(own, name) for name in job_names(own)] if own else []
         for file in sorted(self._stores.glob("[!.]*")):
@@ -71,8 +72,14 @@ class Desk:
             return found
         guess = nearest(name, [each.name for each in logbooks])
         cure = f"Did you mean {guess}?" if guess else "`delegate cloud status` lists the jobs."
+        if self.grant:
+            raise InputError(f"This run has launched no job named {name!r:.80}. {cure}")
         raise InputError(f"No job is named {name!r:.80}. {cure} For another store, give --store.")
 
     @property
     def _stores(self) -> Path:
-        return self.home / ".stores"
+        return _home() / ".stores"
+
+
+def _home() -> Path:
+    return cache_folder().absolute() / "cloud"

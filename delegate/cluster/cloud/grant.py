@@ -1,8 +1,5 @@
 """The machine-hours that an agent may launch: none, unless its user granted some."""
 
-import json
-import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,13 +7,13 @@ from typing import TYPE_CHECKING
 from pydantic import Field
 
 from delegate.cluster.cloud.job import Document
-from delegate.runtime.errors import InputError, SetupError
+from delegate.runtime.errors import InputError
 
 if TYPE_CHECKING:
     from delegate.runtime.store import Store
 
-VARIABLE = "DELEGATE_CLOUD_GRANT"
-CHECKOUT_VARIABLE = "DELEGATE_CHECKOUT"
+SERVICE_VARIABLE = "DELEGATE_CLOUD_SERVICE"
+"""`TOKEN@PORT`: where an agent's commands find the harness, which keeps the grant."""
 
 
 class Charge(Document):
@@ -29,10 +26,7 @@ class Charge(Document):
 class Grant:
     hours: float
     folder: Path
-    """The run's own, in which the charges are kept."""
-
-    def to_variable(self) -> dict[str, str]:
-        return {VARIABLE: json.dumps({"hours": self.hours, "folder": str(self.folder)})}
+    """Holds the charges and the jobs' files, out of the agent's reach."""
 
     def require(self, charge: Charge) -> int:
         """Refuses a charge that the grant cannot cover. Gives the number of earlier ones."""
@@ -52,6 +46,10 @@ class Grant:
         while not self._ledger.create(f"{self.require(charge) + 1:06}.json", charge.to_json()):
             pass
 
+    def logbooks(self) -> list[str]:
+        """Where those of the jobs are that it has paid for, the latest first."""
+        return list(dict.fromkeys(charge.logbook for charge in reversed(self._charges())))
+
     @property
     def _ledger(self) -> "Store":
         from delegate.runtime.store import Store  # Slow to load, and every run makes a grant.
@@ -68,16 +66,3 @@ class Grant:
 def total(charges: list[Charge]) -> float:
     highest = {each.logbook: each.hours for each in sorted(charges, key=lambda each: each.hours)}
     return sum(highest.values())
-
-
-def grant_in(environment: Mapping[str, str]) -> Grant | None:
-    """None for a person, whose only limit is the budget that they give each job."""
-    if VARIABLE not in environment and CHECKOUT_VARIABLE not in environment:
-        return None
-    try:
-        given = json.loads(environment[VARIABLE])
-        if math.isfinite(given["hours"]):
-            return Grant(given["hours"], Path(given["folder"]))
-    except (KeyError, ValueError, TypeError):
-        pass
-    raise SetupError(f"This is an agent's run, and {VARIABLE} is not as the harness set it.")

@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from delegate.cluster.cloud.job import Document, Job, Progress, Start
 from delegate.runtime.errors import BusyError, FormatError
@@ -20,6 +20,11 @@ class Logbook:
     def __init__(self, store: str, name: str) -> None:
         self.name, self.store = name, Store(store) / f"{FOLDER}/{name}"
         self._saved: dict[str, bytes] = {}
+
+    @classmethod
+    def at(cls, location: str) -> Self:
+        store, _, name = location.rpartition(f"/{FOLDER}/")
+        return cls(store, name)
 
     def launches(self) -> list[Job]:
         """Oldest first."""

@@ -1,4 +1,4 @@
-"""What each machine of a job runs: `python -m delegate.cluster.cloud.machine STAGE`.
+"""What each machine of a job runs: `python supervisor.zip STAGE`.
 
 It starts on a few small libraries, and installs the rest itself. So the minutes that this takes
 count against the budget, and a machine that is lost in them counts as a fruitless start.

@@ -11,17 +11,20 @@ import io
 import os
 import re
 import tarfile
+import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
+from typing import Final
 
 from delegate.runtime.errors import InputError, SetupError
 from delegate.runtime.files import atomic
 from delegate.runtime.output import size
 
-ARCHIVE, JOB = "parcel.tar", "job.json"
-CODE, WORK = "code", "work"
+ARCHIVE, JOB, SUPERVISOR = "parcel.tar", "job.json", "supervisor.zip"
+CODE: Final = "code"
+WORK: Final = "work"
 """The archive's folders: one to import from, and the one in which the command runs."""
 
 DISTRIBUTION = "delegate"
@@ -106,6 +109,19 @@ def pack(files: Files, path: Path) -> None:
                 entry.mode = 0o755 if content.stat().st_mode & 0o100 else 0o644
                 with content.open("rb") as source:
                     archive.addfile(entry, source)
+
+
+def pack_supervisor(module: str, path: Path) -> None:
+    """A program that runs `module` from the delegate that is running here.
+
+    It travels apart from the work's code, which may be an agent's and need not count its hours.
+    """
+    with atomic(path) as file, zipfile.ZipFile(file, "w") as archive:
+        main = f"import runpy\nrunpy.run_module({module!r}, run_name='__main__')\n"
+        archive.writestr("__main__.py", main)
+        for name, source in sorted(package_files(["delegate"]).items()):
+            if name.endswith(".py"):
+                archive.writestr(name, source.read_bytes())
 
 
 def files_at(place: Path, name: str) -> dict[str, Path]:

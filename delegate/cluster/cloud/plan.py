@@ -5,18 +5,23 @@ import math
 import os
 import re
 import shlex
+import shutil
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Literal, NamedTuple
 
-from delegate.cluster.cloud import parcel, task, variables
-from delegate.cluster.cloud.job import Job, Progress
-from delegate.cluster.cloud.parcel import ARCHIVE, CODE, JOB, Files
-from delegate.cluster.cloud.settings import NAME, CloudSettings
+from pydantic import Field
+
+from delegate.cluster.cloud import machine, parcel, task, variables
+from delegate.cluster.cloud.job import Job, Progress, Text
+from delegate.cluster.cloud.parcel import ARCHIVE, CODE, JOB, SUPERVISOR, Files
+from delegate.cluster.cloud.settings import NAME, Bucket, CloudSettings, Name, VariableName
 from delegate.runtime.errors import InputError
-from delegate.runtime.files import write_atomically
+from delegate.runtime.files import atomic, write_atomically
 from delegate.runtime.output import size
+from delegate.runtime.settings import Settings
 from delegate.runtime.store.account import current_account
 
 SYSTEM_GB = 64
@@ -26,27 +31,36 @@ HEADROOM = 1.25
 _LOOPBACK = re.compile(r"://(localhost|127\.|\[::1\])")
 
 
-@dataclass(frozen=True)
-class Work:
-    """A `delegate` command, with what its field knows about running it elsewhere."""
+class Work(Settings):
+    """A `delegate` command, with what its field knows about running it elsewhere.
 
-    name: str
+    An agent may have written it, so it names no file of this machine.
+    """
+
+    name: Name
     """The same whenever the command is about the same thing."""
-    command: Sequence[str]
-    store: str
-    code: Mapping[str, Path]
-    """The files of the packages that must run, by `parcel.package_files`."""
-    preflight: Sequence[str]
+    command: list[Text] = Field(min_length=1)
+    store: Bucket
+    code: str = Field(pattern="^[0-9a-f]{64}$")
+    """The hash of the packages that must run, by `parcel.code_hash`."""
+    code_folder: Literal["code", "work"]
+    """`work` if the packages belong to the repository in which the command runs."""
+    python: str = Field(pattern=r"^3\.[0-9]{2}$")
+    """The version for which the parcel pins its libraries."""
+    preflight: list[Text]
     progress: Progress
-    disk_bytes: int
-    files: Files = field(default_factory=dict)
-    code_folder: str = CODE
-    """`WORK` if the packages belong to the repository in which the command runs."""
-    install: Sequence[str] = ()
-    launcher: Sequence[str] = ()
-    variables: Mapping[str, str] = field(default_factory=dict)
-    results: Sequence[str] = ()
-    warnings: Sequence[str] = ()
+    disk_bytes: int = Field(ge=0, le=10**18)
+    install: list[Text] = Field(default_factory=list)
+    launcher: list[Text] = Field(default_factory=list)
+    variables: dict[VariableName, Text] = Field(default_factory=dict)
+    results: list[Text] = Field(default_factory=list)
+    warnings: list[str] = Field(default_factory=list)
+
+
+class Shipment(NamedTuple):
+    work: Work
+    files: Files | Path
+    """All that the parcel holds, or an archive of that. An agent's archive is never opened here."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +73,7 @@ class Plan:
     warnings: list[str]
 
 
-def make_plan(work: Work, settings: CloudSettings, name: str, folder: Path) -> Plan:
+def make_plan(shipment: Shipment, settings: CloudSettings, name: str, folder: Path) -> Plan:
     """Writes the parcel and SkyPilot's file into `folder`, and nothing to the store."""
     if settings.hours is None:
         raise InputError("Every job has a budget. Give --hours, or `hours` under [cloud].")
@@ -68,39 +82,41 @@ def make_plan(work: Work, settings: CloudSettings, name: str, folder: Path) -> P
             "Name the regions to try, in order: --regions aws/us-east-1,aws/eu-central-1, or "
             "`regions` under [cloud]."
         )
+    work, files = shipment
     account = current_account()
     envs = {**work.variables, **variables.plain_variables(settings, account, os.environ)}
     secrets = variables.secret_names(settings, account, os.environ)
     given = [*work.command, work.store, *settings.setup, *envs.values()]
     variables.require_no_secret(given, secrets, os.environ)
-    files = {f"{work.code_folder}/{path}": file for path, file in work.code.items()}
-    everything = {**work.files, **files, **parcel.distribution_files()}
-    disk_gb = disk_for(work.disk_bytes + 2 * parcel.bytes_of(everything), settings.disk_gb)
+    sent_bytes = files.stat().st_size if isinstance(files, Path) else parcel.bytes_of(files)
+    disk_gb = disk_for(work.disk_bytes + 2 * sent_bytes, settings.disk_gb)
     stages = task.stages_of(settings)
     job = Job(
         name=name,
         launch=f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}",
         store=work.store,
         hours=settings.hours,
-        code=parcel.code_hash(work.code),
+        code=work.code,
         tiers=[" ".join(tier) for tier in stages[0]],
         stages=len(stages),
         fruitless_starts=settings.fruitless_starts,
         disk_bytes=work.disk_bytes,
         secrets=secrets,
         install=task.install_script(bool(settings.gpu), work.install, settings.setup),
-        preflight=list(work.preflight),
-        launcher=list(work.launcher),
-        command=list(work.command),
+        preflight=work.preflight,
+        launcher=work.launcher,
+        command=work.command,
         progress=work.progress,
-        results=list(work.results),
+        results=work.results,
     )
 
-    parcel.pack(everything, folder / ARCHIVE)
+    _write_archive(files, folder / ARCHIVE)
+    parcel.pack_supervisor(machine.__name__, folder / SUPERVISOR)
     write_atomically(folder / JOB, job.to_json())
     # Without this, SkyPilot would leave out what a repository around the folder ignores.
     write_atomically(folder / ".skyignore", "")
-    setup = task.setup_script({each: _sha256(folder / each) for each in (ARCHIVE, JOB)})
+    hashes = {each: _sha256(folder / each) for each in (ARCHIVE, JOB, SUPERVISOR)}
+    setup = task.setup_script(hashes, work.python)
     importable = list(dict.fromkeys([work.code_folder, CODE]))
     tasks = [
         task.task_of(
@@ -134,6 +150,11 @@ def name_for(kind: str, subject: str) -> str:
     return "-".join([kind, *words, hashlib.sha256(subject.encode()).hexdigest()[:4]])
 
 
+def store_beside(run: str, settings: CloudSettings) -> str:
+    """Where the logbook goes of a job that works on `run`."""
+    return settings.store or "/".join([*run.split("/")[:3], "delegate"])
+
+
 def require_filled(arguments: Sequence[str]) -> None:
     """What an unset shell variable leaves behind, or one that was never expanded."""
     for before, argument in zip(["delegate", *arguments], arguments, strict=False):
@@ -161,6 +182,14 @@ def disk_for(needed: int, asked_gb: int | None) -> int:
             f"{SYSTEM_GB} GB. Ask for {least} or more, or leave it out."
         )
     return asked_gb or least
+
+
+def _write_archive(files: Files | Path, path: Path) -> None:
+    if isinstance(files, Path):
+        with files.open("rb") as source, atomic(path) as target:
+            shutil.copyfileobj(source, target)
+    else:
+        parcel.pack(files, path)
 
 
 def _remarks(job: Job) -> list[str]:

@@ -55,6 +55,7 @@ Region = Annotated[str, _matching(r"[a-z]\w*(/[\w.-]+){1,2}", "Write it like aws
 Market = Annotated[str, _matching(f"{SPOT}|{ON_DEMAND}", f"Name {SPOT} or {ON_DEMAND}.")]
 Bucket = Annotated[str, _matching(r"s3://[^/\s]+(/.*)?", "Write s3://BUCKET/PREFIX.")]
 Assignment = Annotated[str, _matching(f"{_VARIABLE}(=.*)?", "Write NAME or NAME=VALUE.")]
+VariableName = Annotated[str, _matching(_VARIABLE, "Name a variable.")]
 Secret = Annotated[str, _matching(_VARIABLE, "Give only the name, and export its value.")]
 
 

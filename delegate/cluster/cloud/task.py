@@ -3,7 +3,6 @@
 import os
 import shlex
 import subprocess
-import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,7 +10,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from delegate.cluster.cloud import machine
-from delegate.cluster.cloud.parcel import ARCHIVE, WORK
+from delegate.cluster.cloud.parcel import ARCHIVE, JOB, SUPERVISOR, WORK
 from delegate.cluster.cloud.settings import ON_DEMAND, SPOT, CloudSettings
 from delegate.runtime.errors import InputError
 
@@ -55,14 +54,20 @@ def resources(settings: CloudSettings, tiers: Sequence[Tier], disk_gb: int) -> d
     }
 
 
-def setup_script(hashes: Mapping[str, str]) -> str:
+def setup_script(hashes: Mapping[str, str], python: str) -> str:
     """Takes seconds: only what the supervisor needs. SkyPilot has already installed uv."""
+    check = {
+        name: f"echo '{digest}  {name}' | sha256sum --check" for name, digest in hashes.items()
+    }
     return script(
         _PATH,
-        *(f"echo '{digest}  {name}' | sha256sum --check" for name, digest in hashes.items()),
+        check[ARCHIVE],
         f"mkdir -p {WORK}",
         f"tar --extract --touch --file {ARCHIVE}",
-        f"uv venv --quiet --allow-existing --python 3.{sys.version_info.minor} .venv",
+        # Only now, so that the archive cannot have replaced them.
+        check[JOB],
+        check[SUPERVISOR],
+        f"uv venv --quiet --allow-existing --python {python} .venv",
         f"{INSTALL} {' '.join(machine.LIBRARIES)}",
     )
 
@@ -72,7 +77,8 @@ def run_script(stage: int, importable: Sequence[str], variables: Mapping[str, st
         _PATH,
         *[f"unset {name}" for name in _INHERITED if name not in variables],
         f'export PYTHONPATH="{":".join(f"$PWD/{folder}" for folder in importable)}"',
-        f"exec .venv/bin/python -P -m {machine.__name__} {stage}",
+        # With -I, that path is for the work alone.
+        f"exec .venv/bin/python -I {SUPERVISOR} {stage}",
     )
 
 

@@ -5,6 +5,7 @@ has answered and falls silent is having an outage.
 """
 
 import functools
+import html
 import math
 import random
 import re
@@ -34,8 +35,12 @@ SILENCE_SECONDS = 60
 """A request that gets no byte back for this long has failed."""
 LONGEST_PAUSE_SECONDS = 5
 
+REFUSED = "RefusedByHarness"
+"""The code of an S3 error whose message is the harness's, and is meant to be shown."""
+
 _STATUS = re.compile(r"status code: (\d{3})")
 _CODE = re.compile(r"<Code>(\w+)</Code>")
+_MESSAGE = re.compile(r"<Message>([^<]*)</Message>")
 _PASSING = {"408", "409", "429", "RequestTimeout"}
 
 T = TypeVar("T")
@@ -60,9 +65,8 @@ class _Link:
 
     def greet(self, name: str) -> None:
         # Only the answer to a GET has a body, which tells a missing bucket from a missing key.
-        key = f"{name.removeprefix(f's3://{self._bucket}').strip('/')}/.absent".lstrip("/")
         with suppress(FileNotFoundError):
-            self.insist(name, "read", lambda client: client.get(key))
+            self.insist(name, "read", lambda client: client.get(self._absent_key(name)))
         self.answered = True
 
     def insist(self, name: str, verb: str, request: Callable[[S3Store], T]) -> T:
@@ -74,7 +78,7 @@ class _Link:
             try:
                 result = request(_client(self._bucket, current_account(), silence))
             except (BaseError, FileNotFoundError) as error:
-                if refusal := self._refusal(error, name, verb):
+                if refusal := self._refusal(self._explained(error, name), name, verb):
                     raise refusal from error
                 if not _is_passing(error):
                     self._down_since = None
@@ -85,6 +89,21 @@ class _Link:
                 return result
             time.sleep(random.uniform(pause / 2, pause))
             pause = min(2 * pause, LONGEST_PAUSE_SECONDS if self.answered else 1)
+
+    def _absent_key(self, name: str) -> str:
+        return f"{name.removeprefix(f's3://{self._bucket}').strip('/')}/.absent".lstrip("/")
+
+    def _explained(self, error: Exception, name: str) -> Exception:
+        """A HEAD is refused with no reason given, so the reason is asked for with a GET."""
+        if isinstance(error, PermissionDeniedError) and not _CODE.search(str(error)):
+            client = _client(self._bucket, current_account(), FIRST_CONTACT_SECONDS)
+            try:
+                client.get(self._absent_key(name))
+            except PermissionDeniedError as explained:
+                return explained
+            except (BaseError, FileNotFoundError):
+                pass
+        return error
 
     def _bear(self, error: Exception, name: str, verb: str, started: float) -> None:
         """Count a failure towards the outage, and give up if that has lasted too long."""
@@ -110,6 +129,8 @@ class _Link:
     def _refusal(self, error: Exception, name: str, verb: str) -> DelegateError | None:
         """The message for an answer that asking again would not change."""
         cause = _cause(error)
+        if cause == REFUSED and (said := _MESSAGE.search(str(error))):
+            return SetupError(html.unescape(said[1]).replace("/.absent", ""))
         if cause == "NoSuchBucket":
             return SetupError(
                 f"{name}: {self._service} has no bucket called {self._bucket}. Check the name, or "

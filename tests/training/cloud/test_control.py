@@ -1,8 +1,6 @@
-import os
 from pathlib import Path
 
 from delegate.cluster.cloud import control
-from delegate.cluster.cloud.grant import VARIABLE, Grant
 
 QUOTA = {"text": "An error occurred (MaxSpotInstanceCountExceeded) when calling RunInstances"}
 
@@ -90,42 +88,3 @@ def test_status_shows_what_waits_and_why(user, dataset):
     status = user.status(job)
     assert status["state"] == "stopped" and status["why"].startswith("No machine began it")
     assert "nothing to pull" in user(f"cloud pull {job['name']}", code=2).err
-
-
-def test_an_agent_has_no_hours_unless_the_user_grants_them(user, monkeypatch):
-    user.project.commit({"delegate.toml": "[limits]\nresumes = 1\n"})
-    job = user.project.prepare()
-    (job.worktree / "delegate.toml").write_text("[limits]\ncloud_hours = 100\n")
-    for name, value in job.place(job.worktree).environment.items():
-        if name.startswith("DELEGATE_"):
-            monkeypatch.setenv(name, value)
-    monkeypatch.chdir(job.worktree)
-    assert "this run has no machine-hours" in user.cloud("launch", user.study, code=2).err
-    assert not (job.worktree / "studies/cake/registration.json").exists()
-    monkeypatch.delenv(VARIABLE)
-    assert "This is an agent's run" in user.cloud("launch", user.study, code=2).err
-    assert not user.sky["calls"]
-
-
-def test_a_grant_is_spent_by_each_launch_and_not_renewed(user, dataset, monkeypatch):
-    user.project.commit({"briefs/job.md": "---\nlimits:\n  cloud_hours: 5\n---\nTrain.\n"})
-    job = user.project.prepare()
-    place = job.place(job.worktree)
-    assert not place.wrapper or str(job.grant.folder) in place.wrapper
-    monkeypatch.setenv(VARIABLE, place.environment[VARIABLE])
-
-    user.launch(f"{user.train} --hours 3 --name a")
-    user("cloud cancel a")
-    for elsewhere in ("--name b", f"--name a --store {user.url}/other"):
-        refused = user.cloud("launch", f"{user.train} --hours 3 {elsewhere}", code=2)
-        assert "has 2 of its 5 machine-hours" in refused.err
-    user.launch(f"{user.train} --hours 4 --name a")
-    user.launch(f"{user.train} --hours 1 --name b")
-    assert "has 0 of its 5" in user.cloud("launch", f"{user.train} --name c", code=2).err
-
-
-def test_a_run_that_an_agent_starts_inherits_its_grant(user, tmp_path, monkeypatch):
-    user.project.commit({"delegate.toml": "[limits]\ncloud_hours = 100\n"})
-    monkeypatch.setenv(VARIABLE, Grant(0, tmp_path).to_variable()[VARIABLE])
-    job = user.project.prepare()
-    assert job.place(job.worktree).environment[VARIABLE] == os.environ[VARIABLE]
