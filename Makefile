@@ -15,7 +15,7 @@ endif
 
 test: setup-tests
 	cargo test --quiet --locked $(CRATE)
-	$(BIN)/pytest -q -n 2 --dist worksteal
+	$(BIN)/pytest -q -n 2 --dist worksteal $(TESTS)
 
 setup:
 	@sh scripts/setup.sh

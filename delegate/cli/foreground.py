@@ -11,8 +11,8 @@ import typer
 
 from delegate.cli.live import LiveView
 from delegate.cli.reports import account
+from delegate.harness.runner import HeldRun
 from delegate.harness.state import overview
-from delegate.harness.state.job import Job
 from delegate.harness.state.journal import Journal
 from delegate.harness.state.repository import Repository
 from delegate.runtime.output import show, show_json
@@ -31,13 +31,14 @@ class Foreground(LiveView):
         self.was_started = False
         stop_on_signals()
 
-    def started(self, job: Job) -> None:
+    def started(self, held: HeldRun) -> None:
         self.was_started = True
         if self._detach:
+            repository, journal = held.space.repository, held.log.journal
             detach(
-                job.folder / "detached.log",
-                lambda _: print_run(overview.describe(job.repository, job.journal), self._json),
-                job.repository.run_lock(job.run.name).sign,
+                journal.folder / "detached.log",
+                lambda _: print_run(overview.describe(repository, journal), self._json),
+                repository.run_lock(journal.run.name).sign,
             )
         self.show_status()
 

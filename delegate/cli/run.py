@@ -12,11 +12,12 @@ from delegate.cli import digest, foreground
 from delegate.cli.foreground import DetachFlag, Foreground
 from delegate.cli.live import LiveView
 from delegate.harness.config import Limits, Model
-from delegate.harness.orders import attempts, control, fleet, preflight
+from delegate.harness.orders import attempts, control, fleet
 from delegate.harness.orders.control import Order
 from delegate.harness.state import overview
 from delegate.harness.state.journal import Journal
 from delegate.harness.state.repository import Repository
+from delegate.harness.terms.brief import load_brief
 from delegate.harness.terms.names import name_of
 from delegate.research.layout import BRIEFS
 from delegate.runtime.errors import InputError
@@ -99,9 +100,12 @@ def _batch(
 ) -> None:
     names, contest = [member.name for member in members], members[0].order.lands_as
     is_open = any(not j.run.is_over for j in map(repository.latest, names) if j)
-    is_decided = contest and not order.again and attempts.has_winner(repository, names)
-    if contest and not (order.again or is_open) and preflight.landed(repository, contest):
-        return _one(repository, members[0].path, order, detach, json)
+    is_decided = False
+    if contest:
+        path = members[0].path
+        is_decided = bool(control.already_landed(repository, load_brief(path), path, order))
+        if is_decided and not is_open:
+            return _one(repository, path, order, detach, json)
     members = [] if is_decided else fleet.muster(repository, members)
     foreground.stop_on_signals()
     if detach:

@@ -38,9 +38,9 @@ def bucket_service(readable: Sequence[str], writable: Sequence[str]) -> Service:
 
 
 def cloud_service(
-    checkout: Path, worktree: Path, grant: Grant, readable: Sequence[str], writable: Sequence[str]
+    checkout: Path, grant: Grant, readable: Sequence[str], writable: Sequence[str]
 ) -> Service:
-    """Carries out `delegate cloud ...`. Nothing is read from `worktree`: its files are sent."""
+    """Carries out `delegate cloud ...`. Nothing is read from the worktree: its files are sent."""
     token = secrets.token_hex(16)
     terms = {
         "checkout": str(checkout.absolute()),

@@ -1,6 +1,8 @@
 """`delegate.toml`: how runs in one repository are set up, checked and limited."""
 
+import os
 import posixpath
+import re
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -35,10 +37,26 @@ def _pattern(text: str) -> str:
     return pattern
 
 
+def _host(text: str) -> str:
+    found = re.fullmatch(
+        r"((\*\.)?[\w-]+(\.[\w-]+)*|\[[\da-f:]+\])(:(?P<port>\d+))?", text.lower(), re.ASCII
+    )
+    if not found or not 0 < int(found["port"] or 1) < 2**16:
+        raise ValueError(f"write `host`, `host:port` or `*.domain`, not {text!r:.80}.")
+    return found[0]
+
+
+def _place(text: str) -> str:
+    if not text.strip() or "\0" in text or os.path.expanduser(text).startswith("~"):  # noqa: PTH111
+        raise ValueError(f"{text!r:.80} is not a path. Name a file or a folder.")
+    return text
+
+
 _ONE_OR_MANY = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 
 Model = Annotated[str, AfterValidator(_model)]
 Names = Annotated[list[str], _ONE_OR_MANY]
+Places = Annotated[list[Annotated[str, AfterValidator(_place)]], _ONE_OR_MANY]
 Command = Annotated[str, AfterValidator(_command)]
 Commands = Annotated[list[Command], _ONE_OR_MANY]
 Patterns = Annotated[list[Annotated[str, AfterValidator(_pattern)]], _ONE_OR_MANY]
@@ -71,7 +89,7 @@ class Limits(Settings):
 
 class Config(Settings):
     model: Model | None = None
-    """`provider/model`. Without it, opencode's own default."""
+    """`provider/model`. Without it, opencode's default among the providers that you log in to."""
     setup: Commands = Field(default_factory=list)
     """Shell commands run in each new worktree, and in the clean checkout before the checks."""
     checks: Commands = Field(default_factory=list)
@@ -87,11 +105,17 @@ class Config(Settings):
     store: str | None = None
     """Where studies keep large artifacts. Without it, a folder that all worktrees share."""
     sandbox: Literal["auto", "required", "off"] = "auto"
-    """With `auto`, a run is confined where bubblewrap works, and says so where it is not."""
-    writable: Names = Field(default_factory=list)
-    """More folders to which a confined agent and its checks may write."""
+    """Where no sandbox holds, `auto` runs only rehearsals, and `required` not even those."""
+    readable: Places = Field(default_factory=list)
+    """More files, folders and s3:// prefixes that confined code may read."""
+    writable: Places = Field(default_factory=list)
+    """More that it may write to."""
+    network: Annotated[list[Annotated[str, AfterValidator(_host)]], _ONE_OR_MANY] = Field(
+        default_factory=list
+    )
+    """More hosts that it may reach, each as `host` or `host:port`."""
     pass_env: Names = Field(default_factory=list)
-    """Variables that the agent and the checks get, though they look like keys."""
+    """More variables that it gets."""
     notify: Command | None = None
     """A shell command that is run when a run ends or needs a person."""
     limits: Limits = Field(default_factory=Limits)

@@ -14,13 +14,13 @@ from typing import NamedTuple
 
 from delegate.cluster.cloud.sky import find_sky
 from delegate.cluster.connection import ray_version
-from delegate.harness.config import FILE, load_config
-from delegate.harness.isolation import sandbox
+from delegate.harness.config import FILE, Config, load_config
+from delegate.harness.isolation import bubblewrap, sandbox
 from delegate.harness.opencode import binary
 from delegate.harness.opencode.install import install
 from delegate.harness.orders import preflight
 from delegate.harness.state.repository import Repository, require_git
-from delegate.harness.workspace import shared
+from delegate.harness.workspace import boundary, shared
 from delegate.research.checkout import Checkout
 from delegate.research.definition import load_definition, study_ids
 from delegate.research.draft import load_draft
@@ -28,6 +28,7 @@ from delegate.research.forecast import room_needed
 from delegate.research.layout import RECORDS, STUDIES
 from delegate.research.run import cache_for, ready_versions
 from delegate.runtime.errors import DelegateError, InputError, SetupError
+from delegate.runtime.files import cache_folder
 from delegate.runtime.output import note, size
 
 LEAST_FREE_BYTES = 200_000_000
@@ -91,14 +92,24 @@ def _opencode() -> str:
 
 
 def _ripgrep() -> str:
-    return shutil.which("rg") or "not on PATH, so opencode will download it when it first searches"
+    return (
+        shutil.which("rg") or "not on PATH. Install it: in the sandbox, opencode cannot download it"
+    )
 
 
 def _sandbox(folder: Path) -> str:
+    config = Config()
     with suppress(SetupError, InputError):
-        if load_config(Repository.around(folder).root).sandbox == "off":
-            return "off"
-    return f"none: {sandbox.obstacle()}" if sandbox.obstacle() else "bubblewrap"
+        config = load_config(Repository.around(folder).root)
+    if boundary.is_switched_off(config):
+        return "off, so an agent's code can read and write all that you can"
+    sandbox.require()
+    held = f"{sandbox.NAME}, which kept a test from your files and services"
+    if sandbox.IS_SEATBELT or bubblewrap.can_layer(cache_folder()):
+        return held
+    return (
+        f"{held}. It has no overlays (0.10 has), so of your caches only uv's and cargo's are used"
+    )
 
 
 def _disk(folder: Path) -> str:
@@ -137,8 +148,13 @@ def _identity(repository: Repository) -> str:
 def _config(root: Path) -> str:
     settings = load_config(root)
     shared.sources(root, settings, required=True)
-    preflight.require_sandbox(settings)
     model = settings.model or "opencode's default"
+    try:
+        preflight.require_model(Repository.around(root), settings, settings.model)
+    except SetupError as error:
+        if settings.model:
+            raise
+        model = f"none. {error}"  # A brief or a flag may name one.
     return f"checks: {len(settings.checks) or 'none, so nothing is verified'}; model: {model}"
 
 

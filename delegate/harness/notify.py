@@ -1,17 +1,20 @@
 """Telling a person that a run has ended or needs them, through a command of their own."""
 
 import os
+from pathlib import Path
 
-from delegate.harness.state.job import Job
-from delegate.runtime.processes import Place
+from delegate.harness.state.journal import COMMANDS_LOG
+from delegate.harness.state.log import Log
+from delegate.runtime.processes import Place, run_to_end, size_of
 
 SECONDS = 30
 
 
-def tell(job: Job) -> None:
-    run, line = job.run, job.config.notify
+def tell(log: Log, line: str | None, checkout: Path) -> None:
+    """It is the user's own command, and runs unconfined."""
+    run, output = log.run, log.folder / COMMANDS_LOG
     awaits_ranking = run.lands_as and not run.rivals and run.outcome == "ready"
-    if not line or job.rehearsal or awaits_ranking or run.outcome in (None, "discarded"):
+    if not line or awaits_ranking or run.outcome in (None, "discarded"):
         return
     # As variables, so that an agent's words are never part of the command.
     variables = {
@@ -19,7 +22,8 @@ def tell(job: Job) -> None:
         "DELEGATE_STATE": str(run.outcome),
         "DELEGATE_REASON": run.reason.replace("\0", ""),
     }
-    place = Place(job.repository.root, os.environ | variables, run.owner)
-    finished = job.execute(["sh", "-c", line], place, SECONDS)
+    start, place = size_of(output), Place(checkout, os.environ | variables, run.owner)
+    finished = run_to_end(["sh", "-c", line], place, output, SECONDS)
+    log.secrets.redact(output, start)
     if finished.code != 0:
-        job.say(f"The `notify` command failed. {finished.output}".strip())
+        log.say(f"The `notify` command failed. {finished.output}".strip())

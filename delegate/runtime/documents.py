@@ -27,7 +27,10 @@ _PASTED = {
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    text = read_text(path, MAX_SETTINGS_BYTES)
+    return parse_toml(read_text(path, MAX_SETTINGS_BYTES), path)
+
+
+def parse_toml(text: str, path: object) -> dict[str, Any]:
     too_deep = InputError(f"{path} nests more than {MAX_NESTING} levels deep. Flatten it.")
     # The parser takes quadratic time over a long dotted key.
     if re.search(rf"^[\[ \t]*+(?:[\w\"' -]++\.){{{MAX_NESTING}}}", text, re.MULTILINE):

@@ -49,7 +49,7 @@ def kept(
         process = subprocess.Popen(
             [sys.executable, "-I", keeper.__file__, *place.wrapper, *command],
             cwd=place.folder,
-            env={**place.environment, _mark(place.owner): "1"},
+            env={**place.environment, mark_of(place.owner): "1"},
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=errors,
@@ -91,8 +91,12 @@ def load_of_others(owner: str, seconds: float = 0.5) -> float:
     def times() -> dict[int, float]:
         found = {}
         for process in psutil.process_iter(["environ", "cpu_times"]):
-            marks = {name for name in process.info["environ"] or () if name.startswith(_mark(""))}
-            if marks - set(os.environ) and _mark(owner) not in marks and process.info["cpu_times"]:
+            marks = {name for name in process.info["environ"] or () if name.startswith(mark_of(""))}
+            if (
+                marks - set(os.environ)
+                and mark_of(owner) not in marks
+                and process.info["cpu_times"]
+            ):
                 found[process.pid] = sum(process.info["cpu_times"][:4])
         return found
 
@@ -104,7 +108,7 @@ def load_of_others(owner: str, seconds: float = 0.5) -> float:
 
 def end_processes_of(owner: str) -> None:
     """End whatever carries `owner`'s mark: the net under a keeper that was itself killed."""
-    mark = _mark(owner)
+    mark = mark_of(owner)
     keeper.end_all(
         lambda: [
             process
@@ -127,6 +131,6 @@ def tail(log: Path, start: int) -> str:
     return f"[{skipped:,} earlier bytes left out]\n{text}" if skipped else text
 
 
-def _mark(owner: str) -> str:
+def mark_of(owner: str) -> str:
     # In the name, not the value, so that a nested owner adds its mark and keeps ours.
     return f"DELEGATE_OWNER_{owner}"

@@ -13,11 +13,10 @@ from delegate.harness import runner
 from delegate.harness.config import load_config
 from delegate.harness.opencode import binary
 from delegate.harness.opencode.scripted import scripted_model
-from delegate.harness.orders import control, steering
-from delegate.harness.state.job import Job
+from delegate.harness.orders import control, holding, steering
+from delegate.harness.state.decisions import Allowed
 from delegate.harness.state.repository import Repository
 from delegate.harness.terms.brief import load_brief
-from delegate.harness.workspace import shared
 
 
 def summary(status="done", result="It works."):
@@ -79,6 +78,21 @@ class Project:
         self.write(files)
         self.sh("git add -A && git commit -q --no-verify -m 'By the user'")
 
+    def configure(self, files=(), **keys):
+        """Commit a delegate.toml with these keys, and these files."""
+        text = "".join(f"{key} = {json.dumps(value)}\n" for key, value in keys.items())
+        self.commit({"delegate.toml": text, **dict(files)})
+
+    @property
+    def outside(self):
+        """A folder for `writable`, through which confined code and a test can signal."""
+        (folder := self.root.parent / "outside").mkdir(exist_ok=True)
+        return folder
+
+    @property
+    def verified(self):
+        return self.read("summaries/job.md").partition("## Verified")[2]
+
     def hook(self, name, script):
         self.write({f".git/hooks/{name}": f"#!/bin/sh\n{script}\n"})
         (self.root / ".git/hooks" / name).chmod(0o755)
@@ -106,10 +120,9 @@ class Project:
     def prepare(self, name="job"):
         brief, config = load_brief(self.root / f"briefs/{name}.md"), load_config(self.root)
         journal = control.begin(self.repository, brief, config, f"briefs/{name}.md", "main")
-        links = shared.sources(self.root, config)
-        job = Job(self.repository, journal, brief, config, self.view, links)
-        runner.advance(job, runner.Allowed(agent=False))
-        return job
+        held = holding.assemble(self.repository, journal, brief, config, self.view)
+        runner.advance(held, Allowed(agent=False))
+        return held
 
     def work(self, line="echo new > new.txt", name="job", status="done"):
         if not self.worktree(name).exists():
@@ -119,6 +132,10 @@ class Project:
 
     def land(self, name="job", summary_only=False):
         return steering.land(self.repository, name, summary_only, self.view).run
+
+    def finish(self, name="job"):
+        """As a run does by itself once its agent is done."""
+        return steering.land(self.repository, name, False, self.view, is_by_hand=False).run
 
     # The real command, and real opencode behind it.
 

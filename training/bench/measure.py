@@ -1,6 +1,7 @@
 """The benchmark as one function, from its settings to its figures."""
 
 import os
+import time
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -49,6 +50,8 @@ MOST_THREADS_ON_GPU = 4
 class Measure(StrEnum):
     TREE = "tree"
     SPARSE = "sparse"
+    CPU = "cpu"
+    """The sparse network by CPU time, which other programs disturb less. Only if asked for."""
     THREADS = "threads"
     RESNET = "resnet"
     CLIENT = "client"
@@ -78,7 +81,7 @@ class BenchSettings(Settings):
     """The Stockfish that the UCI client is timed with, if not the installed one."""
 
     def wants(self, measure: Measure) -> bool:
-        return not self.only or measure in self.only
+        return measure in self.only or (not self.only and measure != Measure.CPU)
 
 
 @dataclass
@@ -125,11 +128,15 @@ def _own_workloads(settings: BenchSettings, playing: PlayerSettings) -> dict[str
     workloads = {}
     if settings.wants(Measure.TREE):
         workloads["tree_sims_per_s"] = fresh_searches(Player(Evaluator.random(), playing))
-    if settings.wants(Measure.SPARSE) or settings.wants(Measure.THREADS):
+    is_timed = settings.wants(Measure.SPARSE) or settings.wants(Measure.THREADS)
+    if is_timed or settings.wants(Measure.CPU):
         sparse = Player(_network(settings.sparse, playing), playing)
         if sparse.batched:
             raise InputError(f"--sparse: {settings.sparse} is a ResNet. Give it as --resnet.")
-        workloads["sparse_sims_per_s"] = fresh_searches(sparse)
+        if is_timed:
+            workloads["sparse_sims_per_s"] = fresh_searches(sparse)
+        if settings.wants(Measure.CPU):
+            workloads["sparse_sims_per_cpu_s"] = fresh_searches(sparse, time.process_time)
         if settings.wants(Measure.THREADS):
             both = [fresh_searches(sparse) for _ in range(2)]
             workloads["two_threads_sims_per_s"] = in_threads(both)

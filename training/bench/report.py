@@ -17,6 +17,7 @@ def report(result: Bench, settings: BenchSettings) -> str:
         "peer_nodes_per_s": (str(result.peer), "nodes/s"),
         "tree_sims_per_s": ("Tree alone", "simulations/s"),
         "sparse_sims_per_s": (settings.sparse, "simulations/s"),
+        "sparse_sims_per_cpu_s": (settings.sparse, "simulations/s of CPU time"),
         "two_threads_sims_per_s": (f"{settings.sparse}, two threads", "simulations/s"),
         "forward_evals_per_s": (f"{settings.resnet}, bare forward pass", "evaluations/s"),
         "resnet_evals_per_s": (f"{settings.resnet}, many games", "evaluations/s"),

@@ -15,6 +15,7 @@ from engine.settings import SearchSettings
 from training.bench.positions import FENS, positions
 
 Workload: TypeAlias = Callable[[float], float]
+Clock: TypeAlias = Callable[[], float]
 
 ROUNDS = 9
 
@@ -32,13 +33,13 @@ def side_by_side(workloads: Mapping[str, Workload], seconds: float) -> dict[str,
     return {name: statistics.median(taken) for name, taken in rates.items()}
 
 
-def repeated(work: Callable[[], int]) -> Workload:
+def repeated(work: Callable[[], int], clock: Clock = time.perf_counter) -> Workload:
     """`work`, which returns how much it did, over and over."""
 
     def run(seconds: float) -> float:
-        started = time.perf_counter()
+        started = clock()
         done = work()
-        while (elapsed := time.perf_counter() - started) < seconds:
+        while (elapsed := clock() - started) < seconds:
             done += work()
         return done / elapsed
 
@@ -53,7 +54,7 @@ def in_threads(workloads: Sequence[Workload]) -> Workload:
     return run
 
 
-def fresh_searches(player: Player) -> Workload:
+def fresh_searches(player: Player, clock: Clock = time.perf_counter) -> Workload:
     """Simulations a second, from an empty tree in each position."""
     searcher, games = player.searcher(), positions()
 
@@ -64,7 +65,7 @@ def fresh_searches(player: Player) -> Workload:
         search.choose()
         return search.simulations
 
-    return repeated(lambda: sum(map(search, games)))
+    return repeated(lambda: sum(map(search, games)), clock)
 
 
 def peer_searches(peer: Peer, nodes: int) -> Workload:

@@ -2,47 +2,61 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Mapping
 from contextlib import ExitStack
+from dataclasses import replace
+from secrets import token_urlsafe
 from typing import TYPE_CHECKING
 
+from delegate.cluster.cloud.grant import Grant
+from delegate.cluster.services import bucket_service, cloud_service
 from delegate.harness.agents.supervision import Supervision
-from delegate.harness.isolation.sandbox import Walls
-from delegate.harness.opencode import launch
+from delegate.harness.isolation import environment
+from delegate.harness.isolation.shell import Access, Site
+from delegate.harness.isolation.walls import Walls
+from delegate.harness.opencode import launch, logins, rules
+from delegate.harness.opencode.outfit import Outfit
+from delegate.harness.opencode.providers import Finder
+from delegate.harness.opencode.settings import read_settings
+from delegate.harness.state.budget import Budget
 from delegate.harness.state.decisions import Halt
-from delegate.harness.state.job import Job
-from delegate.harness.state.repository import SHARED
+from delegate.harness.terms.terms import Terms
 from delegate.harness.workspace import shared
+from delegate.harness.workspace.space import BASE_VARIABLE, Workspace
 from delegate.runtime.errors import OpencodeError
-from delegate.runtime.processes import Place
-from delegate.runtime.templates import render
+from delegate.runtime.processes import size_of
+from delegate.runtime.services import Service
+from delegate.runtime.templates import code, render
 
 if TYPE_CHECKING:
     from delegate.harness.opencode.server import Server
-
-_AUTHOR_MAY_NOT = [("question", "*"), ("edit", f"{SHARED}/*")]
-_READING_TOOLS = ["read", "grep", "glob", "list"]
 
 
 class Agent(ExitStack):
     """Starts a server when one is needed. Closing ends it, and all that the agent started."""
 
-    def __init__(self, job: Job, read_only: bool = False) -> None:
+    def __init__(
+        self, space: Workspace, terms: Terms, user: Mapping[str, str], is_reviewer: bool = False
+    ) -> None:
+        """`user` holds the variables by which opencode's settings are found."""
         super().__init__()
-        self._job, self._read_only = job, read_only
+        self._space, self._terms, self._user, self._is_reviewer = space, terms, user, is_reviewer
+        self.budget = Budget(terms.limits, space.log.journal, space.repository)
         self._server: Server | None = None
 
     def take_turn(self) -> Halt | None:
         """Deliver the run's prompt and wait. None means that the agent stopped by itself."""
-        job = self._job
-        if job.run.is_resume or job.run.is_objection:
-            resumes = job.run.resumes + job.run.is_resume
-            job.journal.record(resumes=resumes, is_resume=False, is_objection=False)
+        log = self._space.log
+        if log.run.is_resume or log.run.is_objection:
+            resumes = log.run.resumes + log.run.is_resume
+            log.record(resumes=resumes, is_resume=False, is_objection=False)
         try:
             server = self._server or self._start()
-            session = job.run.session or server.create_session(job.run.name, _AUTHOR_MAY_NOT)
-            job.journal.record(session=session)
-            return Supervision(job, server, session).follow(
-                job.run.prompt or render("interrupted.md")
+            session = log.run.session or server.create_session(log.run.name, rules.AUTHOR)
+            log.record(session=session)
+            return self._supervise(server, session).follow(
+                log.run.prompt or render("interrupted.md")
             )
         except OpencodeError as error:
             self.close()
@@ -52,34 +66,78 @@ class Agent(ExitStack):
         """The last words of a fresh session that can only read. Empty if it was cut short."""
         try:
             server = self._server or self._start()
-            session = server.create_session("review", [("*", "*")], _READING_TOOLS)
-            supervision = Supervision(self._job, server, session)
+            session = server.create_session("review", rules.for_reviewer(server.users_rules()))
+            supervision = self._supervise(server, session)
             return "" if supervision.follow(prompt) else supervision.last_words
         except OpencodeError:
             self.close()
             return ""
 
+    def _supervise(self, server: Server, session: str) -> Supervision:
+        return Supervision(self._space.log, self.budget, self._terms.model, server, session)
+
     def _start(self) -> Server:
-        job = self._job
-        shared.link(job)
-        shared.remember(job)
-        self.callback(shared.review, job)
+        space, log, links = self._space, self._space.log, self._terms.shared
+        shared.link(space.worktree, links)
+        shared.remember(space, links)
+        self.callback(shared.review, space, links)
         self.callback(setattr, self, "_server", None)
-        job.say("Starting opencode")
-        server = launch.serve(self._place(), job.folder, job.secrets, job.config.pass_env)
+        log.say("Starting opencode")
+
+        site = space.site(space.worktree)
+        if self._is_reviewer:  # Nothing that the author left in its own home may sway it.
+            site = replace(site, private=site.private.with_name("reviewer"))
+        outfit = self._outfit(site)
+        entered = self.enter_context(space.shell.enter(site, self._access(outfit)))
+        is_confined = space.shell.policy.is_confined
+        usual = {} if is_confined else {k: v for k, v in os.environ.items() if k.startswith("XDG_")}
+        passed = environment.passed(os.environ, space.config.pass_env)
+        kept = {k: v for k, v in (usual | passed).items() if k.startswith(("XDG_", "OPENCODE_"))}
+        place = entered.place.using(SHELL=outfit.write_shell(entered.place.environment, kept))
+
+        log.secrets.add([password := token_urlsafe(24)])
+        self.callback(log.secrets.redact, log.folder / launch.LOG, size_of(log.folder / launch.LOG))
+        server = launch.serve(place, log.folder, password, entered.loopback.reach)
         self._server = self.enter_context(server)
         return self._server
 
-    def _place(self) -> Place:
-        job = self._job
-        # A project config that was never committed is the user's too, but no worktree has it.
-        own = (job.repository.root / name for name in ("opencode.json", "opencode.jsonc"))
-        lacking = [
-            path for path in own if path.exists() and not (job.worktree / path.name).exists()
+    def _outfit(self, site: Site) -> Outfit:
+        space, log, folder = self._space, self._space.log, site.private / "opencode"
+        logins.take_back(folder, self._user)  # From a server that was killed along with us.
+        self.callback(logins.take_back, folder, self._user)
+        root = None if self._terms.is_rehearsal else space.repository.root
+        settings = read_settings(root, self._user, log.folder / "denials.json")
+        providers = Finder(settings, space.config.pass_env).providers_for(self._terms.model)
+        log.secrets.add([*settings.secrets(), *(each.key for each in providers if each.key)])
+        for name in (code(each.name) for each in providers if each.login):
+            log.note_confinement(
+                f"The subscription login for {name} could not be kept out: the agent could read it."
+            )
+        return Outfit(folder, settings, providers)
+
+    def _access(self, outfit: Outfit) -> Access:
+        space, is_author = self._space, not self._is_reviewer
+        access = outfit.make(space.worktree, reads_rules=is_author)
+        (sessions := space.log.folder / launch.SESSIONS).mkdir(exist_ok=True)
+        return Access(
+            walls=access.walls + Walls(writable=[sessions]),
+            services=[*access.services, *(self._cloud_services() if is_author else [])],
+            hosts=access.hosts,
+            variables={**access.variables, BASE_VARIABLE: space.run.base},
+            may_write=is_author,
+            may_commit=False,
+        )
+
+    def _cloud_services(self) -> list[Service]:
+        """The harness keeps the keys to the store and the cloud, and the budget."""
+        space, run = self._space, self._space.run
+        readable, writable = list(space.opened.readable_urls), list(space.opened.writable_urls)
+        if (store := (space.config.store or "").rstrip("/")).startswith("s3://"):
+            readable.append(store)
+            writable.append(f"{store}/agents/{run.name}-{run.number}")
+        hours = 0 if self._terms.is_rehearsal else self._terms.limits.cloud_hours
+        grant = Grant(hours, space.log.folder / "cloud")
+        return [
+            bucket_service(readable, writable),
+            cloud_service(space.repository.root, grant, readable, writable),
         ]
-        variables = {"OPENCODE_CONFIG": str(lacking[0])} if lacking else {}
-        variables |= {**job.place(job.worktree, confined=False).environment, **job.rehearsal}
-        walls = Walls(launch.own_folders(job.folder, variables))
-        if self._read_only:
-            walls += Walls(read_only=[job.worktree])
-        return job.place(job.worktree, extra=walls).using(**variables | job.pilot_store)

@@ -3,10 +3,11 @@
 import re
 
 from delegate.harness.agents.agent import Agent
-from delegate.harness.state.decisions import exhausted
-from delegate.harness.state.job import Job
+from delegate.harness.state.decisions import Next, end_at, go
 from delegate.harness.terms import summary
+from delegate.harness.terms.brief import Brief
 from delegate.harness.workspace import snapshot
+from delegate.harness.workspace.space import Workspace
 from delegate.runtime.errors import DelegateError
 from delegate.runtime.templates import render
 
@@ -18,8 +19,8 @@ _VERDICT = re.compile(
 )
 
 
-def is_due(job: Job) -> bool:
-    return job.brief.terms.review and job.run.approved != snapshot.take(job).tree
+def is_due(space: Workspace, brief: Brief) -> bool:
+    return brief.settings.review and space.run.approved != snapshot.take(space).tree
 
 
 def verdict_in(reply: str) -> str | None:
@@ -28,34 +29,34 @@ def verdict_in(reply: str) -> str | None:
     return verdicts.pop() if len(verdicts) == 1 else None
 
 
-def carry_out(job: Job) -> None:
-    git, tree = job.repository.git, snapshot.back_up(job).tree
-    diff = git("diff-tree", "-r", "--patch", "--stat", job.run.base, tree)
+def carry_out(space: Workspace, brief: Brief, reviewer: Agent) -> Next:
+    git, tree = space.repository.git, snapshot.back_up(space).tree
+    diff = git("diff-tree", "-r", "--patch", "--stat", space.run.base, tree)
     task = render(
         "review.md",
-        body=job.brief.body,
-        result=summary.read_summary(job.worktree).sections.get("Result", ""),
+        body=brief.body,
+        result=summary.read_summary(space.worktree).sections.get("Result", ""),
         diff=diff[:MAX_DIFF_CHARACTERS].encode(errors="replace").decode(),
         is_cut=len(diff) > MAX_DIFF_CHARACTERS,
     )
-    job.say("A second agent reviews the work")
-    with Agent(job, read_only=True) as reviewer:
+    space.log.say("A second agent reviews the work")
+    with reviewer:
         for _ in range(TRIES):
-            if exhausted(job.run, job.limits, job.spent_by_batch()):
-                return job.end_at_limit()
+            if limit := reviewer.budget.exhausted():
+                return end_at(limit, space.run)
             reply = reviewer.ask(task)
             if verdict_in(reply) == "approve":
-                return job.journal.record(phase="checking", approved=tree)
+                return go("checking", approved=tree)
             if verdict_in(reply) == "object":
-                job.journal.record(
-                    phase="working",
-                    objections=job.run.objections + 1,
-                    prompt=render("objected.md", reply=job.secrets.hide(reply)),
+                space.log.say("The reviewer objects.")
+                return go(
+                    "working",
+                    objections=space.run.objections + 1,
+                    prompt=render("objected.md", reply=reply),
                     sent_back="The reviewer objects.",
                     is_objection=True,
                 )
-                return job.say("The reviewer objects.")
     raise DelegateError(
         f"The reviewer gave no verdict in {TRIES} tries. To land without one: "
-        f"delegate land {job.run.name}"
+        f"delegate land {space.run.name}"
     )

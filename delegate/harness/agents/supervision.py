@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 
 from delegate.harness.opencode.turn import Turn, Usage
 from delegate.harness.state import inbox
+from delegate.harness.state.budget import Budget
 from delegate.harness.state.decisions import Halt, exhausted
-from delegate.harness.state.job import Job
+from delegate.harness.state.log import Log
 from delegate.runtime.errors import OpencodeError
 from delegate.runtime.templates import render
 
@@ -26,14 +27,17 @@ _NOBODY_HERE = "Nobody is here to answer. Decide for yourself, or report `Status
 
 
 class Supervision:
-    def __init__(self, job: Job, server: Server, session: str) -> None:
-        self._job, self._server, self._session = job, server, session
-        self._is_author = session == job.run.session
-        self._limits = job.limits
+    def __init__(
+        self, log: Log, budget: Budget, model: str | None, server: Server, session: str
+    ) -> None:
+        self._log, self._budget, self._model = log, budget, model
+        self._server, self._session = server, session
+        self._is_author = session == log.run.session
+        self._limits = budget.limits
         # opencode's books are complete even where ours were cut short by a crash.
         self._before = Usage.of(server.sessions())
         self._began = self._recorded = self._looked = time.monotonic()
-        self._seconds_before = job.run.seconds
+        self._seconds_before = log.run.seconds
         self._spent_by_batch = 0.0
         self._turn = Turn(session, self._began)
         self.last_words = ""
@@ -62,18 +66,18 @@ class Supervision:
 
     def _tell(self, prompt: str | None) -> None:
         """Send a prompt, with whatever people have said meanwhile."""
-        letters = inbox.waiting(self._job.folder) if self._is_author else []
+        letters = inbox.waiting(self._log.folder) if self._is_author else []
         said = [render("said.md", text=letter.read_text()) for letter in letters]
         if text := "\n".join(filter(None, [prompt, *said])):
-            self._job.say(text, "prompt")
+            self._log.say(text, "prompt")
             self._turn.await_reply()
-            self._server.prompt(self._session, text, self._job.model)
+            self._server.prompt(self._session, text, self._model)
         for letter in letters:
             letter.unlink()
 
     def _look_around(self) -> None:
         if time.monotonic() - self._looked > 5 * TICK_SECONDS:
-            self._looked, self._spent_by_batch = time.monotonic(), self._job.spent_by_batch()
+            self._looked, self._spent_by_batch = time.monotonic(), self._budget.spent_by_batch()
             if self._turn.model and not self._turn.may_be_over:
                 self._tell(None)
 
@@ -81,13 +85,13 @@ class Supervision:
         if isinstance(event, OpencodeError):
             raise event
         for kind, text in self._turn.see(event, time.monotonic()):
-            self._job.say(text, kind)
+            self._log.say(text, kind)
             if kind == "agent":
                 self.last_words = text
         request = event.get("properties", {})
         if event.get("type") == "permission.asked":
             # What the user's config denies is never asked, and so stays denied.
-            self._job.say(
+            self._log.say(
                 f"Allowed {request['permission']}: {' '.join(request['patterns'])}", "output"
             )
             self._server.allow(request["id"])
@@ -95,26 +99,26 @@ class Supervision:
             self._server.answer(request["id"], [_NOBODY_HERE] * len(request["questions"]))
 
     def _account(self, force: bool = False) -> None:
-        run, now, turn = self._job.run, time.monotonic(), self._turn
+        run, now, turn = self._log.run, time.monotonic(), self._turn
         tokens = self._before.tokens + turn.usage.tokens
         delivered = self._is_author and turn.model is not None and run.prompt is not None
         if force or delivered or tokens != run.tokens or now - self._recorded > RECORD_SECONDS:
             self._recorded = now
-            self._job.journal.record(
+            self._log.record(
                 tokens=tokens,
                 cost=self._before.cost + turn.usage.cost,
                 seconds=self._seconds(),
                 used_model=turn.model or run.used_model,
                 prompt=None if delivered else run.prompt,
             )
-            self._spent_by_batch = self._job.spent_by_batch()
+            self._spent_by_batch = self._budget.spent_by_batch()
 
     def _seconds(self) -> float:
         return self._seconds_before + time.monotonic() - self._began
 
     def _must_end(self) -> Halt | None:
         limits, turn = self._limits, self._turn
-        run = replace(self._job.run, seconds=self._seconds())
+        run = replace(self._log.run, seconds=self._seconds())
         if exhausted(run, limits, self._spent_by_batch):
             return Halt("limit")
         if loop := turn.runaway():

@@ -5,17 +5,21 @@ import itertools
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from delegate.harness.gate import checks, writeup
-from delegate.harness.gate.checks import Rejection
+from delegate.harness.gate import checks, committing, doubts, measure, writeup
+from delegate.harness.gate.checks import Checker
 from delegate.harness.gate.merge import Merged
-from delegate.harness.state.job import Job
-from delegate.harness.state.repository import SUMMARIES
+from delegate.harness.gate.rejection import Rejection
 from delegate.harness.terms import guards
+from delegate.harness.terms.names import SUMMARIES
 from delegate.harness.terms.summary import Summary
+from delegate.harness.terms.terms import Terms
 from delegate.harness.workspace import snapshot, worktree
-from delegate.research.layout import STATUS, THEORIES
+from delegate.harness.workspace.space import Workspace
+from delegate.research.layout import STATUS, THEORIES, folder_of, is_generated
 from delegate.runtime.errors import DelegateError, InputError
 from delegate.runtime.git import Git
 from delegate.runtime.output import plain
@@ -24,118 +28,205 @@ from delegate.runtime.templates import listed
 MAX_SUBJECT = 72
 
 
-def build(job: Job, merged: Merged, summary: Summary) -> None:
-    """Record, as the run's commit, one that passed every guard, hook and check."""
-    git, run = job.repository.git, job.run
-    path = _free_summary_path(git, merged.tip, run.lands_as or run.name)
-    outputs = worktree.outputs(job, merged.work)
-    text = writeup.for_landing(job, summary, merged, outputs)
-    lines = [] if run.summary_only else job.checks
-    ingredients = [merged.tip, merged.tree, text, run.study_commits, job.config.setup, lines]
-    digest = hashlib.sha256(repr(ingredients).encode()).hexdigest()
-    if digest == run.checked:
-        return
+@dataclass(frozen=True)
+class Candidate:
+    space: Workspace
+    terms: Terms
+    merged: Merged
+    summary: Summary
 
-    with _checkout(job, merged, lines) as folder:
-        tree, message = merged.tree, _message(job, _subject(job), path)
-        if run.study_commits and not run.summary_only:
-            _commit_stages(job, folder, merged)
-            tree, message = "HEAD", _message(job, f"Add the summary of {run.name}", path)
-        own = {path: text} | _status_page(job, folder)
-        tree = _with_files(job, job.git_in(folder)("rev-parse", f"{tree}^{{tree}}"), own)
-        commit = _commit(job, folder, tree, message, own=list(own))
-        checks.run_checks(job, folder, lines, merged.tip)
-    git("update-ref", job.ref("checked"), commit)
-    job.journal.record(commit=commit, onto=merged.tip, checked=digest, summary=path)
+    @property
+    def checker(self) -> Checker:
+        return Checker(self.space, self.terms.limits.minutes)
 
+    @cached_property
+    def unsteered(self) -> doubts.Unsteered | None:
+        return doubts.unsteered(self.space, self.terms, self.merged)
 
-def build_for_study(job: Job, merged: Merged) -> str:
-    """The checked commit on which the study is to run."""
-    with _checkout(job, merged, job.checks) as folder:
-        head = _commit_stages(job, folder, merged)
-        checks.run_checks(job, folder, job.checks, merged.tip)
-    job.repository.git("update-ref", job.ref("studied"), head)
-    return head
+    def build(self) -> None:
+        """Record, as the run's commit, one that passed every guard, hook and check."""
+        space, merged, path = self.space, self.merged, self._summary_path
+        lines = [] if space.run.summary_only else self.terms.checks
+        found = [*self._doubts_of_steering(lines), *doubts.trusted_later(space, self.terms, merged)]
+        text = self._summary_text(found)
+        digest = self._digest(merged.tree, lines, text, space.run.study_commits)
+        if digest == space.run.checked:
+            return
+        with self._checkout(merged.tree, lines) as folder:
+            git, tree, subject = space.git_in(folder), merged.tree, self._subject
+            if space.run.study_commits and not space.run.summary_only:
+                tree = git("rev-parse", f"{self._commit_stages(folder)}^{{tree}}")
+                subject = f"Add the summary of {space.run.name}"
+            own = {path: text} | self._status_page(git("rev-parse", "HEAD"), tree)
+            commit = self._commit(
+                folder, self._with_files(tree, own), self._message(subject, path), list(own)
+            )
+            self.checker.check(folder, lines, merged.tip)
+        space.repository.git("update-ref", space.run.ref("checked"), commit)
+        space.log.record(commit=commit, onto=merged.tip, checked=digest, summary=path, doubts=found)
 
+    def build_for_study(self) -> None:
+        """The checked commit on which the study is to run."""
+        with self._checkout(self.merged.tree, self.terms.checks) as folder:
+            head = self._commit_stages(folder)
+            self.checker.check(folder, self.terms.checks, self.merged.tip)
+        self.space.repository.git("update-ref", self.space.run.ref("studied"), head)
 
-@contextmanager
-def _checkout(job: Job, merged: Merged, lines: list[str]) -> Iterator[Path]:
-    try:
-        with checks.clean_checkout(job, merged.tip, "checks") as folder:
-            job.git_in(folder)("read-tree", "--reset", "-u", merged.tree)
-            if lines or checks.has_commit_hooks(job):
-                checks.set_up(job, folder)
+    @contextmanager
+    def trial(self, tree: str) -> Iterator[Path]:
+        """A checkout of `tree` with a summary, for checks that only decide what comes next."""
+        tree = self._with_files(tree, {self._summary_path: self._summary_text([])})
+        commit = self.space.repository.git.commit_tree(tree, [self.merged.tip], self._subject)
+        with checks.clean_checkout(self.space, commit, "checks") as folder:
+            self.checker.set_up(folder)
             yield folder
-    except Rejection as rejection:
-        if outputs := worktree.outputs(job, merged.work):
-            rejection.reason += f" git ignores {listed(outputs, 10)}, which the commit thus lacks."
-        raise
 
+    def _doubts_of_steering(self, lines: list[str]) -> Iterator[str]:
+        if not (unsteered := self.unsteered):
+            return
+        log, files = self.space.log, listed(unsteered.paths)
+        if lines and (digest := self._digest(unsteered.tree, lines)) != log.run.unsteered:
+            log.say(
+                f"The work changes {files}, so it is first checked with what the base has there"
+            )
+            failure = ""
+            try:
+                with self.trial(unsteered.tree) as folder:
+                    self.checker.check(folder, lines, self.merged.tip)
+            except Rejection as rejection:
+                failure = rejection.reason
+            log.record(unsteered=digest, unsteered_failure=failure)
+        if lines and (failure := log.run.unsteered_failure):
+            yield f"The checks pass only with its changes to {files}. Without those: {failure}"
+        claim = self.terms.brief.settings.metric
+        if (
+            claim
+            and not self.terms.is_rehearsal
+            and not measure.clears(claim, log.run.unsteered_pairs)
+        ):
+            yield f"The gain was shown only with its changes to {files}."
 
-def _commit(job: Job, folder: Path, tree: str, message: str, own: list[str]) -> str:
-    commit = checks.commit(job, folder, tree, message)
-    if found := guards.objections(job.repository.git, tree, commit, job.bounds, but=own):
-        raise Rejection(" ".join(["After the commit hooks ran:", *found]))
-    return commit
+    def _digest(self, *parts: object) -> str:
+        ingredients = [self.merged.tip, self.terms.config.setup, *parts]
+        return hashlib.sha256(repr(ingredients).encode()).hexdigest()
 
+    def _summary_text(self, found: list[str]) -> str:
+        restored = self.unsteered.paths if self.unsteered else []
+        return writeup.for_landing(
+            self.space, self.terms, self.summary, self.merged, found, restored
+        )
 
-def _commit_stages(job: Job, folder: Path, merged: Merged) -> str:
-    """The code, and then each registration and set of records, in the order that they were made."""
-    git = job.git_in(folder)
-    head = _commit(job, folder, merged.tree, _message(job, _subject(job)), own=[])
-    for original in job.run.study_commits:
-        with snapshot.scratch_index(job, git, head) as private:
-            applied = private.attempt("read-tree", "-m", "-i", f"{original}^", original)
-            if applied.returncode:
-                raise DelegateError(
-                    f"The study {job.brief.terms.study} was changed on {job.run.branch} while this "
-                    "run worked on it, and records cannot be merged. Start over with --again."
+    @contextmanager
+    def _checkout(self, tree: str, lines: list[str]) -> Iterator[Path]:
+        try:
+            with checks.clean_checkout(self.space, self.merged.tip, "checks") as folder:
+                self.space.git_in(folder)("read-tree", "--reset", "-u", tree)
+                if lines or committing.has_hooks(self.space):
+                    self.checker.set_up(folder)
+                yield folder
+        except Rejection as rejection:
+            if outputs := worktree.outputs(self.space, self.merged.work):
+                rejection.reason += (
+                    f" git ignores {listed(outputs, 10)}, which the commit thus lacks."
                 )
-            tree = private("write-tree")
-        # Made by delegate alone, under these hooks, and chained by hashes that none may rewrite.
-        git("read-tree", "--reset", "-u", tree)
-        git("-c", "core.hooksPath=/dev/null", "commit", "--quiet", "--allow-empty", "-C", original)
-        head = git("rev-parse", "HEAD")
-    return head
+            raise
+
+    def _commit(self, folder: Path, tree: str, message: str, own: list[str]) -> str:
+        git, commit = (
+            self.space.repository.git,
+            committing.commit(self.checker, folder, tree, message),
+        )
+        if not (changed := git.changed(tree, commit)):
+            return commit
+        secrets = self.space.log.secrets.values
+        found = guards.objections(git, tree, commit, self.terms.bounds, secrets, but=own)
+        # A hook may run the agent's code, and comes after the work was weighed and measured.
+        hooked = Merged(tree, git("rev-parse", f"{commit}^{{tree}}"), tree)
+        found += doubts.trusted_later(self.space, self.terms, hooked)
+        if steered := doubts.unsteered(self.space, self.terms, hooked):
+            found.append(f"They changed what steers the checks: {listed(steered.paths)}.")
+        if reworded := [
+            p for p in own if p in changed and _words(git, tree, p) != _words(git, commit, p)
+        ]:
+            found.append(f"They changed the harness's own words, in {listed(reworded)}.")
+        if found:
+            raise Rejection(" ".join(["After the commit hooks ran:", *found]))
+        return commit
+
+    def _commit_stages(self, folder: Path) -> str:
+        """The code, and then each registration and set of records, in the order of their making."""
+        space, git, study = (
+            self.space,
+            self.space.repository.git,
+            str(self.terms.brief.settings.study),
+        )
+        head = self._commit(folder, self.merged.tree, self._message(self._subject), own=[])
+        for original in space.run.study_commits:
+            paths = git.changed(f"{original}^", original)
+            if foreign := [
+                p for p in paths if not (is_generated(p) and guards.covers(folder_of(study), p))
+            ]:
+                raise DelegateError(
+                    f"The study's commits change {listed(foreign)}. Start over with --again."
+                )
+            with snapshot.scratch_index(space, git, head) as private:
+                if private.attempt("read-tree", "-m", "-i", f"{original}^", original).returncode:
+                    raise DelegateError(
+                        f"The study {study} was changed on {space.run.branch} while this run "
+                        "worked on it, and records cannot be merged. Start over with --again."
+                    )
+                tree = private("write-tree")
+            # Without hooks, as these files are chained by hashes that none may rewrite.
+            message = git("log", "-1", "--no-show-signature", "--format=%B", original)
+            head = committing.sign(space, folder, head, tree, message)
+        return head
+
+    def _status_page(self, head: str, tree: str) -> dict[str, str]:
+        """Made at each landing and by no agent, so that parallel briefs never conflict over it."""
+        if not self.space.repository.git.resolve(f"{tree}:{THEORIES}"):
+            return {}
+        from delegate.research.status import render_status
+
+        # In a checkout of its own, as set-up may have changed any file of the other.
+        with checks.clean_checkout(self.space, head, "status") as folder:
+            self.space.git_in(folder)("read-tree", "--reset", "-u", tree)
+            try:
+                page = render_status(folder)
+            except InputError as error:
+                raise Rejection(f"{STATUS} cannot be made: {error}") from error
+        return {STATUS: page} if page else {}
+
+    @cached_property
+    def _summary_path(self) -> str:
+        """`NAME.md`, then `NAME.2.md` and on. No name has a dot, so these are never another's."""
+        name, git = self.space.run.lands_as or self.space.run.name, self.space.repository.git
+        suffixes = itertools.chain([""], (f".{number}" for number in itertools.count(2)))
+        paths = (f"{SUMMARIES}/{name}{suffix}.md" for suffix in suffixes)
+        return next(path for path in paths if not git.resolve(f"{self.merged.tip}:{path}"))
+
+    def _with_files(self, tree: str, files: dict[str, str]) -> str:
+        git = self.space.repository.git
+        blobs = {
+            path: git("hash-object", "-w", "--stdin", stdin=text) for path, text in files.items()
+        }
+        return snapshot.with_entries(self.space, tree, {p: ("100644", b) for p, b in blobs.items()})
+
+    @property
+    def _subject(self) -> str:
+        run = self.space.run
+        if run.summary_only or self.terms.is_rehearsal:
+            return f"{'Rehearse' if self.terms.is_rehearsal else 'Keep the summary of'} {run.name}"
+        heading = re.match(r"\s*#+ +(.+)", self.terms.brief.body)
+        return plain(heading[1]).strip() if heading else f"Carry out {run.name}"
+
+    def _message(self, subject: str, summary_path: str | None = None) -> str:
+        if len(subject) > MAX_SUBJECT:
+            subject = subject[: MAX_SUBJECT - 1] + "…"
+        trailer = f"Summary: {summary_path}\n" if summary_path else ""
+        return f"{subject}\n\nBrief: {writeup.brief_path(self.space.run)}\n{trailer}"
 
 
-def _status_page(job: Job, folder: Path) -> dict[str, str]:
-    """Made at each landing and by no agent, so that parallel briefs never conflict over it."""
-    if not (folder / THEORIES).is_dir():
-        return {}
-    from delegate.research.status import render_status
-
-    try:
-        page = render_status(folder)
-    except InputError as error:
-        raise Rejection(f"{STATUS} cannot be made: {error}") from error
-    return {STATUS: page} if page else {}
-
-
-def _free_summary_path(git: Git, tip: str, name: str) -> str:
-    """`NAME.md`, then `NAME.2.md` and on. No name has a dot, so these are never another's."""
-    suffixes = itertools.chain([""], (f".{number}" for number in itertools.count(2)))
-    paths = (f"{SUMMARIES}/{name}{suffix}.md" for suffix in suffixes)
-    return next(path for path in paths if not git.resolve(f"{tip}:{path}"))
-
-
-def _with_files(job: Job, tree: str, files: dict[str, str]) -> str:
-    with snapshot.scratch_index(job, job.repository.git, tree) as git:
-        for path, text in files.items():
-            blob = git("hash-object", "-w", "--stdin", stdin=text)
-            git("update-index", "--add", "--cacheinfo", "100644", blob, path)
-        return git("write-tree")
-
-
-def _subject(job: Job) -> str:
-    if job.run.summary_only or job.rehearsal:
-        return f"{'Rehearse' if job.rehearsal else 'Keep the summary of'} {job.run.name}"
-    heading = re.match(r"\s*#+ +(.+)", job.brief.body)
-    return plain(heading[1]).strip() if heading else f"Carry out {job.run.name}"
-
-
-def _message(job: Job, subject: str, summary_path: str | None = None) -> str:
-    if len(subject) > MAX_SUBJECT:
-        subject = subject[: MAX_SUBJECT - 1] + "…"
-    trailer = f"Summary: {summary_path}\n" if summary_path else ""
-    return f"{subject}\n\nBrief: {writeup.brief_path(job)}\n{trailer}"
+def _words(git: Git, tree: str, path: str) -> list[str]:
+    """What a formatter leaves as it is."""
+    text = git.ask("cat-file", "blob", f"{tree}:{path}") or ""
+    return re.findall(r"(?<![\w-])-(?=\d)|[^\W_]+", text)

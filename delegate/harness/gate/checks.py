@@ -1,117 +1,90 @@
-"""Set-up commands, commit hooks and checks, run by the harness itself in clean checkouts."""
+"""Set-up commands and checks, run by the harness itself in clean checkouts."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
-from delegate.harness.state.job import Job
+from delegate.harness.gate.rejection import Rejection
+from delegate.harness.isolation.proxy import refusal
+from delegate.harness.isolation.shell import Access
 from delegate.harness.workspace import worktree
-from delegate.runtime.errors import SetupError
+from delegate.harness.workspace.space import BASE_VARIABLE, SANDBOXES, Workspace
 from delegate.runtime.files import remove_tree
-from delegate.runtime.processes import Place
 from delegate.runtime.templates import code
 
-_COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
-_GIT_IS_UNABLE = 128
-_CURE = "Put that right, and run the same command again."
+
+@dataclass(frozen=True)
+class Checker:
+    """Runs a run's commands. One that fails raises a `Rejection`."""
+
+    space: Workspace
+    minutes: float
+    """The most that one may take."""
+
+    def set_up(self, folder: Path) -> None:
+        for line in self.space.config.setup:
+            self._run_line("set-up command", line, folder)
+
+    def check(self, folder: Path, lines: Sequence[str], base: str) -> None:
+        git = self.space.git_in(folder)
+        head = git("rev-parse", "HEAD")
+        for line in lines:
+            # No check may pass by what a hook or an earlier check rewrote.
+            git("reset", "--quiet", "--hard", head)
+            self._run_line("check", line, folder, Access(variables={BASE_VARIABLE: base}))
+
+    def attempt(
+        self,
+        what: str,
+        command: Sequence[str],
+        folder: Path,
+        stdout: Path | None = None,
+        access: Access | None = None,
+    ) -> None:
+        known = len(self.space.run.refused)
+        finished = self.space.execute(command, folder, self.minutes * 60, stdout, access)
+        if finished.output:
+            self.space.log.say(finished.output, "output")
+        # Few programs pass on what a proxy told them.
+        evidence = "\n".join(
+            [finished.output, *map(refusal, self.space.run.refused[known:])]
+        ).strip()
+        if finished.code is None:
+            raise Rejection(f"{what} did not finish within {self.minutes:g} minutes.", evidence)
+        if finished.code:
+            raise Rejection(
+                f"{what} failed with exit code {finished.code}.", evidence, finished.code
+            )
+
+    def _run_line(self, kind: str, line: str, folder: Path, access: Access | None = None) -> None:
+        flags = "-ec" if "\n" in line.strip() else "-c"  # Each line of a script must succeed.
+        self.space.log.say(f"Running the {kind} {code(line)}")
+        self.attempt(f"The {kind} {code(line)}", ["sh", flags, line], folder, access=access)
 
 
-class Rejection(Exception):
-    """Why work cannot land as it is, in words for the agent and the user alike."""
-
-    def __init__(self, reason: str, evidence: str = "", exit_code: int | None = None) -> None:
-        super().__init__(reason)
-        self.reason, self.evidence = reason, evidence
-        self.exit_code = exit_code
-        """Of the command that failed, if one did."""
-
-    def as_error(self, cure: str) -> SetupError:
-        """For a failure that no agent caused, or can mend."""
-        return SetupError("\n".join(filter(None, [self.reason, self.evidence, cure])))
-
-
-def set_up(job: Job, folder: Path) -> None:
-    # Until the agent has touched the worktree, its code is the user's own.
-    place = job.place(folder, confined=folder != job.worktree)
-    for line in job.config.setup:
-        _shell(job, "set-up command", line, place)
-
-
-def has_commit_hooks(job: Job) -> bool:
-    hooks = job.repository.hooks()
-    return any((hooks / name).exists() for name in _COMMIT_HOOKS)
-
-
-def commit(job: Job, folder: Path, tree: str, message: str) -> str:
-    """Commit `tree` in a clean checkout, under the user's hooks and signature."""
-    git = job.git_in(folder)
-    if tree != git("rev-parse", "HEAD^{tree}"):
-        git("read-tree", "--reset", "-u", tree)
-        words = ["-c", f"core.hooksPath={job.repository.hooks()}", "commit", "--quiet"]
-        words += ["--cleanup=whitespace", "--message", message]
-        if not has_commit_hooks(job):
-            if (made := git.attempt(*words)).returncode:
-                raise Rejection("`git commit` failed.", made.stderr.strip()).as_error(_CURE)
-        else:
-            _commit_under_hooks(job, folder, ["git", "-c", "maintenance.auto=false", *words])
-    return git("rev-parse", "HEAD")
-
-
-def run_checks(job: Job, folder: Path, lines: Sequence[str], base: str) -> None:
-    git = job.git_in(folder)
-    head = git("rev-parse", "HEAD")
-    for line in lines:
-        # No check may pass by what a hook or an earlier check rewrote.
-        git("reset", "--quiet", "--hard", head)
-        _shell(job, "check", line, job.place(folder).using(DELEGATE_BASE=base))
-
-
-def attempt(
-    job: Job, what: str, command: Sequence[str], place: Place, stdout: Path | None = None
-) -> None:
-    minutes = job.limits.minutes
-    finished = job.execute(command, place, minutes * 60, stdout)
-    if finished.output:
-        job.say(finished.output, "output")
-    if finished.code is None:
-        raise Rejection(f"{what} did not finish within {minutes:g} minutes.", finished.output)
-    if finished.code:
-        reason = f"{what} failed with exit code {finished.code}."
-        raise Rejection(reason, finished.output, finished.code)
+def check_out(space: Workspace, revision: str, purpose: str) -> Path:
+    """A clean checkout, which stays until it is dropped or the run's process ends."""
+    folder = space.checkouts / purpose
+    space.checkouts.mkdir(mode=0o700, parents=True, exist_ok=True)
+    worktree.add(space, folder, revision, "--detach")
+    git = space.git_in(folder)
+    git("read-tree", "--reset", "-u", revision)
+    if git.ask("config", "--bool", "core.sparseCheckout") == "true":
+        git("sparse-checkout", "disable")
+    return folder
 
 
 @contextmanager
-def clean_checkout(job: Job, revision: str, purpose: str) -> Iterator[Path]:
-    folder = job.checkouts / purpose
+def clean_checkout(space: Workspace, revision: str, purpose: str) -> Iterator[Path]:
     try:
-        job.checkouts.mkdir(mode=0o700, parents=True, exist_ok=True)
-        worktree.add(job, folder, revision, "--detach")
-        git = job.git_in(folder)
-        git("read-tree", "--reset", "-u", revision)
-        if git.ask("config", "--bool", "core.sparseCheckout") == "true":
-            git("sparse-checkout", "disable")
-        yield folder
+        yield check_out(space, revision, purpose)
     finally:
-        worktree.drop(job, folder)
+        worktree.drop(space, space.checkouts / purpose)
 
 
-def remove_clean_checkouts(job: Job) -> None:
-    for folder in job.checkouts.glob("*"):
-        worktree.drop(job, folder)
-    remove_tree(job.checkouts)
-
-
-def _commit_under_hooks(job: Job, folder: Path, command: list[str]) -> None:
-    try:
-        attempt(job, "The commit hook", command, job.place(folder, confined=False))
-    except Rejection as failure:
-        # A hook's refusal is exit code 1. This is git's own, as for a locked signing key.
-        if failure.exit_code == _GIT_IS_UNABLE:
-            raise failure.as_error(_CURE) from None
-        raise
-
-
-def _shell(job: Job, kind: str, line: str, place: Place) -> None:
-    flags = "-ec" if "\n" in line.strip() else "-c"  # Each line of a script must succeed.
-    job.say(f"Running the {kind} {code(line)}")
-    attempt(job, f"The {kind} {code(line)}", ["sh", flags, line], place)
+def remove_clean_checkouts(space: Workspace) -> None:
+    for folder in space.checkouts.glob("*"):
+        if folder.name != SANDBOXES:
+            worktree.drop(space, folder)
+    remove_tree(space.checkouts)

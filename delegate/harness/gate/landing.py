@@ -2,32 +2,44 @@
 
 import os
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
 
-from delegate.harness.state.job import Job
+from delegate.harness.state.decisions import Next, end, go
+from delegate.harness.workspace.space import Workspace
 from delegate.runtime.git import Git
 from delegate.runtime.templates import listed
 
 
-def has_landed(job: Job) -> bool:
-    commit = job.run.commit
-    tip = job.repository.git.resolve(f"refs/heads/{job.run.branch}")
-    return bool(commit and tip and job.repository.git.is_ancestor(commit, tip))
+def has_landed(space: Workspace) -> bool:
+    commit = space.run.commit
+    tip = space.repository.git.resolve(f"refs/heads/{space.run.branch}")
+    return bool(commit and tip and space.repository.git.is_ancestor(commit, tip))
 
 
-def base_has_moved(job: Job) -> bool:
-    return job.repository.tip(job.run.branch) != job.run.onto
+def base_has_moved(space: Workspace) -> bool:
+    return space.repository.tip(space.run.branch) != space.run.onto
 
 
-def fast_forward(job: Job, lock: int) -> str | None:
+def land(space: Workspace, lock: int) -> Next:
+    obstacle = None if base_has_moved(space) else fast_forward(space, lock)
+    if has_landed(space):
+        return go("clearing")
+    if obstacle and not base_has_moved(space):
+        return replace(end("ready", obstacle), phase="checking")
+    space.log.say(f"{space.run.branch} moved during the checks, so they run again")
+    return go("checking")
+
+
+def fast_forward(space: Workspace, lock: int) -> str | None:
     """Land the run's commit, or say what is in the way. git holds `lock` if we are killed."""
-    commit, branch = str(job.run.commit), f"refs/heads/{job.run.branch}"
-    checkout = _checkout_of(job, branch)
+    commit, branch = str(space.run.commit), f"refs/heads/{space.run.branch}"
+    checkout = _checkout_of(space, branch)
     if checkout is None:
-        with job.repository.worktrees_lock.held():
-            result = job.repository.git.attempt(
+        with space.repository.worktrees_lock.held():
+            result = space.repository.git.attempt(
                 *("fetch", "--quiet", "--no-tags", "--no-write-fetch-head"),
                 *("--no-recurse-submodules", ".", f"{commit}:{branch}"),
                 holding=[lock],
@@ -36,38 +48,38 @@ def fast_forward(job: Job, lock: int) -> str | None:
         if overlap := _edits_in_the_way(checkout, commit):
             return f"Uncommitted changes in {checkout.folder} are in the way: {listed(overlap)}."
         result = checkout.attempt(
-            *("-c", f"branch.{job.run.branch}.mergeOptions=", "merge", "--quiet", "--ff-only"),
+            *("-c", f"branch.{space.run.branch}.mergeOptions=", "merge", "--quiet", "--ff-only"),
             *("--no-autostash", "--no-overwrite-ignore", commit),
             holding=[lock],
         )
-    if has_landed(job):
+    if has_landed(space):
         return None
-    return f"git would not move `{job.run.branch}`: {' '.join(result.stderr.split())}"
+    return f"git would not move `{space.run.branch}`: {' '.join(result.stderr.split())}"
 
 
-def recover(job: Job) -> None:
+def recover(space: Workspace) -> None:
     """Tidy up after a fast-forward that was killed along with us, so that it can be repeated."""
-    branch = f"refs/heads/{job.run.branch}"
-    checkout = _checkout_of(job, branch)
-    git = checkout or job.repository.git
+    branch = f"refs/heads/{space.run.branch}"
+    checkout = _checkout_of(space, branch)
+    git = checkout or space.repository.git
     if not _git_runs_in(git.folder):
         for name in ("index", "HEAD", "ORIG_HEAD", branch):
             lock = git.folder / git("rev-parse", "--git-path", f"{name}.lock")
-            if lock.exists() and lock.stat().st_mtime >= job.run.landing_began - 1:
+            if lock.exists() and lock.stat().st_mtime >= space.run.landing_began - 1:
                 lock.unlink()
-    if checkout and not has_landed(job) and not base_has_moved(job):
+    if checkout and not has_landed(space) and not base_has_moved(space):
         # Files that the merge had already written would otherwise pass for the user's edits.
-        commit = str(job.run.commit)
+        commit = str(space.run.commit)
         written = [p for p in checkout.changed("HEAD", commit) if _matches(checkout, commit, p)]
         checkout.stage(written)
 
 
-def _checkout_of(job: Job, branch: str) -> Git | None:
-    with job.repository.worktrees_lock.held():
-        listing = job.repository.git("worktree", "list", "--porcelain", "-z")
+def _checkout_of(space: Workspace, branch: str) -> Git | None:
+    with space.repository.worktrees_lock.held():
+        listing = space.repository.git("worktree", "list", "--porcelain", "-z")
     for lines in (entry.split("\0") for entry in listing.split("\0\0")):
         if f"branch {branch}" in lines:
-            return Git(Path(lines[0].removeprefix("worktree ")))
+            return space.repository.git_in(Path(lines[0].removeprefix("worktree ")))
     return None
 
 

@@ -1,75 +1,183 @@
 """Measuring a brief's metric on the base and on the branch, in clean checkouts of each."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from delegate.harness.gate import checks
-from delegate.harness.gate.checks import Rejection
-from delegate.harness.isolation import sandbox
-from delegate.harness.state.job import Job
-from delegate.harness.terms.metric import Metric, describe, gain_of
+from delegate.harness.gate.checks import Checker
+from delegate.harness.gate.doubts import Unsteered
+from delegate.harness.gate.rejection import Rejection
+from delegate.harness.isolation.shell import Access
+from delegate.harness.isolation.walls import gpus
+from delegate.harness.state.log import Log
+from delegate.harness.terms.metric import LOOKS, Claim, describe, figures, gain_of
+from delegate.harness.terms.terms import Terms
+from delegate.harness.workspace.space import BASE_VARIABLE
 from delegate.runtime.errors import SetupError
 from delegate.runtime.files import cache_folder
 from delegate.runtime.locks import Lock
+from delegate.runtime.output import duration
 from delegate.runtime.printed import end_of, last_object
 from delegate.runtime.processes import load_of_others
-from delegate.runtime.templates import code
+from delegate.runtime.templates import code, listed
 
 # In cores. An idle opencode server stays well under this.
 QUIET_LOAD = 0.15
 REHEARSED_REPEATS = 2
+PROGRESS_SECONDS = 5
+
+Pairs = list[list[float]]
 
 
-def require_gain(job: Job, metric: Metric, tip: str, tree: str) -> None:
-    """The same code is never measured twice: a second try would only be a second chance."""
-    subject = [job.repository.git("rev-parse", f"{tip}^{{tree}}"), tree, metric.model_dump_json()]
-    if job.run.measured != subject:
-        measure(job, metric, tip, tree)
-        job.journal.record(measured=subject)
-    if not (gain_of(metric, job.run.pairs).clears or job.rehearsal):
-        rows = [f"{base:<14.6g}{branch:.6g}" for base, branch in job.run.pairs]
-        raise Rejection(job.run.finding, "\n".join([f"{'base':<14}branch", *rows]))
+class Undecided(Rejection):
+    template = "undecided.md"
 
 
-def measure(job: Job, metric: Metric, tip: str, tree: str) -> None:
-    commit = job.repository.git.commit_tree(tree, [tip], f"Measure {job.run.name}")
-    with (
-        # Names of one length, since even that can move a timing.
-        checks.clean_checkout(job, tip, "old") as base,
-        checks.clean_checkout(job, commit, "new") as branch,
-    ):
-        with _the_users_to_mend():
-            checks.set_up(job, base)
-        checks.set_up(job, branch)
-        was_quiet = _await_quiet(job)
-        job.say(f"Measuring {code(metric.key)} on the base and the branch, in turn")
-        pairs = []
-        for repeat in range(REHEARSED_REPEATS if job.rehearsal else metric.repeats):
+@dataclass(frozen=True)
+class Scales:
+    """Weighs trees against the base."""
+
+    checker: Checker
+    terms: Terms
+    claim: Claim
+    tip: str
+
+    def require_gain(
+        self, tree: str, unsteered: Unsteered | None, first: Callable[[], None]
+    ) -> None:
+        """The same code is never measured twice: a second try would only be a second chance.
+
+        `first` is called before any measuring, to turn away what is cheap to turn away.
+        """
+        space, log = self.checker.space, self.checker.space.log
+        base = space.repository.git("rev-parse", f"{self.tip}^{{tree}}")
+        subject = [
+            base,
+            tree,
+            self.claim.model_dump_json(),
+            *([unsteered.tree] if unsteered else []),
+        ]
+        if log.run.measured != subject:
+            first()
+            self.measure(tree, unsteered)
+            log.record(measured=subject)
+        verdict = gain_of(self.claim, log.run.pairs).verdict
+        if verdict != "clears" and not self.terms.is_rehearsal:
+            rows = [f"{base:<14.6g}{branch:.6g}" for base, branch in log.run.pairs]
+            kind = Undecided if verdict == "too noisy to tell" else Rejection
+            raise kind(log.run.finding, "\n".join([f"{'base':<14}branch", *rows]))
+
+    def measure(self, tree: str, unsteered: Unsteered | None) -> None:
+        log, claim = self.checker.space.log, self.claim
+        pairs, was_quiet = self._pairs(tree)
+        finding, plain_pairs = f"Measured {code(claim.key)}: {describe(claim, pairs)}", Pairs()
+        if unsteered and (clears(claim, pairs) or self.terms.is_rehearsal):
+            files = listed(unsteered.paths)
+            log.say(
+                f"The work changes {files}, so it is also measured with what the base has there"
+            )
+            try:
+                plain_pairs, _ = self._pairs(unsteered.tree)
+                plain = describe(claim, plain_pairs)
+            except Rejection as failure:
+                plain = failure.reason
+            finding = f"Measured {code(claim.key)} without the work's changes to {files}: {plain}"
+        if not was_quiet:
+            finding += " Other runs did not quieten, which may widen or skew it."
+        shown = plain_pairs if unsteered and clears(claim, pairs) else pairs
+        log.record(
+            pairs=pairs,
+            unsteered_pairs=plain_pairs,
+            finding=finding,
+            measurement=figures(claim, shown) if shown else None,
+            measured=[],
+        )
+        log.say(finding)
+
+    def base(self) -> Path:
+        """Set up once, and kept while the agent tries again on the same base."""
+        space, folder = self.checker.space, self.checker.space.checkouts / "old"
+        ready = space.site(folder).private / f"ready-{self.tip}"
+        if not ready.exists():
+            checks.check_out(space, self.tip, folder.name)
+            with _the_users_to_mend():
+                self.checker.set_up(folder)
+            ready.parent.mkdir(parents=True, exist_ok=True)
+            ready.touch()
+        return folder
+
+    def _pairs(self, tree: str) -> tuple[Pairs, bool]:
+        """More are taken while the answer is open. Also says whether other runs were quiet."""
+        space, claim = self.checker.space, self.claim
+        commit = space.repository.git.commit_tree(tree, [self.tip], f"Measure {space.run.name}")
+        counts = (
+            [REHEARSED_REPEATS] if self.terms.is_rehearsal else [n * claim.repeats for n in LOOKS]
+        )
+        base, pairs = self.base(), Pairs()
+        # A name as long as the base's, since even that can move a timing.
+        with checks.clean_checkout(space, commit, "new") as branch:
+            self.checker.set_up(branch)
+            was_quiet = _await_quiet(space.log, self.terms.limits.quiet_minutes)
+            space.log.say(f"Measuring {code(claim.key)} on the base and the branch, in turn")
+            began = time.monotonic()
+            for count in counts:
+                if pairs:
+                    space.log.say(
+                        f"It is still open after {len(pairs)} pairs, so {count} are taken"
+                    )
+                self._add_pairs(pairs, count, base, branch)
+                try:
+                    is_open = gain_of(claim, pairs).verdict == "too noisy to tell"
+                except ValueError as error:
+                    raise SetupError(f"{error} Give `by` as an amount, without %.") from error
+                if not is_open or 2 * (time.monotonic() - began) > 60 * self.checker.minutes:
+                    break
+        return pairs, was_quiet and load_of_others(space.run.owner) < QUIET_LOAD
+
+    def _add_pairs(self, pairs: Pairs, count: int, base: Path, branch: Path) -> None:
+        first, began = len(pairs), time.monotonic()
+        told = 0.0
+        for number in range(first, count):
             values = {}
-            for side in (base, branch) if repeat % 2 == 0 else (branch, base):
+            for side in (base, branch) if number % 2 == 0 else (branch, base):
                 with _the_users_to_mend() if side == base else nullcontext():
-                    values[side] = _sample(job, metric, side)
+                    values[side] = self._sample(side)
             pairs.append([values[base], values[branch]])
-        was_quiet = was_quiet and load_of_others(job.run.owner) < QUIET_LOAD
-    try:
-        gain_of(metric, pairs)
-    except ValueError as error:
-        raise SetupError(f"{error} Give `by` as an amount, without %.") from error
-    noise = "" if was_quiet else " Other runs did not quieten, which may widen or skew it."
-    finding = f"Measured {code(metric.key)}: {describe(metric, pairs)}{noise}"
-    job.journal.record(pairs=pairs, finding=finding, measured=[])
-    job.say(finding)
+            if (now := time.monotonic()) - told > PROGRESS_SECONDS:
+                told, left = now, (now - began) / (len(pairs) - first) * (count - len(pairs))
+                self.checker.space.log.say(
+                    f"Pair {len(pairs)} of {count}: base {values[base]:.6g}, "
+                    f"branch {values[branch]:.6g}. About {duration(left)} left"
+                )
+
+    def _sample(self, folder: Path) -> float:
+        claim, printed = self.claim, self.checker.space.log.folder / "metric.out"
+        what, access = f"The metric {code(claim.run)}", Access(variables={BASE_VARIABLE: self.tip})
+        try:
+            self.checker.attempt(what, ["sh", "-c", claim.run], folder, printed, access)
+            output = end_of(printed)
+        finally:
+            printed.unlink(missing_ok=True)
+        if (value := value_in(output, claim.key)) is None:
+            problem = f"{what} must print last a JSON object with a number under {code(claim.key)}."
+            raise Rejection(problem, output[-2000:].strip())
+        return value
+
+
+def clears(claim: Claim, pairs: Sequence[Sequence[float]]) -> bool:
+    return bool(pairs) and gain_of(claim, pairs).verdict == "clears"
 
 
 @contextmanager
-def turn_on_gpu(job: Job) -> Iterator[None]:
+def turn_on_gpu(log: Log) -> Iterator[None]:
     """Studies and measurements share a GPU by taking turns, across repositories."""
     lock = Lock(cache_folder() / "gpu.lock")
-    has_gpu = any(device.name != "dri" for device in sandbox.gpus())  # That is any display.
-    with lock.held(waiting=lambda: job.say("Waiting for the GPU")) if has_gpu else nullcontext():
+    has_gpu = any(device.name != "dri" for device in gpus())  # That is any display.
+    with lock.held(waiting=lambda: log.say("Waiting for the GPU")) if has_gpu else nullcontext():
         yield
 
 
@@ -82,16 +190,6 @@ def value_in(output: str, key: str) -> float | None:
     return float(value) if is_usable else None
 
 
-def _sample(job: Job, metric: Metric, folder: Path) -> float:
-    printed, what = job.folder / "metric.out", f"The metric {code(metric.run)}"
-    checks.attempt(job, what, ["sh", "-c", metric.run], job.place(folder), printed)
-    output = end_of(printed)
-    if (value := value_in(output, metric.key)) is None:
-        problem = f"{what} must print last a JSON object with a number under {code(metric.key)}."
-        raise Rejection(problem, output[-2000:].strip())
-    return value
-
-
 @contextmanager
 def _the_users_to_mend() -> Iterator[None]:
     try:
@@ -100,12 +198,12 @@ def _the_users_to_mend() -> Iterator[None]:
         raise failure.as_error("That is on the base, without the agent's work.") from failure
 
 
-def _await_quiet(job: Job) -> bool:
-    deadline, told = time.monotonic() + 60 * job.limits.quiet_minutes, False
-    while load_of_others(job.run.owner) >= QUIET_LOAD:
+def _await_quiet(log: Log, minutes: float) -> bool:
+    deadline, told = time.monotonic() + 60 * minutes, False
+    while load_of_others(log.run.owner) >= QUIET_LOAD:
         if time.monotonic() > deadline:
             return False
         if not told:
-            job.say(f"Waiting up to {job.limits.quiet_minutes:g} minutes for other runs to quieten")
+            log.say(f"Waiting up to {minutes:g} minutes for other runs to quieten")
             told = True
     return True

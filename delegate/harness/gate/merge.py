@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
-from delegate.harness.gate.checks import Rejection
-from delegate.harness.state.job import Job
+from delegate.harness.gate.rejection import Rejection
 from delegate.harness.terms import guards
+from delegate.harness.terms.guards import Bounds
 from delegate.harness.workspace import snapshot
+from delegate.harness.workspace.space import Workspace
 from delegate.runtime.errors import GitError
 from delegate.runtime.templates import listed
 
@@ -25,18 +26,19 @@ class Conflict(Rejection):
         """With markers in the files that conflict."""
 
 
-def merge(job: Job) -> Merged:
-    git, tip = job.repository.git, job.repository.tip(job.run.branch)
-    _follow_agents_merge(job, tip)
-    work = snapshot.back_up(job)
-    if job.run.summary_only:
+def merge(space: Workspace, bounds: Bounds) -> Merged:
+    git, tip = space.repository.git, space.repository.tip(space.run.branch)
+    _follow_agents_merge(space, tip)
+    work = snapshot.back_up(space)
+    if space.run.summary_only:
         return Merged(tip, git("rev-parse", f"{tip}^{{tree}}"), work.tree)
-    _require_fit_for_git(job, work)
+    _require_fit_for_git(space, work)
 
     # Both sides hang from the recorded base, so a rewritten history changes nothing.
-    ours = git.commit_tree(work.tree, [job.run.base], "The agent's work")
-    theirs = git.commit_tree(f"{tip}^{{tree}}", [job.run.base], "The base as it now stands")
-    result = git.attempt(
+    ours = git.commit_tree(work.tree, [space.run.base], "The agent's work")
+    theirs = git.commit_tree(f"{tip}^{{tree}}", [space.run.base], "The base as it now stands")
+    # In the worktree, which is all that a merge driver gets to see.
+    result = space.git_in(space.worktree).attempt(
         "-c",
         "core.quotePath=false",
         "merge-tree",
@@ -54,34 +56,34 @@ def merge(job: Job) -> Merged:
         files, _, messages = report.partition("\n\n")
         paths = files.splitlines()
         reason = (
-            f"`{job.run.branch}` has moved, and conflicts with the work in {listed(paths)}. "
+            f"`{space.run.branch}` has moved, and conflicts with the work in {listed(paths)}. "
             "The worktree now holds the merge. Between conflict markers, the work's side is first."
         )
         if unmarked := [path for path in paths if not guards.markers(git, tree, path)]:
             warning = (
-                f"{listed(unmarked)} conflicted with `{job.run.branch}` in a way that markers "
+                f"{listed(unmarked)} conflicted with `{space.run.branch}` in a way that markers "
                 "cannot show, as a binary or a deleted file does. One side's version was kept."
             )
-            job.warn(warning)
+            space.log.warn(warning)
             reason += f" {warning} Decide which is right."
-        evidence = messages.replace(ours, "the work").replace(theirs, job.run.branch)
+        evidence = messages.replace(ours, "the work").replace(theirs, space.run.branch)
         raise Conflict(reason, evidence.strip(), merged)
-    if found := guards.objections(git, tip, tree, job.bounds):
+    if found := guards.objections(git, tip, tree, bounds, space.log.secrets.values):
         raise Rejection(" ".join(found))
     return merged
 
 
-def _follow_agents_merge(job: Job, tip: str) -> None:
+def _follow_agents_merge(space: Workspace, tip: str) -> None:
     """If the agent merged or rebased on the base, its files derive from that newer commit."""
-    git = job.git_in(job.worktree)
+    git = space.git_in(space.worktree)
     met = git.ask("merge-base", "HEAD", tip)
-    if met and met != job.run.base and git.is_ancestor(job.run.base, met):
-        job.journal.record(base=met)
+    if met and met != space.run.base and git.is_ancestor(space.run.base, met):
+        space.log.record(base=met)
 
 
-def _require_fit_for_git(job: Job, work: snapshot.Snapshot) -> None:
+def _require_fit_for_git(space: Workspace, work: snapshot.Snapshot) -> None:
     kinds = {
-        f"are over the limit of {job.config.max_file_mb:g} MB a file": work.too_large,
+        f"are over the limit of {space.config.max_file_mb:g} MB a file": work.too_large,
         "are git repositories of their own": work.repositories,
     }
     found = [

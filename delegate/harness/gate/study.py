@@ -1,31 +1,54 @@
-"""A brief's study: registered and run by the harness, on committed code, however long it takes."""
+"""A brief's study. The harness's own code registers and judges it, and the work only runs steps."""
 
-import json
-import math
 import tomllib
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from delegate.harness.gate import checks, measure
-from delegate.harness.gate.checks import Rejection
-from delegate.harness.state.job import Job
+from delegate.harness.gate.checks import Checker
+from delegate.harness.gate.rejection import Rejection
+from delegate.harness.isolation.shell import Access
+from delegate.harness.isolation.walls import Walls
+from delegate.harness.state.decisions import Next, go
+from delegate.harness.state.journal import Run
 from delegate.harness.terms import summary
+from delegate.harness.workspace.space import Workspace
 from delegate.research import hashing
-from delegate.research.layout import ATTEMPT_REFS, DEFINITION, THEORIES, folder_of
-from delegate.runtime.commands import DELEGATE
+from delegate.research.checkout import Checkout
+from delegate.research.layout import ATTEMPT_REFS, DEFINITION, REPORT, THEORIES, folder_of
 from delegate.runtime.documents import split_front_matter
 from delegate.runtime.errors import InputError
+from delegate.runtime.git import Git
+from delegate.runtime.processes import Place
 from delegate.runtime.templates import render
 
 MAX_REPORT_CHARACTERS = 60_000
 
 
-def fingerprint(job: Job, tree: str) -> str:
+@dataclass(frozen=True)
+class _Confinement:
+    """Where the judge runs the work's code."""
+
+    space: Workspace
+    folder: Path
+
+    @contextmanager
+    def place(
+        self, readable: Sequence[Path] = (), writable: Sequence[Path] = ()
+    ) -> Iterator[Place]:
+        access = Access(Walls(readable, writable))
+        with self.space.shell.enter(self.space.site(self.folder), access) as entered:
+            yield entered.place
+
+    def may_read(self, location: str) -> bool:
+        return self.space.opened.covers(location)
+
+
+def fingerprint(git: Git, study: str, tree: str) -> str:
     """Changes with the study's definition, the code that it depends on, and what is predicted."""
     from delegate.research.code import code_hash
-
-    git, study = job.repository.git, str(job.brief.terms.study)
 
     def text_of(path: str) -> str:
         return (
@@ -41,79 +64,87 @@ def fingerprint(job: Job, tree: str) -> str:
     return hashing.of_value([code_hash(git, tree, study), predictions])
 
 
-def is_due(job: Job, work: str) -> bool:
-    wanted = job.brief.terms.study and not job.run.summary_only
-    return bool(wanted) and not (job.run.verdicts and job.run.studied == fingerprint(job, work))
+def is_due(space: Workspace, study: str, work: str) -> bool:
+    run = space.run
+    is_done = run.verdicts and run.studied == fingerprint(space.repository.git, study, work)
+    return not (is_done or run.summary_only)
 
 
-def carry_out(job: Job) -> None:
+def carry_out(checker: Checker, study: str) -> Next:
     """Run the study, and give the agent its report."""
-    study = str(job.brief.terms.study)
-    with checks.clean_checkout(job, job.ref("studied"), "study") as folder:
-        checks.set_up(job, folder)
-        job.say(f"Registering the study {study}")
-        reason = f"Revised by the run {job.run.name}"
-        if _command(job, folder, "register", study, "--amend", reason)["created"]:
-            job.journal.record(registrations=job.run.registrations + 1)
-        with measure.turn_on_gpu(job):
-            job.say(f"Running the study {study}")
-            result = _command(job, folder, "run", study)
-        report = (folder / result["report"]).read_text()[:MAX_REPORT_CHARACTERS]
-    if result["state"] != "finished":
-        raise Rejection(f"Cells of the study {study} failed.", "\n".join(result["failures"]))
-    job.journal.record(
-        phase="working",
-        verdicts=result["tests"],
+    from delegate.research import judge
+    from delegate.research.report import failures
+
+    space, log, commit = checker.space, checker.space.log, checker.space.run.ref("studied")
+    with (
+        checks.clean_checkout(space, commit, "steps") as theirs,
+        checks.clean_checkout(space, commit, "study") as ours,
+    ):
+        checker.set_up(theirs)
+        checkout = replace(Checkout.around(ours), git_variables=space.git_in(ours).variables)
+        terms = checkout, study, _Confinement(space, theirs), space.store()
+        log.say(f"Registering the study {study}")
+        with _keeping_commits(space, ours, study):
+            if judge.register(*terms, f"Revised by the run {log.run.name}"):
+                log.record(registrations=log.run.registrations + 1)
+        with measure.turn_on_gpu(log), _keeping_commits(space, ours, study):
+            log.say(f"Running the study {study}")
+            ran = judge.run(*terms, log.say)
+        report = (ours / folder_of(study) / REPORT).read_text()[:MAX_REPORT_CHARACTERS]
+    if ran.state != "finished":
+        last_tries = {(record.arm, record.seed): record for record in ran.records}
+        failed = failures(list(last_tries.values()))
+        raise Rejection(f"Cells of the study {study} failed.", "\n".join(failed))
+    return go(
+        "working",
+        verdicts=[finding.to_json() for finding in ran.findings],
         prompt=render("studied.md", study=study, report=report),
-        stale_summary=summary.stamp(job.worktree),
+        stale_summary=summary.stamp(space.worktree),
     )
 
 
-def findings(job: Job, landing: str | None) -> list[str]:
+def findings(git: Git, run: Run, study: str, landing: str | None) -> list[str]:
     """The computed verdicts, for a summary that lands with the tree `landing`, or does not."""
-    if not job.run.verdicts:
+    if not run.verdicts:
         return []
     from delegate.research.wording import inert, with_interval
 
-    study = str(job.brief.terms.study)
     lines = [
         f"Study `{study}`, {inert(test['prediction'])}: **{test['verdict']}**"
         + (f", {with_interval(test['estimate'], *test['interval'])}" if test["interval"] else "")
         + f". Tested: {inert(test['claim'])} ({inert(test['scale'])})."
-        for test in job.run.verdicts
+        for test in run.verdicts
     ]
-    refs = job.repository.git("for-each-ref", "--format=%(refname)", f"{ATTEMPT_REFS}/{study}/")
-    if others := len(set(refs.split()) - {_attempt_ref(job)}):
+    refs = git("for-each-ref", "--format=%(refname)", f"{ATTEMPT_REFS}/{study}/")
+    if others := len(set(refs.split()) - {_attempt_ref(run, study)}):
         lines.append(f"Other runs that attempted it: {others}. `delegate status` weighs them all.")
-    if job.run.registrations > 1:
-        lines.append(f"It was registered {job.run.registrations} times. Every attempt counts.")
+    if run.registrations > 1:
+        lines.append(f"It was registered {run.registrations} times. Every attempt counts.")
     if landing is None:
-        return [*lines, f"Its registration and records are kept under `{_attempt_ref(job)}`."]
-    if fingerprint(job, landing) != fingerprint(job, job.ref("studied")):
+        return [
+            *lines,
+            f"Its registration and records are kept under `{_attempt_ref(run, study)}`.",
+        ]
+    if fingerprint(git, study, landing) != fingerprint(git, study, run.ref("studied")):
         lines.append("Other landings have changed code that the study depends on since it ran.")
     return [*lines, f"The harness registered and ran it. Report: `{folder_of(study)}/report.md`."]
 
 
-def _attempt_ref(job: Job) -> str:
-    return f"{ATTEMPT_REFS}/{job.brief.terms.study}/{job.run.name}-{job.run.number}"
+def _attempt_ref(run: Run, study: str) -> str:
+    return f"{ATTEMPT_REFS}/{study}/{run.name}-{run.number}"
 
 
-def _command(job: Job, folder: Path, *arguments: str) -> dict[str, Any]:
-    """Run `delegate study …`, and keep the commits that it makes, whatever becomes of the run."""
-    git, printed = job.git_in(folder), job.folder / "study.out"
+@contextmanager
+def _keeping_commits(space: Workspace, folder: Path, study: str) -> Iterator[None]:
+    """The judge's commits count as an attempt, whatever becomes of the run."""
+    git = space.git_in(folder)
     before = git("rev-parse", "HEAD")
-    # A repository that holds its own steps must run them from this checkout.
-    own = folder / ".venv" / "bin" / "delegate"
-    program = (str(own),) if own.exists() else DELEGATE
     try:
-        command = [*program, "study", *arguments, "--json"]
-        place = job.place(folder, confined=False)
-        finished = job.execute(command, place, math.inf, printed, aloud=True)
+        yield
+    except InputError as error:
+        raise Rejection(f"The study {study} cannot be run.", str(error)) from error
     finally:
         if made := git("rev-list", "--reverse", f"{before}..HEAD").split():
-            git("update-ref", _attempt_ref(job), made[-1])
-            job.journal.record(study_commits=[*job.run.study_commits, *made])
-            git("update-ref", job.ref("studied"), made[-1])
-    with suppress(ValueError):
-        return dict(json.loads(printed.read_bytes()))
-    raise Rejection(f"`delegate study {arguments[0]} {arguments[1]}` failed.", finished.output)
+            git("update-ref", _attempt_ref(space.run, study), made[-1])
+            space.log.record(study_commits=[*space.run.study_commits, *made])
+            git("update-ref", space.run.ref("studied"), made[-1])

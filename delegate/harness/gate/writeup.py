@@ -7,71 +7,93 @@ import yaml
 
 from delegate.harness.gate import study
 from delegate.harness.gate.merge import Merged
-from delegate.harness.state.job import Job
+from delegate.harness.state.journal import Run
 from delegate.harness.state.repository import OPEN_SUMMARIES
 from delegate.harness.terms.summary import SECTIONS, Summary, read_summary
+from delegate.harness.terms.terms import Terms
 from delegate.harness.workspace import worktree
+from delegate.harness.workspace.space import Workspace
 from delegate.runtime.files import write_atomically
 from delegate.runtime.output import plain
 from delegate.runtime.templates import render
 
 
-def for_landing(job: Job, summary: Summary, merged: Merged, outputs: list[str]) -> str:
-    """Written before the checks, as part of the commit. It lands only if what it says is true."""
-    changed = job.repository.git.changed(merged.tip, merged.tree)
-    metric = job.brief.terms.metric
-    commands = " ".join([*job.checks, metric.run if metric else ""])
+def for_landing(
+    space: Workspace,
+    terms: Terms,
+    summary: Summary,
+    merged: Merged,
+    doubts: list[str],
+    restored: list[str],
+) -> str:
+    """Written before the checks, as part of the commit. It lands only if what it says is true.
+
+    `restored` names the files that steer the checks, and that the work changed.
+    """
+    changed = space.repository.git.changed(merged.tip, merged.tree)
+    claim = terms.brief.settings.metric
+    commands = " ".join([*terms.checks, claim.run if claim else ""])
     words = {word.removeprefix("./") for word in re.findall(r"[\w./-]+", commands)}
     return _render(
-        job,
+        space,
+        terms,
         summary,
         status=summary.status or "none",
         base=merged.tip,
-        is_approved=job.run.approved == merged.work,
-        findings=_findings(job, None if job.run.summary_only else merged.tree),
+        is_approved=space.run.approved == merged.work,
+        findings=_findings(space, terms, None if space.run.summary_only else merged.tree),
         landing=True,
         changed=changed,
-        named_by_checks=[path for path in changed if path in words],
-        outputs=outputs,
-        outputs_folder=job.repository.relative(worktree.outputs_folder(job)),
+        doubts=doubts,
+        restored=restored,
+        named_by_checks=[path for path in changed if path in words and path not in restored],
+        outputs=worktree.outputs(space, merged.work),
+        outputs_folder=space.repository.relative(worktree.outputs_folder(space)),
     )
 
 
-def write_open(job: Job) -> None:
+def write_open(space: Workspace, terms: Terms) -> None:
     """Leave the summary of a run that has ended without landing."""
-    summary = read_summary(job.worktree, "" if job.run.session else job.run.stale_summary)
+    run = space.run
     text = _render(
-        job,
-        summary,
-        status=str(job.run.outcome),
-        base=job.run.base,
+        space,
+        terms,
+        read_summary(space.worktree, "" if run.session else run.stale_summary),
+        status=str(run.outcome),
+        base=run.base,
         landing=False,
-        findings=_findings(job, None),
+        doubts=run.doubts if run.outcome == "ready" else [],
+        findings=_findings(space, terms, None),
+        worktree=space.repository.relative(space.worktree),
     )
-    write_atomically(open_path(job), text)
+    write_atomically(open_path(space), text)
 
 
-def open_path(job: Job) -> Path:
-    return job.repository.root / OPEN_SUMMARIES / f"{job.run.name}.md"
+def open_path(space: Workspace) -> Path:
+    return space.repository.root / OPEN_SUMMARIES / f"{space.run.name}.md"
 
 
-def brief_path(job: Job) -> str:
+def brief_path(run: Run) -> str:
     """A path outside the repository means nothing to its other readers."""
-    path = Path(job.run.brief)
-    return plain(path.name if path.is_absolute() else job.run.brief)
+    path = Path(run.brief)
+    return plain(path.name if path.is_absolute() else run.brief)
 
 
-def _findings(job: Job, landing: str | None) -> list[str]:
-    return [*filter(None, [job.run.finding, job.run.rivals]), *study.findings(job, landing)]
+def _findings(space: Workspace, terms: Terms, landing: str | None) -> list[str]:
+    run, name = space.run, terms.brief.settings.study
+    verdicts = study.findings(space.repository.git, run, name, landing) if name else []
+    return [*filter(None, [run.finding, run.rivals]), *verdicts]
 
 
-def _render(job: Job, summary: Summary, status: str, base: str, **values: object) -> str:
-    run = job.run
+def _render(
+    space: Workspace, terms: Terms, summary: Summary, status: str, base: str, **values: object
+) -> str:
+    run = space.run
     front = {
-        "brief": brief_path(job),
+        "brief": brief_path(run),
         "status": status,
         "base": base,
-        "model": run.used_model or job.model,
+        "model": run.used_model or terms.model,
         "resumes": run.resumes,
         "tokens": run.tokens,
         "cost": round(run.cost, 4),
@@ -81,8 +103,8 @@ def _render(job: Job, summary: Summary, status: str, base: str, **values: object
         "summary.md",
         front_matter=yaml.safe_dump(front, sort_keys=False, allow_unicode=True).strip(),
         sections={name: summary.sections.get(name) for name in SECTIONS},
-        job=job,
+        terms=terms,
         run=run,
         **values,
     )
-    return plain(job.secrets.hide(text))
+    return plain(space.log.secrets.hide(text))

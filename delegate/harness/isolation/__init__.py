@@ -1,1 +1,1 @@
-"""Keeping an agent's commands from the user's environment, files and keys."""
+"""The trust boundary: how code that an agent may have written is run. Start at `shell.py`."""

@@ -1,76 +1,113 @@
-"""Confining writes with bubblewrap. Reads and the network stay open."""
+"""This system's sandbox, and the proof that it holds."""
 
 import functools
+import os
 import shutil
+import socket
 import subprocess
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-_ISOLATION = [
-    *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
-    *("--unshare-pid", "--die-with-parent", "--new-session", "--cap-drop", "ALL"),
-]
-_GPU_DEVICES = ("nvidia*", "dri", "kfd", "dxg")
-_CACHES_AT_HOME = (".npm", ".m2/repository", ".gradle/caches", "go/pkg", ".nv", ".triton")
-# What cargo runs or obeys, as against what it downloads.
-_NOT_CACHE_IN_CARGO = ("bin", "env", "config", "config.toml", "credentials.toml")
+from delegate.harness.isolation import bubblewrap, seatbelt, toolchains
+from delegate.harness.isolation.loopback import HOST, PYTHON, Loopback, OwnLoopback
+from delegate.harness.isolation.walls import Walls
+from delegate.runtime.errors import SetupError
+from delegate.runtime.files import cache_folder, remove_tree
+
+IS_SEATBELT = sys.platform == "darwin"
+NAME = "Seatbelt" if IS_SEATBELT else "bubblewrap"
+
+_LIFT = (
+    "In a container that holds nothing of value, run without a sandbox: set "
+    '`sandbox = "off"` in delegate.toml.'
+)
+_APPARMOR = (
+    "AppArmor keeps it from making namespaces, as on Ubuntu 24.04. Load its profile:\n"
+    "  sudo apt install apparmor-profiles\n"
+    "  sudo cp /usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/\n"
+    "  sudo apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict"
+)
+_SIGNS_OF_APPARMOR = ("uid map: Permission denied", "Failed RTM_NEWADDR")
+_PROBE = """
+import socket, sys
+own, canary, port = sys.argv[1:]
+open(own + "/alive", "w").close()
+for feat, attempt in {
+    "read a file of yours": lambda: open(canary).read(),
+    "write to a file of yours": lambda: open(canary, "r+").write("x"),
+    "reach a service of yours": lambda: socket.socket().connect(("127.0.0.1", int(port))),
+}.items():
+    try:
+        attempt()
+        print(feat)
+    except OSError:
+        pass
+"""
 
 
-@dataclass(frozen=True)
-class Walls:
-    """Everything is read-only but `writable`. Where entries nest, the innermost decides."""
+class Sandbox:
+    """For one command. Offer services on its `loopback`, and then ask for the `wrapper`."""
 
-    writable: list[Path] = field(default_factory=list)
-    read_only: list[Path] = field(default_factory=list)
-    hidden: list[Path] = field(default_factory=list)
+    def __init__(self, scratch: Path) -> None:
+        self._scratch = scratch
+        self.loopback = Loopback() if IS_SEATBELT else OwnLoopback(scratch)
 
-    def __add__(self, other: "Walls") -> "Walls":
-        return Walls(
-            self.writable + other.writable,
-            self.read_only + other.read_only,
-            self.hidden + other.hidden,
-        )
+    def wrapper(self, walls: Walls, folder: Path) -> list[str]:
+        walls = toolchains.system() + walls
+        if not isinstance(self.loopback, OwnLoopback):
+            return seatbelt.wrapper(walls, self.loopback.ports)
+        confining = bubblewrap.wrapper(walls + self.loopback.walls, folder, self._scratch)
+        return [*confining, *self.loopback.launcher]
+
+
+@contextmanager
+def opened(parent: Path) -> Iterator[Sandbox]:
+    parent.mkdir(parents=True, exist_ok=True)
+    scratch = Path(tempfile.mkdtemp(prefix="command-", dir=parent))
+    try:
+        sandbox = Sandbox(scratch)
+        with sandbox.loopback:
+            yield sandbox
+    finally:
+        remove_tree(scratch)
+
+
+def require() -> None:
+    if found := obstacle():
+        raise SetupError(f"No agent's code can be confined here: {found}\n{_LIFT}")
 
 
 @functools.cache
 def obstacle() -> str | None:
-    """Why there can be no sandbox on this machine."""
-    if not shutil.which("bwrap"):
-        return "bubblewrap is not installed"
-    tried = subprocess.run(["bwrap", *_ISOLATION, "true"], capture_output=True, text=True)
-    return f"bubblewrap does not work here ({tried.stderr.strip()})" if tried.returncode else None
+    """Why the sandbox does not hold on this machine, and the cure. It is tried on canaries."""
+    if not shutil.which(seatbelt.PROGRAM if IS_SEATBELT else "bwrap"):
+        return f"{NAME} is not installed. On Debian or Ubuntu: sudo apt install bubblewrap"
+    parent = cache_folder().resolve()
+    parent.mkdir(parents=True, exist_ok=True)
+    with (
+        tempfile.TemporaryDirectory(prefix="probe-", dir=parent) as folder,
+        socket.create_server((HOST, 0)) as service,
+        opened(Path(folder)) as sandbox,
+    ):
+        own, canary = Path(folder, "own"), Path(folder, "canary")
+        own.mkdir()
+        canary.write_text("canary")
+        probe = [*PYTHON, "-c", _PROBE, str(own), str(canary), str(service.getsockname()[1])]
+        command = [*sandbox.wrapper(Walls(writable=[own]), own), *probe]
+        variables = {name: os.environ[name] for name in {"PATH", "LD_LIBRARY_PATH"} & {*os.environ}}
+        tried = subprocess.run(command, cwd=own, env=variables, capture_output=True, text=True)
+        if tried.returncode or not (own / "alive").exists():
+            return _why_it_failed(tried.stderr.strip())
+    if feats := " and ".join(tried.stdout.splitlines()):
+        return f"{NAME} does not hold, as a test inside it could {feats}. Install it again."
+    return None
 
 
-def wrapper(walls: Walls) -> list[str]:
-    """The words that, put before a command, confine it."""
-    mounts = [
-        *(("--bind-try", path, path) for path in _real(walls.writable)),
-        *(("--ro-bind-try", path, path) for path in _real(walls.read_only)),
-        *(("--tmpfs", path) for path in _real(walls.hidden) if path.is_dir()),
-        *(("--dev-bind", path, path) for path in gpus()),
-    ]
-    mounts.sort(key=lambda mount: len(Path(mount[1]).parts))
-    program = str(shutil.which("bwrap"))
-    return [program, *_ISOLATION, *(str(word) for mount in mounts for word in mount), "--"]
-
-
-def scratch_and_caches(environment: Mapping[str, str]) -> Walls:
-    home = Path(environment.get("HOME", "/nonexistent"))
-    cargo = Path(environment.get("CARGO_HOME") or home / ".cargo")
-    named = ("TMPDIR", "UV_CACHE_DIR", "PIP_CACHE_DIR", "GOCACHE", "GOMODCACHE", "CCACHE_DIR")
-    writable = [
-        *(Path("/tmp"), Path("/var/tmp"), cargo),
-        Path(environment.get("XDG_CACHE_HOME") or home / ".cache"),
-        *(home / name for name in _CACHES_AT_HOME),
-        *(Path(environment[name]) for name in named if environment.get(name)),
-    ]
-    return Walls(writable, [cargo / name for name in _NOT_CACHE_IN_CARGO])
-
-
-def gpus() -> list[Path]:
-    return [path for pattern in _GPU_DEVICES for path in Path("/dev").glob(pattern)]
-
-
-def _real(paths: Iterable[Path]) -> Iterable[Path]:
-    return dict.fromkeys(path.resolve() for path in paths)
+def _why_it_failed(said: str) -> str:
+    if any(sign in said for sign in _SIGNS_OF_APPARMOR):
+        return f"{NAME} fails ({said}). {_APPARMOR}"
+    needs = "" if IS_SEATBELT else " It needs user namespaces, which most containers deny."
+    return f"{NAME} fails ({said or 'it did not run a test'}).{needs}"

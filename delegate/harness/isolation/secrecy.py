@@ -1,9 +1,9 @@
-"""Keys and passwords: kept out of the agent's shell, and blotted out of what is written down."""
+"""The user's keys and passwords, found so that nothing which is written down holds one."""
 
 import mmap
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,19 +11,19 @@ from pathlib import Path
 from delegate.runtime.processes import size_of
 from delegate.runtime.secrecy import is_named_like_secret
 
-# To blot out a password such as `postgres` would only mangle ordinary text.
-_ORDINARY_TEXT = re.compile(r".{0,7}|[A-Za-z _-]{0,15}|\{.*\}")
-
-_HOLDS_SECRETS = ("OPENCODE_CONFIG_CONTENT", "OPENCODE_AUTH_CONTENT")
-_SECRET_FIELD = re.compile(
-    r'"(?:apiKey|key|token|access|refresh|authorization|x-api-key)"\s*:\s*"(?:Bearer )?([^"]+)"',
-    re.IGNORECASE,
+# To redact a password such as `postgres`, or a key's path, would only mangle ordinary text.
+_ORDINARY_TEXT = re.compile(r".{0,7}|[A-Za-z _-]{0,15}|\$?\{.*\}|[~.]?/[\w.-]+/[\w./-]*\.\w+")
+_MORE_NAMES = re.compile(
+    r"(PASSWORD|PASSWD|PASSPHRASE|TOKEN|_PASS|_PWD|_KEY|_KEY_ID|_AUTH|_IDENT)$"
 )
+_USER_IN_URL = re.compile(r"(?<=://)(?:[^/\s:@]*:(?P<password>[^/\s]+)|(?P<token>[^/\s:@]{16,}))@")
+_SETTING = re.compile(r"""(?P<name>[\w.-]+)["']?[ \t]*[=:>][ \t]*["']?(?P<value>[^\s"'<,]+)""")
+
+_HOMES_OF_KEYS = (".aws/credentials", ".git-credentials", ".pypirc", ".cargo/credentials.toml")
 
 
 @dataclass(frozen=True)
 class Secrets:
-    variables: set[str]
     values: set[str]
 
     def hide(self, text: str) -> str:
@@ -31,7 +31,7 @@ class Secrets:
             text = text.replace(value, "[hidden]")
         return text
 
-    def blot(self, log: Path, start: int) -> None:
+    def redact(self, log: Path, start: int) -> None:
         """Overwrite the secrets in what a command printed to `log`, from byte `start` on."""
         if not self.values or size_of(log) <= start:
             return
@@ -41,45 +41,49 @@ class Secrets:
                 while (at := content.find(value, at)) >= 0:
                     content[at : at + len(value)] = b"#" * len(value)
 
-
-def find_secrets(root: Path, environment: Mapping[str, str]) -> Secrets:
-    """Those in variables that are named like one, and those that opencode is configured with."""
-    variables = {name for name in environment if is_named_like_secret(name)}
-    values: set[str] = set()
-    for folder, text in _opencode_settings(root, environment):
-        for value in _SECRET_FIELD.findall(text):
-            variables.update(re.findall(r"\{env:(\w+)\}", value))
-            files = re.findall(r"\{file:(.+?)\}", value)
-            values.update(_read(folder / Path(name).expanduser()).strip() for name in files)
-            values.add(value)
-    values.update(environment.get(name, "") for name in variables)
-    return Secrets(
-        variables | set(_HOLDS_SECRETS), {v for v in values if not _ORDINARY_TEXT.fullmatch(v)}
-    )
+    def add(self, values: Iterable[str]) -> None:
+        self.values.update(value for value in values if not _ORDINARY_TEXT.fullmatch(value))
 
 
-def opencode_folder(kind: str, environment: Mapping[str, str]) -> Path:
-    """Where opencode keeps its CONFIG, DATA, STATE or CACHE."""
-    usual = {
-        "CONFIG": ".config",
-        "DATA": ".local/share",
-        "STATE": ".local/state",
-        "CACHE": ".cache",
-    }
-    home = Path(environment.get("HOME") or Path.home())
-    return Path(environment.get(f"XDG_{kind}_HOME") or home / usual[kind]) / "opencode"
+def find_secrets(root: Path, user: Mapping[str, str], settings: Iterable[Path] = ()) -> Secrets:
+    """Those in the user's variables, their `.env` files, usual key files and `settings`."""
+    secrets = Secrets(set())
+    for name, value in user.items():
+        secrets.add([value] if may_be_secret(name) else _passwords_in_urls(value))
+    for file in [*root.glob(".env*"), *(Path.home() / name for name in _HOMES_OF_KEYS), *settings]:
+        secrets.add(secrets_in(text_of(file)))
+    return secrets
 
 
-def _opencode_settings(root: Path, environment: Mapping[str, str]) -> Iterator[tuple[Path, str]]:
-    folders = [opencode_folder("CONFIG", environment), root, root / ".opencode"]
-    files = [folder / name for folder in folders for name in ("opencode.json", "opencode.jsonc")]
-    files += [folders[0] / "config.json", opencode_folder("DATA", environment) / "auth.json"]
-    files += [Path(environment.get("OPENCODE_CONFIG", ""))]
-    yield from ((file.parent, _read(file)) for file in files)
-    yield from ((root, environment.get(name, "")) for name in _HOLDS_SECRETS)
+def secrets_in(text: str) -> Iterator[str]:
+    """Of a settings file, in any of the usual formats."""
+    yield from _passwords_in_urls(text)
+    yield from (found["value"] for found in _SETTING.finditer(text) if may_be_secret(found["name"]))
 
 
-def _read(path: Path) -> str:
+def without_secrets(text: str) -> str:
+    """A settings file, less its keys."""
+    text = re.sub(r"<(password|passphrase|value)>[^<]*", r"<\1>", text)  # As Maven writes them.
+    lines = without_passwords(text).splitlines(keepends=True)
+    return "".join(line for line in lines if not any(secrets_in(line)))
+
+
+def without_passwords(text: str) -> str:
+    return _USER_IN_URL.sub("", text)
+
+
+def may_be_secret(name: str) -> bool:
+    name = re.sub(r"\W", "_", name).upper()
+    return is_named_like_secret(name) or bool(_MORE_NAMES.search(name))
+
+
+def text_of(file: Path) -> str:
+    """Empty if there is no such file to read."""
     with suppress(OSError):
-        return path.read_text(errors="replace")
+        if file.is_file():
+            return file.read_text(errors="replace")
     return ""
+
+
+def _passwords_in_urls(text: str) -> list[str]:
+    return [found["password"] or found["token"] for found in _USER_IN_URL.finditer(text)]

@@ -37,6 +37,10 @@ def find() -> tuple[Path, str]:
     raise SetupError(problem)
 
 
+def is_at_least_tested() -> bool:
+    return [*map(int, find()[1].split("."))] >= [*map(int, TESTED.split("."))]
+
+
 def _version_of(program: Path) -> str | None:
     """opencode takes most of a second to say, so it is asked last, and only once."""
     if program.resolve().parts[-3:] == own_copy().parts[-3:]:  # Ours, whoever installed it.

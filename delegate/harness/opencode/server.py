@@ -11,6 +11,7 @@ from typing import Any
 
 import httpx
 
+from delegate.harness.opencode.rules import Rule
 from delegate.runtime.errors import OpencodeError, SetupError
 
 Event = dict[str, Any]
@@ -40,13 +41,18 @@ class Server:
     def __init__(self, http: httpx.Client) -> None:
         self._http = http
 
-    def create_session(
-        self, title: str, denied: Sequence[tuple[str, str]], allowed: Sequence[str] = ()
-    ) -> str:
-        """`denied` pairs a permission with a pattern. The `allowed` ones are excepted from it."""
-        actions = [(*pair, "deny") for pair in denied] + [(name, "*", "allow") for name in allowed]
-        rules = [dict(zip(("permission", "pattern", "action"), a, strict=True)) for a in actions]
-        return str(self._call("POST", "/session", {"title": title, "permission": rules})["id"])
+    def create_session(self, title: str, rules: Sequence[Rule]) -> str:
+        """Its `rules` outrank the user's."""
+        body = {"title": title, "permission": [rule._asdict() for rule in rules]}
+        return str(self._call("POST", "/session", body)["id"])
+
+    def users_rules(self) -> list[Rule]:
+        """Those of the default agent, which is listed first."""
+        rules = self._call("GET", "/agent")[0]["permission"]
+        return [Rule(*(rule[field] for field in Rule._fields)) for rule in rules]
+
+    def providers(self) -> list[dict[str, Any]]:
+        return list(self._call("GET", "/provider")["all"])
 
     def prompt(self, session: str, text: str, model: str | None) -> None:
         body: dict[str, Any] = {"parts": [{"type": "text", "text": text}]}

@@ -6,16 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
-from delegate.harness.gate import checks, measure
-from delegate.harness.gate.checks import Rejection
+from delegate.harness.gate import admission, checks, doubts, measure
 from delegate.harness.gate.merge import merge
-from delegate.harness.orders import control, steering
+from delegate.harness.gate.rejection import Rejection
+from delegate.harness.orders import holding, steering
 from delegate.harness.orders.control import Order
 from delegate.harness.orders.fleet import Member
-from delegate.harness.state.job import Viewer
+from delegate.harness.state.log import Viewer
 from delegate.harness.state.repository import Repository
 from delegate.harness.terms.brief import load_brief
-from delegate.harness.terms.metric import gain_of
 from delegate.runtime.errors import InputError
 from delegate.runtime.templates import code
 
@@ -23,7 +22,7 @@ from delegate.runtime.templates import code
 def members_of(path: Path, count: int, models: Sequence[str], order: Order) -> list[Member]:
     """The models take turns."""
     brief = load_brief(path)
-    if brief.terms.metric is None:
+    if brief.settings.metric is None:
         raise InputError(f"{path} has no `metric` to choose among attempts by. Give it one.")
     return [
         Member(
@@ -46,9 +45,10 @@ def land_best(repository: Repository, names: Sequence[str], viewer: Viewer) -> N
         if has_winner(repository, names):
             break
         # The best of several noisy figures flatters, so the one that lands is measured once more.
-        with control.taking(repository, name, viewer) as job:
-            job.journal.record(measured=[], rivals=rivals)
-        if steering.land(repository, name, False, viewer).run.outcome in ("ready", "stopped"):
+        with holding.taking(repository, name, viewer) as held:
+            held.log.record(measured=[], rivals=rivals)
+        run = steering.land(repository, name, False, viewer, is_by_hand=False).run
+        if run.outcome == "stopped" or (run.outcome == "ready" and not run.doubts):
             return  # The user's own files are in the way, of any attempt.
     if has_winner(repository, names):
         for name in names:
@@ -79,17 +79,17 @@ def _outcome(repository: Repository, name: str) -> str | None:
 
 def _gain(repository: Repository, name: str, viewer: Viewer) -> float:
     with (
-        control.taking(repository, name, viewer) as job,
-        measure.turn_on_gpu(job),
-        repository.landing_lock.held(),
+        holding.taking(repository, name, viewer) as held,
+        admission.turn_in_queue(held.space, held.terms),
     ):
-        metric = job.brief.terms.metric
-        assert metric
+        space, claim = held.space, held.terms.brief.settings.metric
+        assert claim
         try:
-            merged = merge(job)
-            measure.measure(job, metric, merged.tip, merged.tree)
+            merged = merge(space, held.terms.bounds)
+            scales = measure.Scales(held.checker, held.terms, claim, merged.tip)
+            scales.measure(merged.tree, doubts.unsteered(space, held.terms, merged))
         except Rejection:
             return float("-inf")
         finally:
-            checks.remove_clean_checkouts(job)
-        return gain_of(metric, job.run.pairs).estimate
+            checks.remove_clean_checkouts(space)
+        return float((space.run.measurement or {}).get("gain", "-inf"))

@@ -1,25 +1,25 @@
-"""Taking hold of a run, to start it or to continue it."""
+"""Starting a run, or continuing it."""
 
 import os
 import secrets
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from delegate.harness import runner
-from delegate.harness.config import FILE, Config, load_config
-from delegate.harness.isolation import sandbox
-from delegate.harness.orders import preflight
+from delegate.harness.config import FILE, Config
+from delegate.harness.orders import holding, preflight, reading
+from delegate.harness.runner import HeldRun
 from delegate.harness.state import waitlist
-from delegate.harness.state.job import Job, Viewer
+from delegate.harness.state.decisions import Allowed
 from delegate.harness.state.journal import BRIEF_SNAPSHOT, CONFIG_SNAPSHOT, Journal, Run
+from delegate.harness.state.log import Viewer
 from delegate.harness.state.repository import Repository
 from delegate.harness.terms import summary
-from delegate.harness.terms.brief import Brief, load_brief, parse_brief
+from delegate.harness.terms.brief import Brief, load_brief
 from delegate.harness.terms.guards import covers
-from delegate.harness.workspace import shared
+from delegate.harness.workspace import boundary
 from delegate.runtime.files import write_atomically
 from delegate.runtime.templates import listed, render
 
@@ -38,6 +38,8 @@ class Order:
     """The base of a new run, if not the branch that is checked out when it begins."""
     config: Config | None = None
     """That branch's."""
+    is_named: bool = True
+    """Whether the brief was named itself, and not by its folder."""
 
 
 def run_brief(
@@ -45,7 +47,7 @@ def run_brief(
     path: Path,
     order: Order,
     viewer: Viewer,
-    started: Callable[[Job], None] = lambda job: None,
+    started: Callable[[HeldRun], None] = lambda held: None,
     brief: Brief | None = None,
 ) -> Journal | str:
     """Take a brief as far as it goes. If only a summary shows that it has landed, its path.
@@ -54,34 +56,49 @@ def run_brief(
     """
     brief = brief or load_brief(path)
     path = path.parent.resolve() / path.name
-    if not order.again and (landed := preflight.landed(repository, brief.name, path)):
+    if landed := already_landed(repository, brief, path, order):
         return landed
     earlier = repository.latest(brief.name)
-    if earlier and not earlier.run.is_over and not _starts_over(earlier.run, order):
-        config, branch = _config_of(repository, earlier), earlier.run.branch
+    unfinished = earlier if earlier and not earlier.run.is_over else None
+    model = order.model
+    if unfinished and not _starts_over(unfinished.run, order):
+        config, branch = reading.config_of(repository, unfinished), unfinished.run.branch
+        brief, model = (
+            reading.brief_of(repository, unfinished, brief),
+            model or unfinished.run.model,
+        )
     else:
-        config = order.config or load_config(repository.root)
+        config = order.config or reading.config_for_new_run(repository, unfinished)
         branch = order.branch or repository.current_branch()
-    preflight.require_ready(repository, brief, config)
-    links = shared.sources(repository.root, config)
+    preflight.require_ready(repository, brief, config, model)
 
-    with _holding(repository, brief.name):
-        if not order.again and (landed := preflight.landed(repository, brief.name, path)):
+    with holding.locked(repository, brief.name):
+        if landed := already_landed(repository, brief, path, order):
             return landed
         journal = repository.latest(brief.name)
         if journal and not journal.run.is_over and _starts_over(journal.run, order):
-            give_up(_job_of(repository, journal, viewer))
+            give_up(holding.as_it_was(repository, journal, viewer))
         is_new = journal is None or journal.run.is_over
         if journal is None or is_new:
             journal = begin(repository, brief, config, repository.relative(path), branch)
         journal.record(
             brief=repository.relative(path), again=order.again if is_new else journal.run.again
         )
-        job = Job(repository.of(journal.run), journal, brief, config, viewer, links)
-        for text in notes_on_start(repository, job) if is_new else []:
-            job.say(text)
-        carry_on(job, order, started)
+        take_order(journal, order)
+        held = holding.assemble(repository, journal, brief, config, viewer)
+        for text in notes_on_start(held.space.repository, held) if is_new else []:
+            held.log.say(text)
+        carry_on(held, started)
         return journal
+
+
+def already_landed(
+    repository: Repository, brief: Brief, path: Path, order: Order
+) -> Journal | str | None:
+    """A brief that is named itself has work to do again once its text has changed."""
+    landed = None if order.again else preflight.landed(repository, brief.name, path)
+    is_revised = landed and order.is_named and preflight.is_revised(repository, brief, landed)
+    return None if is_revised else landed
 
 
 def begin(repository: Repository, brief: Brief, config: Config, path: str, branch: str) -> Journal:
@@ -104,89 +121,69 @@ def begin(repository: Repository, brief: Brief, config: Config, path: str, branc
     return Journal.create(folder, run)
 
 
-def carry_on(job: Job, order: Order, started: Callable[[Job], None] = lambda job: None) -> None:
-    run = job.run
-    changes: dict[str, object] = {
-        "model": order.model or run.model,
-        "limits": run.limits | order.limits,
-        "may_land": order.land,
-        "batch": order.batch or run.batch,
-        "lands_as": order.lands_as or run.lands_as,
-    }
+def take_order(journal: Journal, order: Order) -> None:
+    """Flags are remembered, so they come before the terms are resolved."""
+    run = journal.run
+    journal.record(
+        model=order.model or run.model,
+        limits=run.limits | order.limits,
+        may_land=order.land,
+        batch=order.batch or run.batch,
+        lands_as=order.lands_as or run.lands_as,
+    )
+
+
+def carry_on(held: HeldRun, started: Callable[[HeldRun], None] = lambda held: None) -> None:
+    log, brief, run = held.log, held.terms.brief, held.log.run
+    changes: dict[str, object] = {}
     if run.outcome in ("partial", "blocked"):
-        changes["stale_summary"] = summary.stamp(job.worktree)
+        changes["stale_summary"] = summary.stamp(held.space.worktree)
     if run.summary_only and run.outcome == "failed":
-        changes |= {"summary_only": False, "phase": "working"}
-    snapshot = job.folder / BRIEF_SNAPSHOT
-    before = parse_brief(snapshot.read_bytes().decode(), run.name, snapshot)
-    has_begun = run.phase not in ("creating", "preparing")
-    if before.body != job.brief.body and has_begun and run.phase not in ("landing", "clearing"):
-        pending = run.prompt or render("interrupted.md")
-        changes["prompt"] = render("revised.md", pending=pending, body=job.brief.body)
-        changes["stale_summary"] = summary.stamp(job.worktree)
-        changes |= {"approved": None} | ({} if run.phase == "merging" else {"phase": "working"})
-    job.journal.record(outcome=None, reason="", **changes)
-    waitlist.strike_off(job.repository, run.name)
-    if before.text != job.brief.text:
-        write_atomically(snapshot, job.brief.text)
-        job.say("The brief has changed, and its new text applies from here on.")
-    started(job)
-    runner.advance(job, runner.Allowed(landing=order.land))
+        changes.update(summary_only=False, phase="working")
+    before = reading.last_brief(log.journal)
+    if before.body != brief.body and run.phase not in (
+        "creating",
+        "preparing",
+        "landing",
+        "clearing",
+    ):
+        changes.update(
+            prompt=render(
+                "revised.md", pending=run.prompt or render("interrupted.md"), body=brief.body
+            ),
+            stale_summary=summary.stamp(held.space.worktree),
+            approved=None,
+            phase="merging" if run.phase == "merging" else "working",
+        )
+    log.record(outcome=None, reason="", **changes)
+    waitlist.strike_off(held.space.repository, run.name)
+    if before.text != brief.text:
+        write_atomically(log.folder / BRIEF_SNAPSHOT, brief.text)
+        log.say("The brief has changed, and its new text applies from here on.")
+    started(held)
+    runner.advance(held, Allowed(landing=run.may_land))
 
 
-@contextmanager
-def taking(repository: Repository, name: str, viewer: Viewer) -> Iterator[Job]:
-    """An existing run, on the brief as it last read it."""
-    name = repository.find(name).run.name
-    with _holding(repository, name):
-        yield _job_of(repository, repository.find(name), viewer)
-
-
-def notes_on_start(repository: Repository, job: Job) -> Iterator[str]:
-    yield from job.brief.notes
-    reachable = [FILE, job.run.brief, *job.shared]
+def notes_on_start(users: Repository, held: HeldRun) -> Iterator[str]:
+    terms, run = held.terms, held.log.run
+    yield from terms.brief.notes
+    reachable = [FILE, run.brief, *terms.shared]
     lacking = [
         file
-        for file in repository.uncommitted()
+        for file in users.uncommitted()
         if not any(f"{file}/".startswith(f"{other}/") for other in reachable)
     ]
     if lacking:
         yield f"The worktree will lack your uncommitted changes to {listed(lacking)}."
-    tracked = job.repository.git.paths("ls-tree", "-r", "--name-only", job.run.base)
-    guarded = [*job.config.protected, *job.brief.terms.protected]
+    tracked = held.space.repository.git.paths("ls-tree", "-r", "--name-only", run.base)
+    guarded = [*terms.config.protected, *terms.brief.settings.protected]
     if idle := [each for each in guarded if not any(covers(each, file) for file in tracked)]:
         yield f"Protected, but matching no committed file: {listed(idle)}."
-    if not job.checks:
+    if not terms.checks:
         yield "No checks are configured, so nothing will verify the work."
-    if not job.is_confined:
-        why = 'sandbox = "off"' if job.config.sandbox == "off" else sandbox.obstacle()
-        yield f"This run is unconfined ({why}): the agent can write wherever you can."
-
-
-def _holding(repository: Repository, name: str) -> AbstractContextManager[None]:
-    return repository.run_lock(name).held_or_refused(
-        lambda pid: (
-            f"{name} is already running, in process {pid}. Follow it with "
-            f"`delegate logs -f {name}`, or stop it with `delegate stop {name}`."
-        )
-    )
-
-
-def _job_of(repository: Repository, journal: Journal, viewer: Viewer) -> Job:
-    repository, snapshot = repository.of(journal.run), journal.folder / BRIEF_SNAPSHOT
-    brief = parse_brief(snapshot.read_bytes().decode(), journal.run.name, snapshot)
-    config = _config_of(repository, journal)
-    return Job(repository, journal, brief, config, viewer, shared.sources(repository.root, config))
-
-
-def _config_of(repository: Repository, journal: Journal) -> Config:
-    """Another branch's delegate.toml, or its lack of one, must not loosen a run's checks."""
-    checkout, snapshot = repository.of(journal.run), journal.folder / CONFIG_SNAPSHOT
-    if checkout.git.ask("symbolic-ref", "--quiet", "HEAD") != f"refs/heads/{journal.run.branch}":
-        return Config.model_validate_json(snapshot.read_bytes())
-    config = load_config(checkout.root)
-    write_atomically(snapshot, config.model_dump_json(exclude_unset=True))
-    return config
+    if not held.space.shell.policy.is_confined:
+        why = boundary.why_unconfined(terms.config)
+        yield f"This run is unconfined ({why}): its code can read and write all that you can."
 
 
 def _starts_over(run: Run, order: Order) -> bool:
@@ -199,12 +196,13 @@ def is_being_discarded(run: Run) -> bool:
     return run.phase == "clearing" and run.commit is None
 
 
-def give_up(job: Job) -> None:
-    if job.run.phase == "landing" or job.worktree.exists():
-        runner.recover(job)  # It may turn out to have landed.
-    if job.run.phase != "clearing":
-        job.journal.record(phase="clearing", commit=None, checked=None, outcome=None)
-    job.journal.record(outcome=None, reason="")
-    runner.advance(job, runner.Allowed(agent=False, landing=False))
-    if job.run.outcome == "discarded" and job.repository.git.resolve(job.ref("work")):
-        job.say(f"Discarded {job.run.name}. `git show {job.ref('work')}` has its work.")
+def give_up(held: HeldRun) -> None:
+    space, log = held.space, held.log
+    if log.run.phase == "landing" or space.worktree.exists():
+        runner.recover(held)  # It may turn out to have landed.
+    if log.run.phase != "clearing":
+        log.record(phase="clearing", commit=None, checked=None, outcome=None)
+    log.record(outcome=None, reason="")
+    runner.advance(held, Allowed(agent=False, landing=False))
+    if log.run.outcome == "discarded" and space.repository.git.resolve(log.run.ref("work")):
+        log.say(f"Discarded {log.run.name}. `git show {log.run.ref('work')}` has its work.")

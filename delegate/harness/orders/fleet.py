@@ -14,15 +14,15 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
-from delegate.harness.config import load_config
-from delegate.harness.orders import control, preflight
+from delegate.harness.orders import control, preflight, reading
 from delegate.harness.orders.control import Order
 from delegate.harness.state import waitlist
-from delegate.harness.state.job import Viewer
+from delegate.harness.state.log import Viewer
 from delegate.harness.state.repository import Repository
 from delegate.harness.terms.brief import Brief, load_brief
 from delegate.harness.terms.names import name_of
 from delegate.runtime.errors import BusyError, DelegateError, InputError
+from delegate.runtime.output import note
 
 # How often a run whose process was killed is continued before the batch gives it up.
 RESTARTS = 5
@@ -40,7 +40,7 @@ class Member:
 
     @property
     def after(self) -> set[str]:
-        return set(map(name_of, self.brief.terms.after))
+        return set(map(name_of, self.brief.settings.after))
 
 
 def members_of(paths: Sequence[Path], order: Order) -> list[Member]:
@@ -54,7 +54,10 @@ def members_of(paths: Sequence[Path], order: Order) -> list[Member]:
         if not found:
             raise InputError(f"{path} holds no Markdown files. Name a brief, or a folder of them.")
         files |= {each.resolve(): each for each in found}
-    return [Member(path, load_brief(path), order) for path in files.values()]
+    return [
+        Member(path, load_brief(path), replace(order, is_named=path in paths))
+        for path in files.values()
+    ]
 
 
 def muster(repository: Repository, members: Sequence[Member]) -> list[Member]:
@@ -69,16 +72,22 @@ def muster(repository: Repository, members: Sequence[Member]) -> list[Member]:
         cycle = " after ".join(reversed(error.args[1]))
         raise InputError(f"`after` goes in a circle: {cycle}. Remove one link.") from None
     # Fixed now, as the user may switch branches before the last member starts.
-    config, branch = load_config(repository.root), repository.current_branch()
+    config, branch = reading.config_for_new_run(repository), repository.current_branch()
     names = sorted(by_name)
     is_continued = any(_is_unfinished_in(names, repository, name) for name in names)
     batch = []
     for each in members:
         # The same command continues a batch, so --again is only for those that never began.
         again = each.order.again and not (is_continued and _has_begun(repository, each.name))
-        if again or not preflight.landed(repository, each.name, each.path):
-            preflight.require_ready(repository, each.brief, config, names)
         order = replace(each.order, batch=names, branch=branch, config=config, again=again)
+        if not (landed := control.already_landed(repository, each.brief, each.path, order)):
+            earlier = repository.latest(each.name)
+            remembered = earlier.run.model if earlier and not earlier.run.is_over else None
+            preflight.require_ready(
+                repository, each.brief, config, order.model or remembered, names
+            )
+        elif preflight.is_revised(repository, each.brief, landed):
+            note(f"{each.path} has changed since it landed. To run it again, name it itself.")
         batch.append(replace(each, order=order))
     return batch
 
@@ -106,7 +115,7 @@ def run_all(
     repository: Repository, members: Sequence[Member], jobs: int, viewer: Callable[[], Viewer]
 ) -> tuple[dict[str, str], bool]:
     """Take each member as far as it goes. Returns why any was not run, and if we were stopped."""
-    due = (m for m in members if m.order.again or not preflight.landed(repository, m.name))
+    due = (m for m in members if not control.already_landed(repository, m.brief, m.path, m.order))
     with waitlist.enlisted(repository, [member.name for member in due]):
         refused, was_stopped = _schedule(repository, members, jobs, viewer)
     for name, reason in refused.items():

@@ -5,15 +5,18 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-from delegate.harness.config import FILE, Config
-from delegate.harness.isolation import sandbox
+from delegate.harness.config import Config
 from delegate.harness.opencode import binary
+from delegate.harness.opencode.providers import Finder
+from delegate.harness.opencode.settings import read_settings
 from delegate.harness.state.journal import BRIEF_SNAPSHOT, Journal
-from delegate.harness.state.repository import SUMMARIES, WORKTREES, Repository, require_git
-from delegate.harness.terms.brief import Brief, load_brief
-from delegate.harness.terms.names import name_of
-from delegate.harness.workspace import shared
-from delegate.runtime.errors import InputError, SetupError
+from delegate.harness.state.repository import WORKTREES, Repository, require_git
+from delegate.harness.terms.brief import Brief, digest_of, load_brief
+from delegate.harness.terms.names import SUMMARIES, name_of
+from delegate.harness.workspace import boundary, shared
+from delegate.runtime.errors import InputError
+
+_DIGEST = re.compile(r"brief's\s+text\s+has\s+the\s+digest\s+`(\w+)`")
 
 
 def landed(repository: Repository, name: str, path: Path | None = None) -> Journal | str | None:
@@ -47,6 +50,25 @@ def landed(repository: Repository, name: str, path: Path | None = None) -> Journ
     return journal
 
 
+def is_revised(repository: Repository, brief: Brief, found: Journal | str) -> bool:
+    """Whether a brief that has landed now has a text that has not. `found` is from `landed`."""
+    git, known = repository.git, set()
+    if isinstance(found, Journal):
+        known.add(digest_of((found.folder / BRIEF_SNAPSHOT).read_text()))
+    paths = git.paths("ls-tree", "--name-only", "HEAD", "--", f"{SUMMARIES}/")
+    for path in filter(re.compile(rf"{SUMMARIES}/{brief.name}(\.\d+)?\.md").fullmatch, paths):
+        text = git("cat-file", "blob", f"HEAD:{path}")
+        stated = _DIGEST.findall(text.rpartition("## Verified")[2])
+        known.update(stated)
+        # A summary that states none names the commit that has the brief, if that was committed.
+        if not stated and (
+            front := re.match(r"---\s+brief: (.+?)\s+status: .*\s+base: '?(\w+)", text)
+        ):
+            committed = git.ask("cat-file", "blob", f"{front[2]}:{front[1]}")
+            known.update([digest_of(committed)] if committed else [])
+    return bool(known) and brief.digest not in known
+
+
 def work_has_landed(repository: Repository, name: str) -> bool:
     found = landed(repository, name)
     return not found.run.summary_only if isinstance(found, Journal) else bool(found)
@@ -57,7 +79,11 @@ def both_named(name: str, one: Path, other: Path) -> str:
 
 
 def require_ready(
-    repository: Repository, brief: Brief, config: Config, coming: Collection[str] = ()
+    repository: Repository,
+    brief: Brief,
+    config: Config,
+    model: str | None,
+    coming: Collection[str] = (),
 ) -> None:
     """`coming` names the briefs that will be run before this one if it needs them."""
     require_machine(repository, config)
@@ -65,27 +91,24 @@ def require_ready(
     if journal is None or journal.run.is_over:
         _require_free_name(repository, brief.name)
     repository.require_identity()
-    for name in map(name_of, brief.terms.after):
+    for name in map(name_of, brief.settings.after):
         if name not in coming and not work_has_landed(repository, name):
             raise InputError(
                 f"{brief.name} comes after {name}, which has not landed and is not among these "
                 "briefs. Check the name, or run that one too."
             )
+    require_model(repository, config, model or brief.settings.model or config.model)
 
 
-def require_machine(repository: Repository, config: Config) -> None:
+def require_model(repository: Repository, config: Config, model: str | None) -> None:
+    Finder(read_settings(repository.root, os.environ), config.pass_env).providers_for(model)
+
+
+def require_machine(repository: Repository, config: Config, is_rehearsal: bool = False) -> None:
     require_git()
     shared.sources(repository.root, config, required=True)
-    require_sandbox(config)
     binary.find()
-
-
-def require_sandbox(config: Config) -> None:
-    if config.sandbox == "required" and (obstacle := sandbox.obstacle()):
-        raise SetupError(
-            f'{FILE} has sandbox = "required", and {obstacle}. Install bubblewrap, which needs '
-            'Linux with user namespaces, or set "auto".'
-        )
+    boundary.require_sandbox(config, is_rehearsal)
 
 
 def _require_free_name(repository: Repository, name: str) -> None:

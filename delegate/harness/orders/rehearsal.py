@@ -4,15 +4,14 @@ import hashlib
 import subprocess
 from pathlib import Path
 
-from delegate.harness import config
+from delegate.harness.isolation.gitview import GitSettings
 from delegate.harness.opencode.scripted import MODEL, Reply, Request, scripted_model
-from delegate.harness.orders import control, preflight
-from delegate.harness.state.job import Job, Viewer
+from delegate.harness.orders import control, holding, preflight, reading
 from delegate.harness.state.journal import BRIEF_SNAPSHOT, Journal
+from delegate.harness.state.log import Viewer
 from delegate.harness.state.repository import Repository
 from delegate.harness.terms import summary
 from delegate.harness.terms.brief import load_brief
-from delegate.harness.workspace import shared
 from delegate.research.layout import DEFINITION, REPORT, folder_of
 from delegate.runtime.commands import DELEGATE
 from delegate.runtime.documents import read_toml
@@ -38,22 +37,17 @@ The whole brief.
 _LIMITS = {"resumes": 3.0, "stall_minutes": 1.0}
 _IDENTITY = {"user.name": "delegate rehearsal", "user.email": "rehearsal@example.invalid"}
 # The user's own config could start plugins and servers, which reach outside hosts.
-_ISOLATED = {
-    "OPENCODE_DISABLE_PROJECT_CONFIG": "1",
-    "OPENCODE_CONFIG": "",
-    "OPENCODE_CONFIG_DIR": "",
-}
+_ISOLATED = dict.fromkeys(["OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR", "OPENCODE_AUTH_CONTENT"], "")
 
 
 def rehearse(
     repository: Repository, path: Path, land: bool, viewer: Viewer
 ) -> tuple[Repository, Journal]:
     """The scratch clone, which stays until this brief is next rehearsed, and the run in it."""
-    brief, settings = load_brief(path), config.load_config(repository.root)
+    brief, settings = load_brief(path), reading.config_for_new_run(repository)
     path = path.parent.resolve() / path.name
     branch = repository.current_branch()
-    preflight.require_machine(repository, settings)
-    links = shared.sources(repository.root, settings)
+    preflight.require_machine(repository, settings, is_rehearsal=True)
 
     key = hashlib.sha256(bytes(repository.root)).hexdigest()[:8]
     scratch = cache_folder() / "rehearsals" / f"{brief.name}-{key}"
@@ -63,25 +57,18 @@ def rehearse(
         order = control.Order(MODEL, _LIMITS, land=land)
         with scripted_model(_script, scratch / "opencode-home") as variables:
             journal = control.begin(clone, brief, settings, repository.relative(path), branch)
-            job = Job(
-                clone,
-                journal,
-                brief,
-                settings,
-                viewer,
-                links,
-                variables | _ISOLATED,
-                repository.root,
-            )
-            for text in [NOTICE, *control.notes_on_start(repository, job)]:
-                job.say(text)
-            control.carry_on(job, order)
+            control.take_order(journal, order)
+            scripted = holding.Rehearsal(variables | _ISOLATED, repository.root)
+            held = holding.assemble(clone, journal, brief, settings, viewer, scripted)
+            for text in [NOTICE, *control.notes_on_start(repository, held)]:
+                held.log.say(text)
+            control.carry_on(held)
     return clone, journal
 
 
 def study_outcome(clone: Repository, journal: Journal) -> str | None:
     """The status of the theory that the rehearsed study tested, and where its report is."""
-    study = load_brief(journal.folder / BRIEF_SNAPSHOT).terms.study
+    study = load_brief(journal.folder / BRIEF_SNAPSHOT).settings.study
     if not study or journal.run.outcome != "landed":
         return None
     folder = clone.root / folder_of(study)
@@ -107,5 +94,10 @@ def _clone(repository: Repository, branch: str, folder: Path) -> Repository:
     git("config", "core.hooksPath", repository.hooks())
     for key, stand_in in _IDENTITY.items():
         git("config", key, source.ask("config", key) or stand_in)
-    git("reset", "--quiet", "--hard")
+    # So that submodules are found where the user's checkout finds them.
+    for key, url in (
+        GitSettings.of(source).matching(r"remote\.origin\.url|submodule\..+\.url").items()
+    ):
+        git("config", key, url)
+    git("-c", "core.hooksPath=/dev/null", "reset", "--quiet", "--hard")
     return Repository.around(folder)

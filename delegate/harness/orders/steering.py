@@ -5,19 +5,26 @@ from collections.abc import Callable
 from delegate.harness import runner
 from delegate.harness.opencode import launch
 from delegate.harness.orders import preflight
-from delegate.harness.orders.control import Order, carry_on, give_up, is_being_discarded, taking
+from delegate.harness.orders.control import carry_on, give_up, is_being_discarded
+from delegate.harness.orders.holding import taking
+from delegate.harness.runner import HeldRun
 from delegate.harness.state import inbox, waitlist
-from delegate.harness.state.job import Job, Viewer
+from delegate.harness.state.decisions import Allowed
 from delegate.harness.state.journal import Journal
+from delegate.harness.state.log import Viewer
 from delegate.harness.state.repository import Repository
 from delegate.harness.terms import summary
+from delegate.harness.workspace import boundary
+from delegate.harness.workspace.space import Workspace
 from delegate.runtime.errors import BusyError, InputError
 
-_ATTACHED = "A person opened the conversation while the run was stopped, outside its limits."
+_ATTACHED = (
+    "A person opened the conversation while the run was stopped, outside its limits and sandbox."
+)
 
 
 def say(
-    repository: Repository, name: str, text: str, viewer: Viewer, started: Callable[[Job], None]
+    repository: Repository, name: str, text: str, viewer: Viewer, started: Callable[[HeldRun], None]
 ) -> Journal:
     """Get `text` to the agent. A run that nobody holds is continued, and `started` is called."""
     journal = repository.find(name)
@@ -33,14 +40,12 @@ def say(
     inbox.post(journal.folder, text)
     if is_held:
         return journal
-    with taking(repository, name, viewer) as job:
-        preflight.require_machine(job.repository, job.config)
-        # A run that was told not to land, as an attempt is, must not land by being spoken to.
-        order = Order(land=job.run.may_land)
-        if job.run.phase in ("checking", "reviewing"):
-            job.journal.record(phase="working")
-        carry_on(job, order, started)
-        return job.journal
+    with taking(repository, name, viewer) as held:
+        preflight.require_machine(held.space.repository, held.terms.config)
+        if held.log.run.phase in ("checking", "reviewing"):
+            held.log.record(phase="working")
+        carry_on(held, started)
+        return held.log.journal
 
 
 def attach(repository: Repository, name: str, viewer: Viewer) -> int:
@@ -53,33 +58,34 @@ def attach(repository: Repository, name: str, viewer: Viewer) -> int:
         )
     worktree = repository.of(run).worktree(run.name)
     if not repository.run_lock(run.name).holder():
-        with taking(repository, name, viewer) as job:
-            if _ATTACHED not in job.run.warnings:
-                job.warn(_ATTACHED)
+        with taking(repository, name, viewer) as held:
+            held.log.warn(_ATTACHED)
             return launch.open_conversation(journal.folder, worktree, run.session, is_live=False)
     if not (journal.folder / launch.ADDRESS).exists():
         raise BusyError(f"{name} is {run.phase}, with no agent at work. Try again in a while.")
     return launch.open_conversation(journal.folder, worktree, run.session, is_live=True)
 
 
-def land(repository: Repository, name: str, summary_only: bool, viewer: Viewer) -> Journal:
+def land(
+    repository: Repository, name: str, summary_only: bool, viewer: Viewer, is_by_hand: bool = True
+) -> Journal:
     """Check and land what the worktree holds now, without the agent."""
     repository.require_identity()
-    with taking(repository, name, viewer) as job:
-        preflight.require_sandbox(job.config)
-        if job.run.outcome == "discarded" or is_being_discarded(job.run):
-            raise InputError(f"{name} was discarded. Its work is under {job.ref('work')}.")
-        if job.run.outcome == "landed":
-            return job.journal
-        if job.run.lands_as and (winner := _landed_rival(job)):
+    with taking(repository, name, viewer) as held:
+        boundary.require_sandbox(held.terms.config)
+        if held.log.run.outcome == "discarded" or is_being_discarded(held.log.run):
+            raise InputError(f"{name} was discarded. Its work is under {held.log.run.ref('work')}.")
+        if held.log.run.outcome == "landed":
+            return held.log.journal
+        if held.log.run.lands_as and (winner := _landed_rival(held.space)):
             raise InputError(f"{winner} has landed in its place. Use `delegate discard {name}`.")
-        if job.run.phase not in ("landing", "clearing"):
-            _require_summary(job, summary_only)
-            phase = "merging" if job.run.phase == "merging" else "checking"
-            job.journal.record(phase=phase, summary_only=summary_only, outcome=None)
-        job.journal.record(outcome=None, reason="")
-        runner.advance(job, runner.Allowed(agent=False))
-        return job.journal
+        if held.log.run.phase not in ("landing", "clearing"):
+            _require_summary(held.space, summary_only)
+            phase = "merging" if held.log.run.phase == "merging" else "checking"
+            held.log.record(phase=phase, summary_only=summary_only, outcome=None)
+        held.log.record(outcome=None, reason="")
+        runner.advance(held, Allowed(agent=False, doubts=is_by_hand))
+        return held.log.journal
 
 
 def withdraw(repository: Repository, name: str) -> bool:
@@ -93,25 +99,25 @@ def withdraw(repository: Repository, name: str) -> bool:
 
 
 def discard(repository: Repository, name: str, viewer: Viewer) -> Journal:
-    with taking(repository, name, viewer) as job:
-        if job.run.outcome == "landed":
-            raise InputError(f"{name} has landed. Undo it with `git revert {job.run.commit}`.")
-        if not job.run.is_over:
-            give_up(job)
-        return job.journal
+    with taking(repository, name, viewer) as held:
+        if held.log.run.outcome == "landed":
+            raise InputError(f"{name} has landed. Undo it with `git revert {held.log.run.commit}`.")
+        if not held.log.run.is_over:
+            give_up(held)
+        return held.log.journal
 
 
-def _landed_rival(job: Job) -> str | None:
-    journals = map(job.repository.latest, job.run.batch)
+def _landed_rival(space: Workspace) -> str | None:
+    journals = map(space.repository.latest, space.run.batch)
     return next((j.run.name for j in journals if j and j.run.outcome == "landed"), None)
 
 
-def _require_summary(job: Job, summary_only: bool) -> None:
+def _require_summary(space: Workspace, summary_only: bool) -> None:
     # After a run was continued, its earlier summary is still good as a negative result.
-    stale = "" if summary_only and job.run.session else job.run.stale_summary
-    written, name = summary.read_summary(job.worktree, stale), job.run.name
-    path = job.repository.relative(job.worktree / summary.FILE)
-    if job.run.phase in ("creating", "preparing") or written.problems:
+    stale = "" if summary_only and space.run.session else space.run.stale_summary
+    written, name = summary.read_summary(space.worktree, stale), space.run.name
+    path = space.repository.relative(space.worktree / summary.FILE)
+    if space.run.phase in ("creating", "preparing") or written.problems:
         raise InputError(
             f"{name} has no summary to land. {' '.join(written.problems)} Write {path}, or let "
             "the agent continue with `delegate run`."

@@ -2,11 +2,42 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from delegate.harness.config import Limits
-from delegate.harness.state.journal import Run
+from delegate.harness.state.journal import Outcome, Phase, Run
 from delegate.harness.terms.summary import Summary
+
+
+@dataclass(frozen=True)
+class Allowed:
+    """How far one command may take a run."""
+
+    agent: bool = True
+    landing: bool = True
+    doubts: bool = False
+    """Whether to land work that only a person may land."""
+
+
+@dataclass(frozen=True)
+class Next:
+    """What a step returns. Only the runner writes it to the journal, all in one line."""
+
+    phase: Phase | None
+    outcome: Outcome | None
+    changes: dict[str, Any]
+
+
+def go(phase: Phase, **changes: Any) -> Next:
+    return Next(phase, None, changes)
+
+
+def end(outcome: Outcome, reason: str, **changes: Any) -> Next:
+    return Next(None, outcome, {"reason": reason, **changes})
+
+
+def resume(reason: str, prompt: str, phase: Phase = "working", **changes: Any) -> Next:
+    return go(phase, prompt=prompt, is_resume=True, sent_back=reason, **changes)
 
 
 @dataclass(frozen=True)
@@ -19,21 +50,21 @@ class Halt:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class NextStep:
     next: Literal["check", "resume", "partial", "blocked", "limit", "refused"]
     reason: str = ""
 
 
-def after_turn(halt: Halt | None, summary: Summary) -> Verdict:
+def after_turn(halt: Halt | None, summary: Summary) -> NextStep:
     if halt and halt.kind != "trailed off":
-        return Verdict("resume" if halt.kind == "mishap" else halt.kind, halt.reason)
+        return NextStep("resume" if halt.kind == "mishap" else halt.kind, halt.reason)
     if summary.problems:
-        return Verdict("resume", " ".join(summary.problems))
+        return NextStep("resume", " ".join(summary.problems))
     if summary.status == "done":
-        return Verdict("check")
+        return NextStep("check")
     if summary.status == "partial":
-        return Verdict("partial", "The agent reports that only part of the work is done.")
-    return Verdict("blocked", "The agent reports that it is blocked.")
+        return NextStep("partial", "The agent reports that only part of the work is done.")
+    return NextStep("blocked", "The agent reports that it is blocked.")
 
 
 class Limit(NamedTuple):
@@ -54,3 +85,10 @@ def exhausted(run: Run, limits: Limits, spent_by_batch: float) -> Limit | None:
     if run.is_objection:
         binding.append(Limit("reviews", run.objections - 1, limits.reviews))
     return next((limit for limit in binding if limit.spent >= limit.value), None)
+
+
+def end_at(limit: Limit, run: Run) -> Next:
+    higher = math.ceil(max(2 * limit.spent, limit.spent + 1))
+    why = run.sent_back if run.is_resume or run.is_objection else ""
+    reason = f"The limit on {limit.name} ({limit.value:g}) is reached. {why}".strip()
+    return end("limit", reason, raise_with=f"--{limit.name.replace('_', '-')} {higher}")

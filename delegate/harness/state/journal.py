@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 import time
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
@@ -12,13 +13,16 @@ from typing import Any, Literal, Union, get_args, get_origin
 from delegate.runtime.errors import FormatError
 from delegate.runtime.files import naming_full_disk, write_atomically
 
-FORMAT = 1
+FORMAT = 2
 FILE = "journal.jsonl"
 # Beside it, the terms as the run last read them.
 BRIEF_SNAPSHOT = "brief.md"
 CONFIG_SNAPSHOT = "config.json"
 # And what set-up, hooks and checks have printed.
 COMMANDS_LOG = "commands.log"
+_CONFINEMENT_OF_FORMAT_1 = (
+    "**An earlier release began this run**, and let its agent read your files and use the network."
+)
 
 Phase = Literal[
     "creating",
@@ -93,10 +97,14 @@ class Run:
     """The tree that the reviewer approved."""
     pairs: list[list[float]] = field(default_factory=list)
     """The metric, on the base and on the branch."""
+    unsteered_pairs: list[list[float]] = field(default_factory=list)
+    """The same, with what steers the metric as the base has it. Empty if that could not run."""
     measured: list[str] = field(default_factory=list)
     """What `pairs` is a measurement of."""
     finding: str = ""
     """What `pairs` shows, in words."""
+    measurement: dict[str, Any] | None = None
+    """And in numbers."""
     rivals: str = ""
     """For the best of several attempts, how all of them fared."""
     studied: str | None = None
@@ -104,6 +112,17 @@ class Run:
     registrations: int = 0
     study_commits: list[str] = field(default_factory=list)
     verdicts: list[dict[str, Any]] = field(default_factory=list)
+
+    confinement: list[str] = field(default_factory=list)
+    """How its code was confined. A continuation may add to this."""
+    refused: list[str] = field(default_factory=list)
+    """The addresses that the sandbox refused."""
+    unsteered: str | None = None
+    """A digest of what the checks last ran on with the base's steering files."""
+    unsteered_failure: str = ""
+    """Why they failed there."""
+    doubts: list[str] = field(default_factory=list)
+    """Why only a person may land `commit`."""
 
     merged: str | None = None
     """A tree with conflicts, on its way into the worktree."""
@@ -134,6 +153,7 @@ class Journal:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.path = folder / FILE
+        self._writing = threading.Lock()  # The proxy's threads record what they refuse.
         line, self._end = _last_line(self.path)
         self.run = self._decode(line)
 
@@ -143,15 +163,15 @@ class Journal:
         return cls(folder)
 
     def record(self, **changes: Any) -> None:
-        run = replace(self.run, **changes, updated=time.time())
-        line = _encode(run)
-        with naming_full_disk(self.path), self.path.open("r+b") as file:
+        with self._writing, naming_full_disk(self.path), self.path.open("r+b") as file:
+            run = replace(self.run, **changes, updated=time.time())
+            line = _encode(run)
             file.truncate(self._end)  # Drops a line that a crash cut short.
             file.seek(self._end)
             file.write(line)
             file.flush()
             os.fsync(file.fileno())
-        self.run, self._end = run, self._end + len(line)
+            self.run, self._end = run, self._end + len(line)
 
     def history(self) -> Iterator[Run]:
         """The run as it was at each change of phase or outcome."""
@@ -173,6 +193,8 @@ class Journal:
             for name, value in values.items():
                 if not _fits(value, Run.__annotations__[name]) or _is_absurd(value):
                     raise ValueError(f"{name} is {value!r:.60}")
+            if version == 1 and values.get("session"):
+                values["confinement"] = [_CONFINEMENT_OF_FORMAT_1]
             return Run(**values)
         except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
             raise FormatError(

@@ -44,6 +44,7 @@ def describe(repository: Repository, journal: Journal) -> dict[str, Any]:
         "started": run.started,
         "pid": pid,
         "measured": run.finding or None,
+        "measurement": run.measurement,
         "warnings": run.warnings,
         "next": _next_step(repository, run, state),
     }
@@ -61,7 +62,7 @@ def describe_absent(name: str, summary: str | None) -> dict[str, Any]:
     """The same keys for a brief without a journal: one that landed elsewhere, or never started."""
     unknown = ("run", "brief", "branch", "base", "commit", "worktree", "model", "started", "pid")
     return {
-        **dict.fromkeys([*unknown, "measured", "next"]),
+        **dict.fromkeys([*unknown, "measured", "measurement", "next"]),
         **dict.fromkeys(("resumes", "tokens", "cost", "minutes"), 0),
         "name": name,
         "state": "landed" if summary else "held",
@@ -100,6 +101,8 @@ def _next_step(repository: Repository, run: Run, state: str) -> str | None:
     again += f" --attempts {len(run.batch)}" if run.lands_as else ""
     keep = f"Or keep only its summary: delegate land {run.name} --summary-only"
     match state:
+        case "ready" if run.doubts:
+            return f"Read that change, and if you accept it: delegate land {run.name}"
         case "ready" if run.lands_as:
             return f"Land the best attempt: {again}"
         case "ready":

@@ -3,19 +3,19 @@
 import functools
 import os
 import re
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from delegate.harness.state import journal
 from delegate.harness.state.journal import Journal, Run
-from delegate.harness.terms.names import name_of
+from delegate.harness.terms.names import SUMMARIES, name_of
 from delegate.runtime.errors import InputError, SetupError
 from delegate.runtime.git import Git
 from delegate.runtime.locks import Lock
 
 WORKTREES = "worktrees"
-SUMMARIES = "summaries"
-OPEN_SUMMARIES = "summaries/open"
+OPEN_SUMMARIES = f"{SUMMARIES}/open"
 SHARED = ".shared"
 WAITING = "waiting.json"
 """Beside a brief's runs, while a batch has yet to start it."""
@@ -27,6 +27,8 @@ class Repository:
     root: Path
     git_folder: Path
     """The one that all worktrees have in common."""
+    git_in: Callable[[Path], Git] = field(default=Git, compare=False)
+    """For a run, git that runs none of the repository's own code."""
 
     @classmethod
     def around(cls, folder: Path) -> "Repository":
@@ -47,11 +49,11 @@ class Repository:
     def of(self, run: Run) -> "Repository":
         """The checkout from which `run` was started."""
         root = _folder_at(self.git_folder, run.checkout)
-        return Repository(root, self.git_folder) if root and root != self.root else self
+        return replace(self, root=root) if root and root != self.root else self
 
     @property
     def git(self) -> Git:
-        return Git(self.root)
+        return self.git_in(self.root)
 
     def folder_of(self, name: str) -> Path:
         """Under `.git`, where `git clean` does not reach."""
@@ -125,7 +127,7 @@ class Repository:
 
     def hooks(self) -> Path:
         """The user's own hooks, which no branch can replace."""
-        return Path(self.git("rev-parse", "--path-format=absolute", "--git-path", "hooks"))
+        return Path(Git(self.root)("rev-parse", "--path-format=absolute", "--git-path", "hooks"))
 
     def uncommitted(self) -> list[str]:
         entries = self.git.paths("status", "--porcelain", "--no-renames", "--untracked-files=all")

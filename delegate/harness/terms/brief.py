@@ -1,5 +1,6 @@
 """A brief: Markdown for the agent, under optional front matter for the harness."""
 
+import hashlib
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from delegate.harness.config import Commands, Config, Limits, Model, Names, Patterns
-from delegate.harness.terms.metric import Metric
+from delegate.harness.terms.metric import Claim
 from delegate.harness.terms.names import name_of
 from delegate.research.layout import STUDIES, valid_id
 from delegate.runtime.documents import split_front_matter
@@ -29,7 +30,7 @@ def _study(text: str) -> str:
         raise ValueError(error) from None
 
 
-class Terms(Settings):
+class BriefSettings(Settings):
     model: Model | None = None
     """Replaces the repository's model."""
     limits: Limits = Field(default_factory=Limits)
@@ -44,7 +45,7 @@ class Terms(Settings):
     """Briefs that must have landed first."""
     study: Annotated[str, AfterValidator(_study)] | None = None
     """A study that the agent prepares, and the harness registers and runs."""
-    metric: Metric | None = None
+    metric: Claim | None = None
     """A gain that the harness must measure before the work lands."""
     review: bool = False
     """Whether a second agent judges the diff against the brief."""
@@ -55,9 +56,19 @@ class Brief:
     name: str
     text: str
     body: str
-    terms: Terms
+    settings: BriefSettings
     notes: list[str]
     """What its author should know about how it was read."""
+
+    @property
+    def digest(self) -> str:
+        """Stands in its summary, so that any clone can tell which text has landed."""
+        return digest_of(self.text)
+
+
+def digest_of(text: str) -> str:
+    lines = text.removeprefix("\ufeff").strip().splitlines()
+    return hashlib.sha256("\n".join(lines).encode(errors="replace")).hexdigest()[:16]
 
 
 def load_brief(path: Path) -> Brief:
@@ -70,19 +81,21 @@ def parse_brief(text: str, name: str, source: object) -> Brief:
         raise InputError(f"{source} is empty. Write what the agent should do.")
     ours = {key: value for key, value in values.items() if _is_ours(key, source)}
     notes = [f"{source}: ignoring the key `{key}`." for key in values if key not in ours]
-    if re.match(rf"\s+---\s*\n(?:{'|'.join(Terms.model_fields)}):", text):
+    if re.match(rf"\s+---\s*\n(?:{'|'.join(BriefSettings.model_fields)}):", text):
         notes.append(f"{source}: front matter counts only on line 1, so this is read as text.")
-    terms = validated(Terms, {key: value for key, value in ours.items() if value != ""}, source)
-    return Brief(name, text, body, terms, notes)
+    settings = validated(
+        BriefSettings, {key: value for key, value in ours.items() if value != ""}, source
+    )
+    return Brief(name, text, body, settings, notes)
 
 
 def _is_ours(key: str, source: object) -> bool:
-    if key in Terms.model_fields:
+    if key in BriefSettings.model_fields:
         return True
     if key in Limits.model_fields:
         raise InputError(f"{source}: `{key}` belongs under `limits:`. Move it there, indented.")
     if key in Config.model_fields:
         raise InputError(f"{source}: `{key}` belongs in delegate.toml. Move it there.")
-    if key not in _FOREIGN and (guess := nearest(key, Terms.model_fields)):
+    if key not in _FOREIGN and (guess := nearest(key, BriefSettings.model_fields)):
         raise InputError(f"{source}: unknown key `{key}`; did you mean `{guess}`?")
     return False

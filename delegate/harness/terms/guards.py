@@ -52,7 +52,12 @@ def trespasses(changed: list[str], bounds: Bounds) -> list[str]:
 
 
 def objections(
-    git: Git, old: str, new: str, bounds: Bounds, but: Collection[str] = ()
+    git: Git,
+    old: str,
+    new: str,
+    bounds: Bounds,
+    secrets: Collection[str],
+    but: Collection[str] = (),
 ) -> list[str]:
     """Why the change between two trees may not land. The paths `but` are the harness's own."""
     changed = [path for path in git.changed(old, new) if path not in but]
@@ -60,7 +65,27 @@ def objections(
     suspects = sorted(set(git.changed(old, new, "--text", f"-G^{_MARKER}")) - set(but))
     if marked := [path for path in suspects if markers(git, new, path) > markers(git, old, path)]:
         found.append(f"These files hold conflict markers: {listed(marked)}.")
+    if leaking := leaks(git, old, new, secrets):
+        found.append(f"These files hold a secret of the user's. Take it out: {listed(leaking)}.")
     return found
+
+
+def leaks(git: Git, old: str, new: str, secrets: Collection[str]) -> list[str]:
+    """The files of `new` that hold a secret. One that `old` holds already is none."""
+
+    def search(tree: str, values: Collection[str], *options: str) -> list[str]:
+        # By standard input, as any user of the machine can read a command's arguments.
+        words = ["grep", "--no-color", "--text", "--fixed-strings", "-z", *options, "-f", "-", tree]
+        return git.attempt(*words, stdin="\n".join(values)).stdout.split("\0")[:-1]
+
+    changed = git.changed(old, new, "--diff-filter=d")
+    lines = {line for value in secrets for line in value.splitlines() if len(line) >= 8}
+    if not lines or not changed:
+        return []
+    patch = git("diff-tree", "-r", "--patch", "--text", "--unified=0", "--diff-filter=d", old, new)
+    fresh = [line for line in lines if line in patch and not search(old, [line], "-l")]
+    held = {entry.partition(":")[2] for entry in search(new, fresh, "-l")} if fresh else set()
+    return [path for path in changed if path in held or any(each in path for each in fresh)]
 
 
 def markers(git: Git, tree: str, path: str) -> int:

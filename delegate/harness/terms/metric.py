@@ -5,7 +5,8 @@ import re
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from functools import partial
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
@@ -14,6 +15,11 @@ from delegate.runtime.settings import Settings
 
 # Stricter than 95%, because every resume gives a change that does nothing another try.
 CONFIDENCE = 0.99
+# After each multiple of `repeats` the pairs are judged, and spend this share of the 1%. So the
+# interval holds at 99% wherever the measuring stops.
+LOOKS = {1: 0.5, 2: 0.2, 4: 0.15, 8: 0.15}
+
+Verdict = Literal["clears", "falls short", "too noisy to tell"]
 
 
 def _margin(text: str) -> str:
@@ -22,7 +28,7 @@ def _margin(text: str) -> str:
     return text.replace(" ", "")
 
 
-class Metric(Settings):
+class Claim(Settings):
     run: Command
     """A shell command that prints a JSON object last."""
     key: str
@@ -31,7 +37,7 @@ class Metric(Settings):
     by: Annotated[str, AfterValidator(_margin)] = "0%"
     """The least gain: a share of the base's value, or an amount in the metric's own unit."""
     repeats: int = Field(10, ge=3, le=1000)
-    """How often each side is measured."""
+    """How often each side is measured at first. It doubles while the answer is open."""
 
     @property
     def is_relative(self) -> bool:
@@ -45,41 +51,70 @@ class Gain:
     estimate: float
     low: float
     high: float
-    clears: bool
+    verdict: Verdict
 
 
-def gain_of(metric: Metric, pairs: Sequence[Sequence[float]]) -> Gain:
+def gain_of(claim: Claim, pairs: Sequence[Sequence[float]]) -> Gain:
     """Student's interval over (base, branch) pairs, so that drift in the machine cancels."""
-    if not metric.is_relative:
-        changes = _interval([branch - base for base, branch in pairs])
+    look = max((each for each in LOOKS if each * claim.repeats <= len(pairs)), default=1)
+    interval = partial(_student, error_rate=(1 - CONFIDENCE) * LOOKS[look])
+    if not claim.is_relative:
+        changes = interval([branch - base for base, branch in pairs])
     elif min(map(min, pairs)) > 0:
         # The mean of plain ratios would find a gain in noise alone.
-        ratios = _interval([math.log(branch / base) for base, branch in pairs])
+        ratios = interval([math.log(branch / base) for base, branch in pairs])
         changes = [100 * math.expm1(min(each, 100)) for each in ratios]
     else:
         scale = abs(statistics.fmean(base for base, _ in pairs))
         if scale == 0:
             raise ValueError("The base measures 0, of which no gain is a share.")
-        changes = _interval([100 * (branch - base) / scale for base, branch in pairs])
-    low, estimate, high = sorted(c if metric.better == "higher" else 0 - c for c in changes)
-    margin = float(metric.by.removesuffix("%"))
-    return Gain(estimate, low, high, low > 0 and (low > margin or math.isclose(low, margin)))
+        changes = interval([100 * (branch - base) / scale for base, branch in pairs])
+    low, estimate, high = sorted(c if claim.better == "higher" else 0 - c for c in changes)
+    margin = float(claim.by.removesuffix("%"))
+    if low > 0 and (low > margin or math.isclose(low, margin)):
+        return Gain(estimate, low, high, "clears")
+    is_short = high < margin or high <= 0
+    return Gain(estimate, low, high, "falls short" if is_short else "too noisy to tell")
 
 
-def describe(metric: Metric, pairs: Sequence[Sequence[float]]) -> str:
-    gain, unit = gain_of(metric, pairs), "%" if metric.is_relative else ""
+def figures(claim: Claim, pairs: Sequence[Sequence[float]]) -> dict[str, Any]:
+    gain = gain_of(claim, pairs)
     base, branch = (statistics.fmean(side) for side in zip(*pairs, strict=True))
+    return {
+        "key": claim.key,
+        "better": claim.better,
+        "base": base,
+        "branch": branch,
+        "gain": gain.estimate,
+        "low": gain.low,
+        "high": gain.high,
+        "by": float(claim.by.removesuffix("%")),
+        "unit": "%" if claim.is_relative else "",
+        "confidence": CONFIDENCE,
+        "pairs": len(pairs),
+        "verdict": gain.verdict,
+    }
+
+
+def describe(claim: Claim, pairs: Sequence[Sequence[float]]) -> str:
+    gain, unit = gain_of(claim, pairs), "%" if claim.is_relative else ""
+    base, branch = (statistics.fmean(side) for side in zip(*pairs, strict=True))
+    conclusion = {
+        "clears": f"That clears the {claim.by} asked for.",
+        "falls short": f"That does not clear the {claim.by} asked for.",
+        "too noisy to tell": f"That is too noisy to tell from the {claim.by} asked for.",
+    }
     return (
-        f"base {base:.6g}, branch {branch:.6g}, {metric.better} is better: a gain of "
+        f"base {base:.6g}, branch {branch:.6g}, {claim.better} is better: a gain of "
         f"{gain.estimate:+.3g}{unit}, with a {CONFIDENCE:.0%} interval of {gain.low:+.3g}{unit} "
-        f"to {gain.high:+.3g}{unit} over {len(pairs)} interleaved pairs. That "
-        f"{'clears' if gain.clears else 'does not clear'} the {metric.by} asked for."
+        f"to {gain.high:+.3g}{unit} over {len(pairs)} interleaved pairs. "
+        f"{conclusion[gain.verdict]}"
     )
 
 
-def _interval(values: Sequence[float]) -> list[float]:
+def _student(values: Sequence[float], error_rate: float) -> list[float]:
     from scipy.special import stdtrit
 
-    critical = float(stdtrit(len(values) - 1, (1 + CONFIDENCE) / 2))
+    critical = float(stdtrit(len(values) - 1, 1 - error_rate / 2))
     mean, half = statistics.fmean(values), critical * statistics.stdev(values) / len(values) ** 0.5
     return [mean - half, mean, mean + half]

@@ -7,6 +7,7 @@ from pathlib import PurePath
 from delegate.runtime.errors import InputError
 
 MAX_NAME_BYTES = 120
+SUMMARIES = "summaries"
 
 
 def name_of(brief: str) -> str:

@@ -48,6 +48,8 @@ def read_summary(worktree: Path, stale: str = "") -> Summary:
         return Summary(problems=[f"There is no {FILE} at the root of the worktree."])
     if stamp(worktree) == stale:
         return Summary(problems=[f"{FILE} dates from before this work. Write it anew."])
+    if (worktree / FILE).is_symlink():  # It could lead to a file that the agent may not read.
+        return Summary(problems=[f"{FILE} is a link. Write it as a file."])
     try:
         return parse_summary(read_text(worktree / FILE, MAX_BYTES))
     except InputError as error:

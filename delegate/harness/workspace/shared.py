@@ -4,12 +4,13 @@ import filecmp
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from delegate.harness.config import FILE, Config
-from delegate.harness.state.job import Job
+from delegate.harness.isolation.planting import plant_folder, plant_link
 from delegate.harness.state.repository import SHARED, WORKTREES
+from delegate.harness.workspace.space import Workspace
 from delegate.runtime.errors import InputError
 from delegate.runtime.files import remove_tree, write_atomically
 from delegate.runtime.templates import code, listed
@@ -36,41 +37,39 @@ def sources(root: Path, config: Config, required: bool = False) -> dict[str, Pat
     return found
 
 
-def link(job: Job) -> None:
-    for name, source in job.shared.items():
-        path = job.worktree / SHARED / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if path.is_symlink():
-            path.unlink()
-        if not path.exists():
-            path.symlink_to(source)
+def link(worktree: Path, shared: Mapping[str, Path]) -> None:
+    for name, source in shared.items():
+        path = Path(SHARED, name)
+        plant_folder(worktree, path.parent)
+        if (worktree / path).is_symlink() or not (worktree / path).exists():
+            plant_link(worktree, path, source)
 
 
-def remember(job: Job) -> None:
+def remember(space: Workspace, shared: Mapping[str, Path]) -> None:
     """Copy the docs as they are before the agent can reach them."""
-    review(job)  # An earlier copy means that the harness died before it could compare.
-    before = job.folder / "shared" / "before"
+    review(space, shared)  # An earlier copy means that the harness died before it could compare.
+    before = space.log.folder / "shared" / "before"
     remove_tree(before)
     stamps = {}
-    for name, path in _files(job):
+    for name, path in _files(shared):
         (before / name).parent.mkdir(parents=True, exist_ok=True)
         stamps[name] = _stamp(path)
         _keep(path, before / name)
     if stamps:
-        head = job.repository.git("rev-parse", "HEAD")
+        head = space.repository.git("rev-parse", "HEAD")
         write_atomically(before.with_suffix(".json"), json.dumps({"head": head, "files": stamps}))
 
 
-def review(job: Job) -> None:
+def review(space: Workspace, shared: Mapping[str, Path]) -> None:
     """Report what changed since `remember`, and keep the earlier versions.
 
     Nothing is put back, because the docs are live: the change may be the user's own.
     """
-    before = job.folder / "shared" / "before"
+    before = space.log.folder / "shared" / "before"
     if not before.with_suffix(".json").exists():
         return
     remembered = json.loads(before.with_suffix(".json").read_text())
-    old, now = remembered["files"], dict(_files(job))
+    old, now = remembered["files"], dict(_files(shared))
 
     def is_same(name: str) -> bool:
         if name not in old or name not in now:
@@ -81,16 +80,16 @@ def review(job: Job) -> None:
 
     changed = {name for name in {*old, *now} if not is_same(name)}
     if changed:
-        committed = job.repository.git.changed(remembered["head"], "HEAD")
-        changed -= set(committed) - set(job.repository.uncommitted())
+        committed = space.repository.git.changed(remembered["head"], "HEAD")
+        changed -= set(committed) - set(space.repository.uncommitted())
     if changed:
-        saved = before.with_name(f"saved-{len(job.run.warnings) + 1}")
+        saved = before.with_name(f"saved-{len(space.run.warnings) + 1}")
         for name in changed:
             if os.path.lexists(before / name):
                 (saved / name).parent.mkdir(parents=True, exist_ok=True)
                 (before / name).replace(saved / name)
-        where = f" The earlier versions are in {code(job.repository.relative(saved))}."
-        job.warn(
+        where = f" The earlier versions are in {code(space.repository.relative(saved))}."
+        space.log.warn(
             f"Shared docs changed while the agent worked: {listed(sorted(changed))}. "
             f"Unless you changed them, the agent did.{where if saved.exists() else ''}"
         )
@@ -98,8 +97,8 @@ def review(job: Job) -> None:
     remove_tree(before)
 
 
-def _files(job: Job) -> Iterator[tuple[str, Path]]:
-    for name, source in job.shared.items():
+def _files(shared: Mapping[str, Path]) -> Iterator[tuple[str, Path]]:
+    for name, source in shared.items():
         for path in source.rglob("*") if source.is_dir() else [source]:
             if path.is_symlink() or path.is_file():
                 yield str(name / path.relative_to(source)), path

@@ -2,27 +2,26 @@
 
 import functools
 import os
-import re
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from delegate.harness.state.job import Job
+from delegate.harness.state.journal import Run
 from delegate.harness.state.repository import SHARED
 from delegate.harness.terms import summary
+from delegate.harness.workspace.space import Workspace
 from delegate.research.layout import STATUS
 from delegate.runtime.git import Git, joined
 
 CACHES = (
     *("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox"),
-    *(".venv", "node_modules", ".DS_Store"),
+    *(".venv", "node_modules", ".pnpm-store", ".DS_Store"),
 )
 _CACHE_SIGNATURE = b"Signature: 8a477f597d28d172789f06886806bc55"
-_OPENCODE_CONFIGS = ("opencode.json", "opencode.jsonc", ".opencode/opencode.json")
-_SCHEMA_LINE = re.compile(rb'\n *"\$schema": "https://opencode\.ai/config\.json",')
+GIT_SECONDS = 600
 
 
 @dataclass(frozen=True)
@@ -34,10 +33,10 @@ class Snapshot:
 
 
 @contextmanager
-def scratch_index(job: Job, git: Git, tree: str) -> Iterator[Git]:
+def scratch_index(space: Workspace, git: Git, tree: str) -> Iterator[Git]:
     """`git` with a private index that holds `tree`."""
-    index = job.folder / f"index-{secrets.token_hex(4)}"
-    if git.folder == job.worktree:
+    index = space.log.folder / f"index-{secrets.token_hex(4)}"
+    if git.folder == space.worktree:
         # The real index knows which files are untouched, which saves reading them all.
         with suppress(FileNotFoundError):
             shutil.copy2(git.folder / git("rev-parse", "--git-path", "index"), index)
@@ -49,49 +48,55 @@ def scratch_index(job: Job, git: Git, tree: str) -> Iterator[Git]:
         index.unlink(missing_ok=True)
 
 
-def take(job: Job) -> Snapshot:
+def take(space: Workspace) -> Snapshot:
     """The base, plus what the agent changed. Caches and what set-up made are not its work."""
-    with scratch_index(job, job.git_in(job.worktree), job.run.base) as git:
+    with scratch_index(space, space.git_in(space.worktree), space.run.base) as git:
         git.attempt("update-index", "-q", "--refresh")
-        altered = git.paths("diff-files", "--name-only", "--ignore-submodules=untracked")
-        altered = [path for path in altered if not _only_gained_schema(job, git, path)]
+        altered = git.paths("diff-files", "--name-only", "--ignore-submodules=dirty")
+        altered = list(dict.fromkeys([*altered, *_edited_submodules(space, git)]))
         skipped = [f"--exclude={name}" for name in CACHES]
         added = git.paths("ls-files", "--others", "--exclude-standard", *skipped)
-        caches = CacheFinder(job.worktree)
+        caches = CacheFinder(space.worktree)
         paths = [*altered, *(path for path in added if not caches.holds(path))]
         paths = [path for path in paths if path.split("/")[0] not in (summary.FILE, SHARED)]
         paths = [path for path in paths if path != STATUS]  # Landing makes it anew.
 
-        repositories = [path for path in paths if _is_repository(job.worktree / path)]
-        too_large = _too_large(job, git, paths)
+        repositories = [path for path in paths if _is_repository(space.worktree / path)]
+        too_large = _too_large(space, git, paths)
         # Deletions go first and by force, as a link may now stand where their folder was.
-        gone = git.paths("diff-files", "--name-only", "--diff-filter=D")
+        gone = git.paths(
+            "diff-files", "--name-only", "--diff-filter=D", "--ignore-submodules=dirty"
+        )
         gone = sorted(set(gone) & set(paths))
         git("update-index", "--force-remove", "-z", "--stdin", stdin=joined(gone))
         git.stage(sorted(set(paths) - {*gone, *repositories, *too_large}))
-        _drop_what_setup_made(job, git)
+        _drop_what_setup_made(space, git)
         return Snapshot(git("write-tree"), too_large, repositories)
 
 
-def back_up(job: Job) -> Snapshot:
+def back_up(space: Workspace) -> Snapshot:
     """Keep the work, and any commits of the agent's own, under the run's `work` ref."""
-    snapshot, git = take(job), job.git_in(job.worktree)
-    earlier = [git.resolve(job.ref("work")), git.resolve("HEAD"), git.resolve(branch_of(job))]
-    parents = [job.run.base, *filter(None, earlier)]
-    commit = git.commit_tree(snapshot.tree, parents, f"Work on {job.run.name}")
-    git("update-ref", job.ref("work"), commit)
+    snapshot, git = take(space), space.git_in(space.worktree)
+    earlier = [
+        git.resolve(space.run.ref("work")),
+        git.resolve("HEAD"),
+        git.resolve(branch_of(space.run)),
+    ]
+    parents = [space.run.base, *filter(None, earlier)]
+    commit = git.commit_tree(snapshot.tree, parents, f"Work on {space.run.name}")
+    git("update-ref", space.run.ref("work"), commit)
     return snapshot
 
 
-def note_what_setup_made(job: Job) -> None:
-    git = job.git_in(job.worktree)
-    if not git.resolve(job.ref("setup")):
-        commit = git.commit_tree(take(job).tree, [job.run.base], f"Set-up of {job.run.name}")
-        git("update-ref", job.ref("setup"), commit)
+def note_what_setup_made(space: Workspace) -> None:
+    git = space.git_in(space.worktree)
+    if not git.resolve(space.run.ref("setup")):
+        commit = git.commit_tree(take(space).tree, [space.run.base], f"Set-up of {space.run.name}")
+        git("update-ref", space.run.ref("setup"), commit)
 
 
-def branch_of(job: Job) -> str:
-    return f"refs/heads/delegate/{job.run.name}"
+def branch_of(run: Run) -> str:
+    return f"refs/heads/delegate/{run.name}"
 
 
 class CacheFinder:
@@ -107,9 +112,10 @@ class CacheFinder:
 
     def _look(self, path: PurePosixPath) -> bool:
         folder = self._root / path
-        with suppress(OSError), (folder / "CACHEDIR.TAG").open("rb") as tag:
-            if tag.read(len(_CACHE_SIGNATURE)) == _CACHE_SIGNATURE:
-                return True
+        if os.path.isfile(folder / "CACHEDIR.TAG"):  # noqa: PTH113
+            with suppress(OSError), (folder / "CACHEDIR.TAG").open("rb") as tag:
+                if tag.read(len(_CACHE_SIGNATURE)) == _CACHE_SIGNATURE:
+                    return True
         is_virtualenv = all(os.path.lexists(folder / each) for each in ("pyvenv.cfg", "bin/python"))
         return is_virtualenv or path.name in CACHES
 
@@ -118,10 +124,10 @@ def _is_repository(path: Path) -> bool:
     return not path.is_symlink() and os.path.lexists(path / ".git")
 
 
-def _too_large(job: Job, git: Git, paths: list[str]) -> list[str]:
+def _too_large(space: Workspace, git: Git, paths: list[str]) -> list[str]:
     """Found before hashing, so that a checkpoint never enters the object store."""
-    limit = job.config.max_file_mb * 1e6
-    files = ((path, job.worktree / path) for path in paths)
+    limit = space.config.max_file_mb * 1e6
+    files = ((path, space.worktree / path) for path in paths)
     large = [path for path, file in files if file.is_file() and file.lstat().st_size > limit]
     if not large:
         return []
@@ -130,21 +136,37 @@ def _too_large(job: Job, git: Git, paths: list[str]) -> list[str]:
     return sorted(set(large) - in_lfs if git.ask("config", "filter.lfs.clean") else large)
 
 
-def _only_gained_schema(job: Job, git: Git, path: str) -> bool:
-    """opencode adds a `$schema` line to the project's config when it reads it."""
-    if path not in _OPENCODE_CONFIGS or not (job.worktree / path).is_file():
-        return False
-    stripped = _SCHEMA_LINE.sub(b"", (job.worktree / path).read_bytes(), count=1)
-    return os.fsdecode(stripped).strip() == git("cat-file", "blob", f":{path}").strip()
+def _edited_submodules(space: Workspace, git: Git) -> list[str]:
+    """Asked in the sandbox, as git obeys a submodule's own settings, which the agent can write."""
+    if not (space.worktree / ".gitmodules").exists():
+        return []
+    entries = (entry.split("	", 1) for entry in git.paths("ls-files", "--stage"))
+    paths = [path for about, path in entries if about.startswith("160000")]
+    present = [path for path in paths if _is_repository(space.worktree / path)]
+
+    def differs(path: str) -> bool:
+        command = ["git", "-C", path, "diff", "--quiet", "HEAD"]
+        return space.execute(command, space.worktree, GIT_SECONDS).code == 1
+
+    return list(filter(differs, present))
 
 
-def _drop_what_setup_made(job: Job, git: Git) -> None:
-    setup = job.ref("setup")
+def _drop_what_setup_made(space: Workspace, git: Git) -> None:
+    setup = space.run.ref("setup")
     if git.resolve(setup) and (made := set(git.changed(f"{setup}^", setup))):
         untouched = made - set(git.changed(setup, git("write-tree")))
         if untouched:
             git.using(GIT_LITERAL_PATHSPECS="1")(
-                *("reset", "--quiet", job.run.base, "--pathspec-from-file=-"),
+                *("reset", "--quiet", space.run.base, "--pathspec-from-file=-"),
                 "--pathspec-file-nul",
                 stdin=joined(untouched),
             )
+
+
+def with_entries(space: Workspace, tree: str, entries: Mapping[str, tuple[str, str] | None]) -> str:
+    """`tree` with a mode and an object at each of these paths, or with nothing there."""
+    nothing = "0", "0" * len(tree)
+    lines = joined(f"{' '.join(entry or nothing)}\t{path}" for path, entry in entries.items())
+    with scratch_index(space, space.repository.git, tree) as git:
+        git("update-index", "--replace", "-z", "--index-info", stdin=lines)
+        return git("write-tree")

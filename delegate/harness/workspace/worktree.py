@@ -5,79 +5,95 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from delegate.harness.state.job import Job
+from delegate.harness.isolation.planting import is_reached_without_links, uproot
 from delegate.harness.state.repository import SHARED
 from delegate.harness.terms import summary
 from delegate.harness.workspace import snapshot
+from delegate.harness.workspace.space import SANDBOXES, Workspace
 from delegate.runtime.errors import SetupError
 from delegate.runtime.files import remove_tree
 
+_INSTALLS = (".venv", "node_modules")
 _COMPILED = (".abi3.so", ".pyc", ".o")
-_OPENCODE_LITTER = {".gitignore", "package.json", "package-lock.json", "bun.lock"}
 
 
-def add(job: Job, folder: Path, commit: str, *how: str) -> None:
+def add(space: Workspace, folder: Path, commit: str, *how: str) -> None:
     """A new git worktree at `folder`, in place of the remains of an earlier try."""
-    drop(job, folder)
-    with job.repository.worktrees_lock.held():
-        job.repository.git("worktree", "add", "--quiet", "--no-checkout", *how, folder, commit)
+    drop(space, folder)
+    with space.repository.worktrees_lock.held():
+        space.repository.git("worktree", "add", "--quiet", "--no-checkout", *how, folder, commit)
 
 
-def drop(job: Job, folder: Path) -> None:
+def drop(space: Workspace, folder: Path) -> None:
     remove_tree(folder)
+    remove_tree(space.site(folder).private)
     # Not `worktree prune`, which would also forget the user's worktrees on absent drives.
-    with job.repository.worktrees_lock.held():
-        job.repository.git.attempt("worktree", "remove", "--force", "--force", folder)
+    with space.repository.worktrees_lock.held():
+        space.repository.git.attempt("worktree", "remove", "--force", "--force", folder)
 
 
-def create(job: Job) -> None:
+def create(space: Workspace) -> None:
     """Make the worktree. If someone removed it, it comes back with the last backup of the work."""
-    git, branch = job.git_in(job.worktree), snapshot.branch_of(job).removeprefix("refs/heads/")
-    if backup := job.repository.git.resolve(job.ref("work")):
-        job.journal.record(base=job.repository.git("rev-parse", f"{backup}^"))
-    add(job, job.worktree, job.run.base, "--no-track", "-B", branch)
-    git("read-tree", "--reset", "-u", backup or job.run.base)
+    git, branch = (
+        space.git_in(space.worktree),
+        snapshot.branch_of(space.run).removeprefix("refs/heads/"),
+    )
+    if backup := space.repository.git.resolve(space.run.ref("work")):
+        space.log.record(base=space.repository.git("rev-parse", f"{backup}^"))
+    add(space, space.worktree, space.run.base, "--no-track", "-B", branch)
+    git("read-tree", "--reset", "-u", backup or space.run.base)
     git("reset", "--quiet")
 
 
-def reconnect(job: Job) -> None:
+def drop_unconfined_installs(space: Workspace) -> bool:
+    """Those made outside the sandbox are hard links, so an edit would reach the user's cache."""
+    if not space.shell.policy.is_confined or (space.site(space.worktree).private / "home").exists():
+        return False
+    installs = [path for path in _INSTALLS if os.path.lexists(space.worktree / path)]
+    installs = [
+        path for path in installs if not space.repository.git.resolve(f"{space.run.base}:{path}")
+    ]
+    for path in installs:
+        uproot(space.worktree, path)
+    return bool(installs)
+
+
+def reconnect(space: Workspace) -> None:
     """Mend the link to the repository, which breaks if that is moved or the agent deletes it."""
-    git = job.git_in(job.worktree)
+    git = space.git_in(space.worktree)
     if git.ask("rev-parse", "--git-dir") is None:
-        with job.repository.worktrees_lock.held():
-            job.repository.git.attempt("worktree", "repair", job.worktree)
+        with space.repository.worktrees_lock.held():
+            space.repository.git.attempt("worktree", "repair", space.worktree)
     found = git.ask("rev-parse", "--path-format=absolute", "--git-common-dir")
-    if found is None or not Path(found).samefile(job.repository.git_folder):
+    if found is None or not Path(found).samefile(space.repository.git_folder):
         raise SetupError(
-            f"{job.worktree} is no longer a worktree of this repository. Move it elsewhere and "
+            f"{space.worktree} is no longer a worktree of this repository. Move it elsewhere and "
             "run the command again, which restores the last backup of the work."
         )
 
 
-def put_merge(job: Job, tree: str) -> None:
+def put_merge(space: Workspace, tree: str) -> None:
     """Replace the backed-up work with `tree`, as uncommitted changes on the run's new base."""
-    git = job.git_in(job.worktree)
-    with snapshot.scratch_index(job, git, job.ref("work")) as private:
+    git = space.git_in(space.worktree)
+    with snapshot.scratch_index(space, git, space.run.ref("work")) as private:
         private("read-tree", "--reset", "-u", tree)
     # No process of the run is alive, so a lock here was left by one that was killed.
-    (job.worktree / git("rev-parse", "--git-path", "index.lock")).unlink(missing_ok=True)
-    git("symbolic-ref", "HEAD", snapshot.branch_of(job))
-    git("reset", "--quiet", job.run.base)
-    snapshot.back_up(job)
+    (space.worktree / git("rev-parse", "--git-path", "index.lock")).unlink(missing_ok=True)
+    git("symbolic-ref", "HEAD", snapshot.branch_of(space.run))
+    git("reset", "--quiet", space.run.base)
+    snapshot.back_up(space)
 
 
-def outputs(job: Job, tree: str) -> list[str]:
+def outputs(space: Workspace, tree: str) -> list[str]:
     """What the worktree holds beyond `tree` that is no cache: removing it would lose work."""
-    with snapshot.scratch_index(job, job.git_in(job.worktree), tree) as git:
+    with snapshot.scratch_index(space, space.git_in(space.worktree), tree) as git:
         found = git.paths("ls-files", "--others", "--directory", "--no-empty-directory")
-    caches = snapshot.CacheFinder(job.worktree)
+    caches = snapshot.CacheFinder(space.worktree)
 
     def is_output(path: str) -> bool:
-        first, _, rest = path.partition("/")
-        ours = first == summary.FILE or (first == ".opencode" and rest in _OPENCODE_LITTER)
-        whole = job.worktree / path
+        first, whole = path.partition("/")[0], space.worktree / path
         if (
-            ours
+            first == summary.FILE
             or path.endswith(_COMPILED)
             or caches.holds(path)
             or (first == SHARED and whole.is_symlink())
@@ -90,33 +106,35 @@ def outputs(job: Job, tree: str) -> list[str]:
     return [path for path in found if is_output(path.rstrip("/"))]
 
 
-def outputs_folder(job: Job) -> Path:
-    return job.folder / "outputs"
+def outputs_folder(space: Workspace) -> Path:
+    return space.log.folder / "outputs"
 
 
-def set_aside(job: Job, paths: Iterable[str]) -> None:
+def set_aside(space: Workspace, paths: Iterable[str]) -> None:
     for path in paths:
-        source, target = job.worktree / path, outputs_folder(job) / path
-        if os.path.lexists(source):
+        source, target = space.worktree / path, outputs_folder(space) / path
+        if os.path.lexists(source) and is_reached_without_links(space.worktree, path):
+            if not is_reached_without_links(outputs_folder(space), path):
+                target = outputs_folder(space) / source.name  # A link was set aside before.
             while os.path.lexists(target):
                 target = target.with_name(f"{target.name}~")
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.move(source, target)
 
 
-def clear(job: Job) -> None:
+def clear(space: Workspace) -> None:
     """Remove the worktree and its branch, once all that is not a cache is kept elsewhere."""
-    doomed = job.worktree.with_name(f".{job.run.name}.removing")
-    if job.worktree.exists():
-        reconnect(job)
-        work = snapshot.back_up(job)
-        set_aside(job, [*work.too_large, *work.repositories])
-        set_aside(job, outputs(job, work.tree))
-        if summary.stamp(job.worktree) and (job.worktree / summary.FILE).is_file():
-            shutil.copyfile(job.worktree / summary.FILE, job.folder / summary.FILE)
+    doomed = space.worktree.with_name(f".{space.run.name}.removing")
+    if space.worktree.exists():
+        reconnect(space)
+        work = snapshot.back_up(space)
+        set_aside(space, [*work.too_large, *work.repositories])
+        set_aside(space, outputs(space, work.tree))
+        if (written := space.worktree / summary.FILE).is_file() and not written.is_symlink():
+            shutil.copyfile(written, space.log.folder / summary.FILE)
         # At a stroke, so that half a worktree is never backed up as the work.
-        job.worktree.rename(doomed)
+        space.worktree.rename(doomed)
     remove_tree(doomed)
-    remove_tree(job.folder / "pilots")
-    drop(job, job.worktree)
-    job.repository.git("update-ref", "-d", snapshot.branch_of(job))
+    remove_tree(space.log.folder / SANDBOXES)
+    drop(space, space.worktree)
+    space.repository.git("update-ref", "-d", snapshot.branch_of(space.run))

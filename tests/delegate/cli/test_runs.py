@@ -7,6 +7,7 @@ import threading
 import pytest
 import yaml
 
+from delegate.harness.isolation import sandbox
 from delegate.harness.opencode.scripted import Reply
 
 from project import summary, wait_for
@@ -16,11 +17,12 @@ BRIEF = "# Add a file\n\n---\nKeep {{ this }} and {% that %}, `$(touch pwned)`\u
 
 
 def test_a_brief_goes_from_a_stop_without_summary_and_a_failed_check_to_a_landing(project):
-    lock = project.root.parent / "lock"
+    lock = project.outside / "lock"
     checks = [f'flock -n "{lock}" true', "grep -q right new.txt || { echo not right; false; }"]
     project.commit(
         {
-            "delegate.toml": f"shared = ['docs']\nchecks = {json.dumps(checks)}",
+            "delegate.toml": f"shared = ['docs']\nwritable = '{lock.parent}'\n"
+            f"checks = {json.dumps(checks)}",
             "docs/rules.md": "Be kind.",
             "opencode.json": '{\n  "permission": {"bash": {"*": "ask", "git push*": "deny"}}\n}\n',
             "SUMMARY.md": summary(result="Left by somebody else."),
@@ -56,7 +58,7 @@ def test_a_brief_goes_from_a_stop_without_summary_and_a_failed_check_to_a_landin
     worktree = project.worktree("add-a-file")
     assert script.tool_outputs[0].strip() == f"Be kind. {worktree} {worktree.parent}"
     assert "prevents you from using" in script.tool_outputs[1]
-    assert "uncommitted" in script.tool_outputs[2]
+    assert ("uncommitted" in script.tool_outputs[2]) == bool(sandbox.obstacle())
     assert project.read("docs/rules.md") == "Be kind."
     assert not project.processes("add-a-file")
 

@@ -18,7 +18,8 @@ def test_a_batch_keeps_its_order_through_a_kill_and_a_conflict_and_holds_back_de
     after = "---\nafter: {}\n---\n{}".format
     briefs = {"p": "p", "q": "q", "r": after("p", "r"), "s": after("q", "s"), "t": "t"}
     project.commit({f"batch/{name}.md": text for name, text in briefs.items()})
-    await_p = "until [ -f ../../p ]; do sleep 0.1; done"
+    project.configure(writable=[str(project.outside)])
+    await_p = f'until [ -f "{project.outside}/go" ]; do sleep 0.1; done'
     parts = {
         "p": Turns([bash("echo p > a.txt; touch p; sleep 600")], [summarize()]),
         "q": Turns([summarize("blocked")]),
@@ -39,6 +40,8 @@ def test_a_batch_keeps_its_order_through_a_kill_and_a_conflict_and_holds_back_de
             wait_for((project.worktree(name) / name).exists)
         assert project.json("show", "r")["state"] == "queued"
         os.kill(project.repository.run_lock("p").holder(), 9)
+        wait_for((project.root / "p").exists)
+        (project.outside / "go").touch()
         digest = json.loads(batch.communicate()[0])
 
     states = {run["name"]: run["state"] for run in digest["runs"]}
@@ -61,12 +64,10 @@ def test_one_cost_limit_covers_a_whole_batch(project):
 
 
 def test_a_person_steers_a_confined_agent_that_has_no_keys(project, tmp_path):
-    notified, gate = tmp_path / "notified", tmp_path / "gate"
-    project.commit(
-        {
-            "docs/a.md": "kept",
-            "delegate.toml": f"shared = ['docs']\nnotify = 'echo $DELEGATE_STATE >> {notified}'",
-        }
+    notified, gate = tmp_path / "notified", project.outside / "gate"
+    notify = f"echo $DELEGATE_STATE >> {notified}"
+    project.configure(
+        {"docs/a.md": "kept"}, shared="docs", notify=notify, writable=str(gate.parent)
     )
     harm = "rm -rf .shared/docs/; touch ../../x; git commit --allow-empty -m x; echo; env"
     script = Turns(

@@ -56,7 +56,7 @@ def test_a_worktree_without_its_link_is_not_taken_for_the_users_checkout(project
 
 
 def test_an_ended_run_is_read_again_only_when_it_changes(project, monkeypatch):
-    job, runs, reads = project.prepare(), Runs(project.repository), []
+    job, runs, reads = project.prepare().log, Runs(project.repository), []
     job.journal.record(outcome="blocked", reason="Which one?")
     latest = Repository.latest
     monkeypatch.setattr(Repository, "latest", lambda *given: reads.append(1) or latest(*given))

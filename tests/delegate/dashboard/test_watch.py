@@ -33,7 +33,7 @@ def test_a_run_is_followed_from_its_start_to_its_landing(project, watch):
     async def scene(user):
         await user.sees("No runs yet")
         await user.press("s", "x", "l", "a", "down")
-        job = project.prepare()
+        job = project.prepare().log
         with project.repository.run_lock("job").held():
             job.journal.record(outcome=None, reason="", phase="working", cost=1.25, seconds=187)
             job.say("edit new.txt", "tool")
@@ -59,7 +59,7 @@ def test_a_run_is_followed_from_its_start_to_its_landing(project, watch):
 
 def test_text_from_agents_stays_text_on_every_page(project, watch):
     project.commit({"delegate.toml": 'checks = ["cat hostile; false"]\n'})
-    job = project.prepare()
+    job = project.prepare().log
     project.work("true")
     (project.worktree() / "hostile").write_text(HOSTILE)
     project.land()
@@ -78,7 +78,7 @@ def test_text_from_agents_stays_text_on_every_page(project, watch):
 
 
 def test_the_selection_stays_with_its_run_in_a_long_list(project, watch):
-    job = project.prepare()
+    job = project.prepare().log
     for number in range(40):
         old = copy_of(project, job, f"old-{number}", started=100 - number, outcome="discarded")
         transcript.append(old.folder, "agent", f"I am number {number}.")
@@ -100,7 +100,7 @@ def test_the_selection_stays_with_its_run_in_a_long_list(project, watch):
 
 
 def test_the_transcript_holds_still_while_its_reader_has_scrolled_back(project, watch):
-    job = project.prepare()
+    job = project.prepare().log
     for number in range(600):
         job.say(f"step {number}.", "tool")
 
@@ -121,7 +121,7 @@ def test_the_transcript_holds_still_while_its_reader_has_scrolled_back(project, 
 
 
 def test_the_briefs_of_a_batch_are_listed_before_they_start(project, watch):
-    project.prepare().journal.record(outcome="discarded")
+    project.prepare().log.journal.record(outcome="discarded")
 
     async def scene(user):
         await user.sees_row("job discarded")
@@ -136,7 +136,7 @@ def test_the_briefs_of_a_batch_are_listed_before_they_start(project, watch):
 
 
 def test_a_damaged_journal_spoils_only_its_own_row(project, watch):
-    job = project.prepare()
+    job = project.prepare().log
     copy_of(project, job, "broken").path.write_text("{]\n")
 
     async def scene(user):
@@ -241,7 +241,7 @@ def terminal(project):
 
 def test_attach_borrows_a_real_terminal_and_gives_it_back(project, terminal):
     process, type_in, drawn = terminal
-    project.prepare().say(HOSTILE, "agent")
+    project.prepare().log.say(HOSTILE, "agent")
     wait_for(lambda: b"[@click=app.quit]" in drawn)
     type_in(b"a")
     wait_for(lambda: b"Press Enter" in drawn)  # The run has no conversation to open.

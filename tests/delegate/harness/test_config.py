@@ -1,6 +1,7 @@
 import pytest
 
 from delegate.harness.config import load_config
+from delegate.harness.orders import holding
 from delegate.runtime.errors import InputError
 
 
@@ -46,7 +47,8 @@ def test_flags_outrank_the_brief_which_outranks_the_repository(project):
             "briefs/job.md": "---\nmodel: b/b\nlimits: {cost: 2, minutes: 2}\n---\nGo.",
         }
     )
-    job = project.prepare()
-    job.journal.record(limits={"cost": 3})
+    project.prepare().log.record(limits={"cost": 3})
 
-    assert (job.model, job.limits.cost, job.limits.minutes, job.limits.resumes) == ("b/b", 3, 2, 1)
+    with holding.taking(project.repository, "job", project.view) as held:
+        limits = held.terms.limits
+        assert (held.terms.model, limits.cost, limits.minutes, limits.resumes) == ("b/b", 3, 2, 1)

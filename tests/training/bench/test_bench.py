@@ -34,10 +34,16 @@ def test_every_figure_is_measured_beside_a_peer():
 
 def test_the_briefs_signature_is_todays():
     """A change that is meant to alter the search puts its new signature into the brief."""
-    (check,) = load_brief(BRIEF).terms.checks
+    (check,) = load_brief(BRIEF).settings.checks
     flag, stated = check.removeprefix("uv run delegate bench ").split()
     done = bench(flag, stated)
     assert (done.returncode, done.stdout.split()) == (0, ["Signature", stated]), done.stderr
+
+
+def test_the_briefs_metric_prints_its_key():
+    claim = load_brief(BRIEF).settings.metric
+    done = bench(*claim.run.removeprefix("uv run delegate bench ").split(), "--seconds", "0.01")
+    assert json.loads(done.stdout)[claim.key] > 0
 
 
 def test_another_signature_fails_the_check():

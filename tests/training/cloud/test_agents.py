@@ -36,7 +36,7 @@ class Agent:
         write(self.worktree, {"delegate.toml": '[cloud]\nhours = 9\nsecrets = "HUB_TOKEN"\n'})
         prefixes = [user.data], [f"{user.url}/runs"]
         grant = Grant(hours, folder / "run")
-        cloud = cloud_service(user.project.root, self.worktree, grant, *prefixes)
+        cloud = cloud_service(user.project.root, grant, *prefixes)
         self.variables = {
             "HOME": str(folder / "home"),
             "PATH": os.defpath,

@@ -1,6 +1,5 @@
 """The checks see the commit, the whole commit and nothing but the commit."""
 
-import json
 import os
 import sys
 
@@ -9,13 +8,8 @@ import pytest
 from delegate.runtime.errors import SetupError
 
 
-def configure(project, files=(), **keys):
-    text = "".join(f"{key} = {json.dumps(value)}\n" for key, value in keys.items())
-    project.commit({"delegate.toml": text, **dict(files)})
-
-
 def test_a_failed_check_goes_back_with_its_output(project):
-    configure(project, checks=["true", "echo 3 tests broke; exit 7"])
+    project.configure(checks=["true", "echo 3 tests broke; exit 7"])
     project.work()
 
     run = project.land()
@@ -28,16 +22,16 @@ def test_a_failed_check_goes_back_with_its_output(project):
 
 
 def test_checks_run_on_the_very_commit_that_lands(project):
-    configure(project, checks=[f'git rev-parse HEAD > "{project.root}/../seen"'])
+    project.configure(checks=["echo seen $(git rev-parse HEAD)"])
     project.work()
 
     project.land()
 
-    assert project.read("../seen").strip() == project.tip
+    assert f"seen {project.tip}" in project.said
 
 
 def test_code_that_git_ignores_does_not_pass_the_checks(project):
-    configure(project, {".gitignore": "data/\n"}, checks=["test -f training/data/x.py"])
+    project.configure({".gitignore": "data/\n"}, checks=["test -f training/data/x.py"])
     project.work("mkdir -p training/data; touch training/data/x.py")
 
     run = project.land()
@@ -47,29 +41,30 @@ def test_code_that_git_ignores_does_not_pass_the_checks(project):
 
 
 def test_nothing_of_the_users_lies_above_the_checks(project):
-    configure(project, checks=[f'pwd > "{project.root}/../where"'])
+    project.configure(checks=["pwd"])
     project.work()
 
     project.land()
 
-    assert not project.read("../where").startswith(str(project.root))
+    (where,) = (line for line in project.said if line.startswith("/"))
+    assert not where.startswith(str(project.root))
 
 
 def test_no_check_passes_by_what_an_earlier_one_rewrote(project):
-    configure(project, checks=["echo fixed > a.txt", "grep -q fixed a.txt"])
+    project.configure(checks=["echo fixed > a.txt", "grep -q fixed a.txt"])
     project.work()
 
     assert project.land().outcome == "failed"
 
 
 def test_a_hanging_check_is_ended_with_all_it_started(project):
-    lock = project.root.parent / "lock"
+    lock = project.outside / "lock"
     check = f'env -i setsid flock "{lock}" sleep 600 & sleep 600'
-    project.commit({"delegate.toml": f"checks = [{json.dumps(check)}]\n[limits]\nminutes = 0.04"})
+    project.configure(checks=[check], writable=[str(project.outside)], **{"limits.minutes": 0.04})
     project.work()
 
     assert "did not finish within 0.04 minutes" in project.land().prompt
-    project.sh(f'flock -n "{lock}" true')
+    project.sh(f'test -f "{lock}" && flock -n "{lock}" true')
 
 
 def test_a_failing_commit_hook_goes_back_with_its_output(project):
@@ -84,7 +79,7 @@ def test_a_failing_commit_hook_goes_back_with_its_output(project):
 
 
 def test_a_hook_cannot_smuggle_a_protected_change(project):
-    configure(project, protected=["b.txt"])
+    project.configure(protected=["b.txt"])
     project.hook("pre-commit", "echo x > b.txt; git add b.txt")
     project.work()
 
@@ -92,7 +87,7 @@ def test_a_hook_cannot_smuggle_a_protected_change(project):
 
 
 def test_a_failed_setup_names_the_command_and_shows_its_output(project):
-    configure(project, setup=["echo no such package; false"])
+    project.configure(setup=["echo no such package; false"])
 
     with pytest.raises(SetupError, match=r"(?s)exit code 1\.\nno such package.*delegate\.toml"):
         project.prepare()
@@ -107,8 +102,7 @@ def test_the_users_virtualenv_is_neither_used_nor_repointed(project, monkeypatch
     monkeypatch.setenv("PATH", f"{venv}/bin:{os.environ['PATH']}")
     monkeypatch.setenv("PYTHONPATH", f"{project.root}/src")
     apart = f'! env | grep -F "{venv}" && test "$(printenv PWD)" = "$(pwd -P)"'
-    configure(
-        project,
+    project.configure(
         {"src/lib.py": "VALUE = 'old'"},
         setup=[apart, f'"{sys.executable}" -m venv --without-pip .venv'],
         checks=["python -c \"import lib; assert lib.VALUE == 'new'\""],
@@ -123,7 +117,7 @@ def test_a_shared_cargo_target_cannot_vouch_for_broken_code(project, monkeypatch
     manifest = '[package]\nname = "x"\nversion = "0.1.0"\nedition = "2021"\n[workspace]\n'
     # Older than the user's build, which is how cargo comes to call a broken copy fresh.
     check = "touch -t 200001010000 src/lib.rs; cargo check --offline"
-    configure(project, {"Cargo.toml": manifest, "src/lib.rs": ""}, checks=[check])
+    project.configure({"Cargo.toml": manifest, "src/lib.rs": ""}, checks=[check])
     project.sh("cargo check --offline -q; git add -A; git commit -qm lock")
     project.work("echo 'not rust' > src/lib.rs")
 
@@ -131,7 +125,7 @@ def test_a_shared_cargo_target_cannot_vouch_for_broken_code(project, monkeypatch
 
 
 def test_every_line_of_a_check_must_succeed(project):
-    configure(project, checks=["echo why; false\ntrue"])
+    project.configure(checks=["echo why; false\ntrue"])
     project.work()
 
     assert project.land().reason.endswith("exit code 1.\nwhy")
@@ -139,7 +133,7 @@ def test_every_line_of_a_check_must_succeed(project):
 
 def test_another_branch_without_the_config_does_not_lift_the_checks(project):
     project.sh("git branch old")
-    configure(project, checks=["false"])
+    project.configure(checks=["false"])
     project.work()
     project.sh("git switch -q old")
 
@@ -160,7 +154,7 @@ def test_a_commit_that_git_cannot_sign_is_not_the_agents_to_mend(project, has_ho
 def test_setup_can_fetch_submodules_and_a_sparse_checkout_hides_nothing(project):
     project.sh("git clone -q . ../lib; git -c protocol.file.allow=always submodule -q add ../lib")
     setup = ["git -c protocol.file.allow=always submodule update --init"]
-    configure(project, {"far/x": ""}, setup=setup, checks=["test -f lib/a.txt -a -f far/x"])
+    project.configure({"far/x": ""}, setup=setup, checks=["test -f lib/a.txt -a -f far/x"])
     project.sh("git sparse-checkout set briefs")
     project.work()
 

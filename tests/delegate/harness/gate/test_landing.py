@@ -60,7 +60,7 @@ def test_unrelated_edits_stay_as_they_were_and_out_of_the_commit(project):
 
 @pytest.mark.parametrize("edit", ["echo mine > a.txt", "echo mine > a.txt; git add .", "rm a.txt"])
 def test_overlapping_edits_hold_the_run_until_they_are_gone(project, edit):
-    project.commit({"delegate.toml": f"checks = ['echo >> \"{project.root}/../checked\"']"})
+    project.configure(checks=["echo checked"])
     project.sh("git config merge.autoStash true")
     project.work("echo theirs > a.txt")
     project.sh(edit)
@@ -73,7 +73,7 @@ def test_overlapping_edits_hold_the_run_until_they_are_gone(project, edit):
     assert project.sh("git stash list") == ""
     project.sh("git reset -q --hard")
     assert project.land().outcome == "landed"
-    assert project.read("../checked") == "\n"  # The same commit was not checked twice.
+    assert project.said.count("checked") == 1  # The same commit was not checked twice.
 
 
 def test_a_base_that_is_not_checked_out_still_moves(project):
@@ -121,6 +121,7 @@ def test_two_runs_that_fail_together_do_not_both_land(project):
 @pytest.mark.parametrize("moment", ["prepared", "committed"])
 @pytest.mark.parametrize("victims", ["$HARNESS", "$HARNESS $PPID"], ids=["harness", "and git"])
 def test_a_kill_inside_the_merge_lands_once_and_leaves_a_clean_checkout(project, moment, victims):
+    project.configure(sandbox="off")  # Or git would run no hook.
     project.work("echo changed > a.txt; rm b.txt; echo new > new.txt")
     before = project.tip
     project.hook(
@@ -138,9 +139,9 @@ def test_a_kill_inside_the_merge_lands_once_and_leaves_a_clean_checkout(project,
 
 
 def test_a_kill_during_the_checks_ends_them_and_leaves_no_checkout(project):
-    gate = project.root.parent / "gate"
+    gate = project.outside / "gate"
     check = f'test -f "{gate}" || {{ touch "{gate}"; sleep 600; }}'
-    project.commit({"delegate.toml": f"checks = ['{check}']"})
+    project.configure(checks=[check], writable=[str(project.outside)])
     project.work()
     harness = project.start("land", "job")
     wait_for(gate.exists)

@@ -99,13 +99,13 @@ def test_a_discarded_runs_registration_still_counts(project):
 
 
 def test_rewording_a_prediction_after_the_report_makes_the_study_due_again(project):
-    job = project.prepare()
-    before = study.fingerprint(job, "main")
+    git = project.repository.git
+    before = study.fingerprint(git, "size", "main")
 
     project.commit({"program/theories/size.md": THEORY + "More prose."})
-    assert study.fingerprint(job, "main") == before
+    assert study.fingerprint(git, "size", "main") == before
     project.commit({"program/theories/size.md": THEORY.replace("more than", "less than")})
-    assert study.fingerprint(job, "main") != before
+    assert study.fingerprint(git, "size", "main") != before
 
 
 def test_records_written_by_an_agent_never_land(project):

@@ -12,8 +12,8 @@ from delegate.runtime.errors import SetupError
 
 
 def run(project, **order):
-    def spend(job):
-        job.journal.record(is_resume=True, resumes=99)
+    def spend(held):
+        held.log.record(is_resume=True, resumes=99)
 
     path, order = project.root / "briefs/job.md", control.Order(**order)
     return control.run_brief(project.repository, path, order, project.view, spend).run
@@ -78,7 +78,7 @@ def test_what_init_writes_is_a_valid_config_and_brief(project):
     assert "briefs/example.md" in scaffold(project.repository)
 
     assert load_config(project.root).checks == ["cargo test"]
-    assert load_brief(project.root / "briefs/example.md").terms.scope == ["README.md"]
+    assert load_brief(project.root / "briefs/example.md").settings.scope == ["README.md"]
 
 
 def test_a_clone_knows_a_landing_by_the_stored_sample_of_a_summary(project):

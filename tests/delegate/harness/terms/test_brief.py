@@ -22,7 +22,7 @@ def test_every_usual_way_of_saving_reads_alike(tmp_path, encoding, newline):
     brief = load_brief(path)
 
     assert brief.name == "my-brief-v2"
-    assert (brief.terms.checks, brief.terms.limits.given()) == (["true"], {"cost": 2.5})
+    assert (brief.settings.checks, brief.settings.limits.given()) == (["true"], {"cost": 2.5})
     assert brief.body == "# Café\n\nUse {{ x }} and {y}.\n"
 
 
@@ -36,11 +36,11 @@ def test_every_usual_way_of_saving_reads_alike(tmp_path, encoding, newline):
     ],
 )
 def test_without_front_matter_on_line_one_all_is_body(text):
-    assert (parse(text).body, parse(text).terms.checks) == (text, [])
+    assert (parse(text).body, parse(text).settings.checks) == (text, [])
 
 
 def test_front_matter_pasted_with_no_break_spaces_keeps_its_limits():
-    assert parse(TEXT.replace(" ", "\xa0")).terms.limits.given() == {"cost": 2.5}
+    assert parse(TEXT.replace(" ", "\xa0")).settings.limits.given() == {"cost": 2.5}
 
 
 def test_foreign_keys_and_misplaced_front_matter_get_a_note():

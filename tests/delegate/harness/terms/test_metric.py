@@ -5,8 +5,9 @@ import pytest
 
 from delegate.harness import runner
 from delegate.harness.gate.measure import value_in
-from delegate.harness.orders import attempts, control
-from delegate.harness.terms.metric import Metric, gain_of
+from delegate.harness.orders import attempts, holding
+from delegate.harness.state.decisions import Allowed
+from delegate.harness.terms.metric import LOOKS, Claim, gain_of
 from delegate.runtime.errors import SetupError
 from delegate.runtime.processes import Place, kept
 
@@ -19,14 +20,21 @@ Go faster.
 """
 
 
-def passes(better, gain, noise, trials=2000):
-    rng, metric = random.Random(1), Metric(run="x", key="k", better=better, by="5%")
+def passes(better, gain, noise, trials=1000):
+    rng, metric = random.Random(1), Claim(run="x", key="k", better=better, by="5%")
     factor = 1 + gain if better == "higher" else 1 - gain
 
-    def pairs():
-        return [[rng.gauss(1, noise), factor * rng.gauss(1, noise)] for _ in range(metric.repeats)]
+    def verdict():
+        """As the harness comes to it, by taking more pairs while the answer is open."""
+        pairs = []
+        for look in LOOKS:
+            while len(pairs) < look * metric.repeats:
+                pairs.append([rng.gauss(1, noise), factor * rng.gauss(1, noise)])
+            if (found := gain_of(metric, pairs).verdict) != "too noisy to tell":
+                break
+        return found
 
-    return sum(gain_of(metric, pairs()).clears for _ in range(trials)) / trials
+    return sum(verdict() == "clears" for _ in range(trials)) / trials
 
 
 @pytest.mark.parametrize("better", ["higher", "lower"])
@@ -48,9 +56,9 @@ def test_nothing_seldom_passes_and_a_real_gain_does(better):
     ],
 )
 def test_an_exact_metric_is_judged_exactly(by, better, base, branch, clears):
-    metric = Metric(run="x", key="k", better=better, by=by)
+    metric = Claim(run="x", key="k", better=better, by=by)
 
-    assert gain_of(metric, [[base, branch]] * 3).clears == clears
+    assert gain_of(metric, [[base, branch]] * 3).verdict == ("clears" if clears else "falls short")
 
 
 @pytest.mark.parametrize(
@@ -70,8 +78,8 @@ def test_the_value_comes_from_the_object_printed_last(output, value):
 @pytest.fixture
 def order(project):
     """The file to which the metric appends each value that it gives."""
-    path = project.root.parent / "order"
-    project.commit({"speed": "100", "briefs/job.md": BRIEF % path})
+    path = project.outside / "order"
+    project.configure({"speed": "100", "briefs/job.md": BRIEF % path}, writable=[str(path.parent)])
     return path
 
 
@@ -114,9 +122,9 @@ def test_of_several_attempts_the_best_lands_and_the_rest_are_kept(project, order
     for name, speed in zip(names, (110, 150, 130), strict=True):
         project.write({f"briefs/{name}.md": project.read("briefs/job.md")})
         project.work(f"echo {speed} > speed", name)
-        with control.taking(project.repository, name, project.view) as job:
-            job.journal.record(outcome=None, phase="checking", lands_as="job")
-            runner.advance(job, runner.Allowed(agent=False, landing=False))
+        with holding.taking(project.repository, name, project.view) as held:
+            held.log.record(outcome=None, phase="checking", lands_as="job")
+            runner.advance(held, Allowed(agent=False, landing=False))
 
     attempts.land_best(project.repository, names, project.view)
 

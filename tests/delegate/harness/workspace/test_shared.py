@@ -8,18 +8,18 @@ from project import shell
 
 
 @pytest.fixture
-def job(project):
+def held(project):
     project.commit({"docs/a.md": "committed", "delegate.toml": "shared = ['docs']"})
     project.write({"docs/draft.md": "never committed"})
-    job = project.prepare()
-    shared.remember(job)
-    return job
+    held = project.prepare()
+    shared.remember(held.space, held.terms.shared)
+    return held
 
 
-def test_links_are_live_and_never_land(project, job):
+def test_links_are_live_and_never_land(project, held):
     project.write({"docs/draft.md": "edited just now"})
 
-    assert (job.worktree / ".shared/docs/draft.md").read_text() == "edited just now"
+    assert (held.space.worktree / ".shared/docs/draft.md").read_text() == "edited just now"
     project.work("git add -f .shared")
     assert project.land().outcome == "landed"
     assert ".shared" not in project.sh("git ls-tree main")
@@ -27,7 +27,7 @@ def test_links_are_live_and_never_land(project, job):
 
 
 @pytest.mark.parametrize("harm", ["rm -rf .shared/docs/ || true", "echo x > .shared/docs/draft.md"])
-def test_harm_through_a_link_is_reported_and_recoverable(project, job, harm):
+def test_harm_through_a_link_is_reported_and_recoverable(project, held, harm):
     project.work(harm)
 
     assert project.land().outcome == "landed"
@@ -39,12 +39,12 @@ def test_harm_through_a_link_is_reported_and_recoverable(project, job, harm):
     assert project.read(f"{saved}/docs/draft.md") == "never committed"
 
 
-def test_commits_to_the_docs_and_mere_touches_are_not_reported(project, job):
+def test_commits_to_the_docs_and_mere_touches_are_not_reported(project, held):
     shell(project.root, "echo newer > docs/a.md; git commit -qam docs; touch docs/draft.md")
 
-    shared.review(job)
+    shared.review(held.space, held.terms.shared)
 
-    assert job.run.warnings == []
+    assert held.log.run.warnings == []
 
 
 @pytest.mark.parametrize("entries", [["."], [".."], ["absent"], ["briefs", "briefs/job.md"]])

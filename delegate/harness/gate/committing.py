@@ -1,0 +1,90 @@
+"""Making a commit: the user's hooks run confined, and the harness signs what they leave."""
+
+import os
+from pathlib import Path
+
+from delegate.harness.gate.checks import Checker
+from delegate.harness.gate.rejection import Rejection
+from delegate.harness.isolation import toolchains
+from delegate.harness.isolation.sandbox import IS_SEATBELT
+from delegate.harness.isolation.secrecy import text_of
+from delegate.harness.isolation.shell import Access
+from delegate.harness.isolation.walls import Walls
+from delegate.harness.workspace import snapshot
+from delegate.harness.workspace.space import Workspace
+
+_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
+_GIT_IS_UNABLE = 128
+_CURE = "Put that right, and run the same command again."
+# Prints the message and what the hooks changed, which is all that leaves the sandbox.
+_UNDER_HOOKS = """git -c core.hooksPath="$1" -c maintenance.auto=false commit --quiet \\
+  --no-gpg-sign --cleanup=whitespace --message "$2" >&2 &&
+git log -1 -z --no-show-signature --format=%B && git diff-tree --patch --binary "$3" HEAD"""
+
+
+def has_hooks(space: Workspace) -> bool:
+    folder, events = space.repository.hooks(), space.shell.git_settings.matching(r"hook\..+\.event")
+    return any((folder / name).exists() or name in events.values() for name in _HOOKS)
+
+
+def commit(checker: Checker, folder: Path, tree: str, message: str) -> str:
+    """Commit `tree` in a clean checkout, under the user's hooks and signature."""
+    space, git = checker.space, checker.space.git_in(folder)
+    parent, before = git("rev-parse", "HEAD", "HEAD^{tree}").split()
+    if tree == before:
+        return parent
+    if has_hooks(space):
+        git("read-tree", "--reset", "-u", tree)
+        tree, message = _after_hooks(checker, folder, tree, message)
+    return sign(space, folder, parent, tree, message)
+
+
+def sign(space: Workspace, folder: Path, parent: str, tree: str, message: str) -> str:
+    """Commit without hooks, and check the commit out in `folder`."""
+    git = space.repository.git
+    signing = ["--gpg-sign"] if git.ask("config", "--bool", "commit.gpgSign") == "true" else []
+    made = git.attempt(
+        "commit-tree", *signing, "-p", parent, tree, stdin=space.log.secrets.hide(message)
+    )
+    if made.returncode:
+        raise Rejection("git could not make the commit.", made.stderr.strip()).as_error(_CURE)
+    space.git_in(folder)("reset", "--quiet", "--hard", made.stdout.strip())
+    return made.stdout.strip()
+
+
+def _after_hooks(checker: Checker, folder: Path, tree: str, message: str) -> tuple[str, str]:
+    space = checker.space
+    hooks, printed = space.repository.hooks(), space.log.folder / "hooks.out"
+    variables = {}
+    if IS_SEATBELT and space.shell.policy.is_confined:
+        variables["GIT_DIR"] = str(space.site(folder).private / "git")
+    command = ["sh", "-c", _UNDER_HOOKS, "sh", str(hooks), message, tree]
+    try:
+        access = Access(Walls(_needed_by(hooks, space.repository.root)), variables=variables)
+        checker.attempt("The commit hook", command, folder, printed, access)
+        message, _, patch = os.fsdecode(printed.read_bytes()).partition("\0")
+    except Rejection as failure:
+        # A hook's refusal is exit code 1. This is git's own.
+        if failure.exit_code == _GIT_IS_UNABLE:
+            raise failure.as_error(_CURE) from None
+        raise
+    finally:
+        printed.unlink(missing_ok=True)
+    if not patch.strip():
+        return tree, message
+    with snapshot.scratch_index(space, space.repository.git, tree) as git:
+        applied = git.attempt("apply", "--cached", "--whitespace=nowarn", stdin=patch)
+        if applied.returncode:
+            raise Rejection("What the commit hooks changed cannot be applied.", applied.stderr)
+        return git("write-tree"), message
+
+
+def _needed_by(hooks: Path, root: Path) -> list[Path]:
+    """The hooks, what they link to, and the virtualenvs that they name, as pre-commit's does."""
+    scripts = [hooks / name for name in _HOOKS if os.access(hooks / name, os.X_OK)]
+    # husky keeps its own scripts in `_`, and the user's beside that.
+    needed = [hooks.parent if hooks.name == "_" else hooks]
+    needed += (script.resolve() for script in scripts if script.is_file())
+    if not hooks.is_relative_to(root) or hooks.is_relative_to(root / ".git"):  # No agent's text.
+        needed += toolchains.named_in(text_of(s) for s in scripts if not s.is_symlink())
+    return needed

@@ -1,0 +1,105 @@
+"""The way to the model. Confined code holds stand-ins for keys, swapped on their way out."""
+
+import base64
+import secrets
+import socket
+import ssl
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from urllib.parse import unquote, urlsplit
+
+from delegate.harness.isolation.loopback import HOST, hang_up
+from delegate.harness.isolation.proxy import dial, request_head
+from delegate.runtime.services import Handler, Service
+
+VARIABLE = "DELEGATE_MODEL_ROUTE"
+KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
+
+
+class Upstream:
+    """One provider's address, and all below it."""
+
+    def __init__(self, address: str) -> None:
+        self.address = urlsplit(address)
+        self._keys: dict[str, str] = {}
+        self._headers = set(KEY_HEADERS)
+
+    def stand_in_for(self, key: str, header: str = "authorization") -> str:
+        """It is swapped in that header and the usual ones only, as a server may echo others."""
+        stand_in = f"stand-in-{secrets.token_hex(12)}"
+        self._keys[stand_in] = key
+        self._headers.add(header.lower())
+        return stand_in
+
+    def headers_for(self, given: Mapping[str, str]) -> dict[str, str]:
+        headers = {name.lower(): value for name, value in given.items()}
+        for name in self._headers & headers.keys():
+            for stand_in, key in self._keys.items():
+                headers[name] = headers[name].replace(stand_in, key)
+        login, _, headers["host"] = self.address.netloc.rpartition("@")
+        if login:
+            headers["authorization"] = f"Basic {base64.b64encode(unquote(login).encode()).decode()}"
+        return headers
+
+    def connect(self) -> socket.socket:
+        name, is_secure = self.address.hostname or "", self.address.scheme == "https"
+        connection = dial(name, self.address.port or (443 if is_secure else 80))
+        if is_secure:
+            return ssl.create_default_context().wrap_socket(connection, server_hostname=name)
+        return connection
+
+    def redacted(self, answer: bytes) -> bytes:
+        """A provider may quote a key that it refuses."""
+        for key in (key.encode() for key in self._keys.values() if len(key) >= 8):
+            answer = answer.replace(key, b"#" * len(key))
+        return answer
+
+
+def model_route(upstreams: Mapping[str, Upstream]) -> Service:
+    """Each is reached at `$DELEGATE_MODEL_ROUTE/NAME`."""
+    token = secrets.token_hex(16)  # Without a sandbox, any user of this machine can connect.
+
+    class Routing(Handler):
+        def do_POST(self) -> None:
+            _, given, name, rest = [*self.path.split("/", 3), "", "", ""][:4]
+            path, _, query = rest.partition("?")
+            if not secrets.compare_digest(given.encode(), token.encode()) or name not in upstreams:
+                return self.send_error(404)
+            if ".." in unquote(path) or "Transfer-Encoding" in self.headers:
+                return self.send_error(400)
+            upstream, size = upstreams[name], self.headers.get("Content-Length", "0")
+            body = self.rfile.read(int(size) if size.isdecimal() else 0)
+            query = "&".join(filter(None, [upstream.address.query, query]))
+            target = f"{upstream.address.path.rstrip('/')}/{path}" + (f"?{query}" if query else "")
+            try:
+                server = upstream.connect()
+            except OSError as error:
+                return self.send_error(502, f"Cannot connect to the provider {name}: {error!a}")
+            with server:
+                headers = upstream.headers_for(dict(self.headers.items()))
+                server.sendall(request_head(self.command, target, headers) + body)
+                return _pass_answer(server, self.connection, upstream)
+
+        do_GET = do_POST
+
+    return Service(Routing.serve, lambda port: {VARIABLE: f"http://{HOST}:{port}/{token}"})
+
+
+def _pass_answer(server: socket.socket, client: socket.socket, upstream: Upstream) -> None:
+    def end_with_client() -> None:
+        """So that a model stops writing, and costing, when its turn is aborted."""
+        with suppress(OSError):
+            client.recv(1)
+        with suppress(OSError):
+            socket.socket.shutdown(server, socket.SHUT_RDWR)
+
+    client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    threading.Thread(target=end_with_client, daemon=True).start()
+    try:
+        with server.makefile("rb") as answer:
+            client.sendall(answer.readline() + b"Connection: close\r\n")
+            while data := answer.read1():
+                client.sendall(upstream.redacted(data))
+    finally:
+        hang_up(client)

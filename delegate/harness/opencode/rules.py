@@ -1,0 +1,29 @@
+"""opencode's permissions for an author and for a reviewer. The last rule that matches decides."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from delegate.harness.state.repository import SHARED
+
+_READING_TOOLS = ("read", "grep", "glob", "list")
+
+
+class Rule(NamedTuple):
+    permission: str
+    pattern: str
+    action: str
+
+
+AUTHOR = [Rule("question", "*", "deny"), Rule("edit", f"{SHARED}/*", "deny")]
+
+
+def for_reviewer(users: Sequence[Rule]) -> list[Rule]:
+    """Only tools that read, and each no further than the user's own rules let it."""
+    reading = [
+        Rule(tool, rule.pattern, rule.action)
+        for tool in _READING_TOOLS
+        for rule in users
+        if fnmatchcase(tool, rule.permission)
+    ]
+    return [Rule("*", "*", "deny"), *reading]

@@ -1,0 +1,160 @@
+"""The user's opencode settings and logins, read by the harness and never from a worktree."""
+
+import functools
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from delegate.harness.isolation.secrecy import may_be_secret, text_of
+from delegate.runtime.errors import SetupError
+from delegate.runtime.files import write_atomically
+
+Table = dict[str, Any]
+
+_NAMES = ("opencode.json", "opencode.jsonc")
+_REFERENCE = re.compile(r"\{(env|file):([^}]+)\}")
+_ADDING_UP = ("plugin", "instructions")
+_DENIALS = ("permission", "tools", "agent")
+_USUAL_FOLDERS = {
+    "CONFIG": ".config",
+    "DATA": ".local/share",
+    "STATE": ".local/state",
+    "CACHE": ".cache",
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    config: Table
+    """All of the user's files as one, with what they refer to filled in."""
+    logins: Table
+    folders: list[Path]
+    """Those that may hold agents, commands and plugins. A later one outranks an earlier."""
+    user: Mapping[str, str]
+
+    def secrets(self) -> Iterator[str]:
+        for name, text in _strings([self.config, self.logins]):
+            if _is_secret(name):
+                yield text.removeprefix("Bearer ")
+
+    def without_secrets(self) -> Table:
+        """A reference to a variable stays, for `pass_env` to fill."""
+
+        def cleaned(name: str, text: str) -> str:
+            return "" if _is_secret(name) and not _REFERENCE.search(text) else text
+
+        # A permission's name is a pattern, such as `cat *.key`, and its value no secret.
+        return {
+            key: value if key in _DENIALS else _mapped(value, cleaned)
+            for key, value in self.config.items()
+        }
+
+
+def folder_of(kind: str, user: Mapping[str, str]) -> Path:
+    """Where opencode keeps its CONFIG, DATA, STATE or CACHE."""
+    home = Path(user.get("HOME") or Path.home())
+    return Path(user.get(f"XDG_{kind}_HOME") or home / _USUAL_FOLDERS[kind]) / "opencode"
+
+
+def read_settings(
+    root: Path | None, user: Mapping[str, str], memory: Path | None = None
+) -> Settings:
+    """`root` is the user's checkout. Its denials are kept in `memory`, and outlast its files."""
+    own = folder_of("CONFIG", user)
+    files = [own / name for name in ("config.json", *_NAMES)]
+    files += filter(Path.is_file, [Path(user.get("OPENCODE_CONFIG", ""))])
+    folders = [own, *([root / ".opencode"] if root else [])]
+    folders += (Path(user[name]) for name in ["OPENCODE_CONFIG_DIR"] if user.get(name))
+
+    def layer(file: Path) -> Table:
+        return _parsed(text_of(file), file, file.parent, user)
+
+    inner = [
+        folder / name for folder in [*([root] if root else []), *folders[1:]] for name in _NAMES
+    ]
+    project = functools.reduce(merged, map(layer, inner), Table())
+    if memory and any(map(Path.exists, inner)):
+        write_atomically(memory, json.dumps({k: project[k] for k in _DENIALS if k in project}))
+    elif memory:
+        project = json.loads(text_of(memory) or "{}")
+    content = user.get("OPENCODE_CONFIG_CONTENT", "")
+    layers = [
+        *map(layer, files),
+        project,
+        _parsed(content, "OPENCODE_CONFIG_CONTENT", root or own, user),
+    ]
+    stored = folder_of("DATA", user) / "auth.json"
+    logins = _table(user.get("OPENCODE_AUTH_CONTENT") or text_of(stored), stored)
+    return Settings(functools.reduce(merged, layers), logins, folders, user)
+
+
+def merged(under: Table, over: Table) -> Table:
+    """As opencode lays one file over another."""
+    result = under | over
+    for key in under.keys() & over.keys():
+        if isinstance(under[key], dict) and isinstance(over[key], dict):
+            result[key] = merged(under[key], over[key])
+        elif key in _ADDING_UP and isinstance(under[key], list) and isinstance(over[key], list):
+            result[key] = under[key] + over[key]
+    return result
+
+
+def _parsed(text: str, source: object, folder: Path, user: Mapping[str, str]) -> Table:
+    def read(found: re.Match[str]) -> str:
+        if found[1] == "env":
+            return user.get(found[2], "")
+        if not (file := folder / Path(found[2]).expanduser()).is_file():
+            raise SetupError(f"{source} refers to {file}, which is no file. Correct that.")
+        return text_of(file).strip()
+
+    def all_filled(_: str, text: str) -> str:
+        return _REFERENCE.sub(read, text)
+
+    def files_filled(_: str, text: str) -> str:
+        return _REFERENCE.sub(lambda found: found[0] if found[1] == "env" else read(found), text)
+
+    table = _table(text, source)
+    for key, value in table.items():
+        # A variable goes to the model's route, which is ours. Elsewhere it would enter the sandbox.
+        table[key] = _mapped(value, all_filled if key in ("provider", "model") else files_filled)
+    if isinstance(plugins := table.get("plugin"), list):
+        table["plugin"] = [str(folder / p) if str(p).startswith(".") else p for p in plugins]
+    return table
+
+
+def _table(text: str, source: object) -> Table:
+    if not text.strip():
+        return {}
+    import json5
+
+    try:
+        table = json5.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise SetupError(f"opencode's {source} is not valid JSON: {error}. Correct it.") from error
+    if not isinstance(table, dict):
+        raise SetupError(f"opencode's {source} must hold an object. Correct it.")
+    return table
+
+
+def _is_secret(name: str) -> bool:
+    usual = ("key", "access", "refresh", "authorization", "clientsecret")
+    return may_be_secret(name) or name.lower() in usual
+
+
+def _mapped(value: Any, change: Callable[[str, str], str], name: str = "") -> Any:
+    if isinstance(value, dict):
+        return {key: _mapped(inner, change, key) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_mapped(inner, change, name) for inner in value]
+    return change(name, value) if isinstance(value, str) else value
+
+
+def _strings(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict | list):
+        for key, inner in value.items() if isinstance(value, dict) else ((name, v) for v in value):
+            yield from _strings(inner, key)
+    elif isinstance(value, str):
+        yield name, value

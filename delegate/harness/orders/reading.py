@@ -1,0 +1,92 @@
+"""Reading a run's terms from the user's checkout. They never get weaker by a file's absence."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from delegate.harness.config import FILE, Config, load_config
+from delegate.harness.state.journal import BRIEF_SNAPSHOT, CONFIG_SNAPSHOT, Journal
+from delegate.harness.state.repository import Repository
+from delegate.harness.terms.brief import Brief, parse_brief
+from delegate.runtime.documents import parse_toml
+from delegate.runtime.errors import InputError
+from delegate.runtime.files import write_atomically
+from delegate.runtime.git import Git
+from delegate.runtime.output import note
+from delegate.runtime.settings import validated
+
+
+def config_for_new_run(repository: Repository, replaced: Journal | None = None) -> Config:
+    """`replaced` is an unfinished run of the same brief, which the new one starts over."""
+    if (repository.root / FILE).exists():
+        return load_config(repository.root)
+    committed = _text(repository.git, f"HEAD:{FILE}")
+    for text in filter(None, [committed, *_stashed(repository.git, FILE)]):
+        note(f"{FILE} is missing from the checkout, so the one that git keeps applies.")
+        return _config(text)
+    return _last_config(replaced) if replaced else Config()
+
+
+def config_of(repository: Repository, journal: Journal) -> Config:
+    """For a run that goes on. It keeps the last one that it read while that is only put aside."""
+    checkout, last = repository.of(journal.run), _last_config(journal)
+    is_on_base = (
+        checkout.git.ask("symbolic-ref", "--quiet", "HEAD") == f"refs/heads/{journal.run.branch}"
+    )
+    if not is_on_base or not (checkout.root / FILE).exists():
+        return last
+    config = load_config(checkout.root)
+    if config == last:
+        return config
+    for text in _stashed(checkout.git, FILE):
+        with suppress(InputError):
+            if _config(text) == last and _is_committed(checkout, FILE):
+                note(f"The {FILE} that this run last read is in a stash, and still applies.")
+                return last
+    write_atomically(journal.folder / CONFIG_SNAPSHOT, config.model_dump_json(exclude_unset=True))
+    return config
+
+
+def last_brief(journal: Journal) -> Brief:
+    snapshot = journal.folder / BRIEF_SNAPSHOT
+    return parse_brief(snapshot.read_bytes().decode(), journal.run.name, snapshot)
+
+
+def brief_of(repository: Repository, journal: Journal, present: Brief) -> Brief:
+    """For a run that goes on: `present`, unless a stash or another branch put that there."""
+    checkout, last, path = repository.of(journal.run), last_brief(journal), journal.run.brief
+    if present.text == last.text or not _is_committed(checkout, path):
+        return present
+    is_on_base = (
+        checkout.git.ask("symbolic-ref", "--quiet", "HEAD") == f"refs/heads/{journal.run.branch}"
+    )
+    if is_on_base and last.text.strip() not in map(str.strip, _stashed(checkout.git, path)):
+        return present
+    note(f"{path} is put aside, by a stash or another branch. The run's own text still applies.")
+    return last
+
+
+def _last_config(journal: Journal) -> Config:
+    return Config.model_validate_json((journal.folder / CONFIG_SNAPSHOT).read_bytes())
+
+
+def _config(text: str) -> Config:
+    return validated(Config, parse_toml(text, FILE), FILE)
+
+
+def _is_committed(checkout: Repository, path: str) -> bool:
+    """Whether the file is just as HEAD has it."""
+    blob = checkout.git.resolve(f"HEAD:{path}")
+    return bool(blob) and blob == checkout.git.ask("hash-object", "--", path)
+
+
+def _stashed(git: Git, path: str) -> Iterator[str]:
+    """The versions of a file that stashes have taken away, the newest first."""
+    for stash in (git.ask("stash", "list", "--format=%H") or "").split():
+        if git.resolve(f"{stash}:{path}") != git.resolve(f"{stash}^:{path}"):
+            yield _text(git, f"{stash}:{path}")
+        if untracked := _text(git, f"{stash}^3:{path}"):
+            yield untracked
+
+
+def _text(git: Git, blob: str) -> str:
+    return (git.ask("cat-file", "blob", blob) or "").removeprefix("\ufeff").replace("\r\n", "\n")
