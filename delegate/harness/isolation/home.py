@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from delegate.harness.isolation.planting import plant_file, plant_link
 from delegate.harness.isolation.sandbox import IS_SEATBELT
 from delegate.harness.isolation.secrecy import text_of, without_secrets
 from delegate.harness.isolation.walls import Swap, Walls
+from delegate.runtime.files import remove_tree
 
 _SETTINGS = (".pip/pip.conf", ".npmrc", ".yarnrc", ".yarnrc.yml", ".m2/settings.xml", ".condarc")
 _XDG_SETTINGS = ("pip/pip.conf", "uv/uv.toml", "go/env", "git/ignore", "git/attributes")
@@ -24,14 +26,17 @@ _SETTINGS_NAMED_BY = {
 }
 _NAMES_A_FILE = re.compile(r"""(?:cert|cafile|cainfo|find-links)\W*?[=:][\s"'\[]*(/[^\s"',]+)""")
 _CACHES_AT_HOME = (".npm/_cacache", ".m2/repository", ".gradle/caches", ".gradle/wrapper")
-# Folders that uv and cargo never change once they are made, so that a link to each will do.
-_FINISHED = ("archive-v*/*", "sdists-v*/**/src", "src/*/*", "cache/*/*.crate")
+# Without overlays, these caches are lent to a checkout that has such a file.
+_LENT_TO = {"UV_CACHE_DIR": "pyproject.toml", "cargo-registry": "Cargo.toml"}
+# Where they keep packages, which they never change once those are there.
+_PACKAGES = re.compile(r"(archive-v\d+|src|cache)/|(sdists|builds|git)-v\d+/.*(/src/|\.whl$)")
 
 
 @dataclass(frozen=True)
 class Home:
     private: Path
     """Holds all that the sandbox writes outside its checkout."""
+    checkout: Path
     user: Mapping[str, str]
 
     @property
@@ -75,7 +80,8 @@ class Home:
         for name, path in caches.items():
             own = self.private / "caches" / name
             swaps.append(Swap(path, own))
-            if name in ("UV_CACHE_DIR", "cargo-registry"):
+            sign = _LENT_TO.get(name)
+            if sign and any([*self.checkout.glob(sign), *self.checkout.glob(f"*/{sign}")]):
                 lender = path if IS_SEATBELT else Path("/run/lent", name)
                 swaps.append(Swap(lender, path, writable=False))
                 if not own.exists():
@@ -140,16 +146,15 @@ def _caches(user: Mapping[str, str]) -> Iterator[tuple[str, Path]]:
 
 def _seed(cache: Path, own: Path, lender: Path) -> None:
     """Copy a cache's bookkeeping, and link to its packages, which appear under `lender`."""
-    finished = {path for pattern in _FINISHED for path in cache.glob(pattern)}
 
-    def linked(folder: str, names: list[str]) -> list[str]:
-        return [name for name in names if Path(folder, name) in finished]
+    def copy_or_link(source: str, target: str) -> None:
+        inner = source.removeprefix(f"{cache}/")
+        if _PACKAGES.match(inner):
+            Path(target).symlink_to(lender / inner)
+        else:
+            shutil.copy2(source, target)
 
-    draft = own.with_suffix(".draft")
-    shutil.rmtree(draft, ignore_errors=True)
-    shutil.copytree(cache, draft, symlinks=True, ignore=linked)
-    for inner in (
-        path.relative_to(cache) for path in finished if finished.isdisjoint(path.parents)
-    ):
-        (draft / inner).symlink_to(lender / inner)
+    remove_tree(draft := own.with_suffix(".draft"))
+    with suppress(shutil.Error):  # A file that the user's own tool removed meanwhile.
+        shutil.copytree(cache, draft, symlinks=True, copy_function=copy_or_link)
     draft.rename(own)

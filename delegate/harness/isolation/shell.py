@@ -134,7 +134,7 @@ class Shell:
     ) -> tuple[Walls, dict[str, str]]:
         """The walls, and the variables that lead tools to the sandbox's home and its proxy."""
         policy, user, settings = self.policy, os.environ, self.git_settings
-        home = Home(site.private, user)
+        home = Home(site.private, site.folder, user)
         walls, variables = home.furnish()
 
         urls = settings.matching(r"(remote|submodule)\..+\.url")

@@ -75,8 +75,8 @@ def of_user(user: Mapping[str, str], path: list[Path], checkout: Path) -> list[P
         for each in dict.fromkeys(found)
         if each.is_absolute()
         and not home.is_relative_to(each)
-        and not checkout.is_relative_to(each.resolve())
-        and not each.resolve().is_relative_to(checkout)
+        and not checkout.is_relative_to(Path(os.path.realpath(each)))
+        and not Path(os.path.realpath(each)).is_relative_to(checkout)
     ]
 
 
@@ -102,10 +102,12 @@ def _linked_from(folder: Path) -> Iterator[Path]:
     """What the links in a folder such as ~/.local/bin lead to."""
     if folder.resolve() in (Path("/usr/bin"), Path("/usr/sbin")) or not os.path.isdir(folder):  # noqa: PTH112
         return
-    links = (Path(entry.path).resolve() for entry in os.scandir(folder) if entry.is_symlink())
-    for target in links:
+    for link in (Path(entry.path) for entry in os.scandir(folder) if entry.is_symlink()):
+        target = Path(os.path.realpath(link))
         if target.parent != folder and target.is_file() and os.access(target, os.X_OK):
             yield from installation_of(target.parent) if target.parent.name == "bin" else [target]
+            # The link's own text may pass through other links, which are not there inside.
+            yield Path(os.path.normpath(folder / link.readlink()))
 
 
 def named_in(scripts: Iterable[str]) -> list[Path]:

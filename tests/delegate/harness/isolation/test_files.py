@@ -115,7 +115,7 @@ def test_an_edit_to_an_installed_package_reaches_nobody_else(project, monkeypatc
     install = f'"{uv}" venv -q -p "{sys.executable}" && "{uv}" pip install -q -p .venv "{wheel}"'
     project.sh(install)
     check = "python -c 'import lib; assert lib.OK'"
-    project.configure(setup=install, checks=check, readable=str(wheel))
+    project.configure({"pyproject.toml": ""}, setup=install, checks=check, readable=str(wheel))
     held = project.prepare()
 
     in_worktree(held, "f=$(echo .venv/lib/*/*/lib.py); echo OK=True >> $f || sed -i s/False/1/ $f")
@@ -129,11 +129,12 @@ def test_an_edit_to_an_installed_package_reaches_nobody_else(project, monkeypatc
 
 
 def test_a_tool_in_the_users_home_runs_and_its_neighbours_stay_hidden(project, home, monkeypatch):
-    tool = '#!/bin/sh\ncat "$(dirname "$(realpath "$0")")/../lib/data"'
+    tool = "#!/bin/sh\ncat ~/kit/lib/data"
     write(home, {"kit/bin/tool": tool, "kit/lib/data": "loaded", ".local/share/token": "canary"})
     (home / "kit/bin/tool").chmod(0o755)
     (home / ".local/bin").mkdir()
-    (home / ".local/bin/tool").symlink_to(home / "kit/bin/tool")
+    (home / "current").symlink_to("kit")
+    (home / ".local/bin/tool").symlink_to(home / "current/bin/tool")
     monkeypatch.setenv("PATH", f"{home}/.local/bin", prepend=":")
     project.configure(checks=["tool | grep loaded", "! cat ~/.local/share/token"])
     project.work()
