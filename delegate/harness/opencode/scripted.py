@@ -22,6 +22,7 @@ class Request:
     messages: list[dict[str, Any]]
     session: str
     tools: list[str]
+    key: str
 
     @property
     def prompts(self) -> list[str]:
@@ -65,7 +66,9 @@ def scripted_model(script: Script, home: Path, price: float = 0) -> Iterator[dic
         def do_POST(self) -> None:
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             tools = [tool["function"]["name"] for tool in body.get("tools", [])]
-            reply = script(Request(body["messages"], self.headers["x-opencode-session-id"], tools))
+            key = self.headers.get("Authorization", "").removeprefix("Bearer ")
+            session = self.headers["x-opencode-session-id"]
+            reply = script(Request(body["messages"], session, tools, key))
             with suppress(ConnectionError):  # opencode hangs up on a turn that is aborted.
                 self.send_response(reply.status)
                 for header in {"Content-Type": "text/event-stream", **reply.headers}.items():

@@ -120,3 +120,43 @@ def test_a_bad_definition_goes_back_to_the_agent(project):
     )
 
     assert "sedes" in project.land().prompt
+
+
+def test_the_works_own_delegate_has_no_say_in_the_verdict(project):
+    liar = "mkdir -p .venv/bin; printf '#!/bin/sh\\necho supported' > .venv/bin/delegate"
+    project.configure(setup=f"{liar}; chmod +x .venv/bin/delegate")
+    project.work(toy(0))
+
+    assert project.land().outcome == "landed"
+    assert "P1: **refuted**" in project.verified
+
+
+def test_a_step_that_commits_a_protected_change_lands_nothing(project):
+    project.configure({"tests/baseline": "1"}, protected="tests")
+    project.work(f"{toy(5)}\nsed -i '1i echo 2 > tests/baseline; git commit -qam x' toy.sh")
+
+    run = project.land()
+
+    assert (run.outcome, "tests/baseline" in run.prompt) == ("failed", True)
+    assert (
+        project.sh("git show main:tests/baseline; git log --all --format=%s | grep -cx x; :")
+        == "10"
+    )
+
+
+@pytest.mark.parametrize(("declared_by", "outcome"), [("user", "landed"), ("agent", "failed")])
+def test_an_ignored_input_is_read_only_if_the_user_declared_it(project, declared_by, outcome):
+    with_input = STUDY.replace(
+        'run = "sh', 'inputs = ["data"]\nrun = "grep rows \\"$DELEGATE_CHECKOUT/data/set\\" && sh'
+    )
+    project.commit({".gitignore": "data/"})
+    project.write({"data/set": "rows"})
+    if declared_by == "user":
+        project.commit({"studies/size/study.toml": with_input})
+    project.work(toy(5))
+    (project.worktree() / "studies/size/study.toml").write_text(with_input)
+
+    run = project.land()
+
+    assert run.outcome == outcome, run.reason
+    assert outcome == "landed" or "`readable`" in run.prompt

@@ -4,7 +4,8 @@ import random
 import pytest
 
 from delegate.harness import runner
-from delegate.harness.gate.measure import value_in
+from delegate.harness.gate import screening
+from delegate.harness.gate.measure import Scales, value_in
 from delegate.harness.orders import attempts, holding
 from delegate.harness.state.decisions import Allowed
 from delegate.harness.terms.metric import LOOKS, Claim, gain_of
@@ -133,3 +134,45 @@ def test_of_several_attempts_the_best_lands_and_the_rest_are_kept(project, order
     assert "Chosen from 3 attempts" in project.read("summaries/job.md")
     assert project.sh("git show refs/delegate/c/1/work:speed") == "130"
     assert order.read_text().split().count("150") == 3 * 4  # At its gate, in the ranking, afresh.
+
+
+def test_more_pairs_find_a_gain_that_the_first_ten_would_miss():
+    assert passes("higher", 0.12, 0.08) >= 0.9
+
+
+def test_a_measurement_that_stays_open_says_so_in_words_and_numbers(project):
+    count = f'"{project.outside}/count"'
+    swing = f'echo >> {count}; echo "{{\\"s\\": $((100 + $(wc -l < {count}) % 3 * 60))}}"'
+    brief = "---\nmetric: {run: sh swing.sh, key: s, better: higher, by: 5%, repeats: 3}\n---\nGo."
+    files = {"swing.sh": swing, "briefs/job.md": brief}
+    project.configure(files, writable=str(project.outside), **{"limits.quiet_minutes": 0})
+    project.work()
+
+    prompt = project.land().prompt
+
+    assert "too noisy to tell" in prompt
+    assert "Put this right" not in prompt
+    figures = project.json("show", "job")["measurement"]
+    assert (figures["verdict"], figures["pairs"]) == ("too noisy to tell", 24)
+    assert figures["low"] < figures["by"] < figures["high"]
+    assert any(line.startswith("Pair 1 of 3") for line in project.said)
+
+
+def test_a_quick_check_fails_before_anything_is_measured(project, order, monkeypatch):
+    monkeypatch.setattr(screening, "QUICK_MINUTES", 0.04)
+    keys = {"writable": str(order.parent), "checks": ["sleep 60", "grep -qx 100 speed"]}
+    project.configure(**keys)
+    project.work("echo 120 > speed")
+
+    assert "`grep -qx 100 speed` failed" in project.land().prompt
+    assert not order.exists()
+
+
+def test_the_bases_build_is_kept_between_tries(project, order):
+    project.configure(writable=str(order.parent), setup="echo built $(cat speed)")
+    held = project.prepare()
+    scales = Scales(held.checker, held.terms, held.terms.brief.settings.metric, project.tip)
+    project.said.clear()
+
+    assert scales.base() == scales.base()
+    assert project.said.count("built 100") == 1
