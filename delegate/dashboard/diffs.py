@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from delegate.harness.isolation.drivers import without_filters
 from delegate.harness.state.journal import Run
 from delegate.harness.state.repository import SHARED, Repository
 from delegate.harness.terms import summary
@@ -36,7 +37,7 @@ def _patch(git: Git, command: str, *arguments: str) -> list[str]:
 
 
 def _of_worktree(repository: Repository, worktree: Path, base: str) -> Iterator[str]:
-    git = Git(worktree)
+    git = without_filters(Git(worktree))
     own = git.ask("rev-parse", "--absolute-git-dir")
     if not own or Path(own).parent != repository.git_folder / "worktrees":
         raise GitError(f"{repository.relative(worktree)} has lost its link to this repository.")

@@ -24,6 +24,7 @@ from delegate.harness.state.decisions import Halt
 from delegate.harness.terms.terms import Terms
 from delegate.harness.workspace import shared
 from delegate.harness.workspace.space import BASE_VARIABLE, Workspace
+from delegate.research.checkout import STORE_VARIABLE
 from delegate.runtime.errors import OpencodeError
 from delegate.runtime.processes import size_of
 from delegate.runtime.services import Service
@@ -132,7 +133,8 @@ class Agent(ExitStack):
         """The harness keeps the keys to the store and the cloud, and the budget."""
         space, run = self._space, self._space.run
         readable, writable = list(space.opened.readable_urls), list(space.opened.writable_urls)
-        if (store := (space.config.store or "").rstrip("/")).startswith("s3://"):
+        store = (os.environ.get(STORE_VARIABLE) or space.config.store or "").rstrip("/")
+        if store.startswith("s3://"):
             readable.append(store)
             writable.append(f"{store}/agents/{run.name}-{run.number}")
         hours = 0 if self._terms.is_rehearsal else self._terms.limits.cloud_hours

@@ -169,6 +169,11 @@ class Candidate:
                 raise DelegateError(
                     f"The study's commits change {listed(foreign)}. Start over with --again."
                 )
+            if leaking := guards.leaks(git, f"{original}^", original, space.log.secrets.values):
+                raise DelegateError(
+                    f"A step put a secret of yours into {listed(leaking)}, and records cannot be "
+                    "edited. Take it out of `pass_env`, and start over with --again."
+                )
             with snapshot.scratch_index(space, git, head) as private:
                 if private.attempt("read-tree", "-m", "-i", f"{original}^", original).returncode:
                     raise DelegateError(

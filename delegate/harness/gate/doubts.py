@@ -25,6 +25,7 @@ _LISTS_DEPENDENCIES = re.compile(r"(.*/)?(pyproject\.toml|.*requirements.*\.txt|
 _REQUIREMENT = re.compile(
     r"""(?m)(?:^\s*|[\[,]\s*)["']?([A-Za-z][\w-]*)(?=\s*(?:[<>=!~]=|[<>\[;"']|$))"""
 )
+_PROGRAMS_OF_GIT = r"gpg\.(.+\.)?program|core\.(sshcommand|askpass)|credential\.(.+\.)?helper"
 _LINK = "120000"
 
 
@@ -76,6 +77,13 @@ def trusted_later(space: Workspace, terms: Terms, merged: Merged) -> Iterator[st
 
     if settings := [p for p in changed if any(covers(each, p) for each in _AGENTS_SETTINGS)]:
         yield f"It changes settings that your own agent obeys, unconfined: {listed(settings)}."
+
+    programs = space.shell.git_settings.matching(_PROGRAMS_OF_GIT).values()
+    if lines := [line.removeprefix("!") for line in [terms.config.notify, *programs] if line]:
+        lines = [line.replace(f"{root}/", "") for line in lines]
+        called = _scripts(git, lines, _files(git, merged.tip) | _files(git, merged.tree))
+        if scripts := [path for path in changed if path in called]:
+            yield f"It changes what `notify` or git runs, unconfined: {listed(scripts)}."
 
     packages = [str(each.relative_to(root)) for each in own_packages() if each.is_relative_to(root)]
     imported = [p for p in changed if p.endswith((".py", ".j2", ".pyc", ".so"))]

@@ -4,6 +4,7 @@ git runs hooks, filters and merge drivers as the user, and any of them may call 
 agent has changed. Commit hooks get a confined run of their own, and other hooks none.
 """
 
+import os
 import re
 import shlex
 from collections.abc import Mapping
@@ -13,6 +14,7 @@ from delegate.harness.isolation import bubblewrap, seatbelt, toolchains
 from delegate.harness.isolation.gitview import GitSettings
 from delegate.harness.isolation.sandbox import IS_SEATBELT
 from delegate.harness.isolation.walls import Swap, Walls
+from delegate.runtime.git import Git
 
 _DRIVERS = r"filter\..+\.(clean|smudge|process)|merge\..+\.driver"
 _PLACEHOLDER = re.compile(r"%[fOABLPSXY]")
@@ -32,6 +34,14 @@ def without_hooks(settings: GitSettings) -> dict[str, str]:
     return {"core.hooksPath": "/dev/null"} | {f"{name}enabled": "false" for name in declared}
 
 
+def without_filters(git: Git) -> Git:
+    """For a glance at a worktree, where it is enough that nothing of the agent's runs."""
+    names = {key.rpartition(".")[0] for key in drivers_of(GitSettings.of(git))}
+    off = {"clean": "", "smudge": "", "process": "", "required": "false"}
+    settings = {f"{name}.{key}": value for name in names for key, value in off.items()}
+    return git.using(**as_variables(settings, os.environ))
+
+
 def confined(
     drivers: Mapping[str, str],
     walls: Walls,
@@ -39,24 +49,23 @@ def confined(
     environment: Mapping[str, str],
     scratch: Path,
 ) -> dict[str, str]:
-    """`drivers` as lines that run in `folder`, with no network. A filter cannot write there."""
+    """`drivers` as lines that run in `folder`, with no network, and see nothing else."""
     walls = toolchains.system() + walls + Walls(swapped=[Swap(Path("/tmp"), scratch)])
     clean = ["/usr/bin/env", "-i", *(f"{name}={value}" for name, value in environment.items())]
+    if IS_SEATBELT:
+        wrapper = seatbelt.wrapper(walls + Walls([folder]), [])
+    else:
+        wrapper = bubblewrap.wrapper(walls + Walls([folder]), folder, scratch)[:-1]
     lines = {}
     for key, line in drivers.items():
         placeholders = list(dict.fromkeys(_PLACEHOLDER.findall(line)))
         script = line
         for number, placeholder in enumerate(placeholders, 1):
             script = script.replace(placeholder, f'"${number}"')
-        if IS_SEATBELT:
-            wrapper = seatbelt.wrapper(walls + Walls([folder]), [])
-        else:
-            wrapper = bubblewrap.wrapper(walls + Walls([folder]), folder, scratch)
-        if key.startswith("merge.") and not IS_SEATBELT:
-            wrapper = wrapper[:-1]
         words = shlex.join([*clean, *wrapper]).replace("%", "%%")
-        if key.startswith("merge.") and not IS_SEATBELT:
-            words += ' --bind "$PWD"/%A "$PWD"/%A --'  # It leaves its result in that file.
+        if not IS_SEATBELT:
+            # A merge driver leaves its result in the file %A.
+            words += ' --bind "$PWD"/%A "$PWD"/%A --' if key.startswith("merge.") else " --"
         lines[key] = f"{words} sh -c {shlex.quote(script)} sh {' '.join(placeholders)}"
     return lines
 

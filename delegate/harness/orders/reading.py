@@ -6,10 +6,10 @@ from contextlib import suppress
 from delegate.harness.config import FILE, Config, load_config
 from delegate.harness.state.journal import BRIEF_SNAPSHOT, CONFIG_SNAPSHOT, Journal
 from delegate.harness.state.repository import Repository
-from delegate.harness.terms.brief import Brief, parse_brief
+from delegate.harness.terms.brief import MAX_BYTES, Brief, parse_brief
 from delegate.runtime.documents import parse_toml
 from delegate.runtime.errors import InputError
-from delegate.runtime.files import write_atomically
+from delegate.runtime.files import read_text, write_atomically
 from delegate.runtime.git import Git
 from delegate.runtime.output import note
 from delegate.runtime.settings import validated
@@ -54,7 +54,10 @@ def last_brief(journal: Journal) -> Brief:
 def brief_of(repository: Repository, journal: Journal, present: Brief) -> Brief:
     """For a run that goes on: `present`, unless a stash or another branch put that there."""
     checkout, last, path = repository.of(journal.run), last_brief(journal), journal.run.brief
-    if present.text == last.text or not _is_committed(checkout, path):
+    if (
+        present.text == last.text
+        or present.text.strip() != _text(checkout.git, f"HEAD:{path}").strip()
+    ):
         return present
     is_on_base = (
         checkout.git.ask("symbolic-ref", "--quiet", "HEAD") == f"refs/heads/{journal.run.branch}"
@@ -75,8 +78,8 @@ def _config(text: str) -> Config:
 
 def _is_committed(checkout: Repository, path: str) -> bool:
     """Whether the file is just as HEAD has it."""
-    blob = checkout.git.resolve(f"HEAD:{path}")
-    return bool(blob) and blob == checkout.git.ask("hash-object", "--", path)
+    present = read_text(checkout.root / path, MAX_BYTES)
+    return present.strip() == _text(checkout.git, f"HEAD:{path}").strip()
 
 
 def _stashed(git: Git, path: str) -> Iterator[str]:

@@ -106,12 +106,14 @@ def test_a_gain_is_what_remains_without_a_module_that_shadows_another(project, s
     [
         "mkdir -p .opencode/plugin; touch .opencode/plugin/x.js",
         "echo {} > opencode.json",
+        "echo true > tell.sh",
         "rm -r docs; ln -s /etc docs",
         "echo 'verdict = \"supported\"' > delegate/verdicts.py",
     ],
 )
 def test_what_an_unconfined_program_would_obey_waits(project, monkeypatch, work):
-    project.configure({"docs/a.md": "", "delegate/verdicts.py": ""}, shared="docs")
+    files = dict.fromkeys(["docs/a.md", "delegate/verdicts.py", "tell.sh"], "")
+    project.configure(files, shared="docs", notify="sh tell.sh")
     monkeypatch.setattr(doubts, "own_packages", lambda: [project.root / "delegate"])
     project.work(work)
 
