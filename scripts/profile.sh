@@ -1,7 +1,6 @@
 #!/bin/sh
 # Where a delegate command spends its time in the engine, as in: sh scripts/profile.sh bench --only cpu
-# py-spy watches a child of its own, which needs no privilege. Recent kernels refuse `perf record`
-# to ordinary users, and so to the sandbox.
+# py-spy watches a child of its own, which needs no privilege, where many systems refuse `perf`.
 set -eu
 cd "$(dirname "$0")/.."
 samples=$(mktemp)

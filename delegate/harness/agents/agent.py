@@ -114,7 +114,7 @@ class Agent(ExitStack):
             log.note_confinement(
                 f"The subscription login for {name} could not be kept out: the agent could read it."
             )
-        return Outfit(folder, settings, providers)
+        return Outfit(folder, settings, providers, log.secrets)
 
     def _access(self, outfit: Outfit) -> Access:
         space, is_author = self._space, not self._is_reviewer

@@ -1,5 +1,8 @@
 """Set-up commands and checks, run by the harness itself in clean checkouts."""
 
+import hashlib
+import os
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,6 +15,8 @@ from delegate.harness.workspace import worktree
 from delegate.harness.workspace.space import BASE_VARIABLE, SANDBOXES, Workspace
 from delegate.runtime.files import remove_tree
 from delegate.runtime.templates import code
+
+QUICK_MINUTES = 0.5
 
 
 @dataclass(frozen=True)
@@ -32,7 +37,15 @@ class Checker:
         for line in lines:
             # No check may pass by what a hook or an earlier check rewrote.
             git("reset", "--quiet", "--hard", head)
+            began = time.monotonic()
             self._run_line("check", line, folder, Access(variables={BASE_VARIABLE: base}))
+            if time.monotonic() - began < 60 * QUICK_MINUTES:
+                self.mark_of_slowness(line).unlink(missing_ok=True)
+
+    def mark_of_slowness(self, line: str) -> Path:
+        """Exists for a check that was last seen to take longer than `QUICK_MINUTES`."""
+        name = hashlib.sha256(os.fsencode(line)).hexdigest()[:16]
+        return self.space.repository.git_folder / "delegate" / "slow-checks" / name
 
     def attempt(
         self,

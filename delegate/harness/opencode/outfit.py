@@ -18,7 +18,7 @@ from urllib.parse import quote
 from delegate.harness.isolation import route
 from delegate.harness.isolation.hosts import Host
 from delegate.harness.isolation.planting import plant_file, plant_link, uproot
-from delegate.harness.isolation.secrecy import text_of
+from delegate.harness.isolation.secrecy import Secrets, text_of
 from delegate.harness.isolation.shell import Access
 from delegate.harness.isolation.walls import Walls
 from delegate.harness.opencode import binary, catalogue, launch, logins
@@ -48,6 +48,7 @@ class Outfit:
     folder: Path
     settings: Settings
     providers: Sequence[Provider]
+    secrets: Secrets
 
     def make(self, worktree: Path, reads_rules: bool) -> Access:
         """With `reads_rules`, the worktree's AGENTS.md is part of the prompt."""
@@ -63,7 +64,7 @@ class Outfit:
         upstreams = self._route(config)
         if binary.is_at_least_tested():  # The key outranks the variable, and older ones refuse it.
             config["shell"] = str(folder / "bash")
-        plant_file(folder, "config/opencode/opencode.json", json.dumps(config))
+        plant_file(folder, "config/opencode/opencode.json", self.secrets.hide(json.dumps(config)))
 
         logins.lend(folder, {each.name: each.login for each in self.providers if each.login})
         plant_file(

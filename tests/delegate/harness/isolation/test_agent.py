@@ -59,3 +59,24 @@ def test_the_users_denials_bind_the_reviewer_whatever_the_author_writes(project)
         False,
         True,
     )
+
+
+def test_a_subscription_login_goes_in_alone_and_verified_says_so(project, tmp_path):
+    login = {"type": "oauth", "access": "canary-lent", "refresh": "r", "expires": 2**50}
+    stored = {"scripted": login, "other": {"type": "api", "key": "canary-other"}}
+    script = Turns(
+        [bash("cat ../../.git/delegate/runs/job/1/*/*/opencode/data/*/auth.json"), summarize()]
+    )
+
+    with project.model(script):
+        config = json.loads(project.variables["OPENCODE_CONFIG_CONTENT"])
+        del config["provider"]["scripted"]["options"]["apiKey"]
+        project.variables["OPENCODE_CONFIG_CONTENT"] = json.dumps(config)
+        project.variables["OPENCODE_AUTH_CONTENT"] = json.dumps(stored)
+        project.delegate("run", "briefs/job.md")
+
+    assert ("canary-lent" in script.tool_outputs[0], "other" in script.tool_outputs[0]) == (
+        True,
+        False,
+    )
+    assert "subscription login for `scripted` could not be kept out" in project.verified

@@ -180,3 +180,22 @@ def test_a_commit_is_signed_though_its_hooks_have_no_key(project, home):
     commit = project.sh("git cat-file commit main")
     assert "BEGIN SSH SIGNATURE" in commit
     assert (commit.endswith("Checked-by: hook"), project.read("new.txt")) == (True, "formatted\n")
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "-m torch.distributed.run --standalone --nproc-per-node=2 ranks.py",
+        "-c 'import ray; ray.init(num_cpus=1); assert ray.get(ray.remote(lambda: 7).remote())'",
+    ],
+    ids=["torchrun", "Ray"],
+)
+def test_work_that_spans_processes_runs_confined(project, arguments):
+    ranks = "import torch.distributed as d\nd.init_process_group('gloo')\nd.barrier()\n"
+    project.configure({"ranks.py": ranks}, checks=f"{json.dumps(sys.executable)} {arguments}")
+    project.work()
+
+    run = project.land()
+
+    assert run.outcome == "landed", run.reason

@@ -26,6 +26,17 @@ def test_the_stored_sample_opens(folder):
     assert Config.model_validate_json((folder / "config.json").read_text()).checks
 
 
+def test_a_run_of_the_first_format_says_how_loosely_it_was_confined(folder):
+    assert "An earlier release began" in Journal(folder).run.confinement[0]
+
+
+def test_the_sample_of_the_second_format_opens():
+    run = Journal(SAMPLE.with_name("2")).run
+
+    assert (run.outcome, run.measurement["verdict"]) == ("landed", "clears")
+    assert "confined by bubblewrap" in run.confinement[0]
+
+
 def test_a_write_cut_short_anywhere_leaves_the_state_before_it(folder):
     before = (folder / "journal.jsonl").read_bytes()
     Journal(folder).record(prompt="x" * 50_000, resumes=2)

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from delegate.harness import runner
-from delegate.harness.gate import screening
+from delegate.harness.gate import checks
 from delegate.harness.gate.measure import Scales, value_in
 from delegate.harness.orders import attempts, holding
 from delegate.harness.state.decisions import Allowed
@@ -159,7 +159,7 @@ def test_a_measurement_that_stays_open_says_so_in_words_and_numbers(project):
 
 
 def test_a_quick_check_fails_before_anything_is_measured(project, order, monkeypatch):
-    monkeypatch.setattr(screening, "QUICK_MINUTES", 0.04)
+    monkeypatch.setattr(checks, "QUICK_MINUTES", 0.04)
     keys = {"writable": str(order.parent), "checks": ["sleep 60", "grep -qx 100 speed"]}
     project.configure(**keys)
     project.work("echo 120 > speed")
