@@ -4,6 +4,7 @@ from pathlib import Path
 
 from delegate.runtime.errors import FormatError
 from engine.rules import Game
+from training.arena.first_format import match_as_reported, rating_as_reported
 from training.arena.pgn import Games, SavedGame, read
 from training.arena.rating import Rating, rating_of
 from training.arena.standing import MatchResult, match_result
@@ -22,8 +23,11 @@ def recompute(path: Path) -> MatchResult | Rating:
                 f"{path}, round {game.tags['Round']}: the moves do not lead to "
                 f"{game.tags['Result']} by {game.tags['Ending']}. Restore the file."
             )
+    is_rating = "Scale" in saved[0].tags
     try:
-        return rating_of(pairs) if "Scale" in saved[0].tags else match_result(pairs)
+        if saved[0].tags.get("DelegateFormat") == "1":
+            return rating_as_reported(pairs) if is_rating else match_as_reported(pairs)
+        return rating_of(pairs) if is_rating else match_result(pairs)
     except (KeyError, ValueError) as error:
         raise FormatError(f"{path}: a tag is missing or damaged. Restore the file.") from error
 

@@ -4,14 +4,16 @@ import hashlib
 import time
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from delegate.runtime.errors import DelegateError, EngineError, InputError, SetupError
 from delegate.runtime.files import cache_folder
 from delegate.runtime.leases import claim
-from delegate.runtime.output import note
+from delegate.runtime.output import counted, note
 from delegate.runtime.store import Store
-from training.arena.entrants import SideSettings, enter
+from training import code
+from training.arena.entrants import SideSettings, enter, identity
 from training.arena.ledger import Failure, Ledger, Result, Stage, Task, leaders
 from training.arena.plan import AutoevalSettings, agree
 from training.arena.rate import RateSettings, rate
@@ -48,7 +50,7 @@ def autoeval(
         # Read before the listing, or a last checkpoint could slip in between the two.
         last_look = not settings.watch or is_finished(run)
         listed = {checkpoint.name: checkpoint for checkpoint in list_checkpoints(run)}
-        results = worker.ledger.results()
+        results = worker.current_results(listed)
         tasks = due(list(listed), results, worker.given_up(), worker.plan.promising, last_look)
         if last_look and not tasks:
             return worker.evaluation(listed)
@@ -75,6 +77,10 @@ def due(
     ]
 
 
+def _is_of_this_code(result: Result) -> bool:
+    return f"code={code.of_playing()}" in result.rating.player.setup.split()
+
+
 class _Worker:
     def __init__(
         self, ledger: Ledger, side: SideSettings, rating: RateSettings, settings: AutoevalSettings
@@ -82,6 +88,42 @@ class _Worker:
         self.ledger, self._settings = ledger, settings
         self.plan, self._side, self._rating = agree(ledger, side, rating, settings)
         self._failed: Counter[Task] = Counter()
+        self._weights: dict[str, str] = {}
+        self._has_looked = False
+
+    def current_results(self, listed: Mapping[str, Listed]) -> dict[Task, Result]:
+        """Those made by today's code, of today's weights. The others are set aside."""
+        results = self.ledger.results()
+        if self._has_looked:
+            if not all(map(_is_of_this_code, results.values())):
+                raise InputError(
+                    f"A worker with other code is rating {self.ledger.store}, and the ratings "
+                    "would not compare. Start all workers from the same code."
+                )
+            return results
+        self._has_looked = True
+        stale = [
+            result
+            for result in results.values()
+            if not _is_of_this_code(result) or self._is_replaced(result, listed)
+        ]
+        for result in stale:
+            self.ledger.retire(result)
+        if stale:
+            note(
+                f"The code or the weights have changed since {counted(len(stale), 'rating')} of "
+                f"this run. Rating anew, and keeping those in {self.ledger.store / 'earlier'}."
+            )
+        return self.ledger.results()
+
+    def _is_replaced(self, result: Result, listed: Mapping[str, Listed]) -> bool:
+        name = result.checkpoint
+        if name in listed and name not in self._weights:
+            # One that cannot be read, or that retention has just removed, keeps its rating.
+            with suppress(DelegateError):
+                checkpoint = open_checkpoint(listed[name].location)
+                self._weights[name] = identity(checkpoint.architecture.name, checkpoint.digest)
+        return not result.rating.player.setup.startswith(self._weights.get(name, ""))
 
     def given_up(self) -> set[Task]:
         return {task for task, count in self._failed.items() if count >= self._settings.attempts}

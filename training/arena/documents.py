@@ -31,8 +31,8 @@ def parse(kind: type[D], content: bytes, source: object) -> D:
         ) from error
 
 
-def require_known_format(found: int, source: object) -> None:
-    if found > FORMAT:
+def require_known_format(found: int, source: object, newest: int = FORMAT) -> None:
+    if found > newest:
         raise FormatError(
-            f"{source} has format {found}, and this release reads up to {FORMAT}. Upgrade delegate."
+            f"{source} has format {found}, and this release reads up to {newest}. Upgrade delegate."
         )

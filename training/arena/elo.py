@@ -1,4 +1,4 @@
-"""Elo from results: the maximum-likelihood estimate, and the interval of its likelihood ratio."""
+"""Elo from results: the rating that the points are worth, and its likelihood-ratio interval."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -17,6 +17,9 @@ HORIZON = 2000.0
 
 NORMALIZED_ELO_PER_SIGNAL = 800 / math.log(10)
 
+CONCEDED = 1 / 8
+"""Of one pair's points: half of a draw. A clean sweep is estimated as if it had lost so much."""
+
 _RESOLUTION = 1e-3
 
 
@@ -26,7 +29,7 @@ class Estimate:
     interval: tuple[float, float]
     """At 95%."""
     bound: Bound | None = None
-    """After a clean sweep `elo` is only this kind of bound: the near end of the interval."""
+    """After a clean sweep the interval is only this kind of bound: its other end is open."""
 
     @property
     def error(self) -> float:
@@ -49,7 +52,26 @@ def difference(counts: Counts) -> Estimate:
 
 
 def fit(results: Sequence[tuple[float, Counts]]) -> Estimate:
-    """A player's rating, from its results against each of some opponents of known rating."""
+    """A player's rating, from its results against each of some opponents of known rating.
+
+    It is the rating at which the points won are the points expected, so every point raises it.
+    """
+    peak, played = likeliest(results), sum(sum(counts) for _, counts in results)
+    if not played or (len(results) == 1 and not peak.bound):
+        return peak
+    won = sum(sum(counts) * mean_and_variance(counts)[0] for _, counts in results if any(counts))
+    won += {"lower": -CONCEDED, "upper": CONCEDED, None: 0}[peak.bound]
+
+    def expected(elo: float) -> float:
+        return sum(sum(counts) * expected_score(elo - rating) for rating, counts in results)
+
+    elo = tidy(crossing(expected, won, peak.elo - HORIZON, peak.elo + HORIZON))
+    low, high = peak.interval
+    return Estimate(elo, (min(low, elo), max(high, elo)), peak.bound)
+
+
+def likeliest(results: Sequence[tuple[float, Counts]]) -> Estimate:
+    """The likelihood's peak, and its interval. A sweep has no peak, and gets the near end."""
     lowest = min(rating for rating, _ in results) - HORIZON
     highest = max(rating for rating, _ in results) + HORIZON
 
@@ -91,6 +113,11 @@ def normalized(counts: Counts) -> Estimate | None:
 
 def games_per_result(counts: Counts) -> int:
     return (len(counts) - 1) // 2
+
+
+def crossing(rising: Callable[[float], float], level: float, low: float, high: float) -> float:
+    """Where a rising function reaches `level`."""
+    return _edge(rising, level, high, low)
 
 
 # Importing scipy.optimize for these two searches would take longer than a short match does.

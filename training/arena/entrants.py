@@ -4,7 +4,6 @@ import functools
 import hashlib
 import os
 import shlex
-import shutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -18,13 +17,12 @@ from delegate.runtime.settings import validated
 from engine._native.arena import Labeller, Outside
 from engine._native.data import EngineInfo, probe_engine
 from engine.search import Player
+from training import code
 from training.arena.handicap import depth_for
 from training.cluster import PackedPlayer
 from training.players import OwnPlayer, PlayerSettings, StockfishPlayer, UciPlayer, resolve
+from training.programs import SCRIPT_SUFFIXES, option_files, program_digest
 from training.stockfish import SECONDS_TO_START, Stockfish, find_stockfish
-
-SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".jar", ".rb", ".pl")
-"""An argument like this is the engine itself. Any other file may be one that the engine writes."""
 
 stockfish_at = functools.cache(find_stockfish)
 
@@ -115,13 +113,23 @@ def identity(name: str, sha256: str) -> str:
     return f"{name} sha256={sha256[:16]}"
 
 
-def program_identity(command: Sequence[str]) -> str:
-    """What an engine calls itself, and the hash of its program and of any script that it runs."""
-    calls_itself, digest = _probe(tuple(command)).name, hashlib.sha256()
-    scripts = [word for word in command[1:] if word.endswith(SCRIPT_SUFFIXES)]
-    for path in map(Path, [shutil.which(command[0]) or command[0], *scripts]):
-        digest.update(path.read_bytes() if os.path.isfile(path) else b"")  # noqa: PTH113
-    return identity(calls_itself, digest.hexdigest())
+def program_identity(command: Sequence[str], options: Sequence[str] = ()) -> str:
+    """What an engine calls itself, and the hash of its program and of the files that it names."""
+    known = identity(_probe(tuple(command)).name, program_digest(command, options))
+    if not any(Path(word).name == "delegate" for word in command):
+        return known
+    from training.networks.runs import SHIPPED
+
+    # `delegate uci` runs this project's code, and may play the network that is part of it.
+    return f"{known} code={code.of_playing()} default={program_digest([str(SHIPPED)])[:8]}"
+
+
+def outside_identity(text: str, settings: SideSettings, stockfish: str | None = None) -> str:
+    """Of `stockfish:ELO` or `uci:COMMAND`. The files are read again at each call."""
+    player = resolve(text, PlayerSettings())
+    if isinstance(player, UciPlayer):
+        return program_identity(player.command, settings.option)
+    return program_identity([str(stockfish_at(stockfish).path)], settings.option)
 
 
 def idle_settings(text: str, keys: Iterable[str]) -> str | None:
@@ -142,10 +150,11 @@ def _own(player: OwnPlayer) -> Entrant:
     changed = settings.model_dump(exclude_defaults=True, exclude={"device"})
     # A default may change with a release, and must then not pass for the same player.
     every = hashlib.sha256(settings.model_dump_json(exclude={"device"}).encode()).hexdigest()
+    hashes = {"settings": every[:8], "code": code.of_playing()}
     what = identity(player.network, player.digest) if player.digest else player.network
     return Entrant(
         player.name,
-        " ".join([what, *_assignments(limit | changed), f"settings={every[:8]}"]),
+        " ".join([what, *_assignments(limit | changed | hashes)]),
         player.native,
         sims=None if settings.movetime else settings.sims,
         device=settings.device if player.native.batched else None,
@@ -203,7 +212,8 @@ def _outside(
         movetime=movetime or None,
     )
     threads = {key.lower(): value for key, value in values.items()}.get("threads", "")
-    setup = " ".join([what.strip(), *_assignments(limits), *_assignments(values)])
+    files = [f"{key}:sha256={digest}" for key, digest in option_files(options).items()]
+    setup = " ".join([what.strip(), *_assignments(limits), *_assignments(values), *files])
     return Entrant(name, setup, native, cores=max(int(threads), 1) if threads.isdecimal() else 1)
 
 

@@ -4,6 +4,7 @@ The labels are not Elo differences: 200 points of `UCI_Elo` can be worth over 40
 rung is the origin by definition, and every other stands where a chain of matches puts it.
 """
 
+import hashlib
 import time
 from itertools import takewhile
 from pathlib import Path
@@ -12,11 +13,13 @@ from delegate.runtime.errors import BusyError, InputError
 from delegate.runtime.files import cache_folder
 from delegate.runtime.output import note
 from delegate.runtime.store import Store
+from training import code
 from training.arena import elo
 from training.arena.documents import Document, parse
 from training.arena.entrants import anchor
 from training.arena.handicap import depth_for
 from training.arena.match import MatchSettings, play_match
+from training.arena.openings import OWN_BOOK
 from training.arena.pairing import slug
 from training.arena.pgn import Games, read
 from training.arena.rating import ORIGIN, Anchor, Chain, Step
@@ -52,7 +55,9 @@ class Ladder:
         self.stockfish, self._threads, self._cluster = stockfish, threads, cluster
         self.rungs = rungs_between(*stockfish.range_of("UCI_Elo"))
         name = slug(stockfish.name)
-        self._cache = Store(cache_folder() / "ladders" / f"{name}-{stockfish.sha256[:12]}")
+        book = hashlib.sha256(OWN_BOOK.read_bytes()).hexdigest()
+        made_by = f"{stockfish.sha256[:12]}-{code.of_refereeing()}-{book[:8]}"
+        self._cache = Store(cache_folder() / "ladders" / f"{name}-{made_by}")
         shipped = SHIPPED / f"{name}.json"
         self._shipped = (
             parse(Measurements, shipped.read_bytes(), shipped).links if shipped.exists() else {}

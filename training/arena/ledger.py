@@ -88,6 +88,18 @@ class Ledger:
         task = Task(result.stage, result.checkpoint)
         return self.store.create(f"results/{task}.json", result.to_json())
 
+    def retire(self, result: Result) -> None:
+        """Move a result to `earlier/`, so that its task is due again. Its games stay."""
+        task = Task(result.stage, result.checkpoint)
+        key = f"results/{task}.json"
+        content = self.store.read(key)
+        # Another worker may have done this already, and published anew.
+        if content and parse(Result, content, self.store.name_of(key)) == result:
+            name = hashlib.sha256(content).hexdigest()[:12]
+            self.store.write(f"earlier/{task}-{name}.json", content)
+            self.store.delete(key)
+        self._results.pop(key, None)
+
     def record_failure(self, task: Task, error: str) -> None:
         failure = Failure(stage=task.stage, checkpoint=task.checkpoint, error=error)
         key = f"failures/{task}/{time.time_ns()}-{secrets.token_hex(2)}.json"
@@ -108,9 +120,14 @@ def leaders(results: Mapping[Task, Result], count: int) -> list[str]:
     """The checkpoints with the highest first ratings, best first."""
     first = [result for result in results.values() if result.stage == "first"]
     common_scale(result.rating for result in first)
-    # One that lost every game has only an upper bound, which says nothing in its favour.
-    first.sort(key=lambda r: (r.rating.bound != "upper", r.rating.elo, r.checkpoint), reverse=True)
+    first.sort(key=_merit, reverse=True)
     return [result.checkpoint for result in first[:count]]
+
+
+def _merit(result: Result) -> tuple[bool, float, str]:
+    # One that lost every game may be any weaker than its estimate.
+    rating = result.rating
+    return bool(rating.counted_pairs) and rating.bound != "upper", rating.elo, result.checkpoint
 
 
 def held(run: Store, names: Iterable[str]) -> set[str]:

@@ -11,10 +11,10 @@ from pydantic import ConfigDict, Field
 
 from delegate.runtime.errors import EngineError
 from delegate.runtime.settings import Settings
-from training.arena.documents import FORMAT
+from training import code
 from training.arena.entrants import Entrant
 from training.arena.openings import INITIAL, Opening, load_book
-from training.arena.pgn import GameFile, SavedGame, tag_value
+from training.arena.pgn import FORMAT, GameFile, SavedGame, tag_value
 from training.arena.spread import Finished, Grounds
 
 GAMES_FOLDER = Path("games")
@@ -63,6 +63,7 @@ class Pairing:
             "Book": self.book.description,
             "Seed": str(settings.seed),
             "MaxPlies": str(settings.max_plies),
+            "Code": code.of_refereeing(),
         }
 
     def play(

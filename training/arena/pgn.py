@@ -20,6 +20,8 @@ from delegate.runtime.output import note
 from delegate.runtime.store import is_meant_for_s3
 from training.arena.documents import require_known_format
 
+FORMAT = 2
+
 _START = '[Event "delegate '
 _GAME = re.compile(r'((?:\[\w+ ".*"\]\n)+)\n([^\[]*?(?:1-0|0-1|1/2-1/2))(?:\n+|\Z)')
 _TAG = re.compile(r'\[(\w+) "(.*)"\]')
@@ -82,7 +84,7 @@ def parse(text: str, source: object) -> list[SavedGame]:
     while found := _GAME.match(text, offset):
         game = SavedGame(dict(_TAG.findall(found[1])), found[2])
         version = game.tags.get("DelegateFormat", "")
-        require_known_format(int(version) if version.isdecimal() else 0, source)
+        require_known_format(int(version) if version.isdecimal() else 0, source, FORMAT)
         if not _is_whole(game) or game.round in games:
             break
         games[game.round], offset = game, found.end()
@@ -195,5 +197,5 @@ def _require_terms(game: SavedGame, terms: Mapping[str, str], path: Path) -> Non
     if changes:
         raise OtherTermsError(
             "\n".join([f"{path} holds games played on other terms:", *changes])
-            + "\nName another file with --pgn, or delete this one."
+            + "\nNew games would not compare with them. Name another file with --pgn."
         )

@@ -25,7 +25,7 @@ def draw(series: Mapping[Stage, Sequence[Result]], plan: Plan) -> bytes:
     axes = figure.subplots()
     for stage, (label, colour, line) in styles.items():
         points = [(x[r.checkpoint], r.rating) for r in series[stage] if r.checkpoint in x]
-        if sound := [(at, rating) for at, rating in points if not rating.bound]:
+        if sound := [(at, rating) for at, rating in points if not rating.withheld]:
             spans = [(r.elo - r.interval[0], r.interval[1] - r.elo) for _, r in sound]
             axes.errorbar(
                 [at for at, _ in sound],
@@ -37,8 +37,8 @@ def draw(series: Mapping[Stage, Sequence[Result]], plan: Plan) -> bytes:
                 label=label,
             )
         for at, rating in points:
-            if rating.bound:
-                axes.plot(at, rating.elo, _BOUND_MARKERS[rating.bound], color=colour)
+            if limit := rating.limit:
+                axes.plot(at, limit[1], _BOUND_MARKERS[limit[0]], color=colour)
     axes.set_title(plan.scale, fontsize="medium", parse_math=False)
     axes.set(xlabel="positions trained on" if counted else "checkpoint", ylabel="rating (95%)")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))

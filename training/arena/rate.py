@@ -16,7 +16,15 @@ from training.arena.ladder import Ladder
 from training.arena.likelihood import Counts
 from training.arena.pairing import GameSettings, Pairing, default_path
 from training.arena.pgn import Games, open_games
-from training.arena.rating import ORIGIN, Anchor, Rating, by_anchor, rating_of
+from training.arena.rating import (
+    ORIGIN,
+    Anchor,
+    Rating,
+    by_anchor,
+    estimate,
+    near_evidence,
+    rating_of,
+)
 from training.arena.scorecard import Scorecard
 
 GAMES = 200
@@ -107,7 +115,7 @@ def steer(
     """The rung to play next: the nearest, or the first unplaced one if the player is far beyond."""
     if not evidence:
         return ORIGIN
-    so_far = elo.fit([(played.place, counts) for played, counts in evidence.items()])
+    so_far = elo.likeliest([(played.place, counts) for played, counts in evidence.items()])
     aim = so_far.elo + {"lower": USUAL_GAP, "upper": -USUAL_GAP, None: 0}[so_far.bound]
     nearest = min((rung for rung in rungs if rung in places), key=lambda r: abs(places[r] - aim))
     beyond = rungs.index(nearest) + (1 if aim > places[nearest] else -1)
@@ -141,5 +149,6 @@ def _chooser(settings: RateSettings, cluster: str | None) -> Callable[[Games], A
 def _is_precise(saved: Games, precision: float | None) -> bool:
     if not precision or not saved.pairs:
         return False
-    low, high = rating_of(saved.pairs).interval
+    # Without the allowance for the ply cap, which more games would not reduce.
+    low, high = estimate(near_evidence(saved.pairs))[0].interval
     return high - low <= 2 * precision

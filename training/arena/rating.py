@@ -2,8 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from delegate.runtime.errors import InputError
@@ -12,7 +12,7 @@ from training.arena.elo import Bound
 from training.arena.likelihood import Counts
 from training.arena.pgn import Pair
 from training.arena.scorecard import Scorecard
-from training.arena.standing import Side
+from training.arena.standing import NOTHING_COUNTED, Side
 
 ORIGIN = 1800
 NEAR = 400
@@ -89,6 +89,25 @@ class Rating:
     faults: list[str]
     warnings: list[str]
 
+    @property
+    def withheld(self) -> str | None:
+        """Why `elo` is no rating, if so. It still ranks players, and must not be shown."""
+        if not self.counted_pairs:
+            return NOTHING_COUNTED
+        return " ".join(_doubts(self)) or None
+
+    @property
+    def limit(self) -> tuple[Bound, float] | None:
+        """What can still be said of a player who is beyond all the anchors that it met."""
+        places = [anchor.place for anchor in self.anchors if anchor.used]
+        if not self.counted_pairs or not _is_far(self):
+            return None
+        if self.bound == "lower" or (not self.bound and self.elo > max(places)):
+            return "lower", min(self.interval[0], max(places) + NEAR - self.ladder_error)
+        if self.bound == "upper" or self.elo < min(places):
+            return "upper", max(self.interval[1], min(places) - NEAR + self.ladder_error)
+        return None
+
 
 def common_scale(ratings: Iterable[Rating]) -> None:
     """Call before comparing ratings: refuses those that were not measured on one scale."""
@@ -101,23 +120,38 @@ def common_scale(ratings: Iterable[Rating]) -> None:
 
 
 def near_anchors(evidence: Mapping[Anchor, Counts]) -> dict[Anchor, Counts]:
-    """The anchors near the player's strength, or else the nearest."""
-    rough = elo.fit([(anchor.place, counts) for anchor, counts in evidence.items()]).elo
-    reach = max(NEAR, min(abs(anchor.place - rough) for anchor in evidence))
-    return {a: counts for a, counts in evidence.items() if abs(a.place - rough) <= reach}
+    """The anchor that was played most, or the last among equals, and those near it.
+
+    The rounds steer towards the player's strength. Choosing by the score instead would let one
+    more point drop an anchor, and so lower the rating.
+    """
+    main = max(reversed([*evidence]), key=lambda anchor: sum(evidence[anchor]))
+    return {a: counts for a, counts in evidence.items() if abs(a.place - main.place) <= NEAR}
 
 
 def estimate(evidence: Mapping[Anchor, Counts]) -> tuple[elo.Estimate, float]:
     """The rating with the ladder's error in its interval, and that error alone."""
-    played = elo.fit([(anchor.place, counts) for anchor, counts in evidence.items()])
+    return with_ladder(elo.fit([(a.place, counts) for a, counts in evidence.items()]), evidence)
+
+
+def _allowing_for_the_cap(cards: Mapping[Anchor, Scorecard]) -> tuple[elo.Estimate, float]:
+    found, ladder = estimate({anchor: card.evidence for anchor, card in cards.items()})
+    if any(card.is_cut_short for card in cards.values()):
+        worst, _ = estimate({anchor: card.extremes[0] for anchor, card in cards.items()})
+        best, _ = estimate({anchor: card.extremes[1] for anchor, card in cards.items()})
+        found = replace(found, interval=(worst.interval[0], best.interval[1]))
+    return found, ladder
+
+
+def with_ladder(
+    played: elo.Estimate, evidence: Mapping[Anchor, Counts]
+) -> tuple[elo.Estimate, float]:
     ladder = _ladder_error(evidence, played.elo)
     low, high = played.interval
     if played.bound == "lower":
-        low = elo.tidy(low - ladder)
-        return elo.Estimate(low, (low, high), "lower"), ladder
+        return replace(played, interval=(elo.tidy(low - ladder), high)), ladder
     if played.bound == "upper":
-        high = elo.tidy(high + ladder)
-        return elo.Estimate(high, (low, high), "upper"), ladder
+        return replace(played, interval=(low, elo.tidy(high + ladder))), ladder
     below, above = math.hypot(played.elo - low, ladder), math.hypot(high - played.elo, ladder)
     interval = elo.tidy(played.elo - below), elo.tidy(played.elo + above)
     return elo.Estimate(played.elo, interval), ladder
@@ -144,11 +178,26 @@ def by_anchor(pairs: Iterable[Pair]) -> dict[Anchor, list[Pair]]:
     return dict(sorted(groups.items()))
 
 
+def cards_of(pairs: Iterable[Pair]) -> dict[Anchor, Scorecard]:
+    return {anchor: Scorecard(group) for anchor, group in by_anchor(pairs).items()}
+
+
+def near_evidence(pairs: Sequence[Pair]) -> dict[Anchor, Counts]:
+    as_played = sorted(by_anchor(pairs).items(), key=lambda group: group[1][-1][0].round)
+    return near_anchors({anchor: Scorecard(group).evidence for anchor, group in as_played})
+
+
 def rating_of(pairs: Sequence[Pair]) -> Rating:
-    groups = by_anchor(pairs)
-    cards = {anchor: Scorecard(group) for anchor, group in groups.items()}
-    used = near_anchors({anchor: card.evidence for anchor, card in cards.items()})
-    overall, ladder_error = estimate(used)
+    return rating_from(pairs, [*near_evidence(pairs)], _allowing_for_the_cap)
+
+
+def rating_from(
+    pairs: Sequence[Pair],
+    used: Sequence[Anchor],
+    fit: Callable[[Mapping[Anchor, Scorecard]], tuple[elo.Estimate, float]],
+) -> Rating:
+    groups, cards = by_anchor(pairs), cards_of(pairs)
+    overall, ladder_error = fit({anchor: cards[anchor] for anchor in used})
     anchors = [
         AnchorResult(
             anchor.uci_elo,
@@ -157,13 +206,13 @@ def rating_of(pairs: Sequence[Pair]) -> Rating:
             wins=card.results[2],
             draws=card.results[1],
             losses=card.results[0],
-            **vars(estimate({anchor: card.evidence})[0]),
+            **vars(fit({anchor: card})[0]),
             used=anchor in used,
         )
         for anchor, card in cards.items()
     ]
     whole, tags = Scorecard(pairs), pairs[0][0].tags
-    return Rating(
+    rating = Rating(
         player=Side(tags["White"], tags["SetupA"]),
         **vars(overall),
         scale=tags["Scale"],
@@ -174,16 +223,21 @@ def rating_of(pairs: Sequence[Pair]) -> Rating:
         anchors=anchors,
         endings=dict(whole.endings.most_common()),
         faults=whole.faults,
-        warnings=whole.warnings() + _doubts(overall, [each for each in anchors if each.used]),
+        warnings=whole.warnings(),
     )
+    return replace(rating, warnings=rating.warnings + _doubts(rating))
 
 
-def _doubts(overall: elo.Estimate, used: Sequence[AnchorResult]) -> list[str]:
-    doubts = []
-    distance = min(abs(anchor.place - overall.elo) for anchor in used)
-    if distance > NEAR or overall.bound:
+def _is_far(rating: Rating) -> bool:
+    distance = min(abs(anchor.place - rating.elo) for anchor in rating.anchors if anchor.used)
+    return distance > NEAR or rating.bound is not None
+
+
+def _doubts(rating: Rating) -> list[str]:
+    used, doubts = [anchor for anchor in rating.anchors if anchor.used], []
+    if _is_far(rating):
         doubts.append(
-            "No anchor was near this player's strength, so the figure is only a distance from "
+            "No anchor was near this player's strength, so the games give only a distance from "
             f"UCI_Elo {' and '.join(str(anchor.uci_elo) for anchor in used)}, not a sound rating."
         )
     if max(anchor.interval[0] for anchor in used) > min(anchor.interval[1] for anchor in used):

@@ -18,6 +18,7 @@ class Scorecard:
         self.faults: list[str] = []
         self._lines: set[object] = set()
         self._counted = [0] * 5
+        self._at_worst, self._at_best = [0] * 5, [0] * 5
         self._mirrored = 0
         for pair in pairs:
             self.add(pair)
@@ -33,6 +34,9 @@ class Scorecard:
         lines = {game.line for game in pair}
         if not faults and self._lines.isdisjoint(lines):
             self._counted[score] += 1
+            cut_off = sum(game.tags["Ending"] == "ply_cap" for game in pair)
+            self._at_worst[max(score - cut_off, 0)] += 1
+            self._at_best[min(score + cut_off, 4)] += 1
             self._mirrored += len(lines) == 1
         self._lines |= lines
 
@@ -56,8 +60,20 @@ class Scorecard:
         A pair whose two games are the same shows equal players, so dropping it would exaggerate
         their difference. It stays, and all pairs are scaled down for the game that it lacks.
         """
+        return self._weighed(self._counted)
+
+    @property
+    def is_cut_short(self) -> bool:
+        return self.endings["ply_cap"] > PLY_CAP_SHARE * self.games
+
+    @property
+    def extremes(self) -> tuple[Sequence[float], Sequence[float]]:
+        """The evidence, had side A lost every game that the ply cap drew, and had it won them."""
+        return self._weighed(self._at_worst), self._weighed(self._at_best)
+
+    def _weighed(self, counts: Sequence[int]) -> list[float]:
         weight = 1 - self._mirrored / (2 * self.counted_pairs or 1)
-        return [count * weight for count in self._counted]
+        return [count * weight for count in counts]
 
     def warnings(self) -> list[str]:
         found = []
@@ -71,9 +87,9 @@ class Scorecard:
                 f"{duplicates} of {self.games} games repeat another move for move, and add nothing "
                 "to the precision. The players are identical, or the book has too few openings."
             )
-        if self.endings["ply_cap"] > PLY_CAP_SHARE * self.games:
+        if self.is_cut_short:
             found.append(
-                f"{self.endings['ply_cap']} of {self.games} games were drawn at the ply cap, which "
-                "hides differences in strength. Raise --max-plies."
+                f"{self.endings['ply_cap']} of {self.games} games were drawn at the ply cap, so "
+                "the interval is widened for how they might have ended. Raise --max-plies."
             )
         return found

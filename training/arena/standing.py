@@ -1,13 +1,16 @@
 """What a match's games say. Nothing here needs more than the games and their tags."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from training.arena import elo
 from training.arena.elo import Bound
 from training.arena.pgn import Pair
 from training.arena.scorecard import Scorecard
 from training.arena.sprt import Hypothesis, Model, Sprt
+from training.arena.stopping import after_stopping
+
+NOTHING_COUNTED = "Every pair had a forfeit, which says nothing of strength."
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,11 @@ class MatchResult:
     sprt: SprtResult | None
     warnings: list[str]
 
+    @property
+    def withheld(self) -> str | None:
+        """Why the estimates must not be shown or judged by, if so."""
+        return None if self.counted_pairs else NOTHING_COUNTED
+
 
 class Standing:
     """Takes pairs in the order in which they were started, until the test has its answer."""
@@ -77,6 +85,21 @@ class Standing:
         llr = f", LLR {self._test.llr(self.card.evidence):.2f}" if self._test else ""
         return f"+{wins} ={draws} -{losses}{llr}"
 
+    def estimate(self) -> tuple[elo.Estimate, float]:
+        """With the likelihood of superiority."""
+        card = self.card
+        found, los = elo.difference(card.evidence), elo.superiority(card.evidence)
+        if self._test and self.accepted:
+            found, los = after_stopping(card.evidence, self._test, self.accepted)
+        if not card.is_cut_short:
+            return found, los
+        # The cap's draws hide a lead. They do not make one.
+        worst, best = (elo.difference(counts) for counts in card.extremes)
+        low, high = found.interval
+        low = low if low > 0 else min(low, worst.interval[0])
+        high = high if high < 0 else max(high, best.interval[1])
+        return replace(found, interval=(low, high)), los
+
     def test_result(self) -> SprtResult | None:
         if (test := self._test) is None:
             return None
@@ -88,7 +111,7 @@ def match_result(pairs: Sequence[Pair]) -> MatchResult:
     standing = Standing(Sprt.from_tag(tags["Sprt"]))
     standing.catch_up(pairs)
     card = standing.card
-    estimate, normalized = elo.difference(card.evidence), elo.normalized(card.evidence)
+    (estimate, los), normalized = standing.estimate(), elo.normalized(card.evidence)
     losses, draws, wins = card.results
     return MatchResult(
         a=Side(tags["White"], tags["SetupA"]),
@@ -96,7 +119,7 @@ def match_result(pairs: Sequence[Pair]) -> MatchResult:
         **vars(estimate),
         normalized_elo=normalized.elo if normalized else None,
         normalized_interval=normalized.interval if normalized else None,
-        los=elo.superiority(card.evidence),
+        los=los,
         score=(wins + draws / 2) / card.games,
         games=card.games,
         distinct_games=card.distinct_games,

@@ -1,20 +1,55 @@
 """The arena's results, as people read them."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
 
 from delegate.runtime.output import table
-from training.arena.rating import AnchorResult, Rating
+from training.arena.elo import HORIZON, tidy
+from training.arena.rating import NEAR, AnchorResult, Rating
 from training.arena.standing import MatchResult, SprtResult
 
 _VERDICTS = {"H0": "H0 accepted", "H1": "H1 accepted", None: "undecided at the cap"}
+_LIMITS = {"lower": "at least", "upper": "at most"}
 
 
-def figure(found: MatchResult | Rating | AnchorResult, sign: str = "") -> str:
-    """`1845 [1776, 1914]`, or `at least 2010` after a clean sweep."""
-    if found.bound:
-        return f"at {'least' if found.bound == 'lower' else 'most'} {found.elo:{sign}.0f}"
+def figure(rating: Rating) -> str:
+    """`1845 [1776, 1914]`, or `withheld (at least 2010)` where no anchor was near."""
+    if not rating.withheld:
+        return _with_interval(rating)
+    if limit := rating.limit:
+        return f"withheld ({_LIMITS[limit[0]]} {limit[1]:.0f})"
+    return "withheld"
+
+
+def _with_interval(found: MatchResult | Rating | AnchorResult, sign: str = "") -> str:
     low, high = found.interval
+    if found.bound:
+        end = low if found.bound == "lower" else high
+        return f"{found.elo:{sign}.0f} (a clean sweep: {_LIMITS[found.bound]} {end:{sign}.0f})"
     return f"{found.elo:{sign}.0f} [{low:{sign}.0f}, {high:{sign}.0f}]"
+
+
+def facts(result: MatchResult | Rating) -> dict[str, Any]:
+    """For `--json`: a figure that is not sound is null, and `withheld` says why."""
+    shown: dict[str, Any] = asdict(result) | {"withheld": result.withheld}
+    if result.withheld:
+        shown |= dict.fromkeys(shown.keys() & {"elo", "interval", "los"})
+    if isinstance(result, Rating):
+        if limit := result.limit:
+            bound, end = limit
+            interval = (end, end + HORIZON) if bound == "lower" else (end - HORIZON, end)
+            shown |= {"bound": bound, "interval": tuple(map(tidy, interval))}
+        for anchor, row in zip(result.anchors, shown["anchors"], strict=True):
+            if not _says_much(anchor, result):
+                row |= {"elo": None, "interval": None}
+    return shown
+
+
+def _says_much(anchor: AnchorResult, rating: Rating) -> bool:
+    """Whether this anchor alone would give a sound rating."""
+    near = abs(anchor.elo - anchor.place) <= NEAR
+    return bool(rating.counted_pairs) and near and not anchor.bound
 
 
 def match_text(result: MatchResult, pgn: object) -> str:
@@ -24,7 +59,7 @@ def match_text(result: MatchResult, pgn: object) -> str:
         ["Games", f"{result.games} ({result.distinct_games} distinct), in {pgn}"],
         ["A's score", f"+{result.wins} ={result.draws} -{result.losses} ({result.score:.1%})"],
         ["Pairs, 0 to 2 points", " ".join(map(str, result.pentanomial))],
-        ["Elo difference (95%)", figure(result, "+") if result.counted_pairs else "unknown"],
+        ["Elo difference (95%)", "unknown" if result.withheld else _with_interval(result, "+")],
     ]
     if result.normalized_interval:
         low, high = result.normalized_interval
@@ -40,7 +75,7 @@ def match_text(result: MatchResult, pgn: object) -> str:
 def rating_text(rating: Rating, pgn: object) -> str:
     rows = [
         ["Player", f"{rating.player.name}: {rating.player.setup}"],
-        ["Rating (95%)", figure(rating) if rating.counted_pairs else "unknown"],
+        ["Rating (95%)", figure(rating)],
         ["Scale", rating.scale],
         ["Ladder's error", f"{rating.ladder_error:.0f}, included in the interval"],
         ["Games", f"{rating.games} ({rating.distinct_games} distinct), in {pgn}"],
@@ -51,7 +86,7 @@ def rating_text(rating: Rating, pgn: object) -> str:
             str(anchor.uci_elo),
             f"{anchor.place:.0f}",
             f"+{anchor.wins} ={anchor.draws} -{anchor.losses}",
-            figure(anchor) if rating.counted_pairs else "unknown",
+            _with_interval(anchor) if _says_much(anchor, rating) else "withheld",
             "" if anchor.used else "too far: left out",
         ]
         for anchor in rating.anchors

@@ -1,6 +1,6 @@
 """`delegate autoeval`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from pydantic import TypeAdapter
@@ -11,9 +11,10 @@ from delegate.runtime.settings import with_flags
 from delegate.runtime.signals import save_on_sigterm
 from training.arena import autoeval as stage
 from training.arena.entrants import SideSettings
+from training.arena.ledger import Result
 from training.arena.plan import AutoevalSettings
 from training.arena.rate import RateSettings
-from training.arena.text import figure, with_warnings
+from training.arena.text import facts, figure, with_warnings
 
 
 @with_flags
@@ -28,7 +29,7 @@ def autoeval(
     save_on_sigterm()
     evaluation = stage.autoeval(run, side, rating, settings)
     if json:
-        show_json(TypeAdapter(stage.Evaluation).dump_python(evaluation, mode="json"))
+        show_json(_facts(evaluation))
     else:
         show(_text(evaluation))
     if evaluation.unrated:
@@ -36,6 +37,18 @@ def autoeval(
             f"No result for {', '.join(evaluation.unrated)}. Mend the cause given above, and run "
             "the command again."
         )
+
+
+def _facts(evaluation: stage.Evaluation) -> dict[str, Any]:
+    def shown(result: Result) -> dict[str, Any]:
+        return result.model_dump() | {"rating": facts(result.rating)}
+
+    everything: dict[str, Any] = TypeAdapter(stage.Evaluation).dump_python(evaluation, mode="json")
+    return everything | {
+        "checkpoints": [shown(result) for result in evaluation.checkpoints],
+        "deep": [shown(result) for result in evaluation.deep],
+        "best": evaluation.best and shown(evaluation.best),
+    }
 
 
 def _text(evaluation: stage.Evaluation) -> str:

@@ -1,9 +1,8 @@
 """`delegate match`."""
 
 from collections.abc import Iterable
-from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -14,7 +13,7 @@ from training.arena.entrants import SideSettings, enter, idle_settings
 from training.arena.match import MatchSettings, play_match
 from training.arena.rating import Rating
 from training.arena.standing import MatchResult
-from training.arena.text import match_text
+from training.arena.text import facts, match_text
 from training.players import FORMS
 
 PgnFlag = Annotated[
@@ -58,19 +57,10 @@ def warn_of_idle(player: str, keys: Iterable[str]) -> None:
 def report(result: MatchResult | Rating, pgn: Path, text: str | None) -> None:
     """Print `text`, or else JSON. Games that were all forfeited are a failure."""
     if text is None:
-        show_json({**_measured(result), "pgn": str(pgn)})
+        show_json({**facts(result), "pgn": str(pgn)})
         for warning in result.warnings:
             note(f"warning: {warning}")
     else:
         show(text)
     if not result.counted_pairs:
         raise typer.Exit(1)
-
-
-def _measured(result: MatchResult | Rating) -> dict[str, Any]:
-    """Where no pair counted, the estimates are only the middle of all that is possible."""
-    facts = asdict(result)
-    if not result.counted_pairs:
-        for estimate in [facts, *facts.get("anchors", [])]:
-            estimate |= dict.fromkeys(estimate.keys() & {"elo", "interval", "los"})
-    return facts

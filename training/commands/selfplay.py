@@ -8,6 +8,7 @@ from delegate.cluster.pool import ClusterFlag
 from delegate.runtime.output import JsonFlag, show, show_json
 from delegate.runtime.settings import with_flags
 from delegate.runtime.signals import save_on_sigterm
+from training.arena.text import facts
 from training.selfplay import loop
 from training.selfplay.settings import SelfplaySettings
 from training.selfplay.text import history_text
@@ -25,7 +26,9 @@ def selfplay(
     save_on_sigterm()
     outcome = loop.selfplay(start, out, settings, cluster)
     if json:
-        show_json(outcome.model_dump(mode="json"))
+        rounds = [each.model_dump() | {"gate": facts(each.gate)} for each in outcome.rounds]
+        ratings = [each.model_dump() | {"rating": facts(each.rating)} for each in outcome.ratings]
+        show_json(outcome.model_dump() | {"rounds": rounds, "ratings": ratings})
         return
     show(
         f"{history_text(outcome.rounds, outcome.ratings)}\n"

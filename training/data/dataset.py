@@ -1,12 +1,14 @@
 """A dataset, opened for reading. Opening maps a folder's shards, and fetches none of a bucket's."""
 
+import copy
 import hashlib
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import PurePath
 
 from delegate.runtime.errors import FormatError, InputError
 from delegate.runtime.store import Store
-from training.data.manifest import KEY, Manifest, read_manifest
+from training.data.manifest import KEY, Manifest, ShardEntry, read_manifest
 from training.data.order import Span, at_most
 from training.data.positions import REQUESTS_AT_ONCE, Positions
 from training.data.shards import GAME_IDS, StoredShard
@@ -22,7 +24,10 @@ _CURES = {
 class Dataset:
     def __init__(self, location: str) -> None:
         self.store = Store(location)
-        self.manifest, self.shards = _open(self.store)
+        self._hold(*_open(self.store))
+
+    def _hold(self, manifest: Manifest, shards: list[StoredShard]) -> None:
+        self.manifest, self.shards = manifest, shards
         parts = self.manifest.parts
         self.entries = [entry for part in parts for entry in part.shards]
         self.positions = sum(entry.positions for entry in self.entries)
@@ -32,47 +37,67 @@ class Dataset:
         self.finished = not any(entry.open for entry in self.entries)
         self.has_scores = all(part.origin.scores == "absolute" for part in parts)
         self.has_results = any(entry.results for entry in self.entries)
-        hashes = "".join(entry.sha256 for entry in self.entries)
-        self.fingerprint = hashlib.sha256(hashes.encode()).hexdigest()
+        self.fingerprint = fingerprint_of(self.entries)
+
+    def first_shards(self, count: int, last: tuple[ShardEntry, bytes] | None = None) -> "Dataset":
+        """One job's dataset as it was: so many shards, and then a `last` one, with its content."""
+        (part,), shards = self.manifest.parts, self.shards[:count]
+        if last:
+            shards.append(StoredShard(self.store, part, last[0]))
+            shards[-1].hold_copy(last[1])
+        part = part.model_copy(update={"shards": tuple(shard.entry for shard in shards)})
+        earlier = copy.copy(self)
+        earlier._hold(Manifest(parts=(part,)), shards)
+        return earlier
 
     def split(
         self, validation_share: float, max_positions: int | None = None, windowed: bool = True
     ) -> tuple[Positions, Positions]:
-        """The training and the validation positions. No game is on both sides.
+        """The training and the validation positions. No game's id is on both sides.
 
         `max_positions` limits the training side alone, so runs of any size share their validation.
         Unless `windowed`, an epoch shuffles all positions together, and so needs them all at once.
         """
-        counts = self._held_out(validation_share)
-        validation = [Span(index, 0, count) for index, count in enumerate(counts)]
+        rest, validation = self.sides(self.bound_for(validation_share))
+        return self.select(rest, max_positions, windowed), self.select(validation, None, windowed)
+
+    def select(
+        self, spans: Sequence[Span], max_positions: int | None = None, windowed: bool = True
+    ) -> Positions:
+        chosen = spans if max_positions is None else at_most(spans, max_positions)
+        return Positions(self.shards, chosen, self.lines, windowed)
+
+    def sides(self, bound: int) -> tuple[list[Span], list[Span]]:
+        """The games whose ids are `bound` or more, and those below it, which start each shard."""
+        counts = self._counts_below(bound)
         rest = [
             Span(index, count, entry.positions - count)
             for index, (count, entry) in enumerate(zip(counts, self.entries, strict=True))
         ]
-        training = rest if max_positions is None else at_most(rest, max_positions)
-        return (
-            Positions(self.shards, training, self.lines, windowed),
-            Positions(self.shards, validation, self.lines, windowed),
-        )
+        return rest, [Span(index, 0, count) for index, count in enumerate(counts)]
 
-    def _held_out(self, share: float) -> list[int]:
-        """How many positions at the start of each shard are for validation.
+    def bound_for(self, share: float) -> int:
+        """The id below which games are for validation.
 
         A game's side depends on its id alone, except that each side gets a game if there are two.
         """
-        if not share:
+        if not (bound := int(share * GAME_IDS)):
+            return 0
+        if not any(self._counts_below(bound)):
+            bound = min(shard.game(0) for shard in self.shards) + 1
+        if sum(self._counts_below(bound)) == self.positions:
+            bound = max(shard.game(shard.entry.positions - 1) for shard in self.shards)
+        return bound
+
+    def _counts_below(self, bound: int) -> list[int]:
+        if not bound:
             return [0] * len(self.shards)
         with ThreadPoolExecutor(2 * REQUESTS_AT_ONCE) as pool:
+            return list(pool.map(lambda shard: shard.count_below(bound), self.shards))
 
-            def below(bound: int) -> list[int]:
-                return list(pool.map(lambda shard: shard.count_below(bound), self.shards))
 
-            counts = below(int(share * GAME_IDS))
-            if not any(counts):
-                counts = below(min(shard.game(0) for shard in self.shards) + 1)
-            if sum(counts) == self.positions:
-                counts = below(max(shard.game(shard.entry.positions - 1) for shard in self.shards))
-        return counts
+def fingerprint_of(entries: Sequence[ShardEntry]) -> str:
+    return hashlib.sha256("".join(entry.sha256 for entry in entries).encode()).hexdigest()
 
 
 def _open(store: Store) -> tuple[Manifest, list[StoredShard]]:

@@ -13,6 +13,7 @@ from delegate.runtime.output import note
 from delegate.runtime.progress import progress
 from engine._native.arena import usable_cores
 from engine._native.data import StopFlag, Teacher
+from training import code
 from training.cluster import chess_pool
 from training.data.dataset import Dataset
 from training.data.manifest import Origin
@@ -20,6 +21,7 @@ from training.data.settings import OF_OWN_GAMES, LabelSettings
 from training.data.source import Source
 from training.data.teachers import Lesson, Teaching
 from training.data.writer import Writer, writing
+from training.programs import option_files, program_digest
 from training.stockfish import Stockfish, find_stockfish, locate_stockfish
 
 __all__ = ["LabelSettings", "label"]
@@ -37,10 +39,16 @@ def label(location: str, settings: LabelSettings, cluster: str | None = None) ->
     start = partial(Teaching, partial(_start_teacher, stockfish.setting, settings))
     programs = partial(_programs, stockfish.setting)
     expected = source.positions if source else wanted
+    files = {f"file of {name}": digest for name, digest in option_files(settings.option).items()}
+    made_by = {
+        "code": code.of_labelling(),
+        "program": program_digest([str(stockfish.path)]),
+        **files,
+    }
 
     with (
         chess_pool(cluster, settings.workers or usable_cores(), programs=programs) as pool,
-        writing(location, _origin(settings, stockfish, source)) as writer,
+        writing(location, _origin(settings, stockfish, source), made_by) as writer,
     ):
         seconds = 60 * (settings.minutes or math.inf)
         rate = pool.slots * settings.likely_rate

@@ -11,7 +11,7 @@ from engine._native.data import MOST_LINES
 
 KEY = "manifest.json"
 FORMAT = "delegate-dataset"
-VERSION = 1
+VERSION = 2
 
 
 class _Stored(BaseModel):
@@ -49,6 +49,10 @@ class Part(_Stored):
     """How much of the job's input is in the shards: games, groups of them, or rows."""
     seconds: float = 0
     shards: tuple[ShardEntry, ...] = ()
+    made_by: dict[str, str] = Field(default_factory=dict)
+    """Hashes of the code and the files that made it, which alone may add to it."""
+    drawn_from: tuple[str, ...] = ()
+    """Of a sample of another dataset: the sources of that one's games."""
 
     @property
     def positions(self) -> int:

@@ -35,7 +35,8 @@ def merge(locations: list[str], out: str) -> Dataset:
             parts.append((dataset, part))
     merged = Manifest(merged=True, parts=tuple(_seen_from(store, *each) for each in parts))
     with store.locked():
-        if read_manifest(store) not in (None, merged):
+        found = read_manifest(store)
+        if found and not (found.merged and found.parts == merged.parts):
             raise InputError(f"{store} is already a dataset. Name a new folder.")
         write_manifest(store, merged)
     return Dataset(out)

@@ -9,11 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from delegate.research import hashing
 from delegate.runtime.errors import FormatError, InputError
 from delegate.runtime.output import note
 from delegate.runtime.progress import progress
 from engine._native.data import MOST_LINES, Importer
 from engine._native.networks import PLANES
+from training import code
 from training.data.arrays import Array, open_arrays
 from training.data.dataset import Dataset
 from training.data.manifest import Origin
@@ -36,7 +38,7 @@ class _File(NamedTuple):
     lines: int
     temperature: float
     sha256: str
-    """Of its moves and results, which tell it from any other at a hundredth of the reading."""
+    """Of its moves and results, which tell its games from others, however they are stored."""
 
 
 def import_arrays(paths: list[Path], location: str, settings: ImportSettings) -> Dataset:
@@ -57,7 +59,8 @@ def import_arrays(paths: list[Path], location: str, settings: ImportSettings) ->
             ]
         },
     )
-    with writing(location, origin) as writer:
+    contents = hashing.of_value([hashing.of_path(path) for path in paths])
+    with writing(location, origin, {"code": code.of_importing(), "files": contents}) as writer:
         writer.require_room(int(min(rows, limit)))
         importer = Importer(lines)
         for entry in writer.stored.shards:

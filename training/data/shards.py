@@ -24,18 +24,23 @@ class Piece(NamedTuple):
 
 class StoredShard:
     def __init__(self, store: Store, part: Part, entry: ShardEntry) -> None:
-        self.entry, self._lines = entry, part.origin.lines
+        self.part, self.entry, self._lines = part, entry, part.origin.lines
         self._store, self._key = store, entry.path
         if is_url(entry.path):
             folder, _, self._key = entry.path.rpartition("/")
             self._store = Store(folder)
         self.name = self._store.name_of(self._key)
         self._mapped: Shard | None = None
+        self._counts: dict[int, int] = {}
 
     def hold(self) -> None:
         """Map the shard now if that costs nothing, or if its writer may soon replace it."""
         if self.entry.open or not self._store.is_remote:
             self._mapped = self.whole()
+
+    def hold_copy(self, content: bytes) -> None:
+        """Read from this copy of the file, which its writer has since replaced."""
+        self._mapped = Shard.excerpt(self.name, self._lines, content[SHARD_HEADER:])
 
     def whole(self) -> Shard:
         if self._mapped:
@@ -78,6 +83,11 @@ class StoredShard:
 
         Ids are hashes, in order. So the answer is near its expectation, and few pages are read.
         """
+        if bound not in self._counts:
+            self._counts[bound] = self._search(bound)
+        return self._counts[bound]
+
+    def _search(self, bound: int) -> int:
         low, high = 0, self.entry.positions
         guess, stride = high * bound // GAME_IDS, PAGE // 2
         while low < high:

@@ -8,7 +8,7 @@ grows. A shard counts once the manifest lists it, together with the place to con
 import hashlib
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
@@ -109,7 +109,8 @@ class Writer:
             self._saved = time.monotonic()
             return
         seconds = round(self.seconds, 3)
-        part = Part(origin=self.stored.origin, cursor=cursor, seconds=seconds, shards=shards)
+        progress = {"cursor": cursor, "seconds": seconds, "shards": shards}
+        part = self.stored.model_copy(update=progress)
         write_manifest(self.store, Manifest(parts=(part,)))
         self.stored, self._saved = part, time.monotonic()
         if close:
@@ -142,11 +143,17 @@ class Writer:
 
 
 @contextmanager
-def writing(location: str, origin: Origin) -> Iterator[Writer]:
-    """Start a dataset, or continue the one that the same `origin` began."""
+def writing(
+    location: str,
+    origin: Origin,
+    made_by: Mapping[str, str] | None = None,
+    drawn_from: Sequence[str] = (),
+) -> Iterator[Writer]:
+    """Start a dataset, or continue the one that the same `origin`, code and files began."""
     store = Store(location)
+    new = Part(origin=origin, made_by=dict(made_by or {}), drawn_from=tuple(drawn_from))
     with store.locked():
-        writer = Writer(store, _part_to_continue(store, origin))
+        writer = Writer(store, _part_to_continue(store, new))
         try:
             yield writer
         except BaseException as error:
@@ -165,21 +172,28 @@ def _shard_keys(store: Store) -> list[str]:
     return [key for key in store.keys("shards") if _SHARD_KEY.fullmatch(key)]
 
 
-def _part_to_continue(store: Store, origin: Origin) -> Part:
+def _part_to_continue(store: Store, new: Part) -> Part:
     manifest = read_manifest(store)
     if manifest is None and _shard_keys(store):
         raise InputError(f"{store} has shards but no {KEY}. Restore it, or name another folder.")
     if manifest is None or not manifest.parts[0].shards:
-        return Part(origin=origin)
+        return new
     if manifest.merged:
         raise InputError(f"{store} is a merged dataset, which cannot grow. Name another folder.")
     part = manifest.parts[0]
-    if part.origin != origin:
+    if part.origin != new.origin:
         raise InputError(
-            f"{store} was made differently ({_differences(part.origin, origin)}). "
+            f"{store} was made differently ({_differences(part.origin, new.origin)}). "
             "Use the same settings to continue it, or name another folder."
         )
-    return part
+    # A dataset of version 1 does not say what made it.
+    if changed := [key for key, was in part.made_by.items() if new.made_by.get(key) != was]:
+        raise InputError(
+            f"{store} was made before a change to the {' and the '.join(changed)}, so it cannot be "
+            "continued, and may not be what this command would make now. It can still be trained "
+            "on and merged. Name another folder."
+        )
+    return part.model_copy(update={"made_by": new.made_by, "drawn_from": new.drawn_from})
 
 
 def _differences(old: Origin, new: Origin) -> str:

@@ -15,7 +15,7 @@ from delegate.runtime.errors import FormatError, InputError
 from training.networks.architecture import Architecture, architecture_named
 from training.networks.migration import from_version_1
 
-VERSION = 2
+VERSION = 3
 METADATA_KEY = "delegate"
 OPTIMIZER = "optimizer/"
 BYTES_PER_WEIGHT = 12
@@ -42,6 +42,8 @@ class Checkpoint:
     training: dict[str, Any] = field(default_factory=dict, repr=False)
     """The run's settings, and what else the trainer needs to go on, as JSON values."""
     optimizer: Tensors = field(default_factory=dict, repr=False)
+    answers: dict[str, Any] = field(default_factory=dict, repr=False)
+    """What torch computed from these weights as they were saved. See `parity.py`."""
 
     def __post_init__(self) -> None:
         expected = self.architecture.shapes()
@@ -65,6 +67,7 @@ class Checkpoint:
             "epoch": self.epoch,
             "positions": self.positions,
             "training": self.training,
+            "answers": self.answers,
         }
         tensors = self.weights | {OPTIMIZER + name: x for name, x in self.optimizer.items()}
         tensors = {name: np.asarray(x, order="C") for name, x in tensors.items()}
@@ -101,6 +104,7 @@ def read_checkpoint(path: Path, source: str) -> Checkpoint:
             optimizer={name.removeprefix(OPTIMIZER): tensors.pop(name) for name in optimizer},
             weights=tensors,
             source=source,
+            answers=description.get("answers", {}),
             **{key: description[key] for key in ("step", "epoch", "positions", "training")},
         )
     except OSError as error:

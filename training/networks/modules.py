@@ -1,9 +1,16 @@
 """Between checkpoints and torch: modules, their weights, and the device that they run on."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
 import torch
 from torch import nn
 
 from delegate.runtime.errors import InputError, SetupError
+from engine._native.networks import board_planes, move_indices, move_rows, sparse_inputs
+from engine.rules import Game
+from training.networks import parity
 from training.networks.architecture import Sparse
 from training.networks.checkpoint import Checkpoint, Tensors
 from training.networks.resnet import ResNet
@@ -25,6 +32,34 @@ def weights_of(module: nn.Module) -> Tensors:
     """A copy of the weights, without the batch counters that nothing reads."""
     state = module.state_dict()
     return {name: x.cpu().numpy().copy() for name, x in state.items() if x.is_floating_point()}
+
+
+def with_answers(checkpoint: Checkpoint) -> Checkpoint:
+    """The checkpoint, with what its module computes, for the engine to be compared with."""
+    answers = parity.recorded(checkpoint, _by_torch(checkpoint, parity.POSITIONS))
+    return replace(checkpoint, answers=answers)
+
+
+def require_as_trained(checkpoint: Checkpoint) -> None:
+    """Refuse weights that were trained in another module than today's."""
+    if fens := parity.questions(checkpoint):
+        parity.require_same(checkpoint, _by_torch(checkpoint, fens), "torch's module")
+
+
+@torch.no_grad()
+def _by_torch(checkpoint: Checkpoint, fens: Sequence[str]) -> list[parity.Answer]:
+    module, games = module_of(checkpoint).eval(), [Game(fen) for fen in fens]
+    if isinstance(module, SparseNetwork):
+        inputs = torch.tensor([sparse_inputs(game) for game in games], dtype=torch.int16)
+        rows = [torch.tensor(move_rows(game), dtype=torch.int16) for game in games]
+        moves = nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=-1)
+        policy, values = module.policy(inputs, moves), module.value(inputs)
+        legal = [list(range(len(own))) for own in rows]
+    else:
+        policy, values = module(torch.from_numpy(np.stack([board_planes(g) for g in games])))
+        legal = [move_indices(game) for game in games]
+    answers = zip(values.tolist(), policy.numpy(), legal, strict=True)
+    return [parity.Answer(value, logits[places]) for value, logits, places in answers]
 
 
 def require_device(name: str) -> torch.device:

@@ -15,6 +15,7 @@ CHECKPOINTS = "checkpoints"
 STATE_DICTS = (".pt", ".pth")
 DEFAULT = "default"
 """The name of the network that is shipped, which `studies/one-hour` made."""
+SHIPPED = Path(__file__).with_name("default.safetensors")
 
 
 class Listed(NamedTuple):
@@ -62,7 +63,7 @@ def open_checkpoint(location: str) -> Checkpoint:
     if location == DEFAULT:
         if Path(DEFAULT).exists():
             note(f"warning: {DEFAULT} is the shipped network. For the one here, write ./{DEFAULT}.")
-        return read_checkpoint(Path(__file__).with_name("default.safetensors"), DEFAULT)
+        return read_checkpoint(SHIPPED, DEFAULT)
     if Path(location).is_file():
         return _read(Path(location), location)
     if location.endswith((".safetensors", *STATE_DICTS)) and not Path(location).is_dir():

@@ -8,6 +8,7 @@ import torch
 from delegate.runtime.errors import FormatError
 from training.networks.architecture import architecture_named
 from training.networks.checkpoint import Checkpoint, DamagedError
+from training.networks.modules import with_answers
 
 
 def read_state_dict(path: Path, source: str) -> Checkpoint:
@@ -37,4 +38,4 @@ def read_state_dict(path: Path, source: str) -> Checkpoint:
         architecture = architecture_named(f"resnet-{blocks}x{len(weights['stem.0.weight'])}")
     except (KeyError, TypeError, ValueError) as error:
         raise FormatError(foreign) from error
-    return Checkpoint(architecture, weights, source)
+    return with_answers(Checkpoint(architecture, weights, source))

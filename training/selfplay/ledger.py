@@ -62,7 +62,9 @@ class Ledger:
         """Start the folder, or make sure that it was started with the same plan."""
         if saved := self.plan():
             unused = [] if self.has_trained(1) else filter(_AFTER_THE_GAMES.fullmatch, plan.terms)
-            amended = Plan(terms=saved.terms | {key: plan.terms[key] for key in unused})
+            # A folder that does not say which code began it is held to this one from now on.
+            known = {"code": plan.terms["code"]} | saved.terms
+            amended = Plan(terms=known | {key: plan.terms[key] for key in unused})
             _require_unchanged(self.store, amended.terms, plan.terms)
             if amended != saved:
                 self.store.write(PLAN, amended.to_json())
@@ -129,6 +131,11 @@ def _key(round: int, part: str) -> str:
 def _require_unchanged(store: Store, was: dict[str, Any], now: dict[str, Any]) -> None:
     # A setting that only one of two releases knows is no change by the user.
     changed = [key for key in was if key in now and was[key] != now[key]]
+    if changed == ["code"]:
+        raise InputError(
+            f"{store} was begun by other code, whose rounds would not compare with new ones. Go "
+            f"back to that code, or go on from its champion: `delegate selfplay {store} --out NEW`."
+        )
     if changed:
         changes = (f"  {key}: was {was[key]}, now {now[key]}" for key in changed)
         raise InputError(

@@ -12,6 +12,7 @@ from delegate.research.hashing import seed_from
 from delegate.runtime.errors import InputError, TrainingError
 from delegate.runtime.output import note
 from delegate.runtime.store import Store, absolute
+from training import code
 from training.arena.entrants import anchor, stockfish_at
 from training.arena.openings import load_book
 from training.arena.text import figure
@@ -212,6 +213,7 @@ class _Loop:
         choices = self._training.model_dump(include=set(Choices.model_fields) - {"epochs"})
         return Plan(
             terms={
+                "code": code.of_selfplay(),
                 "start": self.first.digest,
                 **settings.model_dump(mode="json", exclude=MAY_CHANGE | {"train", "lr"}),
                 "teacher": self._teacher and self._teacher.fingerprint,

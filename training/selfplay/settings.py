@@ -23,7 +23,7 @@ UNITS = ("temperature", "value_scale")
 """What a score means to a network. A candidate keeps those of the first champion."""
 
 _EXPLORATION = {"noise", "noise_alpha", "temperature", "temperature_plies"}
-_NOT_FOR_TRAIN = ("network", "init_from", "seed", "epochs", "lr", "device")
+_NOT_FOR_TRAIN = ("network", "init_from", "seed", "epochs", "lr", "device", "validation")
 
 
 class SelfplaySettings(PlayerSettings):

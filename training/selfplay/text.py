@@ -14,8 +14,8 @@ def verdict(round: Round) -> str:
 
 
 def history_text(rounds: Sequence[Round], ratings: Sequence[Rated]) -> str:
-    """A gate's Elo is left out: the test stops on a lucky streak, so it overstates a lead."""
-    rated = {each.champion: figure(each.rating) for each in ratings if each.rating.counted_pairs}
+    """A gate's Elo is left out: a gain against a parent is larger than against others."""
+    rated = {each.champion: figure(each.rating) for each in ratings}
     rows = [
         ["Round", "Positions", "Learnt from", "Gate", "Verdict", "Rating (95%)" * bool(ratings)],
         ["0", "", "", "", "the start", rated.get(0, "")],

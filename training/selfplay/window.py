@@ -7,6 +7,7 @@ from itertools import groupby, islice
 from engine._native.data import record_size
 from training.data.dataset import Dataset
 from training.data.manifest import Origin
+from training.data.seen import sources_in
 from training.data.writer import writing
 
 GAME_ID_BYTES = 8
@@ -35,7 +36,7 @@ def sample(teacher: Dataset, positions: int, seed: int, folder: str) -> list[Dat
         location, own_seed = f"{folder}/{number}", seed + number
         recipe = {"of": teacher.fingerprint, "seed": own_seed}
         origin = Origin(kind="sample", lines=lines, scores=scores, recipe={**recipe})
-        with writing(location, origin) as writer:
+        with writing(location, origin, drawn_from=sources_in(teacher)) as writer:
             writer.require_room(int(share * min(positions, teacher.positions)))
             games = islice(_shuffled_games(teacher, shards, lines, own_seed), writer.cursor, None)
             while writer.positions < share * positions and (game := next(games, None)):

@@ -1,7 +1,7 @@
 """Batches, decoded by the engine on another thread while the network trains."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Generator
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import torch
@@ -23,7 +23,7 @@ def batches(
     epoch: int = 0,
     start: int = 0,
     ranks: Ranks = ALONE,
-) -> Iterator[Batch]:
+) -> Generator[Batch]:
     """The rest of an epoch, from place `start` in its order.
 
     With several ranks, each batch is this one's rows, and its `share` says what part they are.

@@ -37,6 +37,17 @@ class Learner:
 
     def learn(self, batch: Batch, lr: float) -> Tensor:
         """Take one step. Returns the batch's metrics, on the device."""
+        return self._step(batch, lr)
+
+    def rehearse(self, batch: Batch) -> None:
+        """Take a step and undo it, so that whatever is compiled or loaded on first use is ready."""
+        weights = {name: x.clone() for name, x in self.module.state_dict().items()}
+        moments = self.optimizer.state()
+        self._step(batch, 0)
+        self.module.load_state_dict(weights)
+        self.optimizer.restore(moments)
+
+    def _step(self, batch: Batch, lr: float) -> Tensor:
         if not self.module.training:
             self.module.train()
         # Compiled code is for one shape, and an epoch's short last batch is not worth another.

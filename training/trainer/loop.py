@@ -1,6 +1,7 @@
 """The training loop: epochs of steps, each followed by validation, reports and a checkpoint."""
 
 import math
+from contextlib import closing
 from time import monotonic
 from typing import NoReturn
 
@@ -10,13 +11,13 @@ import torch
 from delegate.runtime.errors import TrainingError
 from delegate.runtime.output import duration, note
 from delegate.runtime.progress import Report
-from training.data.dataset import Dataset
 from training.networks.modules import weights_of
 from training.trainer import decisions, reports
 from training.trainer.feed import batches
 from training.trainer.learner import Learner
 from training.trainer.losses import METRICS
 from training.trainer.process import stop
+from training.trainer.provenance import Datasets
 from training.trainer.ranks import Ranks
 from training.trainer.run import Run
 from training.trainer.state import Epoch, Tally
@@ -28,15 +29,17 @@ SECONDS_BETWEEN_PLOTS = 30
 
 class Loop:
     def __init__(
-        self, run: Run, dataset: Dataset, ranks: Ranks, signals: list[int], report: Report
+        self, run: Run, datasets: Datasets, ranks: Ranks, signals: list[int], report: Report
     ) -> None:
         self.run, self.store, self.recipe, self.state = run, run.store, run.recipe, run.state
         self.ranks, self.signals, self.report = ranks, signals, report
         self.device = ranks.device(run.settings.device)
-        self.training, self.validation = dataset.split(
-            run.recipe.validation_share, run.recipe.max_positions, run.windowed
-        )
+        dataset, windowed = datasets.training, run.provenance.windowed
+        learnt, _ = dataset.sides(run.holdout.below)
+        self.training = dataset.select(learnt, run.recipe.max_positions, windowed)
+        self.validation = (datasets.validation or dataset).select(run.holdout.spans, None, windowed)
         self.learner = Learner(run.latest, run.recipe, self.device, run.settings.compile, ranks)
+        self._rehearse()
         self._ticked = self._saved = self._plotted = monotonic()
         self._signal = 0
 
@@ -44,6 +47,13 @@ class Loop:
         while self.state.ending is None:
             self._train_epoch()
             self._close_epoch(self._validate())
+
+    def _rehearse(self) -> None:
+        """Fetch the first data and compile before the clock starts: the budget is for training."""
+        last_full_batch = max(len(self.training) - self.recipe.batch_size, 0)
+        place = len(self.state.history), min(self.state.tally.positions, last_full_batch)
+        with closing(batches(self.training, self.recipe, self.device, *place, self.ranks)) as feed:
+            self.learner.rehearse(next(feed))
 
     def _train_epoch(self) -> None:
         state, recipe, tally = self.state, self.recipe, self.state.tally
@@ -118,6 +128,8 @@ class Loop:
         state.tally, state.ending = Tally(), decisions.ending(self.recipe, state)
         # Before the checkpoint: if that is never written, this epoch ends again and replaces them.
         self.ranks.by_leader(lambda: self._publish(epoch))
+        # Nor is it for reports, the first of which load their libraries.
+        self._ticked = monotonic()
         self._save()
 
     def _publish(self, epoch: Epoch) -> None:

@@ -25,6 +25,9 @@ class AdamW:
             # The fused step needs each moment laid out in memory as its parameter is.
             self._state[f"{name}/exp_avg"] = torch.zeros_like(parameter)
             self._state[f"{name}/exp_avg_sq"] = torch.zeros_like(parameter)
+        self.restore(saved)
+
+    def restore(self, saved: Tensors) -> None:
         for key, array in saved.items():
             self._state[key].copy_(torch.tensor(array))
 

@@ -2,15 +2,14 @@
 
 import json
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from delegate.runtime.errors import FormatError, InputError
 from delegate.runtime.output import note
-from delegate.runtime.store import Store, absolute
+from delegate.runtime.store import Store
 from training.arena.ledger import held
-from training.data.dataset import Dataset
+from training.data.seen import size_of
 from training.networks.architecture import weight_count
 from training.networks.checkpoint import (
     BYTES_PER_WEIGHT,
@@ -19,6 +18,8 @@ from training.networks.checkpoint import (
     Tensors,
     read_checkpoint,
 )
+from training.networks.inference import load
+from training.networks.modules import with_answers
 from training.networks.runs import (
     FINISHED,
     RUN,
@@ -29,27 +30,40 @@ from training.networks.runs import (
 )
 from training.networks.untrained import untrained
 from training.trainer.decisions import expendable
+from training.trainer.holdout import Holdout
+from training.trainer.provenance import (
+    Copies,
+    Datasets,
+    Provenance,
+    of_new_run,
+    require_unchanged,
+    upgraded,
+)
 from training.trainer.reports import HISTORY
 from training.trainer.settings import DEFAULT_NETWORK, Recipe, TrainSettings, complete_recipe
 from training.trainer.state import State
 
-VERSION = 1
+VERSION = 2
 
 
 @dataclass
 class Run:
     store: Store
     settings: TrainSettings
-    recipe: Recipe
-    provenance: dict[str, Any]
+    provenance: Provenance
+    copies: Copies
     latest: Checkpoint
     """The weights to go on from."""
     state: State
 
     @property
-    def windowed(self) -> bool:
-        """False for a run from before there were windows, which must keep its order."""
-        return bool(self.provenance.get("windowed"))
+    def recipe(self) -> Recipe:
+        return self.provenance.recipe
+
+    @property
+    def holdout(self) -> Holdout:
+        assert self.provenance.holdout is not None
+        return self.provenance.holdout
 
     def prepare(self) -> None:
         """Make sure of room for the checkpoints to come, and mark the folder as a run under way."""
@@ -61,22 +75,27 @@ class Run:
             more * BYTES_PER_WEIGHT * weight_count(architecture),
             f"{more} checkpoints of {architecture.name} (see --keep-epochs)",
         )
-        self._write(RUN, self.provenance)
+        # A network that the engine would play otherwise is refused before it costs any time.
+        load(with_answers(self.latest))
+        for key, content in self.copies.items():
+            self.store.write(key, content)
+        self._write(RUN, self.provenance.model_dump())
         self.store.delete(FINISHED)
 
     def save(self, weights: Tensors, optimizer: Tensors, epoch: float) -> None:
         """Write a checkpoint, and only then remove those that it makes needless."""
         state, key = self.state, checkpoint_key(self.state.step)
-        self.latest = Checkpoint(
+        checkpoint = Checkpoint(
             self.latest.architecture,
             weights,
             self.store.name_of(key),
             step=state.step,
             epoch=epoch,
             positions=state.positions,
-            training=self.provenance | {"state": state.model_dump()},
+            training=self.provenance.model_dump() | {"state": state.model_dump()},
             optimizer=optimizer,
         )
+        self.latest = with_answers(checkpoint)
         self.store.write(key, self.latest.to_bytes())
         steps = expendable(
             saved_steps(self.store), state.history, self.settings.keep, self.settings.keep_epochs
@@ -87,44 +106,55 @@ class Run:
                 self.store.delete(checkpoint_key(step))
 
     def finish(self) -> None:
+        load(self.latest)
         self._write(FINISHED, {"step": self.state.step, "ended_by": self.state.ending})
 
     def _write(self, key: str, content: Mapping[str, Any]) -> None:
         self.store.write(key, json.dumps({"version": VERSION, **content}, indent=2) + "\n")
 
 
-def open_run(store: Store, dataset: Dataset, settings: TrainSettings) -> Run:
+def open_run(store: Store, datasets: Datasets, settings: TrainSettings) -> Run:
     """The run in `store` as of its newest intact checkpoint, or a new one if it has none."""
-    resumed = _latest_checkpoint(store)
-    start = resumed or _first_weights(settings)
-    inherited = start.architecture.name if settings.init_from else DEFAULT_NETWORK
-    recipe = complete_recipe(settings, settings.network or inherited, dataset)
-    data = {
-        "location": str(dataset.store),
-        "positions": dataset.positions,
-        "fingerprint": dataset.fingerprint,
-    }
-    if not resumed:
+    if resumed := _latest_checkpoint(store):
+        return _resume(store, datasets, settings, resumed)
+    start = _first_weights(settings)
+    recipe = complete_recipe(settings, start.architecture.name, datasets.training)
+    provenance = of_new_run(recipe, datasets, start)
+    for dataset in datasets.both:
         if not dataset.finished:
-            note(
-                f"warning: {dataset.store} is unfinished. This run takes the "
-                f"{dataset.positions:,} positions that it has now, and cannot resume once it grows."
-            )
-        provenance = {
-            "recipe": recipe.model_dump(),
-            "data": data,
-            "first_weights": start.digest,
-            "windowed": True,
-        }
-        return Run(store, settings, recipe, provenance, start, State())
+            note(f"{dataset.store} may grow. The run keeps to its {dataset.positions:,} positions.")
+    weights = Checkpoint(start.architecture, start.weights, start.source)
+    return Run(store, settings, provenance, datasets.copies(), weights, State())
 
-    _require_unchanged(store, resumed.training, recipe, data)
-    provenance = dict(resumed.training)
-    state = State.model_validate(provenance.pop("state"))
+
+def _resume(store: Store, today: Datasets, settings: TrainSettings, resumed: Checkpoint) -> Run:
+    if not {"recipe", "data", "state"} <= resumed.training.keys():
+        raise FormatError(f"The checkpoints of {store} hold no training state. Use --init-from.")
+    saved = Provenance.model_validate(resumed.training)
+    state = State.model_validate(resumed.training["state"])
+    copies = saved.stored_copies(store)
+    # Who extends a finished dataset and trains again wants more than the last run's result.
+    extensible = state.ending is None or saved.data.open is not None
+    datasets = today.as_pinned(saved.data, saved.validation, copies)
+    if not extensible:
+        datasets = Datasets(today.training, datasets.validation)
+    inherited = resumed.architecture.name if settings.init_from else DEFAULT_NETWORK
+    recipe = complete_recipe(settings, settings.network or inherited, datasets.training)
+    require_unchanged(store, saved, recipe, datasets)
+    if saved.holdout is None:
+        saved = upgraded(saved, datasets.training, resumed)
+    run = Run(store, settings, saved, copies, resumed, state)
+    if "holdout" not in resumed.training:
+        _, validated = datasets.training.sides(run.holdout.below)
+        if size_of(validated) > size_of(run.holdout.spans):
+            state.history = [epoch.without_validation() for epoch in state.history]
+
     _set_aside_after(store, state.step)
     verb = "has already ended" if state.ending else "resumes"
     note(f"{store} {verb} at step {state.step:,}, {resumed.epoch:.2f} epochs in.")
-    return Run(store, settings, recipe, provenance, resumed, state)
+    if saved.data.positions < today.training.positions:
+        note(f"It keeps to the {saved.data.positions:,} positions that it started with.")
+    return run
 
 
 def _first_weights(settings: TrainSettings) -> Checkpoint:
@@ -136,7 +166,7 @@ def _first_weights(settings: TrainSettings) -> Checkpoint:
             f"{source.source} is a {source.architecture.name}, so it cannot start a "
             f"{settings.network}. Leave out --network."
         )
-    return Checkpoint(source.architecture, source.weights, source.source)
+    return source
 
 
 def _latest_checkpoint(store: Store) -> Checkpoint | None:
@@ -162,42 +192,3 @@ def _set_aside_after(store: Store, step: int) -> None:
     for key in (checkpoint_key(later) for later in saved_steps(store) if later > step):
         store.write(f"{key}.damaged", store.read(key) or b"")
         store.delete(key)
-
-
-def _require_unchanged(
-    store: Store, saved: Mapping[str, Any], recipe: Recipe, data: Mapping[str, Any]
-) -> None:
-    if not {"recipe", "data", "state"} <= saved.keys():
-        raise FormatError(f"The checkpoints of {store} hold no training state. Use --init-from.")
-    before = Recipe.model_validate(saved["recipe"]).model_dump()
-    was_from, now_from = before["init_from"], recipe.init_from
-    if was_from and now_from and _is_same_start(was_from, now_from, saved.get("first_weights")):
-        before["init_from"] = now_from
-    changes = [
-        f"  --{key.replace('_', '-')}: was {_shown(before[key])}, now {_shown(value)}"
-        for key, value in recipe.model_dump().items()
-        if value != before[key]
-    ]
-    if saved["data"]["fingerprint"] != data["fingerprint"]:
-        was, now = (
-            f"{side['location']} ({side['positions']:,} positions, {side['fingerprint'][:8]})"
-            for side in (saved["data"], data)
-        )
-        changes.append(f"  the dataset: was {was}, now {now}")
-    if changes:
-        raise InputError(
-            "\n".join([f"{store} was started with other settings:", *changes])
-            + "\nRepeat them to resume it, or name a new folder with --out "
-            f"(--init-from {store} starts it from this run's weights)."
-        )
-
-
-def _is_same_start(was: str, now: str, digest: str | None) -> bool:
-    """The first weights may have moved, as a candidate's do with its self-play folder."""
-    with suppress(InputError):
-        return absolute(was) == absolute(now) or open_checkpoint(now).digest == digest
-    return False
-
-
-def _shown(value: object) -> str:
-    return "not given" if value is None else str(value)

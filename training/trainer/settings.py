@@ -39,6 +39,8 @@ class Choices(Settings):
     """Train on at most this many of the dataset's positions."""
     validation_share: float = Field(0.02, ge=0, le=0.5)
     """The share of games that is held out."""
+    validation: str | None = Field(None, min_length=1)
+    """A separate dataset to validate on, in place of that share."""
 
     targets: Literal["soft", "hard"] | None = None
     """The policy learns a softmax over the lines (the default), or the best move alone."""
@@ -116,6 +118,12 @@ class TrainSettings(Choices):
         """For a command line. A study spells out every default, so it is not asked."""
         if "blend" in self.model_fields_set and self.value != "blend":
             raise InputError("--blend has no effect alone. Add --value blend.")
+        if (
+            "validation_share" in self.model_fields_set
+            and self.validation
+            and self.validation_share
+        ):
+            raise InputError("--validation takes the place of --validation-share. Give only one.")
 
 
 def sparse_defaults(positions: int) -> dict[str, float]:
@@ -145,6 +153,11 @@ def complete_recipe(settings: TrainSettings, network: str, dataset: Dataset) -> 
         defaults["lr"] = round(WARM_START * FAMILY_DEFAULTS[family]["lr"], 6)
     given = settings.model_dump(include=set(Recipe.model_fields), exclude_none=True)
     recipe = Recipe.model_validate(defaults | given)
+    require_targets(recipe, dataset)
+    return recipe
+
+
+def require_targets(recipe: Recipe, dataset: Dataset) -> None:
     if recipe.targets == "soft" and dataset.lines == 1:
         raise InputError(
             f"--targets soft needs several lines a position, and {dataset.store} has one. "
@@ -160,4 +173,3 @@ def complete_recipe(settings: TrainSettings, network: str, dataset: Dataset) -> 
             f"--value {recipe.value} needs the results of games, and {dataset.store} has none. "
             "Use --value score."
         )
-    return recipe

@@ -41,6 +41,10 @@ class Epoch(BaseModel):
     def judged_loss(self) -> float:
         return self.loss if self.val_loss is None else self.val_loss
 
+    def without_validation(self) -> "Epoch":
+        figures = [name for name in Epoch.model_fields if name.startswith("val_")]
+        return self.model_copy(update=dict.fromkeys(figures))
+
 
 class Tally(BaseModel):
     """The epoch in progress."""

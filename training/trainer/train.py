@@ -1,24 +1,24 @@
 """The training stage: start a run or resume it, and see it to its end."""
 
 from contextlib import ExitStack, nullcontext
-from typing import Any
 
 from pydantic import BaseModel
 
 from delegate.runtime.errors import InputError
+from delegate.runtime.output import note
 from delegate.runtime.progress import progress
 from delegate.runtime.store import Store
-from training.data.dataset import Dataset
 from training.networks.checkpoint import Checkpoint
 from training.trainer.decisions import share_spent
 from training.trainer.loop import Loop
 from training.trainer.process import deferred_signals, stop, tuned_torch
+from training.trainer.provenance import Copies, Datasets, Provenance
 from training.trainer.ranks import ALONE, Ranks
 from training.trainer.run import Run, open_run
-from training.trainer.settings import Recipe, TrainSettings
+from training.trainer.settings import TrainSettings
 from training.trainer.state import Ending, Epoch, State
 
-Standing = tuple[Recipe, dict[str, Any], Checkpoint, State]
+Standing = tuple[Provenance, Copies, Checkpoint, State]
 """What the leader found in the store, which the other ranks may not even be able to reach."""
 
 
@@ -30,24 +30,33 @@ class Trained(BaseModel):
     """The hash of the final weights."""
     ended_by: Ending
     last_epoch: Epoch
+    validation_withheld: str | None
+    """Why the `val_` figures are None, where no game could be held out."""
 
 
 def train(data: str, out: str, settings: TrainSettings, ranks: Ranks = ALONE) -> Trained:
     """With several `ranks`, each calls this alike, and the leader's result is the one to use."""
     ranks.device(settings.device)
-    dataset, store = Dataset(data), Store(out)
+    datasets, store = Datasets.at(data, settings.validation), Store(out)
     signals: list[int] = []
     with ExitStack() as stack:
 
         def begin() -> Standing:
             stack.enter_context(store.locked())
-            run = open_run(store, dataset, settings)
+            run = open_run(store, datasets, settings)
+            if run.holdout.withheld:
+                note(run.holdout.withheld)
             if run.state.ending is None:
                 run.prepare()
-            return run.recipe, run.provenance, run.latest, run.state
+            return run.provenance, run.copies, run.latest, run.state
 
         run = Run(store, settings, *ranks.by_leader(begin))
-        if run.provenance["data"]["fingerprint"] != dataset.fingerprint:
+        if not ranks.leads:
+            # The leader may have found more shards than there were a moment before.
+            datasets = Datasets.at(data, settings.validation)
+        pins = run.provenance.data, run.provenance.validation
+        datasets = datasets.as_pinned(*pins, run.copies)
+        if datasets.differences(*pins):
             raise InputError(f"{data} is another dataset for rank {ranks.rank} than for rank 0.")
         recipe, state = run.recipe, run.state
         if state.ending is None:
@@ -60,7 +69,7 @@ def train(data: str, out: str, settings: TrainSettings, ranks: Ranks = ALONE) ->
                 deferred_signals() as signals,
                 shown if ranks.leads else nullcontext(_unseen) as report,
             ):
-                Loop(run, dataset, ranks, signals, report).finish()
+                Loop(run, datasets, ranks, signals, report).finish()
         ranks.by_leader(run.finish)
     # One that came as the run ended is still meant for the study or self-play that would go on.
     if signals and ranks.leads:
@@ -73,6 +82,7 @@ def train(data: str, out: str, settings: TrainSettings, ranks: Ranks = ALONE) ->
         digest=run.latest.digest,
         ended_by=state.ending,
         last_epoch=state.history[-1],
+        validation_withheld=run.holdout.withheld,
     )
 
 

@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy.optimize import minimize
 
@@ -30,9 +30,28 @@ def test_a_long_match_agrees_with_the_textbook_formulas():
 def test_a_clean_sweep_is_a_bound_that_rises_with_its_length():
     short, long = elo.difference([0, 0, 0, 0, 10]), elo.difference([0, 0, 0, 0, 100])
     assert short.bound == long.bound == "lower"
-    assert 0 < short.elo < long.elo == long.interval[0] < long.interval[1] == elo.HORIZON
+    assert 0 < short.interval[0] < long.interval[0] < long.elo < long.interval[1] == elo.HORIZON
     # At the bound, twenty wins in a row have a chance of about 2.5%.
-    assert elo.expected_score(short.elo) ** 20 == pytest.approx(0.025, abs=0.005)
+    assert elo.expected_score(short.interval[0]) ** 20 == pytest.approx(0.025, abs=0.005)
+
+
+def test_a_sweep_is_on_the_winners_side_however_short():
+    assert elo.difference([0, 0, 0, 0, 2]).elo == -elo.difference([2, 0, 0, 0, 0]).elo == 470.44
+
+
+@settings(max_examples=25)
+@given(st.lists(pentanomials, min_size=1, max_size=3))
+@example([[0, 0, 0, 1, 19]])
+@example([[2, 0, 0, 0, 0], [4, 0, 0, 0, 0]])
+def test_half_a_point_more_never_gives_a_lower_figure(results):
+    places = [1800, 2050, 1650]
+    for anchor, counts in enumerate(results):
+        for score in (score for score in range(4) if counts[score]):
+            better = [list(each) for each in results]
+            better[anchor][score] -= 1
+            better[anchor][score + 1] += 1
+            was, now = (elo.fit(list(zip(places, x, strict=False))) for x in (results, better))
+            assert now.elo > was.elo
 
 
 def test_nothing_but_draws_is_not_certainty():

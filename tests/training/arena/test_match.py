@@ -203,7 +203,7 @@ def test_the_stored_sample_is_recomputed_and_edits_are_noticed(fixtures):
     for edited, message in [
         (text.replace("1-0", "0-1"), "do not lead to 0-1"),
         (text.replace('"1-0"', '"0-1"', 1), "game 1 is damaged"),
-        (text.replace('DelegateFormat "1"', 'DelegateFormat "2"'), "format 2"),
+        (text.replace('DelegateFormat "1"', 'DelegateFormat "3"'), "format 3"),
     ]:
         PGN.write_text(edited)
         with pytest.raises(FormatError, match=message):
