@@ -8,8 +8,9 @@ from typing import Annotated
 import typer
 
 from delegate.research.checkout import Checkout
-from delegate.research.definition import load_definition, study_ids
-from delegate.research.layout import REGISTRATION, STATUS, THEORIES, folder_of
+from delegate.research.definition import unregistered
+from delegate.research.layout import STATUS, THEORIES
+from delegate.research.provenance import Provenance, warnings_behind
 from delegate.research.standing import Evidence, TheoryStanding
 from delegate.research.status import Program, read_program, render_program
 from delegate.research.wording import suggestion
@@ -27,11 +28,16 @@ def status(
     root = Checkout.around(Path.cwd()).root
     program = _read(root)
     if theory is not None:
-        _show_one(root, _find(program, theory), json)
+        _show_one(root, _find(program, theory), program.provenance, json)
     elif json:
-        show_json({"theories": list(map(_to_json, program.theories)), "problems": program.problems})
+        theories = [_to_json(each, program.provenance) for each in program.theories]
+        show_json({"theories": theories, "problems": program.problems})
     else:
-        lines = [line for each in program.theories for line in _lines(each, full=False)]
+        lines = [
+            line
+            for each in program.theories
+            for line in _lines(each, program.provenance, full=False)
+        ]
         show("\n".join(lines) or f"No theories in {THEORIES}. `delegate study new ID` starts one.")
     for problem in program.problems:
         note(f"warning: {problem}")
@@ -78,16 +84,16 @@ def _find(program: Program, text: str) -> TheoryStanding:
     return known[name]
 
 
-def _show_one(root: Path, standing: TheoryStanding, json: bool) -> None:
+def _show_one(root: Path, standing: TheoryStanding, provenance: Provenance, json: bool) -> None:
     from delegate.harness.related import related_work
 
-    drafts = list(_drafts(root, standing.theory.id))
+    drafts = list(unregistered(root, standing.theory.id))
     studies = {*drafts, *(attempt.study for attempt in standing.attempts)}
     related = list(related_work(root, standing.theory.id, studies))
     if json:
-        show_json(_to_json(standing) | {"drafts": drafts, "related": related})
+        show_json(_to_json(standing, provenance) | {"drafts": drafts, "related": related})
         return
-    lines = list(_lines(standing, full=True))
+    lines = list(_lines(standing, provenance, full=True))
     if drafts:
         lines.append(f"\nStudies not yet registered: {', '.join(drafts)}")
     if related:
@@ -99,39 +105,33 @@ def _show_one(root: Path, standing: TheoryStanding, json: bool) -> None:
     show("\n".join(lines))
 
 
-def _drafts(root: Path, theory: str) -> Iterator[str]:
-    for study in study_ids(root):
-        try:
-            unregistered = not (root / folder_of(study) / REGISTRATION).exists()
-            if unregistered and load_definition(root, study).theory == theory:
-                yield study
-        except InputError:
-            continue
-
-
-def _lines(standing: TheoryStanding, full: bool) -> Iterator[str]:
+def _lines(standing: TheoryStanding, provenance: Provenance, full: bool) -> Iterator[str]:
     theory = standing.theory
-    still_open = f"; open: {', '.join(standing.open)}" * bool(standing.open)
-    yield f"{theory.id}: {standing.status} (attempts: {standing.tally}{still_open})  {theory.title}"
+    still_open = f"; open: {', '.join(standing.open)}" if standing.open else ""
+    counts = f"attempts: {standing.tally}{still_open}"
+    yield f"{theory.id}: {standing.summary} ({counts})  {theory.title}"
     for prediction in standing.predictions:
-        withdrawn = ", withdrawn" * prediction.withdrawn
+        withdrawn = ", withdrawn" if prediction.withdrawn else ""
         if full:
             yield f"\n{prediction.id}, {prediction.status}{withdrawn}: {prediction.wording}"
         for evidence in prediction.evidence:
             for each in evidence.findings:
-                outcome = each.verdict or evidence.attempt.run.state
+                run = evidence.attempt.run
+                outcome = each.ruling if each.verdict else run.state
                 estimate = f" {each.estimate}" if each.estimate else ""
                 yield f"  {prediction.id}  {outcome}{estimate} in {evidence.source}"
-                yield from [f"      {each.test.claim}"] * full
-                yield f"      {each.scale}"
+                for line in (each.claim, each.scale, *provenance.notes(run, each)):
+                    yield f"      {line}"
 
 
-def _to_json(standing: TheoryStanding) -> dict[str, object]:
-    fates = [attempt.fate for attempt in standing.attempts]
+def _to_json(standing: TheoryStanding, provenance: Provenance) -> dict[str, object]:
+    fates = [attempt.fate for attempt in standing.tried]
     return {
         "theory": standing.theory.id,
         "title": standing.theory.title,
         "status": standing.status,
+        "supported": standing.statuses.count("supported"),
+        "out_of": len(standing.statuses),
         "open": standing.open,
         "attempts": len(fates),
         "amended": fates.count("amended"),
@@ -142,14 +142,14 @@ def _to_json(standing: TheoryStanding) -> dict[str, object]:
                 "wording": each.wording,
                 "status": each.status,
                 "withdrawn": each.withdrawn,
-                "evidence": list(map(_evidence_json, each.evidence)),
+                "evidence": [_evidence_json(one, provenance) for one in each.evidence],
             }
             for each in standing.predictions
         ],
     }
 
 
-def _evidence_json(evidence: Evidence) -> dict[str, object]:
+def _evidence_json(evidence: Evidence, provenance: Provenance) -> dict[str, object]:
     run = evidence.attempt.run
     return {
         "study": evidence.attempt.study,
@@ -160,5 +160,15 @@ def _evidence_json(evidence: Evidence) -> dict[str, object]:
         "reworded": evidence.reworded,
         "unit": run.registration.design.unit,
         "verdict": evidence.verdict,
-        "tests": [finding.to_json() for finding in evidence.findings],
+        "counts_as": evidence.counts_as,
+        "older_code": provenance.is_from_older_code(run),
+        "tests": [
+            each.to_json()
+            | {
+                "shared": {k: sorted(v) for k, v in provenance.shared(run, each.test).items()},
+                "warnings": warnings_behind(run, each.test),
+                "notes": provenance.notes(run, each),
+            }
+            for each in evidence.findings
+        ],
     }

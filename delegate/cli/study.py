@@ -9,18 +9,19 @@ import typer
 
 from delegate.cluster.pool import ClusterFlag
 from delegate.research import scaffold
+from delegate.research.attempts import all_attempts, in_program, present_studies
 from delegate.research.audit import Audit, audit
 from delegate.research.checkout import Checkout
 from delegate.research.evidence import Run
 from delegate.research.history import read_history
+from delegate.research.integrity import load_study
 from delegate.research.layout import REPORT, folder_of, study_id
 from delegate.research.pilot import Pilot, run_pilot
 from delegate.research.register import InvalidStudyError, read_study
 from delegate.research.report import failures, warnings_of, write_report
 from delegate.research.run import check_study, register_study, run_study
-from delegate.research.status import present_studies
 from delegate.research.verdicts import Finding
-from delegate.research.wording import figure, suggestion
+from delegate.research.wording import figure, percent, suggestion
 from delegate.runtime.errors import InputError
 from delegate.runtime.output import JsonFlag, duration, note, show, show_json, size, table
 from delegate.runtime.signals import save_on_sigterm
@@ -33,6 +34,7 @@ app = typer.Typer(
 )
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="The study's folder under studies/.")]
+AnyId = Annotated[str | None, typer.Argument(metavar="[ID]", help="By default, all.")]
 Amend = Annotated[
     str | None,
     typer.Option(
@@ -68,14 +70,14 @@ def check(study: Id, json: JsonFlag = False) -> None:
             f"  {work.step}",
             work.kind,
             ", ".join(work.arms),
-            f"{work.runs}" + f" ({work.cached} cached)" * bool(work.cached),
+            f"{work.runs} ({work.cached} cached)" if work.cached else f"{work.runs}",
             "?" if work.seconds is None else duration(work.seconds),
             work.scale or "",
         ]
         for work in foreseen.steps
     ]
     steps = table([["  STEP", "KIND", "ARMS", "RUNS", "TIME", "SCALE"], *rows])
-    filters = {"figure": figure, "duration": duration, "size": size}
+    filters = {"figure": figure, "percent": percent, "duration": duration, "size": size}
     show(render("forecast.txt", forecast=foreseen, steps=steps, **filters).rstrip())
 
 
@@ -114,6 +116,7 @@ def run(
         for latest in error.study.registrations[-1:]:
             _show_run(error.study.run(latest, 1), json)
         raise
+    ran = _weighed(ran)
     _show_run(ran, json)
     warnings = warnings_of(ran)
     for warning in warnings[:MOST_WARNINGS]:
@@ -126,10 +129,13 @@ def run(
 
 
 @app.command()
-def report(study: Id, json: JsonFlag = False) -> None:
+def report(study: AnyId = None, json: JsonFlag = False) -> None:
     """Write a study's report.md and figures again, from its records."""
     checkout = _here()
-    found = read_study(checkout, _known(checkout, study))
+    if study is None:
+        _report_all(checkout, json)
+        return
+    found = in_program(checkout.root, read_study(checkout, _known(checkout, study)))
     if not found.registrations:
         raise InputError(f"{found.id} is not registered. Run `delegate study run {found.id}`.")
     write_report(checkout.root, found)
@@ -139,15 +145,13 @@ def report(study: Id, json: JsonFlag = False) -> None:
 
 
 @app.command("audit")
-def audit_studies(
-    study: Annotated[str | None, typer.Argument(metavar="[ID]", help="By default, all.")] = None,
-    json: JsonFlag = False,
-) -> None:
+def audit_studies(study: AnyId = None, json: JsonFlag = False) -> None:
     """Recompute verdicts and ratings, and check that nothing was changed. It needs no store."""
     checkout = _here()
     names = present_studies(checkout.root) if study is None else [_known(checkout, study)]
     history = read_history(checkout.git)
-    audits = [audit(checkout.root, name, history) for name in names]
+    known, _ = all_attempts(checkout.root)
+    audits = [audit(checkout.root, name, history, known) for name in names]
     passed = all(each.passed for each in audits)
     if json:
         results = [_audit_json(each) for each in audits]
@@ -164,6 +168,31 @@ def _here() -> Checkout:
     return Checkout.around(Path.cwd())
 
 
+def _weighed(ran: Run) -> Run:
+    checkout = _here()
+    study = in_program(checkout.root, read_study(checkout, ran.registration.study))
+    return study.run(ran.registration, ran.number)
+
+
+def _report_all(checkout: Checkout, json: bool) -> None:
+    root, history = checkout.root, read_history(checkout.git)
+    known, problems = all_attempts(root)
+    studies = [load_study(root, name, history) for name in present_studies(root)]
+    written = [
+        write_report(root, in_program(root, each, known)).relative_to(root).as_posix()
+        for each in studies
+        if each.registrations
+    ]
+    if json:
+        show_json({"written": written, "problems": problems})
+    else:
+        show("\n".join(f"Wrote {path}." for path in written) or "No study is registered.")
+    for problem in problems:
+        note(f"Invalid: {problem}")
+    if problems:
+        raise typer.Exit(1)
+
+
 def _known(checkout: Checkout, text: str) -> str:
     study, known = study_id(text), present_studies(checkout.root)
     if study not in known:
@@ -173,8 +202,10 @@ def _known(checkout: Checkout, text: str) -> str:
 
 def _finding_lines(findings: Iterable[Finding]) -> Iterable[str]:
     for each in findings:
-        outcome = " ".join(map(str, filter(None, [each.verdict or "no verdict", each.estimate])))
-        yield f"  {each.test.prediction}  {outcome}\n      {each.test.claim} ({each.scale})"
+        outcome = f"{each.ruling} {each.estimate}" if each.estimate else each.ruling
+        yield f"  {each.test.prediction}  {outcome}\n      {each.claim} ({each.scale})"
+        if each.reason:
+            yield f"      {each.reason}"
 
 
 def _show_run(ran: Run, json: bool) -> None:
@@ -206,7 +237,8 @@ def _show_pilot(study: str, pilot: Pilot, json: bool) -> None:
     failed = failures(pilot.records)
     if json:
         tests = [
-            Finding(test, "a pilot").to_json() | {"values": values} for test, values in pilot.values
+            Finding(test, "a pilot", test.claim).to_json() | {"values": values}
+            for test, values in pilot.values
         ]
         cells = [r.model_dump(include={"arm", "seed", "steps", "error"}) for r in pilot.records]
         show_json(

@@ -12,6 +12,7 @@ from delegate.dashboard.underway import RunningStep, RunningStudy, running_steps
 from delegate.harness.state.repository import Repository
 from delegate.research.checkout import Checkout
 from delegate.research.evidence import Run
+from delegate.research.provenance import Provenance
 from delegate.research.standing import TheoryStanding
 from delegate.research.status import Program, read_program
 from delegate.research.verdicts import Finding
@@ -27,6 +28,7 @@ _STYLES = {
     "running": "bold cyan",
     "contested": "yellow",
     "inconclusive": "yellow",
+    "partly supported": "yellow",
     "untested": "dim",
 }
 
@@ -89,7 +91,7 @@ def _of_program(program: Program) -> Iterator[_Item]:
     for standing in program.theories:
         theory, still_open = standing.theory, f"{len(standing.open)} open"
         row = _row(f"theory {theory.id}", theory.id, standing.status, still_open, theory.title)
-        yield row, partial(_theory_page, standing)
+        yield row, partial(_theory_page, standing, program.provenance)
         for attempt in standing.attempts:
             run, fate = attempt.run, attempt.fate
             key, state = f"{run.registration.hash} {run.number}", run.state
@@ -118,24 +120,32 @@ def _progress(run: Run) -> str:
 
 def _outcome(finding: Finding, remark: str) -> Line:
     estimate = f"{finding.estimate} " if finding.estimate else ""
-    return Span("   "), _state(finding.verdict or "no verdict", " "), Span(estimate + remark)
+    ruling = Span(f"{finding.ruling} ", _STYLES.get(str(finding.counts_as), ""))
+    return Span("   "), ruling, Span(estimate + remark)
 
 
-def _theory_page(standing: TheoryStanding, width: int) -> list[Line]:
-    lines = [line(standing.theory.title, "bold"), line(f"Attempts: {standing.tally}", "dim")]
+def _theory_page(standing: TheoryStanding, provenance: Provenance, width: int) -> list[Line]:
+    counts = f"Attempts: {standing.tally}. The theory is {standing.summary}."
+    lines = [line(standing.theory.title, "bold"), line(counts, "dim")]
     for each in standing.predictions:
-        wording = Span("(withdrawn) " * each.withdrawn + each.wording)
+        wording = Span(f"(withdrawn) {each.wording}" if each.withdrawn else each.wording)
         lines += [line(), (Span(f"{each.id} ", "bold"), _state(each.status, " "), wording)]
         for evidence in each.evidence:
-            lines += [_outcome(f, f"in {evidence.source}: {f.scale}") for f in evidence.findings]
+            for finding in evidence.findings:
+                lines.append(_outcome(finding, f"in {evidence.source}: {finding.scale}"))
+                notes = [finding.claim, *provenance.notes(evidence.attempt.run, finding)]
+                lines += [line(f"      {note}", "dim") for note in notes]
     return lines
 
 
 def _study_page(run: Run, steps: list[RunningStep], width: int) -> list[Line]:
     lines: list[Line] = []
     for finding in run.findings:
-        lines.append((Span(f"{finding.test.prediction} ", "bold"), Span(finding.test.claim)))
-        lines += [_outcome(finding, finding.scale)] * bool(finding.verdict)
+        lines.append((Span(f"{finding.test.prediction} ", "bold"), Span(finding.claim)))
+        if finding.verdict:
+            lines.append(_outcome(finding, finding.scale))
+        if finding.reason:
+            lines.append(line(f"      {finding.reason}", "dim"))
     failed = {(r.arm, r.seed): r.error for r in run.records if (r.arm, r.seed) not in run.cells}
     for (arm, seed), error in failed.items():
         lines.append(line(f"Failed: arm {arm}, seed {seed}: {error}", "red"))

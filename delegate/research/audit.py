@@ -4,18 +4,24 @@ import gzip
 import math
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from delegate.research.evidence import Study
+from delegate.research.attempts import Attempt, in_program
+from delegate.research.estimators import own_interval
+from delegate.research.evidence import Run, Study
 from delegate.research.history import History
 from delegate.research.integrity import load_study
+from delegate.research.intervals import Estimate, over_games, over_seeds
 from delegate.research.layout import REPORT, folder_of
-from delegate.research.power import CONFIDENCE, Power
+from delegate.research.levels import CONFIDENCE
+from delegate.research.power import Power
 from delegate.research.records import Done
 from delegate.research.report import verdict_row
 from delegate.research.steps import kinds
+from delegate.research.verdicts import values_of, verdict_of
+from delegate.research.wording import inert, with_interval
 from delegate.runtime.errors import DelegateError, SetupError
 
 TOLERANCE = 1e-3
@@ -38,14 +44,15 @@ class Audit:
             f"{folder_of(self.study.id)}/{REPORT} does not state the verdicts that the records "
             f"give. Run `delegate study report {self.study.id}`."
         )
-        return self.study.problems + [stale] * (not self.report_is_current)
+        return self.study.problems if self.report_is_current else [*self.study.problems, stale]
 
     @property
     def passed(self) -> bool:
         return not self.problems
 
 
-def audit(root: Path, study: str, history: History) -> Audit:
+def audit(root: Path, study: str, history: History, known: list[Attempt] | None = None) -> Audit:
+    """`known` saves reading the other studies again, when all are audited."""
     found, folder = load_study(root, study, history), root / folder_of(study)
     problems = [*found.problems, *_rule_problems(found)]
     designs = {each.hash: each.design for each in found.registrations}
@@ -67,8 +74,18 @@ def audit(root: Path, study: str, history: History) -> Audit:
     if not problems:
         tested = {test.metric for design in designs.values() for test in design.tests}
         reported |= tested - recomputed if found.records else set()
-    notes = ["This clone is shallow, so older history was not checked."] * bool(history.cut_at)
-    return Audit(found, sorted(recomputed), sorted(reported), _is_reported(found, folder), notes)
+    found = in_program(root, found, known)
+    notes = ["This clone is shallow, so older history was not checked."] if history.cut_at else []
+    finished = [run for run in found.runs if run.state == "finished"]
+    is_current = _states(folder, (verdict_row(each) for run in finished for each in run.findings))
+    is_of_format_1 = all(each.format == 1 for each in found.registrations)
+    if not is_current and is_of_format_1 and _states(folder, _rows_of_format_1(finished)):
+        is_current = True
+        notes.append(
+            f"{REPORT} was written by an earlier release, whose rules gave other intervals or "
+            "verdicts than these. `delegate study report` writes all reports again."
+        )
+    return Audit(found, sorted(recomputed), sorted(reported), is_current, notes)
 
 
 def _rule_problems(study: Study) -> Iterator[str]:
@@ -101,9 +118,22 @@ def _replay(folder: Path, kind: str, done: Done) -> tuple[dict[str, float], list
     ]
 
 
-def _is_reported(study: Study, folder: Path) -> bool:
-    """Whether the report states the verdicts that the records give."""
-    rows = [verdict_row(f) for run in study.runs if run.state == "finished" for f in run.findings]
+def _states(folder: Path, rows: Iterable[str]) -> bool:
     path = folder / REPORT
     text = path.read_text(encoding="utf-8", errors="replace") if path.is_file() else ""
     return all(row in text for row in rows)
+
+
+def _rows_of_format_1(runs: Iterable[Run]) -> Iterator[str]:
+    """The verdicts as they were reported then, when every metric was averaged as recorded."""
+    for run in runs:
+        design, critical = run.registration.design, run.registration.rule.critical
+        for test in design.tests:
+            if design.unit == "seeds":
+                estimate = over_seeds(values_of(test, run.cells, run.seeds), critical)
+            else:
+                steps = [run.cells[arm, run.seeds[0]].steps[test.step] for arm in test.arms]
+                arm, against, *_ = [*(own_interval(s, test.name) for s in steps), Estimate(0, 0, 0)]
+                estimate = over_games(arm, against, critical)
+            cells = [test.prediction, inert(test.claim), with_interval(*estimate)]
+            yield f"| {' | '.join(cells)} | **{verdict_of(test, estimate)}** |"

@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, StrictInt, model_validator
+from pydantic import ConfigDict, Field, StrictBool, StrictInt, model_validator
 
-from delegate.research.layout import DEFINITION, STUDIES, folder_of, valid_id
+from delegate.research.layout import DEFINITION, REGISTRATION, STUDIES, folder_of, valid_id
 from delegate.research.theory import Sentence
 from delegate.research.wording import suggestion
 from delegate.runtime.documents import read_toml
@@ -41,6 +42,8 @@ class Test(Settings):
     """The value that you expect. `study check` says how likely the design is to detect it."""
     spread: Number | None = Field(None, gt=0)
     """The standard deviation that you expect of the value, from seed to seed."""
+    exact: StrictBool = False
+    """The measure has no noise, as a file's size has none, so seeds that all agree decide it."""
 
     @model_validator(mode="after")
     def _has_one_threshold(self) -> Self:
@@ -143,6 +146,16 @@ def load_definition(root: Path, study: str) -> Definition:
         cure = suggestion(study, study_ids(root), "studies")
         raise InputError(f"There is no {source}; {cure} `delegate study new {study}` makes one.")
     return parse_definition(read_toml(root / source), source)
+
+
+def unregistered(root: Path, theory: str) -> dict[str, Definition]:
+    """The theory's studies that are still being written, as far as they can be read."""
+    drafts = {}
+    for study in study_ids(root):
+        with suppress(InputError):
+            if not (root / folder_of(study) / REGISTRATION).exists():
+                drafts[study] = load_definition(root, study)
+    return {study: draft for study, draft in drafts.items() if draft.theory == theory}
 
 
 def parse_definition(values: Mapping[str, Any], source: str) -> Definition:

@@ -1,13 +1,15 @@
 """A study as it stands: its registrations, and what each run of them has found."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from delegate.research.definition import Test
+from delegate.research.estimators import Cells
+from delegate.research.precedents import Precedents
+from delegate.research.recipes import Recipes
 from delegate.research.records import Record
 from delegate.research.registration import Registration
-from delegate.research.verdicts import Cells, Finding, findings_of, seeds_of
+from delegate.research.verdicts import Finding, findings_of, seeds_of
 
 
 @dataclass(frozen=True)
@@ -18,10 +20,9 @@ class Run:
     number: int
     records: Sequence[Record]
     valid: bool = True
-    earlier: Sequence["Run"] = ()
-    """The study's runs under registrations that came before this one."""
+    precedents: Precedents = field(default_factory=Precedents, compare=False, repr=False)
 
-    @property
+    @cached_property
     def seeds(self) -> list[int]:
         return seeds_of(self.registration.study, self.registration.design.seeds, self.number)
 
@@ -50,20 +51,73 @@ class Run:
 
     @cached_property
     def findings(self) -> list[Finding]:
+        predictions = self.registration.design.predictions
+        places = {key: self.precedents.place(self, key) for key in predictions}
         if not self.valid:
-            return [each.voided() for each in findings_of(self.registration, {}, self.seeds)]
+            return [
+                each.voided() for each in findings_of(self.registration, {}, self.seeds, places)
+            ]
+        marked = {key for key in predictions if self._has_hindsight(key)}
         return [
-            each.in_hindsight() if self._has_hindsight(each.test) else each
-            for each in findings_of(self.registration, self.cells, self.seeds)
+            each.in_hindsight() if each.test.prediction in marked else each
+            for each in findings_of(self.registration, self.cells, self.seeds, places)
         ]
 
-    def _has_hindsight(self, test: Test) -> bool:
-        """By seed, since a step that is run again on one gives much what it gave before."""
-        return any(
-            record.seed in self.seeds and (record.error is None or test.step in record.steps)
-            for run in self.earlier
-            if not self.registration.asks_no_less_than(run.registration, test.prediction)
-            for record in run.records
+    def _has_hindsight(self, prediction: str) -> bool:
+        was_known = self.number == 1 and prediction in self.registration.hindsight
+        return was_known or self.precedents.seen_by(self, prediction) is not None
+
+    @cached_property
+    def results(self) -> list[Record]:
+        """The records that show something of a test. A cell that failed before that does not."""
+        tested = {test.step for test in self.registration.design.tests}
+        return [r for r in self.records if r.error is None or not tested.isdisjoint(r.steps)]
+
+    @property
+    def is_attempt(self) -> bool:
+        """From its first result, since a run that looks bad could be left unfinished."""
+        return bool(self.results)
+
+    @cached_property
+    def order(self) -> tuple[str, str]:
+        """When its first result came, and something to settle ties."""
+        return self.results[0].finished, self.results[-1].hash
+
+    @cached_property
+    def terms(self) -> dict[str, object]:
+        """How each prediction is judged."""
+        design = self.registration.design
+        return {
+            key: (
+                {(test.claim, test.exact) for test in design.tests if test.prediction == key},
+                set(design.seeds),
+                design.unit,
+            )
+            for key in design.predictions
+        }
+
+    @cached_property
+    def recipes(self) -> Recipes:
+        return Recipes(self.registration.design)
+
+    @cached_property
+    def seen_seeds(self) -> frozenset[int]:
+        return frozenset(record.seed for record in self.results)
+
+    @cached_property
+    def seen_recipes(self) -> frozenset[str]:
+        arms = self.registration.design.arms
+        places = {(record.arm, name) for record in self.results for name in record.steps}
+        return frozenset(self.recipes.of(p) for p in places if p[1] in arms.get(p[0], ()))
+
+    @cached_property
+    def seen_values(self) -> frozenset[tuple[int, float]]:
+        """Every figure in its records, with its seed."""
+        return frozenset(
+            (record.seed, value)
+            for record in self.results
+            for done in record.steps.values()
+            for value in done.metrics.values()
         )
 
 
@@ -75,16 +129,16 @@ class Study:
     records: list[Record]
     problems: list[str] = field(default_factory=list)
     """Any makes every verdict `invalid`."""
+    others: Callable[[], Sequence[Run]] | None = field(default=None, compare=False, repr=False)
+    """Reads the runs that are not in its folder, which its findings take into account."""
+
+    @cached_property
+    def precedents(self) -> Precedents:
+        return Precedents(lambda: [*self.runs, *(self.others() if self.others else ())])
 
     def run(self, registration: Registration, number: int) -> Run:
-        earlier = [
-            Run(each, run, self._records_of(each, run))
-            for each in self.registrations
-            if each.number < registration.number
-            for run in self._numbers_of(each)
-        ]
         records = self._records_of(registration, number)
-        return Run(registration, number, records, not self.problems, earlier)
+        return Run(registration, number, records, not self.problems, self.precedents)
 
     def runs_of(self, registration: Registration) -> list[Run]:
         return [self.run(registration, number) for number in self._numbers_of(registration)]

@@ -1,6 +1,7 @@
 """A test as a picture: each seed, the interval and the threshold."""
 
 import io
+import math
 from typing import Any
 
 import matplotlib
@@ -25,12 +26,15 @@ def draw(runs: dict[str, Finding]) -> bytes:
         for row, finding in enumerate(runs.values()):
             assert finding.estimate and finding.verdict
             value, low, high = finding.estimate
-            colour = COLOURS.get(finding.verdict, GREY)
+            colour = COLOURS.get(str(finding.counts_as), GREY)
             seeds = [row + 0.25] * len(finding.values)
             axes.plot(finding.values, seeds, "|", color=GREY, label=None if row else "seeds")
-            axes.plot([low, high], [row, row], color=colour, linewidth=3)
+            ends = [end if math.isfinite(end) else value for end in (low, high)]
+            axes.plot(ends, [row, row], color=colour, linewidth=3)
+            if finding.estimate.has_interval and math.isinf(high - low):
+                axes.plot([value], [row], ">" if math.isinf(high) else "<", color=colour, ms=14)
             axes.plot([value], [row], "o", color=colour, label=None if row else "estimate")
-        names = [f"{name}\n{finding.verdict}" for name, finding in runs.items()]
+        names = [f"{name}\n{finding.counts_as}" for name, finding in runs.items()]
         axes.set_yticks(range(len(runs)), names)
         axes.set_ylim(len(runs) - 0.4, -0.5)
         axes.spines[["top", "right"]].set_visible(False)

@@ -1,17 +1,27 @@
 """Before a study runs: what it will do, what that will cost, and what it can detect."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from pydantic import BaseModel
 
+from delegate.research.attempts import precedents_in
 from delegate.research.cache import Cache
 from delegate.research.definition import Test
 from delegate.research.draft import Draft
+from delegate.research.evidence import Run
+from delegate.research.levels import CONFIDENCE
+from delegate.research.matches import MATCH
 from delegate.research.plan import Node, Plan
-from delegate.research.power import POWER, Power
-from delegate.research.verdicts import deviation
+from delegate.research.power import POWER, MatchPower, Power
+from delegate.research.precedents import Precedents
+from delegate.research.recipes import claim_of
+from delegate.research.registration import Registration, Rule
+from delegate.research.spreads import Spread, noise_of, spread_of
+from delegate.research.theory import require_stated
+from delegate.runtime.errors import InputError
 
 
 class Piloted(BaseModel):
@@ -44,6 +54,10 @@ class Reach:
 
     prediction: str
     claim: str
+    attempt: int
+    """Which attempt at the prediction the study's next run is."""
+    level: float
+    """How often that run counts as support, with the truth on the threshold."""
     detectable_spreads: float
     """The distance past the threshold that is supported four times in five, in spreads."""
     spread: float | None
@@ -69,6 +83,7 @@ class Forecast:
     seconds: float | None
     bytes: float
     false_support: float
+    """The highest of its tests' levels."""
     tests: list[Reach]
     warnings: list[str]
 
@@ -84,9 +99,15 @@ def forecast(draft: Draft, cache: Cache | None) -> Forecast:
     except ValueError:
         piloted = Piloted(seconds={}, values=[[] for _ in design.tests])
     steps = _work(draft.plan, cache, design.seeds, piloted.seconds)
-    power = Power(design.unit, len(design.seeds), len(design.tests))
+    precedents = precedents_in(draft.plan._checkout.root)
+    run = _next_run(draft, precedents)
     tests = [
-        _reach(test, power, *_spread(draft, test, values))
+        _reach(
+            draft,
+            test,
+            precedents.place(run, test.prediction),
+            spread_of(draft, test, precedents.runs, values),
+        )
         for test, values in zip(design.tests, piloted.values, strict=True)
     ]
     times = [work.seconds for work in steps if work.seconds is not None]
@@ -100,14 +121,9 @@ def forecast(draft: Draft, cache: Cache | None) -> Forecast:
         steps=steps,
         seconds=sum(times) if len(times) == len(steps) else None,
         bytes=sum(work.bytes for work in steps),
-        false_support=power.false_support,
+        false_support=max(each.level for each in tests),
         tests=tests,
-        warnings=[
-            f"{each.prediction} would be supported only {each.power:.0%} of the time if it is as "
-            "you expect. Add seeds, or measure each more closely."
-            for each in tests
-            if each.power is not None and each.power < POWER
-        ],
+        warnings=[*_weaknesses(tests), *_obstacles(run, precedents)],
     )
 
 
@@ -144,34 +160,86 @@ def _work(
     return steps
 
 
-def _spread(draft: Draft, test: Test, piloted: list[float]) -> tuple[float | None, str | None]:
-    """The standard deviation of a seed's value, and where that figure comes from."""
-    modelled = [s for node in draft.measured(test) if (s := node.step.spread(test.name))]
-    noise = math.hypot(*(measuring for measuring, _ in modelled))
-    if test.spread:
-        # However steady the recipe, its games are no less noisy than their number makes them.
-        return (test.spread, "`spread`") if test.spread >= noise else (noise, "the games alone")
-    if modelled and draft.design.unit == "games":
-        return noise, "the games"
-    if modelled:
-        between = math.hypot(*(seeds for _, seeds in modelled))
-        return math.hypot(noise, between), "the games, and a guess at how seeds differ"
-    if len(piloted) > 1 and (measured := deviation(piloted)):
-        return measured, f"a pilot of {len(piloted)} seeds, so it is rough"
-    return None, None
+def _next_run(draft: Draft, precedents: Precedents) -> Run:
+    """The run that is under way, else a replication, else the first of a new registration."""
+    own = [run for run in precedents.registered if run.registration.study == draft.study]
+    latest = max(own, key=lambda run: (run.registration.number, run.number), default=None)
+    if latest and latest.registration.written == draft.written:
+        return latest if latest.missing else Run(latest.registration, latest.number + 1, [])
+    design = draft.design
+    critical = Power(design.unit, len(design.seeds), len(design.tests)).critical
+    registration = Registration(
+        study=draft.study,
+        number=latest.registration.number + 1 if latest else 1,
+        registered=datetime.now(UTC).isoformat(timespec="milliseconds"),
+        amends=None,
+        not_run=None,
+        design=design,
+        rule=Rule(confidence=CONFIDENCE, critical=critical),
+        scales=[],
+        written=draft.written,
+    )
+    return Run(registration, 1, [])
 
 
-def _reach(test: Test, power: Power, spread: float | None, source: str | None) -> Reach:
-    distance = spread and spread * power.detectable
+def _reach(draft: Draft, test: Test, attempt: int, spread: Spread | None) -> Reach:
+    design = draft.design
+    power = Power(design.unit, len(design.seeds), len(design.tests), attempt)
     hoped = None if test.expect is None else abs(test.expect - test.threshold)
+    distance = chance = None
+    if spread and (match := _match_power(draft, test, power, spread.value)):
+        distance, chance = match.detectable, hoped and match.chance(hoped)
+    elif spread:
+        distance = spread.value * power.detectable
+        chance = hoped and power.chance(hoped / spread.value)
     return Reach(
         prediction=test.prediction,
-        claim=test.claim,
+        claim=claim_of(design, test),
+        attempt=attempt,
+        level=power.false_support,
         detectable_spreads=power.detectable,
-        spread=spread,
-        spread_from=source,
+        spread=spread and spread.value,
+        spread_from=spread and spread.source,
         detectable=distance,
         detectable_value=distance and test.threshold + test.direction * distance,
         expect=test.expect,
-        power=power.chance(hoped / spread) if hoped and spread else None,
+        power=chance,
     )
+
+
+def _match_power(draft: Draft, test: Test, power: Power, spread: float) -> MatchPower | None:
+    table, modelled = draft.design.arms[test.arm][test.step], noise_of(draft, test)
+    if table["kind"] != MATCH or test.name != "elo" or test.against or not modelled:
+        return None
+    noise = modelled[0]
+    between = math.sqrt(max(spread**2 - noise**2, 0))
+    return MatchPower(power, test.direction * test.threshold, table["pairs"], noise, between)
+
+
+def _weaknesses(tests: Sequence[Reach]) -> Iterator[str]:
+    for each in tests:
+        if each.spread and each.detectable is None:
+            yield f"{each.prediction} has too few games: even a sweep could not support it."
+        elif each.power is not None and each.power < POWER:
+            yield (
+                f"{each.prediction} would be supported only {each.power:.0%} of the time if it is "
+                "as you expect. Add seeds, or measure each more closely."
+            )
+
+
+def _obstacles(run: Run, precedents: Precedents) -> Iterator[str]:
+    design = run.registration.design
+    try:
+        require_stated(design.theory, design.predictions)
+    except InputError as error:
+        yield str(error)
+    for prediction in design.predictions:
+        if seen := precedents.seen_by(run, prediction):
+            unused = max(
+                seed for each in precedents.runs for seed in each.registration.design.seeds
+            )
+            yield (
+                f"{prediction} could be refuted and not supported, because "
+                f"{seen.registration.study} has shown results on these seeds. Use seeds above "
+                f"{unused}."
+            )

@@ -5,10 +5,15 @@ from dataclasses import dataclass
 
 from scipy import special
 
+from delegate.research import matches
 from delegate.research.definition import Unit
+from delegate.research.levels import CONFIDENCE, level_of, normal_critical
 
-CONFIDENCE = 0.95
+__all__ = ["CONFIDENCE", "POWER", "MatchPower", "Power"]
+
 POWER = 0.8
+ELO_SLOPE = math.log(10) / 400
+"""The change in the logarithm of the odds, for one Elo."""
 
 
 @dataclass(frozen=True)
@@ -18,11 +23,12 @@ class Power:
     unit: Unit
     seeds: int
     tests: int
+    attempt: int = 1
 
     @property
     def false_support(self) -> float:
-        """How often a test is `supported` when the truth lies on its threshold."""
-        return (1 - CONFIDENCE) / (2 * self.tests)
+        """How often a test counts as `supported` when the truth lies on its threshold."""
+        return level_of(self.attempt, self.tests)
 
     @property
     def critical(self) -> float:
@@ -47,3 +53,48 @@ class Power:
             return self.critical + float(special.ndtri(POWER))
         shift = special.nctdtrinc(self.seeds - 1, 1 - POWER, self.critical)
         return float(shift) / math.sqrt(self.seeds)
+
+
+@dataclass(frozen=True)
+class MatchPower:
+    """For a test that one match's Elo is above a threshold. Distances are in Elo.
+
+    Games say less, the more lopsided a match is, and a few of them cannot show a large lead.
+    """
+
+    power: Power
+    threshold: float
+    pairs: int
+    noise: float
+    """The standard deviation of one match's Elo, between equal players."""
+    between: float
+    """That of the true Elo, from seed to seed."""
+
+    def chance(self, distance: float) -> float:
+        """The lesser of the chances to pass the interval over seeds, and that over all games."""
+        edge, true = (matches.score_at(self.threshold + each) for each in (0, distance))
+        at_edge, at_truth = edge * (1 - edge), true * (1 - true)
+        trials = (2 / ELO_SLOPE / self.noise) ** 2
+        spread = math.hypot(self.between * ELO_SLOPE * at_truth, math.sqrt(at_truth / trials))
+        by_seeds = self.power.chance((true - edge) / (spread * math.sqrt(at_edge / at_truth)))
+
+        if matches.Tally(true, trials, 2 * self.pairs).is_lopsided:
+            trials = self.pairs
+        trials *= self.power.seeds
+        normal = normal_critical(self.power.false_support)
+        needed = edge + normal * math.sqrt(at_edge / trials) + 0.5 / trials
+        if needed >= 1:
+            return 0.0
+        by_games = float(special.ndtr((true - needed) * math.sqrt(self.power.seeds) / spread))
+        return min(by_seeds, by_games)
+
+    @property
+    def detectable(self) -> float | None:
+        """The distance that is supported four times in five, if any is."""
+        low, high = 0.0, matches.HORIZON - self.threshold
+        if self.chance(high) < POWER:
+            return None
+        while high - low > 0.01:
+            middle = (low + high) / 2
+            low, high = (middle, high) if self.chance(middle) < POWER else (low, middle)
+        return high

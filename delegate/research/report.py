@@ -1,14 +1,17 @@
 """`report.md` and its figures, made from a study's registrations and records alone."""
 
 import json
-import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from delegate.research import wording
+from delegate.research import matches, wording
+from delegate.research.attempts import in_program
+from delegate.research.definition import Test
+from delegate.research.estimators import Sample
 from delegate.research.evidence import Run, Study
 from delegate.research.layout import FIGURES, REPORT, folder_of
+from delegate.research.provenance import Provenance, other_ratings
 from delegate.research.records import Record
 from delegate.research.registration import Design, Registration, differences
 from delegate.research.verdicts import Finding
@@ -28,15 +31,20 @@ class Row(NamedTuple):
 
 
 def write_report(root: Path, study: Study) -> Path:
+    study = in_program(root, study)
     folder, latest = root / folder_of(study.id), study.registrations[-1]
     finished = [run for run in study.runs_of(latest) if run.state == "finished"]
     figures = {}
-    for index, test in enumerate(latest.design.tests if finished else ()):
-        from delegate.research.figures import draw
-
+    for index in range(len(latest.design.tests)):
         path = f"{FIGURES}/registration-{latest.number}-test-{index + 1}.svg"
-        figures[path] = test.claim
-        write_atomically(folder / path, draw({_name(r): r.findings[index] for r in finished}))
+        findings = {_name(run): run.findings[index] for run in finished}
+        if drawn := {name: each for name, each in findings.items() if each.estimate}:
+            from delegate.research.figures import draw
+
+            figures[path] = next(iter(drawn.values())).claim
+            write_atomically(folder / path, draw(drawn))
+        elif findings:
+            (folder / path).unlink(missing_ok=True)
     write_atomically(folder / REPORT, _render(study, figures))
     return folder / REPORT
 
@@ -44,7 +52,7 @@ def write_report(root: Path, study: Study) -> Path:
 def verdict_row(finding: Finding) -> str:
     """The audit looks for this in the report, so it must stay as it is."""
     test, verdict = finding.test, f"**{finding.verdict}**" if finding.verdict else "no verdict"
-    cells = [test.prediction, wording.inert(test.claim), str(finding.estimate or ""), verdict]
+    cells = [test.prediction, wording.inert(finding.claim), str(finding.estimate or ""), verdict]
     return f"| {' | '.join(cells)} |"
 
 
@@ -53,7 +61,8 @@ def failures(records: list[Record]) -> list[str]:
 
 
 def warnings_of(run: Run) -> list[str]:
-    return [*_hindsight([run]), *_unvarying([run]), *_warnings(list(run.records))]
+    reasons = dict.fromkeys(each.reason for each in run.findings if each.reason)
+    return [*reasons, *_warnings(list(run.records))]
 
 
 def _render(study: Study, figures: dict[str, str]) -> str:
@@ -70,7 +79,10 @@ def _render(study: Study, figures: dict[str, str]) -> str:
         steps=list(_rows(latest.design)),
         amendments=list(zip(study.registrations, study.registrations[1:], strict=False)),
         failures=failures(study.records),
-        warnings=[*_hindsight(runs), *_unvarying(runs), *_warnings(study.records)],
+        warnings=_warnings(study.records),
+        notes=Provenance(study.precedents.runs).notes,
+        other_ratings=other_ratings,
+        has_matches=any(_sample(runs[0], test, []).is_match for test in latest.design.tests),
         seconds=duration(sum(done.seconds for done in spent.values())),
         cpu_seconds=duration(sum(done.cpu_seconds for done in spent.values())),
         steps_run=len(spent),
@@ -121,29 +133,25 @@ def _table(run: Run) -> list[list[str]]:
     )
     rows = [["Seed", *(wording.inert(f"{arm}: {test.metric}") for arm, test in columns)]]
     for seed in run.seeds:
-        cells = [(run.cells.get((arm, seed)), test) for arm, test in columns]
-        values = (cell.steps[test.step].value(test.name) if cell else None for cell, test in cells)
-        rows.append([str(seed), *("" if v is None else wording.figure(v, 4) for v in values)])
+        rows.append([str(seed), *(_cell(run, arm, test, seed) for arm, test in columns)])
     return rows
 
 
-def _hindsight(runs: list[Run]) -> Iterator[str]:
-    for run in runs:
-        for prediction in dict.fromkeys(f.test.prediction for f in run.findings if f.hindsight):
-            yield (
-                f"{_name(run)}: how {prediction} is judged was amended after results on these "
-                "seeds were recorded, so this run cannot support it. --replicate draws new seeds."
-            )
+def _cell(run: Run, arm: str, test: Test, seed: int) -> str:
+    if (arm, seed) not in run.cells:
+        return ""
+    sample = _sample(run, test.model_copy(update={"arm": arm, "against": None}), [seed])
+    if sample.doubt:
+        return "not sound"
+    if sample.is_match and test.name == "elo":
+        score = matches.counted_score(sample.arms[0][0])
+        if score in (0, 1):
+            return "won every game" if score else "lost every game"
+    return wording.figure(sample.values[0], 4)
 
 
-def _unvarying(runs: list[Run]) -> Iterator[str]:
-    for finding in (each for run in runs for each in run.findings):
-        values = finding.values
-        if len(values) > 1 and math.isclose(min(values), max(values), rel_tol=1e-12):
-            yield (
-                f"{finding.test.subject} is the same for every seed, so its interval has no "
-                "width. Check that the steps use their seed."
-            )
+def _sample(run: Run, test: Test, seeds: list[int]) -> Sample:
+    return Sample(run.registration.design, test, run.cells, seeds)
 
 
 def _warnings(records: list[Record]) -> list[str]:

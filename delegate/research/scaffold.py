@@ -3,18 +3,34 @@
 import itertools
 import json
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
-from delegate.research.definition import source_of
+from delegate.research.attempts import Attempt, all_attempts
+from delegate.research.definition import source_of, unregistered
 from delegate.research.layout import BRIEFS, THEORIES, folder_of, valid_id
 from delegate.research.standing import TheoryStanding
 from delegate.research.steps import COMMAND, kinds
-from delegate.research.theory import load_theory, theory_ids
+from delegate.research.theory import PLACEHOLDER, load_theory, theory_ids
 from delegate.research.wording import suggestion
 from delegate.runtime.errors import InputError
 from delegate.runtime.files import write_atomically
 from delegate.runtime.settings import nearest
 from delegate.runtime.templates import render
+
+NEW_SEEDS = 6
+DRAWN_SEEDS_FROM = 1_000_000
+"""Seeds above this are a replication's, or as scattered."""
+
+
+def fresh_seeds(root: Path, theory: str, attempts: Iterable[Attempt]) -> list[int]:
+    """Higher than the theory has used or drafted, so that the list can be extended."""
+    runs = [each.run for each in attempts if each.run.registration.design.theory == theory]
+    used = {seed for run in runs for seed in run.seeds}
+    used.update(seed for draft in unregistered(root, theory).values() for seed in draft.seeds)
+    start = max((seed for seed in used if seed < DRAWN_SEEDS_FROM), default=0) + 1
+    free = (seed for seed in itertools.count(start) if seed not in used)
+    return list(itertools.islice(free, NEW_SEEDS))
 
 
 def new_study(root: Path, study: str, theory: str | None) -> list[str]:
@@ -26,11 +42,12 @@ def new_study(root: Path, study: str, theory: str | None) -> list[str]:
     if name not in known:
         if theory and (guess := nearest(theory, known)):
             raise InputError(f"There is no theory {theory!r}; did you mean `{guess}`?")
-        files[f"{THEORIES}/{name}.md"] = render("theory.md")
+        files[f"{THEORIES}/{name}.md"] = render("theory.md", placeholder=PLACEHOLDER)
     prediction = next(iter(load_theory(root, name).predictions)) if name in known else "P1"
     others = [kind for kind in kinds() if kind != COMMAND.name]
+    seeds = fresh_seeds(root, name, all_attempts(root)[0])
     files[source] = render(
-        "study.toml", study=study, theory=name, prediction=prediction, kinds=others
+        "study.toml", study=study, theory=name, prediction=prediction, kinds=others, seeds=seeds
     )
     for path, text in files.items():
         write_atomically(root / path, text)
@@ -55,6 +72,11 @@ def draft_brief(root: Path, standing: TheoryStanding, prediction: str | None) ->
     study = next(n for n in names if n not in tried and not (root / folder_of(n)).exists())
     tested = next(each for each in standing.predictions if each.id == chosen)
     text = render(
-        "study-brief.md", study=study, quoted=json.dumps(study), theory=theory, prediction=tested
+        "study-brief.md",
+        study=study,
+        quoted=json.dumps(study),
+        theory=theory,
+        prediction=tested,
+        seeds=fresh_seeds(root, theory.id, standing.attempts),
     )
     return f"{BRIEFS}/{study}.md", text

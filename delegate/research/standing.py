@@ -2,29 +2,19 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
-from delegate.research.evidence import Run
+from delegate.research.attempts import Attempt
 from delegate.research.theory import Theory
 from delegate.research.verdicts import Finding
 
-Status = Literal["untested", "supported", "refuted", "contested", "inconclusive"]
-Fate = Literal["current", "amended", "abandoned"]
+Status = Literal[
+    "untested", "supported", "refuted", "contested", "inconclusive", "partly supported"
+]
 
 FATES_IN_WORDS = {"amended": "amended", "abandoned": "abandoned or not yet landed"}
 """Git cannot tell a run that was given up from one that is still on its way."""
-
-
-@dataclass(frozen=True)
-class Attempt:
-    run: Run
-    fate: Fate
-    committed: Run | None = None
-    """If the run is invalid, the same run as it was first committed."""
-
-    @property
-    def study(self) -> str:
-        return self.run.registration.study
 
 
 @dataclass(frozen=True)
@@ -38,29 +28,24 @@ class Evidence:
 
     @property
     def verdict(self) -> str | None:
-        """A prediction holds only if every test of it does."""
-        verdicts = {finding.verdict for finding in self.findings}
-        order = ("invalid", "refuted", "inconclusive", "supported")
-        return next((verdict for verdict in order if verdict in verdicts), None)
+        return _weakest(finding.verdict for finding in self.findings)
 
     @property
     def was_refuted(self) -> bool:
         """Whether it refuted the prediction before it was made invalid."""
         run, tests = self.attempt.committed, [finding.test for finding in self.findings]
         return run is not None and any(
-            finding.verdict == "refuted" and finding.test in tests for finding in run.findings
+            finding.counts_as == "refuted" and finding.test in tests for finding in run.findings
         )
 
     @property
     def counts_as(self) -> str | None:
-        """No dropping, damaging, rewording or amending buries a refutation, or wins support."""
+        """An abandoned or edited attempt can count against a prediction, but never for it."""
         if self.was_refuted:
             return "refuted"
-        if self.verdict != "supported":
-            return self.verdict
-        if self.reworded or self.attempt.fate == "abandoned":
+        if self.verdict == "supported" and (self.reworded or self.attempt.fate == "abandoned"):
             return None
-        return "inconclusive" if any(each.hindsight for each in self.findings) else "supported"
+        return _weakest(finding.counts_as for finding in self.findings)
 
     @property
     def source(self) -> str:
@@ -83,7 +68,7 @@ class PredictionStanding:
     """It was registered, and the theory no longer has it."""
     evidence: Sequence[Evidence]
 
-    @property
+    @cached_property
     def status(self) -> Status:
         return status_of_prediction(each.counts_as for each in self.evidence)
 
@@ -100,7 +85,24 @@ class TheoryStanding:
 
     @property
     def status(self) -> Status:
-        return status_of_theory(each.status for each in self.predictions)
+        return status_of_theory(self.statuses)
+
+    @property
+    def statuses(self) -> list[Status]:
+        """Of its predictions, less those that were withdrawn without a verdict."""
+        return [p.status for p in self.predictions if not p.withdrawn or p.status != "untested"]
+
+    @property
+    def summary(self) -> str:
+        """`refuted`, or `partly supported, 1 of 4`."""
+        if self.status != "partly supported":
+            return self.status
+        return f"{self.status}, {self.statuses.count('supported')} of {len(self.statuses)}"
+
+    @property
+    def tried(self) -> list[Attempt]:
+        """A study that is only registered is no attempt."""
+        return [attempt for attempt in self.attempts if attempt.original.is_attempt]
 
     @property
     def open(self) -> list[str]:
@@ -109,9 +111,9 @@ class TheoryStanding:
     @property
     def tally(self) -> str:
         """`3 (1 amended, 1 invalid)`."""
-        fates = [attempt.fate for attempt in self.attempts]
+        fates = [attempt.fate for attempt in self.tried]
         kinds = [f"{fates.count(f)} {words}" for f, words in FATES_IN_WORDS.items() if f in fates]
-        if invalid := sum(not attempt.run.valid for attempt in self.attempts):
+        if invalid := sum(not attempt.run.valid for attempt in self.tried):
             kinds.append(f"{invalid} invalid")
         return f"{len(fates)}" + (f" ({', '.join(kinds)})" if kinds else "")
 
@@ -126,8 +128,10 @@ def status_of_prediction(verdicts: Iterable[str | None]) -> Status:
 
 
 def status_of_theory(predictions: Iterable[Status]) -> Status:
-    """A theory is as sound as its weakest tested prediction."""
+    """A theory is as sound as its weakest prediction."""
     given = set(predictions)
+    if given == {"supported", "untested"}:
+        return "partly supported"
     order: tuple[Status, ...] = ("refuted", "contested", "inconclusive", "supported")
     return next((status for status in order if status in given), "untested")
 
@@ -152,3 +156,9 @@ def standing_of(theory: Theory, attempts: Sequence[Attempt]) -> TheoryStanding:
         ]
         predictions.append(PredictionStanding(key, wording, key in withdrawn, evidence))
     return TheoryStanding(theory, predictions, attempts)
+
+
+def _weakest(verdicts: Iterable[str | None]) -> str | None:
+    """A prediction holds only if every test of it does."""
+    given, order = set(verdicts), ("invalid", "refuted", "inconclusive", "supported")
+    return next((verdict for verdict in order if verdict in given), None)

@@ -1,5 +1,6 @@
 """A theory: prose, under front matter that gives its title and its predictions."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -14,6 +15,8 @@ from delegate.runtime.files import read_text
 from delegate.runtime.settings import Settings, validated
 
 MAX_BYTES = 1_000_000
+PLACEHOLDER = "One sentence that could turn out false, and says at what scale it holds."
+"""The prediction of a new theory, until its author writes one."""
 
 
 def _one_line(text: str) -> str:
@@ -59,3 +62,12 @@ def load_theory(root: Path, theory: str, asked_by: str = "") -> Theory:
     for prediction in front.predictions:
         valid_id(prediction, f"a prediction in {source}")
     return Theory(theory, front.title, front.predictions)
+
+
+def require_stated(theory: str, predictions: Mapping[str, str]) -> None:
+    for key, wording in predictions.items():
+        if PLACEHOLDER.rstrip(".").lower() in wording.lower():
+            raise InputError(
+                f"{THEORIES}/{theory}.md: {key} is still the template's placeholder, which cannot "
+                "be registered. Write what you predict."
+            )

@@ -1,29 +1,21 @@
-"""The registered rule: from records to intervals, and from intervals to verdicts."""
+"""The registered rule: from a test's interval to its verdict, and to what that counts as."""
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from delegate.research import hashing
 from delegate.research.definition import Test
-from delegate.research.records import Record
+from delegate.research.estimators import Cells, Critical, Sample, paired, read
+from delegate.research.intervals import Estimate
+from delegate.research.levels import level_of, normal_critical, student_critical
+from delegate.research.matches import HORIZON
+from delegate.research.recipes import claim_of
 from delegate.research.registration import Design, Registration
-from delegate.research.wording import with_interval
+from delegate.research.wording import percent
 
 Verdict = Literal["supported", "refuted", "inconclusive", "invalid"]
-Cells = Mapping[tuple[str, int], Record]
-
-Z95 = 1.959963984540054
-
-
-class Estimate(NamedTuple):
-    value: float
-    low: float
-    high: float
-
-    def __str__(self) -> str:
-        return with_interval(*self)
 
 
 @dataclass(frozen=True)
@@ -32,16 +24,61 @@ class Finding:
 
     test: Test
     scale: str
+    claim: str
+    """The test's, with what was compared with what."""
     verdict: Verdict | None = None
-    """None while the run is unfinished."""
+    """Of this run on its own. None while the run is unfinished."""
     estimate: Estimate | None = None
     values: Sequence[float] = ()
     """One for each seed."""
+    withheld: str | None = None
+    """Why there is no interval, and so no decision."""
+    attempt: int = 1
+    """The run's place among all attempts at the prediction."""
+    level: float | None = None
+    """The error rate that this attempt may spend on the test, each way."""
+    at_level: Estimate | None = None
+    """The estimate, with its interval at that level."""
     hindsight: bool = False
     """Whether the test was chosen when results on these seeds were known."""
 
+    @property
+    def counts_as(self) -> Verdict | None:
+        """The verdict that the prediction's status goes by."""
+        verdict = verdict_of(self.test, self.at_level) if self.at_level else self.verdict
+        return "inconclusive" if self.hindsight and verdict == "supported" else verdict
+
+    @property
+    def ruling(self) -> str:
+        """`supported`, or `inconclusive (supported on its own)`."""
+        if self.counts_as == self.verdict:
+            return self.verdict or "no verdict"
+        return f"{self.counts_as} ({self.verdict} on its own)"
+
+    @property
+    def outcome(self) -> str:
+        return f"{self.ruling}, {self.estimate}" if self.estimate else self.ruling
+
+    @property
+    def reason(self) -> str | None:
+        """Why it decides nothing, where its interval does not show that."""
+        if self.withheld:
+            return f"Withheld: {self.withheld}"
+        if self.counts_as == self.verdict:
+            return None
+        if self.hindsight and self.verdict == "supported":
+            return (
+                f"Counts as inconclusive: how {self.test.prediction} is judged was chosen after "
+                "results on these seeds were recorded, so this run cannot support it. "
+                "--replicate draws new seeds."
+            )
+        return (
+            f"Counts as inconclusive: it is attempt {self.attempt} at {self.test.prediction}, "
+            f"which faces a level of {percent(self.level or 0)}. There it is {self.at_level}."
+        )
+
     def voided(self) -> "Finding":
-        return replace(self, verdict="invalid", estimate=None, values=())
+        return Finding(self.test, self.scale, self.claim, "invalid")
 
     def in_hindsight(self) -> "Finding":
         """The remark goes into the scale, since that stands beside every verdict."""
@@ -52,36 +89,21 @@ class Finding:
             "prediction": self.test.prediction,
             "verdict": self.verdict,
             "estimate": self.estimate and self.estimate.value,
-            "interval": self.estimate and [self.estimate.low, self.estimate.high],
-            "claim": self.test.claim,
+            "interval": _written_interval(self.estimate),
+            "claim": self.claim,
             "scale": self.scale,
             "hindsight": self.hindsight,
+            "attempt": self.attempt,
+            "level": self.level,
+            "counts_as": self.counts_as,
+            "outcome": self.outcome,
+            "reason": self.reason,
         }
 
 
 def seeds_of(study: str, seeds: Sequence[int], run: int) -> list[int]:
     """The first run has the registered seeds. A pilot, as run 0, and a replication have others."""
     return [seed if run == 1 else hashing.seed_from(study, run, seed) for seed in seeds]
-
-
-def deviation(values: Sequence[float]) -> float:
-    mean = math.fsum(values) / len(values)
-    return math.sqrt(math.fsum((value - mean) ** 2 for value in values) / (len(values) - 1))
-
-
-def over_seeds(values: Sequence[float], critical: float) -> Estimate:
-    """Student's interval."""
-    mean = math.fsum(values) / len(values)
-    reach = critical * deviation(values) / math.sqrt(len(values))
-    return Estimate(mean, mean - reach, mean + reach)
-
-
-def over_games(arm: Estimate, against: Estimate, critical: float) -> Estimate:
-    """The difference of two independent 95% intervals, widened to `critical`. Sides may differ."""
-    value, widening = arm.value - against.value, critical / Z95
-    below = math.hypot(arm.value - arm.low, against.high - against.value)
-    above = math.hypot(arm.high - arm.value, against.value - against.low)
-    return Estimate(value, value - widening * below, value + widening * above)
 
 
 def verdict_of(test: Test, estimate: Estimate) -> Verdict:
@@ -97,37 +119,54 @@ def needed_metrics(design: Design, test: Test) -> list[str]:
 
 
 def values_of(test: Test, cells: Cells, seeds: Sequence[int]) -> list[float]:
-    """What the test is about, seed by seed."""
-    own = [_read(cells[test.arm, seed], test.step, test.name) for seed in seeds]
-    if test.against is None:
-        return own
-    others = (_read(cells[test.against, seed], test.step, test.name) for seed in seeds)
-    return [value - other for value, other in zip(own, others, strict=True)]
+    """What the test is about, seed by seed, as it was recorded."""
+    return paired(
+        [[read(cells[arm, s].steps[test.step], test.name) for s in seeds] for arm in test.arms]
+    )
 
 
-def findings_of(registration: Registration, cells: Cells, seeds: Sequence[int]) -> list[Finding]:
-    design, critical = registration.design, registration.rule.critical
-    tests = list(zip(design.tests, registration.scales, strict=True))
-    if any((arm, seed) not in cells for arm in design.arms for seed in seeds):
-        return [Finding(test, scale) for test, scale in tests]
-    findings = []
-    for test, scale in tests:
-        values = values_of(test, cells, seeds)
-        if design.unit == "seeds":
-            estimate = over_seeds(values, critical)
-        else:
-            names = needed_metrics(design, test)
-            sides = [
-                Estimate(*(_read(cells[arm, seeds[0]], test.step, name) for name in names))
-                for arm in test.arms
-            ]
-            estimate = over_games(sides[0], sides[1] if sides[1:] else Estimate(0, 0, 0), critical)
-        findings.append(Finding(test, scale, verdict_of(test, estimate), estimate, values))
+def critical_at(level: float, seeds: int) -> Critical:
+    normal = normal_critical(level)
+    return Critical(student_critical(level, seeds - 1) if seeds > 1 else normal, normal)
+
+
+def findings_of(
+    registration: Registration, cells: Cells, seeds: Sequence[int], attempts: Mapping[str, int]
+) -> list[Finding]:
+    """`attempts` gives the run's place among the attempts at each prediction."""
+    design, findings = registration.design, []
+    is_finished = all((arm, seed) in cells for arm in design.arms for seed in seeds)
+    alone = critical_at(level_of(1, len(design.tests)), len(seeds))
+    for test, scale in zip(design.tests, registration.scales, strict=True):
+        attempt = attempts[test.prediction]
+        level = level_of(attempt, len(design.tests))
+        finding = Finding(test, scale, claim_of(design, test), attempt=attempt, level=level)
+        if is_finished:
+            sample = Sample(design, test, cells, seeds)
+            estimate, withheld = sample.measured(alone)
+            verdict = verdict_of(test, estimate) if estimate else "inconclusive"
+            at_level = estimate
+            if attempt > 1:
+                at_level = sample.measured(critical_at(level, len(seeds))).estimate
+            finding = replace(
+                finding,
+                verdict=verdict,
+                estimate=estimate,
+                values=sample.values if estimate else (),
+                withheld=withheld,
+                at_level=at_level,
+            )
+        findings.append(finding)
     return findings
 
 
-def _read(record: Record, step: str, metric: str) -> float:
-    value = record.steps[step].value(metric)
-    if value is None:
-        raise KeyError(metric)
-    return value
+def _written_interval(estimate: Estimate | None) -> list[float] | None:
+    """JSON has no infinity. Only an interval in Elo can be open at one end."""
+    if estimate is None or not estimate.has_interval:
+        return None
+    value, low, high = estimate
+    if low == -math.inf:
+        low = min(-HORIZON, value)
+    if high == math.inf:
+        high = max(HORIZON, value)
+    return [low, high]

@@ -25,6 +25,10 @@ def figure(value: float, digits: int = 3) -> str:
     return text.rstrip("0").rstrip(".") if "." in text else text
 
 
+def percent(share: float) -> str:
+    return f"{figure(100 * share)}%"
+
+
 def with_interval(estimate: float, low: float, high: float) -> str:
     """`12.5 [3.1, 21.9]`, with enough digits to tell the ends apart."""
     ratio = abs(estimate) / (high - low) if high > low else 0

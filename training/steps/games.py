@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 
 from pydantic import Field, JsonValue, model_validator
 
+from delegate.research import hashing
 from delegate.research.steps import Cost, Input, Job, Metric, Origins, Result, Step
 from delegate.runtime.errors import EngineError, InputError
 from delegate.runtime.settings import validated
@@ -26,6 +27,7 @@ from training.arena.entrants import (
 from training.arena.ladder import Ladder
 from training.arena.match import PAIRS, MatchSettings, play_match
 from training.arena.pairing import GameSettings
+from training.arena.pgn import read
 from training.arena.rate import GAMES, GAMES_FOR_PRECISION, RateSettings, rate
 from training.arena.rating import Rating
 from training.arena.standing import MatchResult
@@ -169,8 +171,8 @@ class Match(Playing):
             effort_of(side) for text, side in self.sides() if not _is_outside(text)
         )
         others = [text for text in self.players.values() if not _is_stored(text)]
-        company = f" with {' and '.join(dict.fromkeys(others))}" * bool(others)
-        effort = f" at {' against '.join(limits)}" * bool(limits)
+        company = f" with {' and '.join(dict.fromkeys(others))}" if others else ""
+        effort = f" at {' against '.join(limits)}" if limits else ""
         return f"{self.planned_games:,} games{company}{effort}"
 
     def cost(self, inputs: Mapping[str, Step]) -> Cost:
@@ -250,13 +252,14 @@ def _metrics(result: MatchResult | Rating) -> dict[str, float]:
     metrics = {"elo": result.elo, "elo_low": low, "elo_high": high, "games": result.games}
     if isinstance(result, MatchResult):
         metrics |= {"score": result.score, "draw_share": result.draws / result.games}
+    else:
+        metrics["ladder_error"] = result.ladder_error
     return metrics
 
 
 def _result(result: MatchResult | Rating, pgn: Path) -> Result:
     if not result.counted_pairs:
         raise EngineError(f"no pair of games counted. {' '.join(result.warnings)}")
-    bound = [f"It is a clean sweep, so its Elo is only the {result.bound} bound."]
-    return Result(
-        _metrics(result), games=pgn, warnings=result.warnings + bound * bool(result.bound)
-    )
+    # By this a study knows of seeds that played the same games, in whatever order.
+    moves = hashing.of_value(sorted(str(game.line) for game in read(pgn)))
+    return Result(_metrics(result), {"moves": moves}, pgn, result.warnings)

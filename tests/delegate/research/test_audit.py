@@ -134,6 +134,6 @@ def test_files_of_the_first_format_still_open(lab):
 
 @pytest.mark.parametrize("name", ["registration.json", "records.jsonl"])
 def test_a_newer_format_is_refused_by_name(lab, name):
-    (lab.study / name).write_text(json.dumps({"format": 2}))
+    (lab.study / name).write_text(json.dumps({"format": 99}))
     said = lab("study audit cake", code=2).err
-    assert name in said and "format 2" in said
+    assert name in said and "format 99" in said

@@ -111,10 +111,41 @@ def test_a_new_study_passes_check_and_fails_until_it_is_written(lab):
         "program/theories/pie.md",
         "studies/pie/study.toml",
     ]
-    lab("study check pie")
+    assert "placeholder" in lab("study check pie").out
+    for command in ("register", "run"):
+        assert "P1 is still the template's placeholder" in lab(f"study {command} pie", code=2).err
+    assert not (lab.root / "studies/pie/registration.json").exists()
     assert "Replace this line" in lab("study run pie --pilot", code=1).out
     assert "exists already" in lab("study new pie", code=2).err
     assert "did you mean `sugar`" in lab("study new tart --theory suger", code=2).err
     assert lab("study new tart --theory sugar --json").json["written"] == [
         "studies/tart/study.toml"
     ]
+
+
+def test_check_takes_the_spread_from_earlier_records_before_a_guess(lab):
+    lab("study run cake")
+    lab.copy_study("next")
+    path = "studies/next/study.toml"
+    lab.edit("[1, 2, 3]", "[4, 5, 6]", path)
+
+    def spread():
+        (test,) = lab("study check next --json").json["tests"]
+        return test["spread"], test["spread_from"]
+
+    recorded = pytest.approx(0.1), "the records of cake (3 seeds)"
+    assert spread() == recorded
+    lab.edit("above = 2", "above = 2\nspread = 0.001", path)
+    assert spread() == recorded
+    lab.edit("bake.sugar = 10", "bake.sugar = 11", path)
+    assert spread() == recorded
+    lab.edit("spread = 0.001", "spread = 3", path)
+    assert spread() == (3, "`spread`")
+
+
+def test_a_new_study_gets_seeds_that_the_theory_has_not_used(lab):
+    lab("study run cake")
+    lab("study run cake --replicate")
+    for name, seeds in (("tart", "[4, 5, 6, 7, 8, 9]"), ("flan", "[10, 11, 12, 13, 14, 15]")):
+        lab(f"study new {name} --theory sugar")
+        assert f"seeds = {seeds}" in (lab.root / f"studies/{name}/study.toml").read_text()

@@ -23,8 +23,9 @@ def test_a_prediction_stands_on_all_its_verdicts(verdicts, status):
     assert status_of_prediction(verdicts) == status
 
 
-def test_a_theory_is_as_sound_as_its_weakest_tested_prediction():
-    assert status_of_theory(["supported", "untested"]) == "supported"
+def test_a_theory_is_as_sound_as_its_weakest_prediction():
+    assert status_of_theory(["supported", "supported"]) == "supported"
+    assert status_of_theory(["supported", "untested"]) == "partly supported"
     assert status_of_theory(["supported", "inconclusive"]) == "inconclusive"
     assert status_of_theory(["supported", "contested", "refuted"]) == "refuted"
 
@@ -34,7 +35,7 @@ def test_status_follows_the_evidence(lab):
     assert lab.status()["drafts"] == ["cake"]
     lab.copy_study("bold")
     lab("study run cake")
-    assert "sugar: supported (attempts: 1; open: P2)" in lab("status").out
+    assert "sugar: partly supported, 1 of 2 (attempts: 1; open: P2)" in lab("status").out
     assert "3 seeds" in lab("status").out
 
     lab.edit("above = 2", "above = 20", "studies/bold/study.toml")
@@ -45,6 +46,17 @@ def test_status_follows_the_evidence(lab):
     assert (lab.root / "program/STATUS.md").read_text() == render_status(lab.root)
     assert "[bold](../studies/bold/report.md)" in render_status(lab.root)
     assert "did you mean `sugar`" in lab("status suger", code=2).err
+
+
+def test_a_prediction_that_was_withdrawn_untested_does_not_hold_its_theory_back(lab):
+    lab.copy_study("salt")
+    lab.edit('"P1"', '"P2"', "studies/salt/study.toml")
+    lab("study register salt")
+    lab("study run cake")
+    status = lab.status()
+    assert (status["supported"], status["out_of"], status["attempts"]) == (1, 2, 1)
+    lab.edit("  P2: So does salt.\n", "", "program/theories/sugar.md")
+    assert lab.status()["status"] == "supported"
 
 
 def test_removing_a_study_does_not_bury_its_refutation(lab):
@@ -74,11 +86,11 @@ def test_an_attempt_that_never_landed_is_counted_and_gives_no_support(lab):
     attempt("register", "one-1")
     attempt("run", "two-1")
     status = lab.status()
-    assert (status["status"], status["attempts"], status["abandoned"]) == ("untested", 2, 2)
+    assert (status["status"], status["attempts"], status["abandoned"]) == ("untested", 1, 1)
 
     lab.git("merge", "--quiet", "--ff-only", "refs/delegate/studies/cake/two-1")
     status = lab.status()
-    assert (status["status"], status["attempts"], status["abandoned"]) == ("supported", 2, 1)
+    assert (status["status"], status["attempts"], status["abandoned"]) == ("partly supported", 1, 0)
 
 
 def test_a_discarded_refutation_counts_though_its_registration_had_landed(lab):
@@ -107,6 +119,10 @@ def test_discarding_an_attempt_does_not_make_its_results_unseen(lab):
     assert lab("study run cake --json").verdicts == ["supported"]
     assert lab.status()["status"] == "inconclusive"
     assert "chosen with hindsight" in lab("status").out
+
+    lab.git("update-ref", "-d", "refs/delegate/studies/cake/one-1")  # As in a clone.
+    (test,) = lab.status()["predictions"][0]["evidence"][0]["tests"]
+    assert (test["hindsight"], test["attempt"], test["counts_as"]) == (True, 2, "inconclusive")
 
 
 def test_damaging_a_study_does_not_bury_its_refutation(lab):

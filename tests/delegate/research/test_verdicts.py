@@ -3,8 +3,10 @@ import pytest
 from scipy import stats
 
 from delegate.research import definition
+from delegate.research.intervals import Z95, Estimate, over_games, over_seeds
+from delegate.research.levels import student_critical
 from delegate.research.power import Power
-from delegate.research.verdicts import Z95, Estimate, over_games, over_seeds, verdict_of
+from delegate.research.verdicts import verdict_of
 
 TRIALS = 6000
 ABOVE = definition.Test(prediction="P1", metric="s.m", above=20)
@@ -61,3 +63,41 @@ def test_a_verdict_needs_the_whole_interval_on_one_side(low, high, above, below)
 
 def test_power_is_a_probability_far_out_in_the_tail():
     assert Power("seeds", 6, 1).chance(1e6) == 1
+
+
+@pytest.mark.parametrize("freedom", [1, 2, 3, 4, 5, 30, 999])
+@pytest.mark.parametrize("level", [0.025, 0.001, 1e-7])
+def test_the_critical_value_is_scipys(level, freedom):
+    assert student_critical(level, freedom) == pytest.approx(stats.t.isf(level, freedom), rel=1e-6)
+
+
+@pytest.mark.parametrize("output", ["0.00556", "$((sugar + DELEGATE_SEED)).1"])
+def test_seeds_that_changed_nothing_give_no_interval_unless_the_measure_is_exact(lab, output):
+    """The second differs by seed, but by the same amount in both arms."""
+    read_sugar = 'sugar=$(echo "$DELEGATE_PARAMS" | tr -cd 0-9)'
+    lab.hook(rf'{read_sugar}; echo "{{\"score\": {output}}}"; exit 0')
+    lab.edit("above = 2", "above = -1")
+    (test,) = lab("study run cake --json").json["tests"]
+    assert (test["verdict"], test["interval"]) == ("inconclusive", None)
+    for text in (test["reason"], lab.report, lab("status").out):
+        assert "is the same for every seed" in text
+    lab("study audit")
+
+    lab.edit("above = -1", "above = -1\nexact = true")
+    lab.edit("[1, 2, 3]", "[4, 5, 6]")
+    (test,) = lab("study run cake --json --amend exact").json["tests"]
+    assert (test["counts_as"], test["interval"]) == ("supported", [test["estimate"]] * 2)
+
+
+def test_a_measure_that_varies_keeps_its_interval_though_it_is_called_exact(lab):
+    lab.edit("above = 2", "above = 10.1\nexact = true")
+    assert lab("study run cake --json").verdicts == ["inconclusive"]
+
+
+@pytest.mark.parametrize(("low", "high"), [(5, 5), (6, 9), (9, 3)])
+def test_a_commands_own_interval_must_hold_its_value(lab, low, high):
+    lab.edit("seeds = [1, 2, 3]", 'seeds = [1]\nunit = "games"')
+    lab.edit('against = "plain"', "")
+    lab.hook(f"""echo '{{"score": 5, "score_low": {low}, "score_high": {high}}}'; exit 0""")
+    (test,) = lab("study run cake --json").json["tests"]
+    assert (test["verdict"], test["interval"]) == ("inconclusive", None)

@@ -1,0 +1,149 @@
+"""From a run's records to one test's estimate, or to the reason why it has none."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from delegate.research import matches, ratings
+from delegate.research.definition import Test
+from delegate.research.intervals import Estimate, difference, mean, over_seeds, widened
+from delegate.research.records import Done, Record
+from delegate.research.registration import Design
+
+Cells = Mapping[tuple[str, int], Record]
+
+ROUNDING = 1e-12
+"""Values that agree to this share of their size differ by the arithmetic alone."""
+
+
+class Critical(NamedTuple):
+    """How many standard errors an interval reaches, at one level."""
+
+    student: float
+    """For errors that are estimated from the seeds."""
+    normal: float
+
+
+class Measured(NamedTuple):
+    estimate: Estimate | None
+    withheld: str | None = None
+    """Why there is no interval."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    """What the tested step gave for some seeds."""
+
+    design: Design
+    test: Test
+    cells: Cells
+    seeds: Sequence[int]
+
+    @cached_property
+    def arms(self) -> list[list[Done]]:
+        step = self.test.step
+        return [[self.cells[arm, s].steps[step] for s in self.seeds] for arm in self.test.arms]
+
+    @property
+    def is_match(self) -> bool:
+        return self._kinds == {matches.MATCH} and self.test.name in matches.METRICS
+
+    @cached_property
+    def tallies(self) -> list[list[matches.Tally]]:
+        return [[matches.tally_of(done, self.test.name) for done in arm] for arm in self.arms]
+
+    @cached_property
+    def values(self) -> list[float]:
+        """What the test is about, seed by seed."""
+        name = self.test.name
+        if self.is_match:
+            return paired([[matches.value_of([one], name) for one in arm] for arm in self.tallies])
+        return paired([[read(done, name) for done in arm] for arm in self.arms])
+
+    @cached_property
+    def doubt(self) -> str | None:
+        """Why its values are no figures at all."""
+        return ratings.doubt_about([done for arm in self._ratings() for done in arm])
+
+    def measured(self, critical: Critical) -> Measured:
+        if self.doubt:
+            return Measured(None, self.doubt)
+        if self.design.unit == "games":
+            return self._over_games(critical.normal)
+        return self._over_matches(critical) if self.is_match else self._over_seeds(critical)
+
+    @property
+    def _kinds(self) -> set[str]:
+        return {self.design.arms[arm][self.test.step]["kind"] for arm in self.test.arms}
+
+    def _settings(self, key: str) -> list[object]:
+        return [self.design.arms[arm][self.test.step].get(key) for arm in self.test.arms]
+
+    def _ratings(self) -> list[list[Done]]:
+        return self.arms if ratings.RATE in self._kinds and self.test.name == "elo" else []
+
+    def _over_seeds(self, critical: Critical) -> Measured:
+        size = max(abs(read(done, self.test.name)) for arm in self.arms for done in arm)
+        if max(self.values) - min(self.values) <= ROUNDING * size:
+            return self._unvarying(mean(self.values), ROUNDING * size)
+        estimate = over_seeds(self.values, critical.student)
+        if self._ratings() and self._kinds == {ratings.RATE} and None in self._settings("anchor"):
+            estimate = ratings.with_ladder_error(estimate, self.arms, critical.normal)
+        return Measured(estimate)
+
+    def _unvarying(self, value: float, rounding: float) -> Measured:
+        if not self.test.exact:
+            return Measured(
+                Estimate(value),
+                f"{self.test.subject} is the same for every seed, which is one observation. Make "
+                "the steps use their seed, or give the test `exact = true` if the measure is so.",
+            )
+        if abs(value - self.test.threshold) <= rounding:
+            value = self.test.threshold
+        return Measured(Estimate(value, value, value))
+
+    def _over_matches(self, critical: Critical) -> Measured:
+        estimate = matches.over_matches(self.tallies, self.test.name, *critical)
+        for arm, book in zip(self.arms, self._settings("book"), strict=True):
+            # A record of format 1 has no hash of the moves. Only a small book can repeat them.
+            moves = {done.artifacts.get("moves") for done in arm}
+            is_alike = all(done.metrics == arm[0].metrics for done in arm)
+            if is_alike and len(moves) == 1 and (book or None not in moves):
+                return Measured(
+                    Estimate(estimate.value),
+                    "every seed played the same games, which are one observation. Use a book "
+                    "with more openings than a match has pairs.",
+                )
+        return Measured(estimate)
+
+    def _over_games(self, critical: float) -> Measured:
+        name, sides = self.test.name, []
+        for index, (done,) in enumerate(self.arms):
+            own = own_interval(done, name)
+            if self.is_match and self.tallies[index][0].is_lopsided:
+                sides.append(matches.over_points(self.tallies[index], name, critical))
+            elif own.low < own.value < own.high or (self.test.exact and len({*own}) == 1):
+                sides.append(widened(own, critical))
+            else:
+                reason = f"{name}_low and {name}_high do not lie on either side of {name}."
+                return Measured(Estimate(self.values[0]), reason)
+        return Measured(difference(sides[0], sides[1]) if len(sides) == 2 else sides[0])
+
+
+def paired(arms: Sequence[Sequence[float]]) -> list[float]:
+    """One arm's values, or the first's minus the second's."""
+    if len(arms) == 1:
+        return list(arms[0])
+    return [own - other for own, other in zip(*arms, strict=True)]
+
+
+def own_interval(done: Done, metric: str) -> Estimate:
+    return Estimate(*(read(done, metric + end) for end in ("", "_low", "_high")))
+
+
+def read(done: Done, metric: str) -> float:
+    value = done.value(metric)
+    if value is None:
+        raise KeyError(metric)
+    return value

@@ -1,0 +1,128 @@
+"""Intervals for matches. They are made from shares of the points, and only then put into Elo.
+
+A match's Elo cannot be averaged: it is infinite after a sweep, and biased when games are few.
+"""
+
+import math
+import re
+import statistics
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from delegate.research.intervals import Z95, Estimate, deviation, difference, mean, of_share
+from delegate.research.records import Done
+
+MATCH = "match"
+METRICS = ("elo", "score", "draw_share")
+HORIZON = 2000.0
+"""How a record, and JSON, write the open end of an interval."""
+FEW = 5
+"""With fewer trials than this won or lost, a match's own interval is too narrow on one side."""
+
+_PLY_CAP = re.compile(r"(\d+) of \d+ games were drawn at the ply cap")
+
+
+class Tally(NamedTuple):
+    """One match, for one metric."""
+
+    share: float
+    trials: float
+    """How many tosses of a coin would measure the share as closely."""
+    games: float
+    unfinished: float = 0
+    """The share of games that the ply cap cut off, where that was enough for a warning."""
+
+    @property
+    def is_lopsided(self) -> bool:
+        return min(self.share, 1 - self.share) * self.trials < FEW
+
+
+def score_at(elo: float) -> float:
+    return 1 / (1 + 10 ** (-elo / 400))
+
+
+def elo_at(score: float) -> float:
+    if not 0 < score < 1:
+        return math.copysign(math.inf, score - 0.5)
+    return 400 * math.log10(score / (1 - score))
+
+
+def counted_score(done: Done) -> float:
+    """Without forfeits and repeated games, which `score` includes and `elo` does not."""
+    if done.metrics["elo_high"] >= HORIZON:
+        return 1.0
+    return 0.0 if done.metrics["elo_low"] <= -HORIZON else score_at(done.metrics["elo"])
+
+
+def tally_of(done: Done, metric: str) -> Tally:
+    metrics, score = done.metrics, counted_score(done)
+    if metric == "draw_share":
+        return Tally(metrics[metric], metrics["games"], metrics["games"])
+    # The match's own interval knows of draws, pairs and repeats. Take its less precise side.
+    ends = [metrics[end] for end in ("elo_low", "elo_high") if abs(metrics[end]) < HORIZON]
+    surprise = max(1e-15, *(_divergence(score, score_at(end)) for end in ends))
+    trials, games = Z95**2 / 2 / surprise, metrics["games"]
+    if metric == "score":
+        return Tally(metrics[metric], trials, games)
+    cut_off = _PLY_CAP.search("\n".join(done.warnings))
+    return Tally(score, trials, games, int(cut_off[1]) / games if cut_off else 0)
+
+
+def value_of(tallies: Sequence[Tally], metric: str) -> float:
+    """A sweep counts as having conceded a quarter of a point, which is less than any game can."""
+    share = mean([each.share for each in tallies])
+    if metric != "elo":
+        return share
+    least = 0.25 / sum(each.games for each in tallies)
+    return elo_at(min(max(share, least), 1 - least))
+
+
+def over_matches(
+    arms: Sequence[Sequence[Tally]], metric: str, student: float, normal: float
+) -> Estimate:
+    """For one arm's seeds, or the first arm's minus the second's.
+
+    It covers how the seeds differ, and is never narrower than the number of games allows.
+    """
+    by_seeds = [_by_seeds(tallies, metric, student) for tallies in arms]
+    by_games = [over_points(tallies, metric, normal) for tallies in arms]
+    if len(arms) == 1:
+        return by_seeds[0].covering(by_games[0])
+    own, other = ([each.share for each in tallies] for tallies in arms)
+    both_vary = min(own) < max(own) and min(other) < max(other)
+    correlation = statistics.correlation(own, other) if both_vary else 0
+    paired = difference(by_seeds[0], by_seeds[1], correlation)
+    return paired.covering(difference(by_games[0], by_games[1]))
+
+
+def over_points(tallies: Sequence[Tally], metric: str, critical: float) -> Estimate:
+    """As if all the games were one match."""
+    trials = len(tallies) ** 2 / math.fsum(1 / each.trials for each in tallies)
+    pooled = of_share(mean([each.share for each in tallies]), trials, critical, slack=0.5)
+    return _in_unit(pooled, tallies, metric)
+
+
+def _by_seeds(tallies: Sequence[Tally], metric: str, critical: float) -> Estimate:
+    """Student's interval, bent to stay between no points and all of them."""
+    shares = [each.share for each in tallies]
+    if min(shares) == max(shares):
+        value = value_of(tallies, metric)
+        return Estimate(value, value, value)
+    share = mean(shares)
+    trials = share * (1 - share) * len(shares) / deviation(shares) ** 2
+    return _in_unit(of_share(share, trials, critical), tallies, metric)
+
+
+def _in_unit(shares: Estimate, tallies: Sequence[Tally], metric: str) -> Estimate:
+    if metric != "elo":
+        return shares
+    # Games that were cut off count as draws, and either side might have won them all.
+    value, doubt = value_of(tallies, metric), mean([each.unfinished for each in tallies]) / 2
+    low, high = elo_at(shares.low - doubt), elo_at(shares.high + doubt)
+    return Estimate(value, min(low, value), max(high, value))
+
+
+def _divergence(seen: float, true: float) -> float:
+    """The log-likelihood that each trial loses, if `true` is held against what was seen."""
+    outcomes = ((seen, true), (1 - seen, 1 - true))
+    return sum(share * math.log(share / chance) for share, chance in outcomes if share)
