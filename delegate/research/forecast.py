@@ -99,7 +99,7 @@ def forecast(draft: Draft, cache: Cache | None) -> Forecast:
     except ValueError:
         piloted = Piloted(seconds={}, values=[[] for _ in design.tests])
     steps = _work(draft.plan, cache, design.seeds, piloted.seconds)
-    precedents = precedents_in(draft.plan._checkout.root)
+    precedents = precedents_in(draft.plan.site.checkout.root)
     run = _next_run(draft, precedents)
     tests = [
         _reach(
