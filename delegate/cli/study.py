@@ -116,7 +116,6 @@ def run(
         for latest in error.study.registrations[-1:]:
             _show_run(error.study.run(latest, 1), json)
         raise
-    ran = _weighed(ran)
     _show_run(ran, json)
     warnings = warnings_of(ran)
     for warning in warnings[:MOST_WARNINGS]:
@@ -135,7 +134,7 @@ def report(study: AnyId = None, json: JsonFlag = False) -> None:
     if study is None:
         _report_all(checkout, json)
         return
-    found = in_program(checkout.root, read_study(checkout, _known(checkout, study)))
+    found = read_study(checkout, _known(checkout, study))
     if not found.registrations:
         raise InputError(f"{found.id} is not registered. Run `delegate study run {found.id}`.")
     write_report(checkout.root, found)
@@ -166,12 +165,6 @@ def audit_studies(study: AnyId = None, json: JsonFlag = False) -> None:
 
 def _here() -> Checkout:
     return Checkout.around(Path.cwd())
-
-
-def _weighed(ran: Run) -> Run:
-    checkout = _here()
-    study = in_program(checkout.root, read_study(checkout, ran.registration.study))
-    return study.run(ran.registration, ran.number)
 
 
 def _report_all(checkout: Checkout, json: bool) -> None:

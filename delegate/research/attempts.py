@@ -70,7 +70,7 @@ def in_program(root: Path, study: Study, known: list[Attempt] | None = None) -> 
         attempts = _attempts(root, []) if known is None else known
         return [a.original for a in attempts if a.study != study.id or a.fate == "abandoned"]
 
-    return study if study.others else replace(study, others=others)
+    return replace(study, others=others)
 
 
 def known_before(root: Path, registration: Registration) -> Registration:

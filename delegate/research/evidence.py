@@ -129,12 +129,12 @@ class Study:
     records: list[Record]
     problems: list[str] = field(default_factory=list)
     """Any makes every verdict `invalid`."""
-    others: Callable[[], Sequence[Run]] | None = field(default=None, compare=False, repr=False)
+    others: Callable[[], Sequence[Run]] = field(default=tuple, compare=False, repr=False)
     """Reads the runs that are not in its folder, which its findings take into account."""
 
     @cached_property
     def precedents(self) -> Precedents:
-        return Precedents(lambda: [*self.runs, *(self.others() if self.others else ())])
+        return Precedents(lambda: [*self.runs, *self.others()])
 
     def run(self, registration: Registration, number: int) -> Run:
         records = self._records_of(registration, number)

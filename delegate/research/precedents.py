@@ -39,15 +39,43 @@ class Precedents:
 
     def seen_by(self, run: "Run", prediction: str) -> "Run | None":
         """An earlier run whose results could have guided how this one judges the prediction."""
-        tests = [test for test in run.registration.design.tests if test.prediction == prediction]
-        for other in self.runs:
-            if (
-                _came_before(other, run)
-                and any(_showed(other, run, test) for test in tests)
-                and not self._asks_the_same(run, other, prediction)
-            ):
-                return other
+        for test in run.registration.design.tests:
+            for other in self._akin(run, test) if test.prediction == prediction else ():
+                if (
+                    _came_before(other, run)
+                    and _showed(other, run, test)
+                    and not self._asks_the_same(run, other, prediction)
+                ):
+                    return other
         return None
+
+    def _akin(self, run: "Run", test: Test) -> list["Run"]:
+        """The few runs that may have shown the test's results, so as not to compare all pairs."""
+        registration = run.registration
+        akin = list(self._by_study.get(registration.study, ()))
+        if self.runs and self.runs[0].order[0] < registration.registered:
+            akin += self._attempts.get((registration.design.theory, test.prediction), ())
+            akin += self._by_sight.get(run.recipes.of((test.arm, test.step)), ())
+            for (arm, seed), record in run.cells.items():
+                if arm == test.arm:
+                    akin += self._by_sight.get((seed, record.steps[test.step].value(test.name)), ())
+        return akin
+
+    @cached_property
+    def _by_study(self) -> dict[str, list["Run"]]:
+        runs = defaultdict(list)
+        for run in self.runs:
+            runs[run.registration.study].append(run)
+        return runs
+
+    @cached_property
+    def _by_sight(self) -> dict[object, list["Run"]]:
+        """The runs that have each recipe, and each figure on a seed."""
+        runs = defaultdict[object, list["Run"]](list)
+        for run in self.runs:
+            for seen in (*run.seen_recipes, *run.seen_values):
+                runs[seen].append(run)
+        return runs
 
     @cached_property
     def _attempts(self) -> dict[tuple[str, str], list["Run"]]:

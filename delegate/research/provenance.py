@@ -99,9 +99,9 @@ class Provenance:
             steps = [(seed, done) for _, seed, done in _steps(run, [place])]
             for made in {made for _, done in steps for made in done.artifacts.values()}:
                 found[place[1]] |= self._holders.get(made, set())
-            if len({tuple(done.metrics.values()) for _, done in steps}) >= TELLTALE:
-                holders = (self._holders.get(_figures(*each), set()) for each in steps)
-                found[place[1]] |= set.intersection(*holders)
+            figures = [_figures(seed, done) for seed, done in steps if not done.artifacts]
+            if len({each[1:] for each in figures}) >= TELLTALE:
+                found[place[1]] |= set.intersection(*(self._holders[each] for each in figures))
         own = {run.registration.study}
         return {name: studies - own for name, studies in found.items() if studies - own}
 
@@ -119,13 +119,15 @@ class Provenance:
         for run in self._runs:
             for record in run.records:
                 for done in record.steps.values():
-                    for mark in (*done.artifacts.values(), _figures(record.seed, done)):
+                    for mark in done.artifacts.values() or [_figures(record.seed, done)]:
                         holders[mark].add(run.registration.study)
         return holders
 
 
 def warnings_behind(run: Run, test: Test) -> list[str]:
     """Those of every step of its arms, and of all that they rest on."""
+    if not any(done.warnings for record in run.records for done in record.steps.values()):
+        return []
     arms = run.registration.design.arms
     places = {(arm, name) for arm in test.arms for name in arms[arm]} | {*run.recipes.behind(test)}
     given = {
@@ -159,7 +161,7 @@ def _steps(run: Run, places: Iterable[tuple[str, str]]) -> Iterator[tuple[str, i
                 yield name, seed, record.steps[name]
 
 
-def _figures(seed: int, done: Done) -> object:
+def _figures(seed: int, done: Done) -> tuple[float, ...]:
     return seed, *done.metrics.values()
 
 

@@ -12,7 +12,7 @@ from delegate.research.registration import Design
 Place = tuple[str, str]
 """An arm, and the name of one of its steps."""
 
-_INCIDENTAL = {"describe", "timeout_minutes", "threads"}
+_INCIDENTAL = {"describe", "timeout_minutes", "threads", "defaults"}
 _SIZES = {MATCH: "pairs", RATE: "games"}
 """A longer match begins with the games of a shorter one."""
 
@@ -30,8 +30,12 @@ class Recipes:
             left_out = {*_INCIDENTAL, _SIZES.get(table["kind"]), *sources}
             settings = {k: v for k, v in table.items() if v is not None and k not in left_out}
             inputs = {key: [self.of(each) for each in found] for key, found in sources.items()}
+            # A command's `inputs` may also name paths.
+            paths = [self._design.inputs.get(text) for text in table.get("inputs") or ()]
             sees_arm = table["kind"] == "command" and not table.get("shared")
-            self._known[place] = hashing.of_value([settings, inputs, sees_arm and place[0]])
+            self._known[place] = hashing.of_value(
+                [settings, inputs, [*filter(None, paths)], sees_arm and place[0]]
+            )
         return self._known[place]
 
     def behind(self, test: Test) -> list[Place]:
@@ -48,20 +52,20 @@ class Recipes:
     @cached_property
     def _sources(self) -> dict[Place, dict[str, list[Place]]]:
         """For each step, the steps that each of its settings names."""
-        arms = self._design.arms
+        arms, sources = self._design.arms, {}
         anywhere = {f"{arm}.{name}": (arm, name) for arm in arms for name in arms[arm]}
-        sources: dict[Place, dict[str, list[Place]]] = {place: {} for place in anywhere.values()}
         for arm, steps in arms.items():
             named = anywhere | {name: (arm, name) for name in steps}
             for index, (name, table) in enumerate(steps.items()):
-                own = sources[arm, name]
-                if table["kind"] == "command" and table.get("inputs") is None:
-                    own["inputs"] = [(arm, earlier) for earlier in list(steps)[:index]]
-                for key, value in table.items():
-                    if isinstance(value, str) and value in named and key != "kind":
-                        own[key] = [named[value]]
-                    elif key == "inputs" and value:
-                        own[key] = [named[text] for text in value if text in named]
+                own = {
+                    key: [named[value]]
+                    for key, value in table.items()
+                    if isinstance(value, str) and value in named and key != "kind"
+                }
+                if table["kind"] == "command":
+                    inputs = list(steps)[:index] if table.get("inputs") is None else table["inputs"]
+                    own["inputs"] = [named[text] for text in inputs if text in named]
+                sources[arm, name] = own
         return sources
 
 

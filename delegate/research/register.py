@@ -1,5 +1,6 @@
 """Registering: freezing a draft, and committing it before anything runs."""
 
+from delegate.research.attempts import in_program, known_before
 from delegate.research.cells import now
 from delegate.research.checkout import Checkout
 from delegate.research.definition import source_of
@@ -20,6 +21,7 @@ from delegate.research.layout import (
 from delegate.research.power import CONFIDENCE, Power
 from delegate.research.registration import Amendment, Registration, Rule, differences
 from delegate.research.report import write_report
+from delegate.research.theory import require_stated
 from delegate.runtime.errors import DelegateError, InputError
 from delegate.runtime.files import write_atomically
 
@@ -36,7 +38,8 @@ class InvalidStudyError(DelegateError):
 
 
 def read_study(checkout: Checkout, study: str) -> Study:
-    return load_study(checkout.root, study, read_history(checkout.git, study))
+    found = load_study(checkout.root, study, read_history(checkout.git, study))
+    return in_program(checkout.root, found)
 
 
 def sound_study(checkout: Checkout, study: str) -> Study:
@@ -80,11 +83,13 @@ def register(
         )
     folder = checkout.folder(found.id)
     if latest is None or (reason and (changes or drifted)):
+        require_stated(draft.design.theory, draft.design.predictions)
         if latest:
             commit_results(checkout, found)
             earlier = (folder / REGISTRATION).read_bytes()
             write_atomically(folder / AMENDED / f"{latest.number}.json", earlier)
-        write_atomically(folder / REGISTRATION, _frozen(draft, latest, reason).sealed())
+        frozen = known_before(checkout.root, _frozen(draft, latest, reason))
+        write_atomically(folder / REGISTRATION, frozen.sealed())
         found = read_study(checkout, found.id)
     elif reason:
         unchanged = f"Nothing has changed since {found.id} was registered"

@@ -10,7 +10,7 @@ from delegate.research import hashing
 from delegate.research.definition import Arms, Test, Unit
 from delegate.runtime.errors import FormatError
 
-FORMAT = 1
+FORMAT = 2
 
 
 class DamageError(FormatError):
@@ -59,17 +59,11 @@ class Registration(BaseModel):
     """For each test, the size of what it measures."""
     written: str
     """The hash of the definition before defaults, which a later release may fill in otherwise."""
+    earlier: dict[str, int] = {}
+    """For each prediction, the attempts known at registration. A clone may not have them all."""
+    hindsight: list[str] = []
+    """The predictions whose tests were chosen when results on these seeds were known."""
     hash: str = ""
-
-    def asks_no_less_than(self, earlier: "Registration", prediction: str) -> bool:
-        """Whether it judges `prediction` by the same tests, on the same seeds, as strictly."""
-
-        def terms(design: Design) -> object:
-            claims = {test.claim for test in design.tests if test.prediction == prediction}
-            return design.predictions.get(prediction), claims, set(design.seeds), design.unit
-
-        is_alike = terms(self.design) == terms(earlier.design)
-        return is_alike and self.rule.critical >= earlier.rule.critical
 
     def sealed(self) -> bytes:
         values = self.model_dump(mode="json", exclude={"hash"})

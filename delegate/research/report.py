@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from delegate.research import matches, wording
-from delegate.research.attempts import in_program
 from delegate.research.definition import Test
 from delegate.research.estimators import Sample
 from delegate.research.evidence import Run, Study
@@ -31,7 +30,6 @@ class Row(NamedTuple):
 
 
 def write_report(root: Path, study: Study) -> Path:
-    study = in_program(root, study)
     folder, latest = root / folder_of(study.id), study.registrations[-1]
     finished = [run for run in study.runs_of(latest) if run.state == "finished"]
     figures = {}

@@ -100,7 +100,7 @@ def test_a_threshold_amended_to_fit_the_results_gives_no_support_until_it_is_rep
     assert lab.status()["status"] == "inconclusive"
 
     assert not lab("study run cake --replicate --json").json["tests"][0]["hindsight"]
-    assert lab.status()["status"] == "supported"
+    assert lab.status()["status"] == "partly supported"
     lab("study audit cake")
 
 
@@ -136,7 +136,7 @@ def test_mending_a_test_that_measured_nothing_is_no_hindsight(lab):
     lab("study run cake", code=1)
     lab.edit("bake.scor", "bake.score")
     lab("study run cake --amend typo")
-    assert lab.status()["status"] == "supported"
+    assert lab.status()["status"] == "partly supported"
 
 
 def test_a_study_stays_on_the_code_that_it_started_with(lab):
