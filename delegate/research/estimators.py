@@ -84,10 +84,16 @@ class Sample:
         return self.arms if ratings.RATE in self._kinds and self.test.name == "elo" else []
 
     def _over_seeds(self, critical: Critical) -> Measured:
-        size = max(abs(read(done, self.test.name)) for arm in self.arms for done in arm)
-        if max(self.values) - min(self.values) <= ROUNDING * size:
-            return self._unvarying(mean(self.values), ROUNDING * size)
-        estimate = over_seeds(self.values, critical.student)
+        arms = [[read(done, self.test.name) for done in arm] for arm in self.arms]
+        rounding = ROUNDING * max(abs(value) for arm in arms for value in arm)
+        if max(self.values) - min(self.values) > rounding:
+            estimate = over_seeds(self.values, critical.student)
+        elif len(arms) == 2 and max(arms[0]) - min(arms[0]) > rounding and not self.test.exact:
+            # Counts can differ alike on a few seeds by chance, so the pairing is not relied on.
+            own, other = (over_seeds(arm, critical.student) for arm in arms)
+            estimate = difference(own, other)
+        else:
+            return self._unvarying(mean(self.values), rounding)
         if self._ratings() and self._kinds == {ratings.RATE} and None in self._settings("anchor"):
             estimate = ratings.with_ladder_error(estimate, self.arms, critical.normal)
         return Measured(estimate)

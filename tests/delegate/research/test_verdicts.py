@@ -71,11 +71,8 @@ def test_the_critical_value_is_scipys(level, freedom):
     assert student_critical(level, freedom) == pytest.approx(stats.t.isf(level, freedom), rel=1e-6)
 
 
-@pytest.mark.parametrize("output", ["0.00556", "$((sugar + DELEGATE_SEED)).1"])
-def test_seeds_that_changed_nothing_give_no_interval_unless_the_measure_is_exact(lab, output):
-    """The second differs by seed, but by the same amount in both arms."""
-    read_sugar = 'sugar=$(echo "$DELEGATE_PARAMS" | tr -cd 0-9)'
-    lab.hook(rf'{read_sugar}; echo "{{\"score\": {output}}}"; exit 0')
+def test_seeds_that_changed_nothing_give_no_interval_unless_the_measure_is_exact(lab):
+    lab.hook("DELEGATE_SEED=7")
     lab.edit("above = 2", "above = -1")
     (test,) = lab("study run cake --json").json["tests"]
     assert (test["verdict"], test["interval"]) == ("inconclusive", None)
@@ -87,6 +84,13 @@ def test_seeds_that_changed_nothing_give_no_interval_unless_the_measure_is_exact
     lab.edit("[1, 2, 3]", "[4, 5, 6]")
     (test,) = lab("study run cake --json --amend exact").json["tests"]
     assert (test["counts_as"], test["interval"]) == ("supported", [test["estimate"]] * 2)
+
+
+def test_arms_that_differ_alike_on_every_seed_get_the_unpaired_interval(lab):
+    lab.hook(r'echo "{\"score\": $((${#DELEGATE_PARAMS} + DELEGATE_SEED))}"; exit 0')
+    (test,) = lab("study run cake --json").json["tests"]
+    reach = stats.t.ppf(0.975, 2) * (2 / 3) ** 0.5
+    assert test["interval"] == pytest.approx([1 - reach, 1 + reach])
 
 
 def test_a_measure_that_varies_keeps_its_interval_though_it_is_called_exact(lab):
