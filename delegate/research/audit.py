@@ -67,7 +67,7 @@ def audit(root: Path, study: str, history: History, known: list[Attempt] | None 
                 kind = designs[record.registration].arms[record.arm].get(name, {}).get("kind")
                 again, faults = _replay(folder, str(kind), done)
                 problems += [f"{folder_of(study)}/{done.games.path}: {fault}" for fault in faults]
-            recomputed |= {f"{name}.{metric}" for metric in again}
+            recomputed |= {f"{name}.{metric}" for metric in again.keys() & done.metrics.keys()}
             reported |= {f"{name}.{metric}" for metric in done.metrics.keys() - again.keys()}
 
     found = replace(found, problems=problems)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from delegate.research import matches, ratings
 from delegate.research.definition import Test
-from delegate.research.intervals import Estimate, difference, mean, over_seeds, widened
+from delegate.research.intervals import Estimate, difference, mean, of_share, over_seeds, widened
 from delegate.research.records import Done, Record
 from delegate.research.registration import Design
 
@@ -94,6 +94,9 @@ class Sample:
             estimate = difference(own, other)
         else:
             return self._unvarying(mean(self.values), rounding)
+        if len(arms) == 1 and {*arms[0]} == {0, 1}:
+            # Successes and failures are far from normal, and Student's interval is too narrow.
+            estimate = of_share(estimate.value, len(self.seeds), critical.normal, slack=0.5)
         if self._ratings() and self._kinds == {ratings.RATE} and None in self._settings("anchor"):
             estimate = ratings.with_ladder_error(estimate, self.arms, critical.normal)
         return Measured(estimate)
@@ -127,7 +130,8 @@ class Sample:
         name, sides = self.test.name, []
         for index, (done,) in enumerate(self.arms):
             own = own_interval(done, name)
-            if self.is_match and self.tallies[index][0].is_lopsided:
+            tally = self.tallies[index][0] if self.is_match else None
+            if tally and (tally.is_lopsided or tally.unfinished):
                 sides.append(matches.over_points(self.tallies[index], name, critical))
             elif own.low < own.value < own.high or (self.test.exact and len({*own}) == 1):
                 sides.append(widened(own, critical))

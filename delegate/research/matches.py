@@ -49,23 +49,26 @@ def elo_at(score: float) -> float:
 
 def counted_score(done: Done) -> float:
     """Without forfeits and repeated games, which `score` includes and `elo` does not."""
-    if done.metrics["elo_high"] >= HORIZON:
-        return 1.0
-    return 0.0 if done.metrics["elo_low"] <= -HORIZON else score_at(done.metrics["elo"])
+    metrics = done.metrics
+    is_open = metrics["elo_high"] >= HORIZON or metrics["elo_low"] <= -HORIZON
+    if is_open and not _cut_off(done):
+        return float(metrics["elo_high"] >= HORIZON)
+    return score_at(metrics["elo"])
 
 
 def tally_of(done: Done, metric: str) -> Tally:
-    metrics, score = done.metrics, counted_score(done)
+    metrics, score, games = done.metrics, counted_score(done), done.metrics["games"]
     if metric == "draw_share":
-        return Tally(metrics[metric], metrics["games"], metrics["games"])
-    # The match's own interval knows of draws, pairs and repeats. Take its less precise side.
-    ends = [metrics[end] for end in ("elo_low", "elo_high") if abs(metrics[end]) < HORIZON]
-    surprise = max(1e-15, *(_divergence(score, score_at(end)) for end in ends))
-    trials, games = Z95**2 / 2 / surprise, metrics["games"]
+        return Tally(metrics[metric], games, games)
+    if cut_off := _cut_off(done):
+        trials = games / 2
+    else:
+        # The match's own interval knows of draws, pairs and repeats. Take its less precise side.
+        ends = [metrics[end] for end in ("elo_low", "elo_high") if abs(metrics[end]) < HORIZON]
+        trials = Z95**2 / 2 / max(1e-15, *(_divergence(score, score_at(end)) for end in ends))
     if metric == "score":
         return Tally(metrics[metric], trials, games)
-    cut_off = _PLY_CAP.search("\n".join(done.warnings))
-    return Tally(score, trials, games, int(cut_off[1]) / games if cut_off else 0)
+    return Tally(score, trials, games, cut_off / games)
 
 
 def value_of(tallies: Sequence[Tally], metric: str) -> float:
@@ -105,10 +108,10 @@ def over_points(tallies: Sequence[Tally], metric: str, critical: float) -> Estim
 def _by_seeds(tallies: Sequence[Tally], metric: str, critical: float) -> Estimate:
     """Student's interval, bent to stay between no points and all of them."""
     shares = [each.share for each in tallies]
+    share = mean(shares)
     if min(shares) == max(shares):
         value = value_of(tallies, metric)
         return Estimate(value, value, value)
-    share = mean(shares)
     trials = share * (1 - share) * len(shares) / deviation(shares) ** 2
     return _in_unit(of_share(share, trials, critical), tallies, metric)
 
@@ -116,10 +119,19 @@ def _by_seeds(tallies: Sequence[Tally], metric: str, critical: float) -> Estimat
 def _in_unit(shares: Estimate, tallies: Sequence[Tally], metric: str) -> Estimate:
     if metric != "elo":
         return shares
-    # Games that were cut off count as draws, and either side might have won them all.
+    # The ply cap's draws can hide a lead, as one side might have won them all, but make none.
     value, doubt = value_of(tallies, metric), mean([each.unfinished for each in tallies]) / 2
-    low, high = elo_at(shares.low - doubt), elo_at(shares.high + doubt)
-    return Estimate(value, min(low, value), max(high, value))
+    low = shares.low if shares.low > 0.5 else shares.low - doubt
+    high = shares.high if shares.high < 0.5 else shares.high + doubt
+    return Estimate(value, min(elo_at(low), value), max(elo_at(high), value))
+
+
+def _cut_off(done: Done) -> float:
+    """The games that the ply cap drew, if they were many. Format 1 has them in a warning alone."""
+    if "cut_off" in done.metrics:
+        return done.metrics["cut_off"]
+    warned = _PLY_CAP.search("\n".join(done.warnings))
+    return int(warned[1]) if warned else 0
 
 
 def _divergence(seen: float, true: float) -> float:

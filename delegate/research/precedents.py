@@ -37,6 +37,12 @@ class Precedents:
                 place = max(place, other.registration.earlier.get(prediction, 0)) + 1
         return max(place, run.registration.earlier.get(prediction, 0)) + 1
 
+    def unknown(self, run: "Run", prediction: str) -> int:
+        """How many attempts were known at its registration, and are not known here."""
+        attempts = self._attempts.get((run.registration.design.theory, prediction), ())
+        known = sum(other.order[0] < run.registration.registered for other in attempts)
+        return max(run.registration.earlier.get(prediction, 0) - known, 0)
+
     def seen_by(self, run: "Run", prediction: str) -> "Run | None":
         """An earlier run whose results could have guided how this one judges the prediction."""
         for test in run.registration.design.tests:

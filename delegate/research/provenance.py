@@ -84,6 +84,10 @@ class Provenance:
             notes.append(f"Not independent: shares {named(list(shared))} with {named(studies)}.")
         if self.is_from_older_code(run):
             notes.append(f"From older code, on {run.records[-1].finished[:10]}.")
+        if finding.verdict and (failed := sum(r.error is not None for r in run.records)):
+            notes.append(f"{counted(failed, 'cell')} failed before a later try succeeded.")
+        if unknown := run.precedents.unknown(run, finding.test.prediction):
+            notes.append(f"This clone lacks {counted(unknown, 'earlier attempt')} at it.")
         warnings = warnings_behind(run, finding.test)
         notes += [f"Warning in {warning}" for warning in warnings[:MOST_WARNINGS]]
         if len(warnings) > MOST_WARNINGS:

@@ -10,20 +10,18 @@ RATE = "rate"
 ORIGIN = 1800
 """The rating from which the ladder's rungs are measured, upwards and downwards."""
 
-_DOUBTS = {
-    "not a sound rating": (
-        "no anchor was near the player's strength, so its rating is not sound. Rate it against a "
-        "nearer one, or test a match's Elo."
-    ),
-    "anchors disagree": "the anchors disagree about the player, so its rating is not sound.",
-}
-"""By words of the warning that a rating leaves in its record."""
+_WORDS_OF_DOUBT = ("not a sound rating", "anchors disagree")
+"""A record of format 1 has no metric `sound`, and says so in a warning."""
 
 
 def doubt_about(ratings: Sequence[Done]) -> str | None:
     """Why they give no figure."""
-    warnings = " ".join(warning for done in ratings for warning in done.warnings)
-    return next((doubt for words, doubt in _DOUBTS.items() if words in warnings), None)
+    if all(map(_is_sound, ratings)):
+        return None
+    return (
+        "the rating is not sound, because no anchor was near the player's strength or the anchors "
+        "disagree. Rate it against one near anchor, or test a match's Elo."
+    )
 
 
 def with_ladder_error(
@@ -45,3 +43,8 @@ def _ladder_error(done: Done) -> float:
     """A record of format 1 lacks it, but includes it in each side of the rating's interval."""
     elo, low, high = (done.metrics[name] for name in ("elo", "elo_low", "elo_high"))
     return done.metrics.get("ladder_error", min(elo - low, high - elo))
+
+
+def _is_sound(done: Done) -> bool:
+    warnings = " ".join(done.warnings)
+    return bool(done.metrics.get("sound", not any(words in warnings for words in _WORDS_OF_DOUBT)))

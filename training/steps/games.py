@@ -21,7 +21,7 @@ from training.arena.entrants import (
     SideSettings,
     enter,
     idle_settings,
-    program_identity,
+    outside_identity,
     stockfish_at,
 )
 from training.arena.ladder import Ladder
@@ -30,10 +30,10 @@ from training.arena.pairing import GameSettings
 from training.arena.pgn import read
 from training.arena.rate import GAMES, GAMES_FOR_PRECISION, RateSettings, rate
 from training.arena.rating import Rating
+from training.arena.scorecard import PLY_CAP_SHARE
 from training.arena.standing import MatchResult
 from training.arena.venue import TYPICAL_PLIES
 from training.networks.runs import DEFAULT
-from training.players import UciPlayer, resolve
 from training.steps import pace
 from training.steps.chess import NETWORK, ChessStep, stockfish_version
 from training.steps.networks import network_of
@@ -82,9 +82,11 @@ class Playing(GameSettings, SideSettings, ChessStep):
     def tools(self) -> Mapping[str, str]:
         outside = any(text.startswith("stockfish:") for text in self.players.values())
         found = stockfish_version(self.stockfish) if outside or isinstance(self, Rate) else {}
-        for text in filter(_is_outside, self.players.values()):
-            if isinstance(player := resolve(text, SideSettings()), UciPlayer):
-                found[text] = program_identity(player.command)
+        for text, side in self.sides():
+            if text.startswith("uci:") or (_is_outside(text) and side.option):
+                # Two sides may name one engine, and give it other files by their options.
+                name = " ".join([text, *side.option])
+                found[name] = outside_identity(text, side, self.stockfish)
         return {"onnxruntime": version("onnxruntime"), **found}
 
     def spread(self, metric: str) -> tuple[float, float] | None:
@@ -252,8 +254,10 @@ def _metrics(result: MatchResult | Rating) -> dict[str, float]:
     metrics = {"elo": result.elo, "elo_low": low, "elo_high": high, "games": result.games}
     if isinstance(result, MatchResult):
         metrics |= {"score": result.score, "draw_share": result.draws / result.games}
+        cut_off = result.endings.get("ply_cap", 0)
+        metrics["cut_off"] = cut_off if cut_off > PLY_CAP_SHARE * result.games else 0
     else:
-        metrics["ladder_error"] = result.ladder_error
+        metrics |= {"ladder_error": result.ladder_error, "sound": int(not result.withheld)}
     return metrics
 
 

@@ -123,6 +123,7 @@ def test_discarding_an_attempt_does_not_make_its_results_unseen(lab):
     lab.git("update-ref", "-d", "refs/delegate/studies/cake/one-1")  # As in a clone.
     (test,) = lab.status()["predictions"][0]["evidence"][0]["tests"]
     assert (test["hindsight"], test["attempt"], test["counts_as"]) == (True, 2, "inconclusive")
+    assert "This clone lacks 1 earlier attempt at it." in test["notes"]
 
 
 def test_damaging_a_study_does_not_bury_its_refutation(lab):

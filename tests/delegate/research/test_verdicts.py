@@ -93,6 +93,15 @@ def test_arms_that_differ_alike_on_every_seed_get_the_unpaired_interval(lab):
     assert test["interval"] == pytest.approx([1 - reach, 1 + reach])
 
 
+def test_nine_successes_in_ten_do_not_show_a_rate_above_two_thirds(lab):
+    """At that rate they come up one time in ten, and Student's interval starts at 0.674."""
+    lab.edit("[1, 2, 3]", str(list(range(10))))
+    lab.edit("[arms.plain]", "")
+    lab.edit('against = "plain"\nabove = 2', "above = 0.667")
+    lab.hook(r'echo "{\"score\": $((DELEGATE_SEED > 0))}"; exit 0')
+    assert lab("study run cake --json").verdicts == ["inconclusive"]
+
+
 def test_a_measure_that_varies_keeps_its_interval_though_it_is_called_exact(lab):
     lab.edit("above = 2", "above = 10.1\nexact = true")
     assert lab("study run cake --json").verdicts == ["inconclusive"]

@@ -1,5 +1,6 @@
 """Verdicts on what the match and rate steps record."""
 
+import gzip
 import itertools
 import json
 import runpy
@@ -20,6 +21,7 @@ from delegate.research.run import check_study, run_study
 from delegate.research.status import read_program, render_program
 from delegate.research.verdicts import critical_at, verdict_of
 from delegate.runtime.git import Git
+from training.steps.games import Rate
 
 ROOT = Path(__file__).parents[3]
 SWEEP = ROOT / "tests/fixtures/study-sweep"
@@ -176,3 +178,16 @@ def test_more_seeds_do_not_shrink_the_ladders_error():
     test = definition.Test(prediction="P1", metric="ladder.elo", above=2250)
     sample = Sample(design.model_copy(update={"unit": "seeds"}), test, cells, range(50))
     assert sample.measured(critical_at(0.025, 50)).estimate.low == pytest.approx(2209.5, abs=0.1)
+
+
+def test_a_match_that_the_ply_cap_cut_short_is_no_sweep_and_no_tie(checkout):
+    edit(checkout, ("pairs = 2", "pairs = 10\nmax_plies = 2"), ("above = 0", "below = 500"))
+    (finding,) = run_study(checkout, "sweep").findings
+    assert (finding.verdict, str(finding.estimate)) == ("inconclusive", "0, with no interval")
+
+
+def test_a_ratings_games_alone_say_whether_it_is_sound(tmp_path):
+    for name, sound in (("strength", 0), ("ladder", 1)):
+        (packed,) = (ROOT / "studies/one-hour/games").glob(f"{name}-*")
+        (tmp_path / "games.pgn").write_bytes(gzip.decompress(packed.read_bytes()))
+        assert Rate.recompute(tmp_path / "games.pgn")["sound"] == sound
