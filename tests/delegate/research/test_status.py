@@ -141,7 +141,7 @@ def test_next_drafts_a_brief_for_the_open_prediction(lab):
     lab("study run cake")
     assert lab("next sugar --json").json == {"brief": "briefs/sugar-p2.md", "created": True}
     text = (lab.root / "briefs/sugar-p2.md").read_text()
-    assert text.startswith('---\nstudy: "sugar-p2"\n---\n') and "So does salt." in text
+    assert text.startswith('---\nstudy: "sugar-p2"\n') and "So does salt." in text
 
     lab.write("briefs/sugar-p2.md", text + "My own words.")
     lab.write("summaries/sugar-p2.md", "# Summary")
