@@ -1,6 +1,5 @@
 """Finding Stockfish, and asking the program itself what it is and what it allows."""
 
-import hashlib
 import os
 import shutil
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import NamedTuple
 
 from delegate.runtime.errors import SetupError
 from engine._native.data import EngineInfo, probe_engine
+from training.programs import program_digest
 
 VARIABLE = "DELEGATE_STOCKFISH"
 DEBIAN_FOLDER = "/usr/games"
@@ -20,6 +20,7 @@ class Stockfish(NamedTuple):
     """As it calls itself: `Stockfish 15.1`."""
     version: str
     sha256: str
+    """Of the program and, if that is a script, of what it starts."""
     engine: EngineInfo
     setting: str | None = None
     """What it was found by, and what another machine must find its own by."""
@@ -37,8 +38,7 @@ def find_stockfish(setting: str | None = None) -> Stockfish:
     """The Stockfish named by `setting` or the environment, else the one that is installed."""
     path = locate_stockfish(setting)
     engine = probe_engine([str(path)], SECONDS_TO_START)
-    with path.open("rb") as file:
-        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    sha256 = program_digest([str(path)])
     version = engine.name.removeprefix("Stockfish").strip()
     setting = str(path) if setting and os.sep in setting else setting
     return Stockfish(path, engine.name, version, sha256, engine, setting)

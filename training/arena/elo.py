@@ -101,13 +101,21 @@ def superiority(counts: Counts) -> float:
 
 
 def normalized(counts: Counts) -> Estimate | None:
-    """The lead in units of a game's standard deviation. None if every result was the same."""
+    """The lead in units of a game's standard deviation.
+
+    None if the results vary so little that one more point would lower it, by spreading them.
+    """
     if sum(count > 0 for count in counts) < 2:
         return None
     mean, variance = mean_and_variance(counts)
+    lead = abs(mean - 0.5)
+    if lead * (0.5 - lead) >= variance:
+        return None
     games_each = games_per_result(counts)
     elo = NORMALIZED_ELO_PER_SIGNAL * (mean - 0.5) / math.sqrt(variance * games_each)
-    error = NORMALIZED_ELO_PER_SIGNAL * Z95 / math.sqrt(sum(counts) * games_each)
+    # The deviation is estimated too, which matters in a short match and with a large lead.
+    spread = math.sqrt((1 + lead**2 / variance / 2) / max(sum(counts) - 2, 0.1) / games_each)
+    error = NORMALIZED_ELO_PER_SIGNAL * Z95 * spread
     return Estimate(tidy(elo), (tidy(elo - error), tidy(elo + error)))
 
 

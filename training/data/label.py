@@ -8,6 +8,7 @@ from itertools import count
 
 from pydantic import JsonValue
 
+from delegate.research import hashing
 from delegate.runtime.errors import InputError
 from delegate.runtime.output import note
 from delegate.runtime.progress import progress
@@ -21,7 +22,7 @@ from training.data.settings import OF_OWN_GAMES, LabelSettings
 from training.data.source import Source
 from training.data.teachers import Lesson, Teaching
 from training.data.writer import Writer, writing
-from training.programs import option_files, program_digest
+from training.programs import option_files
 from training.stockfish import Stockfish, find_stockfish, locate_stockfish
 
 __all__ = ["LabelSettings", "label"]
@@ -40,11 +41,7 @@ def label(location: str, settings: LabelSettings, cluster: str | None = None) ->
     programs = partial(_programs, stockfish.setting)
     expected = source.positions if source else wanted
     files = {f"file of {name}": digest for name, digest in option_files(settings.option).items()}
-    made_by = {
-        "code": code.of_labelling(),
-        "program": program_digest([str(stockfish.path)]),
-        **files,
-    }
+    made_by = {"code": code.of_labelling(), "program": stockfish.sha256, **files}
 
     with (
         chess_pool(cluster, settings.workers or usable_cores(), programs=programs) as pool,
@@ -113,7 +110,7 @@ def _programs(stockfish: str | None) -> dict[str, str]:
 def _origin(settings: LabelSettings, stockfish: Stockfish, source: Source | None) -> Origin:
     recipe: dict[str, JsonValue] = {
         "engine": stockfish.name,
-        "engine_sha256": stockfish.sha256,
+        "engine_sha256": hashing.of_path(stockfish.path),
         "depth": settings.search_depth,
         "nodes": settings.nodes,
         "options": dict(settings.uci_options),

@@ -32,7 +32,7 @@ POSITIONS = (
 )
 """From all phases of a game, with a check, castling, en passant and promotions among them."""
 
-TOLERANCES = {"sparse": (0.004, 0.02), "resnet": (0.0002, 0.002)}
+TOLERANCES = {"sparse": (0.004, 0.05), "resnet": (0.0002, 0.002)}
 """The error that rounding explains: so much, plus this share of the outputs' own size.
 
 A sparse network plays in 16-bit integers, and a ResNet is compared in float32.

@@ -1,6 +1,15 @@
 """A network's losses on a dataset that it has not seen, by one measure for both families."""
 
+import re
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
 from delegate.runtime.errors import InputError
+from engine._native.networks import MOVES, move_indices
+from engine.rules import Game
 from training.data.dataset import Dataset
 from training.data.seen import size_of, unseen
 from training.networks.modules import require_as_trained, require_device
@@ -13,6 +22,8 @@ from training.trainer.settings import TrainSettings, complete_recipe
 
 MOST_LEFT_OUT = 0.02
 """Networks that have seen different parts of a dataset would be compared on different games."""
+
+_PIECES = np.array([*"PNBRQKpnbrqk"])
 
 
 def assess(player: str, data: str, settings: TrainSettings) -> dict[str, float]:
@@ -34,6 +45,25 @@ def assess(player: str, data: str, settings: TrainSettings) -> dict[str, float]:
     device, positions = require_device(settings.device), dataset.select(kept)
     learner, means = Learner(checkpoint, recipe, device, False), dict.fromkeys(METRICS, 0.0)
     for batch in batches(positions, recipe, device):
+        if "planes" in batch:
+            batch["legal"] = _legal_moves(batch["planes"])
         for name, mean in zip(METRICS, learner.assess(batch).tolist(), strict=True):
             means[name] += mean * len(batch["scores"]) / len(positions)
     return means
+
+
+def _legal_moves(planes: Tensor) -> Tensor:
+    """[B, 4672]. A sparse network is asked about these alone, as the search asks any network."""
+    legal = np.zeros((len(planes), MOVES), bool)
+    for row, board in zip(legal, planes.cpu().numpy(), strict=True):
+        row[move_indices(Game(_fen(board)))] = True
+    return torch.from_numpy(legal).to(planes.device)
+
+
+def _fen(planes: NDArray[np.float32]) -> str:
+    pieces = np.where(planes[:12].any(0), _PIECES[planes[:12].argmax(0)], "1")
+    ranks = "/".join(map("".join, pieces[::-1].tolist()))
+    placement = re.sub("1+", lambda empty: str(len(empty[0])), ranks)
+    rights = "".join(right for right, held in zip("KQkq", planes[13:17, 0, 0], strict=True) if held)
+    passed = "".join(f"{'abcdefgh'[file]}{rank + 1}" for rank, file in np.argwhere(planes[17]))
+    return f"{placement} {'w' if planes[12, 0, 0] else 'b'} {rights or '-'} {passed or '-'} 0 1"

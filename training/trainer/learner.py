@@ -98,6 +98,8 @@ class Learner:
         else:
             with torch.autocast(scores.device.type, torch.bfloat16, self._bf16):
                 logits, values = self.module(batch["planes"])
+            if "legal" in batch:
+                logits = logits.masked_fill(~batch["legal"], -torch.inf)
             places = batch["moves"].long().clamp(min=0)
         policy = policy_targets(scores, self._recipe)
         value = self._value_targets(batch)

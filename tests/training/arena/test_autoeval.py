@@ -185,3 +185,16 @@ def test_an_empty_folder_is_no_run():
     with pytest.raises(InputError, match="has no checkpoint"):
         evaluate()
     assert not Path("run").exists()
+
+
+def test_ratings_of_other_code_or_other_weights_are_set_aside(save_checkpoint, ledger, monkeypatch):
+    paths = [save_checkpoint("run", step) for step in (1, 2)]
+    before = evaluate().checkpoints
+    save_checkpoint("elsewhere", 3).rename(paths[0])
+    replaced, kept = evaluate().checkpoints
+    assert (replaced.rating.player != before[0].rating.player, kept) == (True, before[1])
+
+    monkeypatch.setattr("training.code.of_playing", lambda: "edited")
+    assert all("code=edited" in each.rating.player.setup for each in evaluate().checkpoints)
+    assert len(ledger.store.keys("earlier/first")) == 3
+    assert recompute(ledger.store.local(before[0].games)) == before[0].rating

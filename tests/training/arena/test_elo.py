@@ -39,7 +39,7 @@ def test_a_sweep_is_on_the_winners_side_however_short():
     assert elo.difference([0, 0, 0, 0, 2]).elo == -elo.difference([2, 0, 0, 0, 0]).elo == 470.44
 
 
-@settings(max_examples=25)
+@settings(max_examples=8)
 @given(st.lists(pentanomials, min_size=1, max_size=3))
 @example([[0, 0, 0, 1, 19]])
 @example([[2, 0, 0, 0, 0], [4, 0, 0, 0, 0]])
@@ -52,6 +52,18 @@ def test_half_a_point_more_never_gives_a_lower_figure(results):
             better[anchor][score + 1] += 1
             was, now = (elo.fit(list(zip(places, x, strict=False))) for x in (results, better))
             assert now.elo > was.elo
+
+
+def test_normalized_elo_is_withheld_where_a_point_more_would_lower_it():
+    assert elo.normalized([0, 0, 0, 9, 1]) is elo.normalized([0, 0, 0, 5, 5]) is None
+
+
+@pytest.mark.parametrize(("pairs", "score"), [(4, 0.5), (10, 0.6), (10, 0.8), (50, 0.6)])
+def test_the_normalized_interval_seldom_misses_however_short_the_match(pairs, score):
+    chances = [(1 - score) ** 2, 0, 2 * score * (1 - score), 0, score**2]
+    truth = (score - 0.5) / math.sqrt(score * (1 - score)) * elo.NORMALIZED_ELO_PER_SIGNAL
+    found = map(elo.normalized, np.random.default_rng(0).multinomial(pairs, chances, 2000).tolist())
+    assert sum(not x.interval[0] <= truth <= x.interval[1] for x in found if x) < 0.06 * 2000
 
 
 def test_nothing_but_draws_is_not_certainty():

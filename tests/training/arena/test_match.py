@@ -210,6 +210,12 @@ def test_the_stored_sample_is_recomputed_and_edits_are_noticed(fixtures):
             recompute(PGN)
 
 
+def test_a_stored_sweep_has_the_figure_that_its_format_reported(fixtures):
+    first, second = (recompute(fixtures / "games" / name) for name in ("match.pgn", "match-2.pgn"))
+    assert first.interval == second.interval
+    assert (first.elo, second.elo) == (first.interval[0], 470.44)
+
+
 def test_games_meant_for_a_bucket_do_not_go_to_a_folder_of_that_name(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(InputError, match="local file"), open_games(Path("s3://a/b.pgn"), {}):

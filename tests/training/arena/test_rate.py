@@ -14,6 +14,7 @@ from training.arena.ladder import Ladder, rungs_between
 from training.arena.pgn import read
 from training.arena.rate import RateSettings, rate, round_end, steer
 from training.arena.rating import Anchor, Step, common_scale, estimate, rating_of
+from training.arena.text import facts, rating_text
 
 ORIGIN = Anchor(1800, 1800, ())
 ABOVE = Anchor(1900, 1800, (Step(1900, 250, 30),))
@@ -80,15 +81,26 @@ def test_a_far_anchor_has_no_say(against):
     assert (rating.elo, rating.interval) == (2300, rating_of(near).interval)
 
 
-def test_with_no_anchor_near_the_figure_is_called_a_distance(against):
+def test_with_no_anchor_near_the_figure_is_withheld(against):
     rating = rating_of(against(ORIGIN, [(0, 0)] * 30 + [(0, 1)]))
-    assert "only a distance from UCI_Elo 1800" in rating.warnings[0]
+    assert "only a distance from UCI_Elo 1800" in rating.withheld
+    shown = facts(rating)
+    assert (shown["elo"], shown["anchors"][0]["elo"], shown["bound"]) == (None, None, "upper")
+    assert shown["interval"][1] == 1400
+    assert "withheld (at most 1400)" in rating_text(rating, "")
+    assert f"{rating.elo:.0f}" not in rating_text(rating, "")
 
 
-def test_anchors_that_disagree_get_a_warning(against):
+def test_a_sound_rating_is_shown(against):
+    shown = facts(rating_of(against(ORIGIN, [(2, 0), (0, 0), (2, 2)])))
+    assert (shown["elo"], shown["withheld"]) == (1800, None)
+
+
+def test_anchors_that_disagree_give_no_rating(against):
     even = [(2, 0), (0, 0), (2, 2)] * 30
     rating = rating_of(against(ORIGIN, even) + against(ABOVE, even, first=90))
-    assert "anchors disagree" in rating.warnings[0]
+    assert "anchors disagree" in rating.withheld
+    assert facts(rating)["elo"] is facts(rating)["interval"] is None
 
 
 def test_ratings_on_two_scales_are_not_compared(against):

@@ -1,6 +1,10 @@
+import numpy as np
+
+from training.arena import elo
 from training.arena.pgn import Games
 from training.arena.sprt import Sprt
 from training.arena.standing import Standing, match_result
+from training.arena.stopping import after_stopping
 
 MIXED = [(2, 0), (2, 1), (1, 1), (0, 1), (2, 2), (0, 0)]
 
@@ -44,3 +48,26 @@ def test_many_games_at_the_ply_cap_get_a_warning(pair):
     capped = [pair(n, (1, 1), Ending="ply_cap") for n in (9, 10)]
     assert match_result(played + capped[:1]).warnings == []
     assert "4 of 22 games were drawn at the ply cap" in match_result(played + capped).warnings[0]
+
+
+def test_the_ply_cap_widens_the_interval_but_does_not_undo_a_lead(pair):
+    def result(ending):
+        won = [pair(n, (2, 2)) for n in range(20)]
+        return match_result(won + [pair(n, (1, 1), Ending=ending) for n in range(20, 40)])
+
+    drawn, capped = result("repetition"), result("ply_cap")
+    assert (capped.elo, capped.interval) == (drawn.elo, (drawn.interval[0], elo.HORIZON))
+    unknown = match_result([pair(n, (1, 1), Ending="ply_cap") for n in range(20)])
+    assert unknown.interval == (-elo.HORIZON, elo.HORIZON)
+
+
+def test_an_early_stop_does_not_lift_the_estimate():
+    random, test, lead = np.random.default_rng(0), Sprt(0, 80, model="logistic"), 80
+    plain, corrected = [], []
+    for _ in range(200):
+        counts = [0] * 5
+        while not (accepted := test.accepted(counts)):
+            counts[random.binomial(4, elo.expected_score(lead))] += 1
+        plain.append(elo.difference(counts).elo)
+        corrected.append(after_stopping(counts, test, accepted)[0].elo)
+    assert abs(np.median(corrected) - lead) < 6 < np.median(plain) - lead

@@ -164,7 +164,7 @@ def test_info_notices_records_that_changed_places(dataset):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (json.dumps({"format": "delegate-dataset", "version": 2}), "is of version 2"),
+        (json.dumps({"format": "delegate-dataset", "version": 3}), "is of version 3"),
         (json.dumps({"format": "delegate-dataset", "version": 1, "parts": []}), "is damaged"),
         ("[]", "is damaged"),
         ('{"form', "is damaged"),

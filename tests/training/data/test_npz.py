@@ -8,7 +8,7 @@ import chess
 import numpy as np
 import pytest
 
-from delegate.runtime.errors import FormatError
+from delegate.runtime.errors import FormatError, InputError
 from training.data.npz import ImportSettings, import_arrays
 from training.data.writer import Writer
 
@@ -159,3 +159,9 @@ def test_a_file_larger_than_the_bound_on_memory_is_imported_within_it(arrays, tm
 
     assert f"of {GAMES} games".encode() in said
     assert int(said.split()[-1]) * (1 if sys.platform == "darwin" else 1024) < most
+
+
+def test_a_file_whose_labels_have_changed_is_not_taken_for_imported(arrays, imported):
+    imported(arrays)
+    with pytest.raises(InputError, match="before a change to the files"):
+        imported(arrays | {"multipv_logprobs": 2 * arrays["multipv_logprobs"]})

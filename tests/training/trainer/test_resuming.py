@@ -216,10 +216,3 @@ def test_the_same_first_weights_may_be_spelt_otherwise_or_move(start, run, tmp_p
     for other in (tmp_path / "absent", run):
         with pytest.raises(InputError, match="--init-from: was"):
             start(init_from=str(other))
-
-
-def test_a_dataset_that_may_still_grow_is_warned_of(data, start, tmp_path, capsys):
-    manifest = Path(shutil.copytree(data, tmp_path / "growing"), "manifest.json")
-    manifest.write_text(manifest.read_text().replace('"open": false', '"open": true'))
-    start(data=str(manifest.parent), epochs=1)
-    assert "cannot resume once it grows" in capsys.readouterr().err
