@@ -112,11 +112,16 @@ def normalized(counts: Counts) -> Estimate | None:
     if lead * (0.5 - lead) >= variance:
         return None
     games_each = games_per_result(counts)
-    elo = NORMALIZED_ELO_PER_SIGNAL * (mean - 0.5) / math.sqrt(variance * games_each)
+    elo = normalized_lead(counts)
     # The deviation is estimated too, which matters in a short match and with a large lead.
     spread = math.sqrt((1 + lead**2 / variance / 2) / max(sum(counts) - 2, 0.1) / games_each)
     error = NORMALIZED_ELO_PER_SIGNAL * Z95 * spread
     return Estimate(tidy(elo), (tidy(elo - error), tidy(elo + error)))
+
+
+def normalized_lead(counts: Counts) -> float:
+    mean, variance = mean_and_variance(counts)
+    return NORMALIZED_ELO_PER_SIGNAL * (mean - 0.5) / math.sqrt(variance * games_per_result(counts))
 
 
 def games_per_result(counts: Counts) -> int:

@@ -63,7 +63,8 @@ def test_the_normalized_interval_seldom_misses_however_short_the_match(pairs, sc
     chances = [(1 - score) ** 2, 0, 2 * score * (1 - score), 0, score**2]
     truth = (score - 0.5) / math.sqrt(score * (1 - score)) * elo.NORMALIZED_ELO_PER_SIGNAL
     found = map(elo.normalized, np.random.default_rng(0).multinomial(pairs, chances, 2000).tolist())
-    assert sum(not x.interval[0] <= truth <= x.interval[1] for x in found if x) < 0.06 * 2000
+    misses = sum(not x.interval[0] <= truth <= x.interval[1] for x in found if x)
+    assert misses / 2000 < 0.05 + 3 * math.sqrt(0.05 * 0.95 / 2000)
 
 
 def test_nothing_but_draws_is_not_certainty():

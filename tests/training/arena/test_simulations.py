@@ -57,9 +57,9 @@ def test_intervals_cover_the_truth(truth, pairs, draw_elo, trials):
 @pytest.mark.parametrize("model", ["normalized", "logistic"])
 def test_the_sprt_keeps_its_error_rates(model, true_one, trials):
     test, random = Sprt(0, 60, model=model), np.random.default_rng(2)
-    measure = elo.normalized if model == "normalized" else elo.difference
+    measure = elo.normalized_lead if model == "normalized" else lambda x: elo.difference(x).elo
     truth = test.elo0 if true_one == "H0" else test.elo1
-    chances = chances_at(truth, 100, lambda chances: measure(chances).elo)
+    chances = chances_at(truth, 100, measure)
     errors = 0
     for _ in range(trials):
         counts = [0] * 5
