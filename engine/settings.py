@@ -1,8 +1,10 @@
 """Every constant of the search. Flags, UCI options and the Rust search all read these fields."""
 
+from typing import Annotated
+
 from pydantic import ConfigDict, Field
 
-from delegate.runtime.settings import Settings
+from delegate.runtime.settings import Formerly, Settings
 
 MOST_SIMS = 10**9
 
@@ -25,7 +27,7 @@ class SearchSettings(Settings):
     """How much worse than its position an untried move is taken to be, at most."""
     policy_temperature: float = Field(1.2, ge=0.01, le=100)
     """Divides the policy's logits: above 1, more moves are tried."""
-    settle: int = Field(6, ge=0, le=30)
+    settle: Annotated[int, Formerly(0)] = Field(6, ge=0, le=30)
     """Sparse networks: plies of winning captures that are played out at a leaf. 0 plays none."""
 
     noise: float = Field(0.0, ge=0, le=1)

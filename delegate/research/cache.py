@@ -10,19 +10,23 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from delegate.research import hashing
-from delegate.research.plan import Node
+from delegate.research.plan import Node, look_up
 from delegate.research.records import Done
 from delegate.research.registration import require_known_format
 from delegate.research.site import Site, StepError
-from delegate.research.steps import Job
+from delegate.research.steps import TIMES, Job
 from delegate.research.versions import Versions
 from delegate.research.wording import suggestion
-from delegate.runtime.files import cache_folder
+from delegate.runtime.errors import InputError
+from delegate.runtime.files import cache_folder, remove_tree
 from delegate.runtime.locks import Lock
 from delegate.runtime.store import Store
+from delegate.runtime.store.mirror import mirror_of
 
-FORMAT = 1
+FORMAT = 2
 ENTRY = "done.json"
+STARTED = "started"
+"""An empty object, beside the `out` of a step that has been begun."""
 
 
 class MissingMetricError(StepError):
@@ -94,11 +98,17 @@ class Cache:
     def _keys(self, node: Node, seed: int, upstream: Mapping[str, Entry]) -> list[str]:
         """Those under which its result may be found. It is written under the last."""
         # Two studies that shared a measurement would pass for two pieces of evidence.
-        owner = None if node.step.reusable else self.study
+        is_timed = self._is_timed(node)
+        owner = None if node.step.reusable and not is_timed else self.study
         made = {text: [each.done.key, each.done.artifacts] for text, each in upstream.items()}
-        code, tools = self.versions.by_kind[node.kind.name], dict(node.step.tools())
-        key = hashing.of_value([node.identity, seed, self.pilot, owner, made, code, tools])[:24]
+        terms = [seed, _own_seed(node, seed), self.pilot, is_timed, owner]
+        key = hashing.of_value([node.identity, terms, made, self.versions.of(node)])[:24]
         return [key, hashing.of_value([key, self.site.seal])[:24]] if self.site.seal else [key]
+
+    def _is_timed(self, node: Node) -> bool:
+        metrics = {**TIMES, **(node.step.metrics or {})}
+        tested = self.needed.get(node.identity, ())
+        return any(name in metrics and metrics[name].is_timing for name in tested)
 
     def _stored(self, node: Node, keys: Sequence[str]) -> Entry | None:
         # The sealed one first, so that a study goes on with what it began with.
@@ -124,27 +134,64 @@ class Cache:
             else str(source.path or source.name)
             for text, source in node.inputs.items()
         }
-        own_seed = hashing.seed_from(seed, node.name)
+        own_seed = _own_seed(node, seed)
         job = Job(self.site.root, place / "out", inputs, node.arm, seed, own_seed, self.pilot)
+        self._verify_inputs(node, upstream)
+        if self._is_timed(node):
+            _discard(place)  # The time of an earlier start is lost, so its work is done again.
+        is_whole = place.create(STARTED, "")
         try:
-            result, seconds, cpu_seconds = self.site.perform(node.step, job, place)
+            with self._verified(node, upstream, place):
+                result, seconds, cpu_seconds = self.site.perform(node.step, job, place)
         except StepError as error:
-            self.confirm()
             raise StepError(f"{node.name}: {self._portable(str(error))}") from error
         done = Done(
             key=key,
             metrics={name: v for name, v in result.metrics.items() if _is_usable(v)},
             artifacts=dict(result.artifacts),
             warnings=[self._portable(warning) for warning in result.warnings],
-            seconds=round(seconds, 3),
-            cpu_seconds=round(cpu_seconds, 3),
+            seconds=round(seconds, 3) if is_whole else None,
+            cpu_seconds=round(cpu_seconds, 3) if is_whole else None,
+            settings=dict(result.settings),
         )
-        self.confirm()
         for name in self.needed.get(node.identity, ()):
             if not _is_usable(value := result.metrics.get(name, 0)):
                 raise StepError(f"{node.name}: `{name}` is {value}, which no test can use.")
         self._require_metrics(node, done)
         return Entry(done=done, games=result.games and result.games.name)
+
+    @contextmanager
+    def _verified(self, node: Node, upstream: Mapping[str, Entry], place: Store) -> Iterator[None]:
+        """Work on other code or inputs than its key names is not left for a later start either."""
+        try:
+            yield
+        finally:
+            try:
+                self.confirm()
+                self._verify_inputs(node, upstream)
+            except InputError:
+                _discard(place)
+                raise
+
+    def _verify_inputs(self, node: Node, upstream: Mapping[str, Entry]) -> None:
+        for text, source in node.inputs.items():
+            if not isinstance(source, Node):
+                now = look_up(self.site, text)
+                if now is None or now.identity != source.identity:
+                    raise InputError(
+                        f"The input {text} changed while {self.study} ran, so its cells would not "
+                        "compare. Restore it and run the study again to continue, or give the "
+                        "study a copy that stays as it is, and use --amend."
+                    )
+            # From a bucket, a step gets a copy.
+            elif not self.store.is_remote:
+                done = upstream[text].done
+                out = Path(self.out(source, done.key).location)
+                if not source.step.is_intact(out, done.artifacts):
+                    raise InputError(
+                        f"What `{text}` made has changed since. A step may write only to its own "
+                        f"folder. Delete {out.parent}, and run the study again to make it anew."
+                    )
 
     def _require_metrics(self, node: Node, done: Done) -> None:
         for name in self.needed.get(node.identity, ()):
@@ -162,6 +209,24 @@ def locks_of(store: Store) -> Path:
     if store.is_remote:
         return cache_folder() / "steps" / hashing.of_value(store.location)[:24]
     return store.local("steps")
+
+
+def _own_seed(node: Node, seed: int) -> int:
+    return hashing.seed_from(seed, node.name)
+
+
+def _discard(place: Store) -> None:
+    """Remove a step's unfinished work."""
+    if place.is_remote:
+        remove_tree(mirror_of(place))
+        remove_tree(mirror_of(place / "out"))
+        for key in place.keys("out"):
+            place.delete(key)
+    elif (out := place.local("out")).is_symlink():
+        out.unlink()
+    else:
+        remove_tree(out)
+    place.delete(STARTED)
 
 
 def _is_usable(value: float) -> bool:

@@ -71,7 +71,7 @@ class CellRunner:
             steps=steps,
             error=failure and str(failure),
             code=self.cache.versions.code,
-            tools=tools | dict(self.cache.versions.tools),
+            tools=tools | self.cache.versions.recorded_tools,
             hardware=_hardware(),
             finished=now(),
         )

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from delegate.runtime.store import Store
 
 STORE_VARIABLE = "DELEGATE_STORE"
+CHECKOUT_VARIABLE = "DELEGATE_CHECKOUT"
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,15 @@ class Checkout:
     @property
     def main(self) -> Path:
         """The checkout that the worktrees were made from, where ignored data lies."""
-        common = self.common_git_folder
+        own, common = self.own_git_folder, self.common_git_folder
+        # In a run's sandbox, git's folder is a stand-in, and leads nowhere.
+        users = os.environ.get(CHECKOUT_VARIABLE)
+        if (
+            users
+            and (self.root / ".git").is_file()
+            and (own == common or own.is_relative_to(users))
+        ):
+            return Path(users)
         return common.parent if common.name == ".git" else self.root
 
     def folder(self, study: str) -> Path:

@@ -62,6 +62,9 @@ class Command(Step):
     def sees_arm(self) -> bool:
         return not self.shared
 
+    def is_intact(self, out: Path, artifacts: Mapping[str, str]) -> bool:
+        return "out" not in artifacts or hashing.of_path(out) == artifacts["out"]
+
     def extent(self) -> str | None:
         return self.describe
 

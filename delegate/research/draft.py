@@ -8,15 +8,12 @@ from delegate.research.definition import Definition, Test, load_definition, over
 from delegate.research.plan import Node, Plan
 from delegate.research.registration import Design
 from delegate.research.site import Opinion, Question, Site
-from delegate.research.steps import Metric
+from delegate.research.steps import TIMES, Metric
 from delegate.research.theory import load_theory
 from delegate.research.wording import suggestion
 from delegate.runtime.errors import InputError
 from delegate.runtime.output import counted
 from delegate.runtime.settings import nearest
-
-TIMES = {"seconds": Metric(least=0), "cpu_seconds": Metric(least=0)}
-"""The metrics that every step has."""
 
 
 @dataclass(frozen=True)

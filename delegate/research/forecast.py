@@ -144,7 +144,8 @@ def _work(
         ]
         left = len(seeds) - len(stored)
         cost = node.step.cost({text: each.step for text, each in node.upstream.items()})
-        each = sum(stored) / len(stored) if stored else timed.get(identity, cost and cost.seconds)
+        known = [seconds for seconds in stored if seconds is not None]
+        each = sum(known) / len(known) if known else timed.get(identity, cost and cost.seconds)
         steps.append(
             Work(
                 step=node.name,

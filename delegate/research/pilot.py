@@ -36,11 +36,11 @@ def run_pilot(checkout: Checkout, study: str, cluster: str | None = None) -> Pil
     whole = [seed for seed in seeds if all((arm, seed) in cells for arm in plan.arms)]
     values = [(test, values_of(test, cells, whole)) for test in design.tests]
     if whole:
-        seconds = {
-            node.identity: sum(cells[node.arm, s].steps[node.name].seconds for s in whole)
-            / len(whole)
-            for node in plan
-        }
+        seconds = {}
+        for node in plan:
+            taken = [cells[node.arm, seed].steps[node.name].seconds for seed in whole]
+            if known := [each for each in taken if each is not None]:
+                seconds[node.identity] = sum(known) / len(known)
         piloted = Piloted(seconds=seconds, values=[each for _, each in values])
         cache.store.write(pilot_key(draft), piloted.model_dump_json())
     return Pilot(records, values)

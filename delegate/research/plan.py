@@ -66,12 +66,12 @@ class Node:
 
 
 class Plan:
-    def __init__(self, arms: Arms, site: Site, source: str) -> None:
+    def __init__(self, arms: Arms, site: Site, source: str, is_registered: bool = False) -> None:
         self.site, self.source = site, source
         self.existing: dict[str, Existing] = {}
         self._tables = arms
         self._written = {
-            (arm, name): Written(table, list(steps)[:index], self.place(arm, name))
+            (arm, name): Written(table, list(steps)[:index], self.place(arm, name), is_registered)
             for arm, steps in arms.items()
             for index, (name, table) in enumerate(steps.items())
         }

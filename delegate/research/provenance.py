@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from delegate.research import hashing, ratings
-from delegate.research.code import Files, Scope, code_by_kind, working_files
+from delegate.research.code import Files, Scope, code_by_kind, code_in, reader, working_files
 from delegate.research.definition import Test
 from delegate.research.estimators import Sample
 from delegate.research.evidence import Run
@@ -56,7 +56,8 @@ class CodeToday:
             self._by_kind |= code_by_kind(self._git, scope, wanted) if wanted else {}
         except SetupError:
             # This checkout holds the steps' code, and another one's is running.
-            self._by_kind |= {kind.name: scope.select(self._files, kind) for kind in wanted}
+            read = reader(self._git.folder)
+            self._by_kind |= {k.name: code_in(self._files, read, scope, k) for k in wanted}
 
     def _of_commands(self, registration: Registration) -> Files:
         """Only the study's own folder is gone through again for each study."""

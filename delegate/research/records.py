@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from pydantic import BaseModel
+from pydantic import BaseModel, JsonValue
 
 from delegate.research import hashing
 from delegate.research.registration import DamageError, require_known_format
 from delegate.runtime.files import write_atomically
 
-FORMAT = 1
+FORMAT = 2
 
 _SEAL = re.compile(rb', "hash": "([0-9a-f]{64})"\}')
 _SEAL_BYTES = len(', "hash": ""}') + 64
@@ -32,8 +32,11 @@ class Done(BaseModel):
     metrics: dict[str, float]
     artifacts: dict[str, str]
     warnings: list[str]
-    seconds: float
-    cpu_seconds: float
+    seconds: float | None
+    """None if it continued the work of an earlier start, whose time is not known."""
+    cpu_seconds: float | None
+    settings: dict[str, JsonValue] = {}
+    """What it ran with, where the registration holds a rule and no value."""
     games: Games | None = None
 
     def value(self, metric: str) -> float | None:
@@ -90,7 +93,7 @@ def _parse(line: bytes, source: str) -> Record:
         if seal and seal[1].decode() == hashing.of_bytes(line[:-_SEAL_BYTES] + b"}"):
             with suppress(ValueError):
                 record = Record.model_validate_json(line)
-                if record.format == FORMAT:
+                if 1 <= record.format <= FORMAT:
                     return record
         require_known_format(json.loads(line), FORMAT, source)
     raise DamageError(f"{source} was changed after it was written.")

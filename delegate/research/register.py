@@ -51,15 +51,8 @@ def sound_study(checkout: Checkout, study: str) -> Study:
 
 
 def changes_since(registration: Registration, draft: Draft) -> list[str]:
-    return [] if registration.written == draft.written else _differences(registration, draft)
-
-
-def defaults_since(registration: Registration, draft: Draft) -> list[str]:
-    """How today's defaults would fill in a definition that has not itself changed."""
-    return _differences(registration, draft) if registration.written == draft.written else []
-
-
-def _differences(registration: Registration, draft: Draft) -> list[str]:
+    if registration.written == draft.written:
+        return []
     return list(differences(registration.design.model_dump(), draft.design.model_dump()))
 
 

@@ -16,12 +16,11 @@ from delegate.research.records import append_record
 from delegate.research.register import (
     changes_since,
     commit_results,
-    defaults_since,
     read_study,
     register,
     sound_study,
 )
-from delegate.research.registration import Registration
+from delegate.research.registration import Registration, differences
 from delegate.research.site import Site
 from delegate.research.versions import Versions, drift, pin, versions_now
 from delegate.runtime.errors import InputError, SetupError
@@ -40,19 +39,24 @@ def check_study(checkout: Checkout, study: str) -> Forecast:
     draft, warnings = load_draft(checkout, study), []
     if draft.definition.pilot:
         draft.pilot_plan()  # Making it checks its settings.
+    for latest in read_study(checkout, study).registrations[-1:]:
+        if changes := changes_since(latest, draft):
+            warnings.append(f"It has changed since registration: {'; '.join(changes)}")
+        elif fault := _why_not_as_registered(latest, draft):
+            warnings.append(f"It cannot run as it was registered. {fault}")
+        else:
+            registered = _registered_plan(latest, draft)
+            if newer := list(differences(registered.filled(), draft.plan.filled(), "arms")):
+                warnings.append(
+                    "Defaults have changed since registration. The study keeps the values that it "
+                    f"was registered with: {'; '.join(newer)}"
+                )
+            draft = replace(draft, plan=registered)
     try:
         cache = cache_for(checkout, draft, draft.plan, ready_versions(checkout, draft, draft.plan))
     except SetupError as error:
         cache = None
-        warnings.append(f"It cannot run here. {error}")
-    for latest in read_study(checkout, study).registrations[-1:]:
-        if changes := changes_since(latest, draft):
-            warnings.append(f"It has changed since registration: {'; '.join(changes)}")
-        elif newer := defaults_since(latest, draft):
-            warnings.append(
-                "Defaults have changed since registration. A run keeps the registered values, and "
-                f"takes today's only for settings that are new: {'; '.join(newer)}"
-            )
+        warnings.insert(0, f"It cannot run here. {error}")
     if draft.definition.not_run:
         warnings.append(f"It is marked as not run: {draft.definition.not_run}")
     foreseen = forecast(draft, cache)
@@ -114,7 +118,7 @@ def cache_for(
 ) -> Cache:
     def confirm() -> None:
         now = versions_now(_scope(draft), plan)
-        if changed := changed_paths(versions.tools, now.tools):
+        if changed := now.changed_tools(versions.recorded_tools):
             raise InputError(
                 f"{listed(changed)} changed while {draft.study} ran, so the last step is not "
                 "kept. Restore that and run the study again to continue, or use --amend."
@@ -140,6 +144,7 @@ def _register(checkout: Checkout, found: Study, draft: Draft, reason: str | None
         versions = versions_now(_scope(draft), draft.plan)
         last = found.runs_of(found.registrations[-1])[-1]
         drifted = drift(draft.plan.site.store(), last, versions) is not None
+        drifted = drifted or _why_not_as_registered(last.registration, draft) is not None
     return register(checkout, found, draft, reason, drifted)
 
 
@@ -154,15 +159,33 @@ def _next_run(found: Study, replicate: bool) -> Run:
 
 def _registered_plan(registration: Registration, draft: Draft) -> Plan:
     arms = registration.design.arms
-    plan = Plan(arms, draft.plan.site, draft.plan.source)
+    plan = Plan(arms, draft.plan.site, draft.plan.source, is_registered=True)
+    inputs = {text: existing.identity for text, existing in plan.existing.items()}
+    if changed := changed_paths(registration.design.inputs, inputs):
+        raise InputError(f"{listed(changed)} changed after registration. Restore that, or --amend.")
     for node in plan:
         for key, value in arms[node.arm][node.name].items():
-            if value is not None and node.table.get(key) != value:
+            if not _agrees(value, node.table.get(key)):
                 raise InputError(
                     f"{plan.place(node.arm, node.name)}: {key}: {value!r} is registered, and this "
                     f"code would run {node.table.get(key)!r}. Restore the code, or use --amend."
                 )
     return plan
+
+
+def _agrees(registered: object, now: object) -> bool:
+    """What a registration leaves open, or lacks, is no disagreement."""
+    if isinstance(registered, dict) and isinstance(now, dict):
+        return all(_agrees(value, now.get(key)) for key, value in registered.items())
+    return registered is None or registered == now
+
+
+def _why_not_as_registered(registration: Registration, draft: Draft) -> InputError | None:
+    try:
+        _registered_plan(registration, draft)
+    except InputError as error:
+        return error
+    return None
 
 
 def _carry_out(

@@ -5,18 +5,23 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from inspect import isclass
 from pathlib import Path
 from typing import NamedTuple
 
+from pydantic import BaseModel
+
 from delegate.research.checkout import Checkout
-from delegate.research.code import Files, Scope, code_by_kind
+from delegate.research.code import Files, Scope, code_by_kind, reader
 from delegate.research.definition import Table
+from delegate.research.imports import Read
 from delegate.research.steps import Job, Kind, Origins, Result, Step, kinds
 from delegate.research.wording import suggestion
 from delegate.runtime.errors import DelegateError, InputError, StoppedError, StoreError
 from delegate.runtime.output import note
-from delegate.runtime.settings import validated
+from delegate.runtime.settings import Formerly, validated
 from delegate.runtime.store import Store
+from delegate.runtime.templates import listed
 
 
 class StepError(DelegateError):
@@ -31,6 +36,7 @@ class Written(NamedTuple):
     """The names of the steps before it."""
     place: str
     """The start of a message about it."""
+    is_registered: bool = False
 
 
 class Question(NamedTuple):
@@ -75,7 +81,7 @@ class Site:
         note(text)
 
     def settle(self, steps: Sequence[Written]) -> list[tuple[Kind, Step]]:
-        return [settled(each.table, each.place) for each in steps]
+        return [settled(each.table, each.place, each.is_registered) for each in steps]
 
     def examine(self, questions: Sequence[Question]) -> list[Opinion]:
         return [opinion_of(each) for each in questions]
@@ -91,12 +97,17 @@ class Site:
     def code(self, scope: Scope, used: Iterable[Kind]) -> dict[str, Files]:
         return code_by_kind(self.checkout.git, scope, used)
 
+    def reader(self) -> Read:
+        """Reads files as a step would name them."""
+        return reader(self.root)
+
     def perform(self, step: Step, job: Job, place: Store) -> Performed:
         """Run a step, whose `out` lies in `place`. Raises `StepError` if it fails."""
         return timed(step, job)
 
 
-def settled(table: Table, place: str) -> tuple[Kind, Step]:
+def settled(table: Table, place: str, is_registered: bool = False) -> tuple[Kind, Step]:
+    """A registered table takes no default: what it lacks is newer than the registration."""
     settings = {key: value for key, value in table.items() if key not in ("kind", "arms")}
     if "kind" not in table:
         typo = next(iter(get_close_matches("kind", settings, 1, 0.7)), None)
@@ -109,7 +120,33 @@ def settled(table: Table, place: str) -> tuple[Kind, Step]:
         raise InputError(
             f"{place}: seed: each of the study's `seeds` gives the step its own. Remove the key."
         )
+    new = list[str]()
+    if is_registered:
+        settings, new = _as_formerly(kind.load(), settings)
+    if new:
+        raise InputError(
+            f"{place}: {listed(new)} did not exist when the study was registered, and no value is "
+            "known that keeps it as it was. Declare one on the setting, as "
+            "`Annotated[TYPE, Formerly(VALUE)]`, or register again with --amend REASON."
+        )
     return kind, validated(kind.load(), settings, place)
+
+
+def _as_formerly(model: type[BaseModel], settings: Table) -> tuple[Table, list[str]]:
+    """`settings` with the former value of each that they lack, and those that declare none."""
+    filled, undeclared = dict(settings), []
+    for name, field in model.model_fields.items():
+        key = field.alias or name
+        former = [mark.value for mark in field.metadata if isinstance(mark, Formerly)]
+        if key not in filled and former:
+            filled[key] = former[0]
+        elif key not in filled and key != "seed" and not field.exclude:
+            undeclared.append(key)
+        inner = field.annotation
+        if isclass(inner) and issubclass(inner, BaseModel) and isinstance(filled.get(key), dict):
+            filled[key], lacking = _as_formerly(inner, filled[key])
+            undeclared += [f"{key}.{each}" for each in lacking]
+    return filled, undeclared
 
 
 def opinion_of(question: Question) -> Opinion:
@@ -119,8 +156,9 @@ def opinion_of(question: Question) -> Opinion:
 
 
 def timed(step: Step, job: Job) -> Performed:
-    started, used = time.monotonic(), _cpu_seconds()
     try:
+        step.warm_up()
+        started, used = time.monotonic(), _cpu_seconds()
         result = step.run(job)
     except (StoreError, StoppedError):
         raise

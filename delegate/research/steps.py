@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
+from pydantic import JsonValue
+
 from delegate.runtime.commands import named
 from delegate.runtime.settings import Settings
 from delegate.runtime.store import Store
@@ -27,10 +29,12 @@ class Kind(NamedTuple):
     target: str
     """`module:attribute`, naming a subclass of `Step`."""
     code: tuple[str, ...] | None
-    """The files and folders that decide its results, from where its package is imported. None
-    stands for the code of the study's own repository."""
+    """The files and folders that decide its results, from where its package is imported. All that
+    the target imports is added. None stands for the code of the study's own repository."""
     ready: str | None = None
     """Names a function that may know why the target cannot be imported, and then raises that."""
+    apart: tuple[str, ...] = ()
+    """Files and folders that the target imports, and that have no part in its results."""
 
     def load(self) -> type["Step"]:
         try:
@@ -47,6 +51,12 @@ class Metric(NamedTuple):
     most: float = math.inf
     has_interval: bool = False
     """Whether `NAME_low` and `NAME_high` come with it, at 95%, as `unit = "games"` needs."""
+    is_timing: bool = False
+    """Whether it comes from a clock. A step with a tested one is run in one go, and not reused."""
+
+
+TIMES = dict.fromkeys(["seconds", "cpu_seconds"], Metric(least=0, is_timing=True))
+"""The metrics that every step has."""
 
 
 class Input(NamedTuple):
@@ -91,6 +101,8 @@ class Result:
     games: Path | None = None
     """A file, kept in git, from which `Step.recompute` gets the metrics again."""
     warnings: Sequence[str] = ()
+    settings: Mapping[str, JsonValue] = field(default_factory=dict)
+    """What it ran with, for each setting that a rule decided only once the inputs were there."""
 
 
 class Step(Settings):
@@ -106,6 +118,9 @@ class Step(Settings):
     def run(self, job: Job) -> Result:
         """Do the work, or continue it. A `DelegateError` fails the cell."""
         raise NotImplementedError
+
+    def warm_up(self) -> None:
+        """Load what `run` loads on first use. This is called before the clock starts."""
 
     @classmethod
     def recompute(cls, games: Path) -> Mapping[str, float]:
@@ -127,6 +142,10 @@ class Step(Settings):
     def filled_in(self) -> dict[str, Any]:
         """Its settings as a registration holds them."""
         return self.model_dump(mode="json", by_alias=True, exclude={"seed"})
+
+    def is_intact(self, out: Path, artifacts: Mapping[str, str]) -> bool:
+        """Whether `out` still holds what a run of this step left there."""
+        return True
 
     def sources(self, earlier: Sequence[str]) -> list[Input]:
         """What it reads. `earlier` names the steps that are written before it."""

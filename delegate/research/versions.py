@@ -2,14 +2,18 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from delegate.research import hashing
-from delegate.research.code import Files, Scope, changed_paths
+from delegate.research.code import Files, Scope, changed_paths, is_under
+from delegate.research.command import Command
+from delegate.research.environment import LOCK_FILES, environment_of
 from delegate.research.evidence import Run
-from delegate.research.plan import Plan
+from delegate.research.layout import is_generated
+from delegate.research.plan import Node, Plan, look_up
 from delegate.research.registration import require_known_format
+from delegate.research.steps import COMMAND
 from delegate.runtime.store import Store
 from delegate.runtime.templates import listed
 
@@ -20,6 +24,27 @@ FORMAT = 1
 class Versions:
     by_kind: Mapping[str, Files]
     tools: Mapping[str, str]
+    environments: Mapping[str, Files] = field(default_factory=dict)
+    """For each command's line, the hashes of the files beside the code that it rests on."""
+
+    @cached_property
+    def environment(self) -> Files:
+        return {path: tag for files in self.environments.values() for path, tag in files.items()}
+
+    @property
+    def recorded_tools(self) -> dict[str, str]:
+        return {**self.tools, **self.environment}
+
+    def of(self, node: Node) -> list[Mapping[str, str]]:
+        """All of these that have a part in one step."""
+        line = node.step.run_line if isinstance(node.step, Command) else ""
+        return [self.by_kind[node.kind.name], node.step.tools(), self.environments.get(line, {})]
+
+    def changed_tools(self, start: Mapping[str, str]) -> list[str]:
+        """A file that was not there at the start is a step's own work, as a first lock file is."""
+        now = self.recorded_tools
+        watched = [name for name in now if name in start or name in self.tools]
+        return [name for name in watched if start.get(name) != now[name]]
 
     @cached_property
     def files(self) -> Files:
@@ -32,12 +57,31 @@ class Versions:
 
 def versions_now(scope: Scope, plan: Plan) -> Versions:
     code = plan.site.code(scope, {node.kind for node in plan})
-    return Versions(code, {name: v for node in plan for name, v in node.step.tools().items()})
+    tools = {name: version for node in plan for name, version in node.step.tools().items()}
+    lines = {node.step.run_line for node in plan if isinstance(node.step, Command)}
+    environments = {line: _environment(line, scope, plan, code[COMMAND.name]) for line in lines}
+    return Versions(code, tools, environments)
+
+
+def _environment(line: str, scope: Scope, plan: Plan, code: Files) -> Files:
+    """Lock files are named even if they are code too, for a reader who wants to repeat a study."""
+    read = plan.site.reader()
+    found = {
+        path: hashing.of_bytes(read(path) or b"")
+        for path in environment_of(line, scope.folder, read)
+        if path not in code or path.rpartition("/")[2] in LOCK_FILES
+    }
+    # What the study lists as its code counts, even if git knows nothing of it.
+    for path in scope.listed or ():
+        is_known = any(is_under(file, [path]) for file in [scope.folder, *code])
+        if not (is_known or is_generated(path)) and (own := look_up(plan.site, path)):
+            found[path] = own.identity
+    return {path: f"sha256={digest[:16]}" for path, digest in found.items()}
 
 
 def pin(store: Store, run: Run, versions: Versions) -> None:
     """Hours of work may be in the store before the first record says what code did it."""
-    start = {"format": FORMAT, "files": versions.files, "tools": dict(versions.tools)}
+    start = {"format": FORMAT, "files": versions.files, "tools": versions.recorded_tools}
     store.write(_key(run), json.dumps(start))
 
 
@@ -52,9 +96,8 @@ def drift(store: Store, run: Run, now: Versions) -> str | None:
     else:
         return None
     changes = [
-        f"{name} was {tools.get(name)} and is {version}"
-        for name, version in now.tools.items()
-        if tools.get(name) != version
+        f"{name} was {tools.get(name)} and is {now.recorded_tools[name]}"
+        for name in now.changed_tools(tools)
     ]
     if code != now.code:
         named = pinned and hashing.of_value(pinned["files"]) == code

@@ -4,6 +4,7 @@ import difflib
 import functools
 import inspect
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Annotated, Any, TypeVar, get_args, get_type_hints
 
@@ -23,6 +24,16 @@ class Settings(BaseModel):
         use_attribute_docstrings=True,
         defer_build=True,
     )
+
+
+@dataclass(frozen=True)
+class Formerly:
+    """Annotates a new setting with the value under which all is as it was before the setting.
+
+    A study that was registered earlier runs with that value, whatever the default.
+    """
+
+    value: Any
 
 
 S = TypeVar("S", bound=Settings)

@@ -2,11 +2,11 @@
 
 import math
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from delegate.runtime.settings import Settings
+from delegate.runtime.settings import Formerly, Settings
 from engine._native.data import MOST_LINES
 
 DEFAULT_POSITIONS = 100_000
@@ -41,7 +41,7 @@ class LabelSettings(Settings):
     """In pawns, of the softmax from which the move to play is drawn. 0 plays the best."""
     random_moves: float = Field(0.06, ge=0, le=1)
     """The share of moves that are played at random."""
-    comebacks: float = Field(0.7, ge=0, le=1)
+    comebacks: Annotated[float, Formerly(0.0)] = Field(0.7, ge=0, le=1)
     """The share of games in which a side that is well ahead grows careless, to keep them close."""
     option: list[str] = Field(default_factory=list)
     """A UCI option for Stockfish, as NAME=VALUE. May be repeated."""

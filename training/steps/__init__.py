@@ -3,21 +3,20 @@
 from delegate.research.steps import Kind
 from training import READY
 
-# Narrow where the work is dear, so that a change to the trainer does not label again.
-_LABELLING = ("engine", "training/data", "training/stockfish.py")
+# Each kind also counts all that it imports. Narrow where the work is dear, so that a change to the
+# trainer or to a network does not label again.
+_LABELLING = ("engine", "training/data")
+_NOT_FOR_LABELLING = ("training/arena", "training/networks", "training/players.py")
 _TRAINING = ("engine", "training/data", "training/networks", "training/trainer")
 _ALL = ("engine", "training")
 
 KINDS = [
-    Kind(name, f"training.steps.{module}:{step}", (*code, f"training/steps/{module}.py"), READY)
-    for name, module, step, code in [
-        ("label", "data", "Label", _LABELLING),
-        ("import", "data", "Import", _LABELLING),
-        ("train", "networks", "Train", _TRAINING),
-        ("loss", "networks", "Loss", _TRAINING),
-        ("match", "games", "Match", _ALL),
-        ("rate", "games", "Rate", _ALL),
-        ("selfplay", "selfplay", "Selfplay", _ALL),
-        ("bench", "bench", "Bench", _ALL),
-    ]
+    Kind("label", "training.steps.data:Label", _LABELLING, READY, _NOT_FOR_LABELLING),
+    Kind("import", "training.steps.data:Import", _LABELLING, READY, _NOT_FOR_LABELLING),
+    Kind("train", "training.steps.networks:Train", _TRAINING, READY),
+    Kind("loss", "training.steps.networks:Loss", _TRAINING, READY),
+    Kind("match", "training.steps.games:Match", _ALL, READY),
+    Kind("rate", "training.steps.games:Rate", _ALL, READY),
+    Kind("selfplay", "training.steps.selfplay:Selfplay", _ALL, READY),
+    Kind("bench", "training.steps.bench:Bench", _ALL, READY),
 ]

@@ -1,11 +1,15 @@
 """The step that measures the engine's speed."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from importlib.metadata import version
 from typing import Any, ClassVar
 
 from delegate.research.steps import Cost, Input, Job, Metric, Result, Step
+from delegate.runtime.errors import SetupError
 from training.bench.measure import RATIOS, BenchSettings, Measure, bench
-from training.steps.chess import NETWORK, ChessStep
+from training.programs import program_digest
+from training.steps.chess import NETWORK, ChessStep, stockfish_version
 
 FIGURES = sorted(
     {*RATIOS, *(f for pair in RATIOS.values() for f in pair), "client_us_per_position"}
@@ -13,7 +17,7 @@ FIGURES = sorted(
 
 
 class Bench(BenchSettings, ChessStep):
-    metrics: ClassVar = dict.fromkeys(FIGURES, Metric(least=0))
+    metrics: ClassVar = dict.fromkeys(FIGURES, Metric(least=0, is_timing=True))
 
     def run(self, job: Job) -> Result:
         networks = {"sparse": job.locate(self.sparse), "resnet": job.locate(self.resnet)}
@@ -25,6 +29,15 @@ class Bench(BenchSettings, ChessStep):
             for family, text in (("sparse", self.sparse), ("resnet", self.resnet))
             if not text.startswith(f"{family}-")
         ]
+
+    def tools(self) -> Mapping[str, str]:
+        found = {name: version(name) for name in ("onnxruntime", "torch")}
+        if self.peer:
+            found[self.peer] = f"sha256={program_digest([self.peer])[:16]}"
+        if self.wants(Measure.CLIENT):
+            with suppress(SetupError):  # The benchmark itself says whether it can do without.
+                found |= stockfish_version(self.stockfish)
+        return found
 
     def extent(self) -> str:
         timed = [self.sparse] * (self.wants(Measure.SPARSE) or self.wants(Measure.THREADS))

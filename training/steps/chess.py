@@ -1,5 +1,9 @@
 """What all chess steps have in common."""
 
+import importlib
+from typing import ClassVar
+
+from delegate.research import hashing
 from delegate.research.steps import Step
 from delegate.runtime.settings import S
 from engine.build import require_fresh_build
@@ -10,6 +14,17 @@ DATASET, NETWORK = "dataset", "network"
 
 class ChessStep(Step):
     """A subclass also derives from its stage's settings, so a study has the command's keys."""
+
+    loads: ClassVar[tuple[str, ...]] = ("training.networks.inference", "training.networks.runs")
+    """The modules that it imports only when it runs."""
+
+    def warm_up(self) -> None:
+        for module in self.loads:
+            importlib.import_module(module)
+        for device in sorted(self.devices() - {"cpu"}):
+            import torch
+
+            torch.zeros(1, device=device)  # This starts the driver.
 
     def require_ready(self) -> None:
         require_fresh_build()
@@ -32,4 +47,4 @@ class ChessStep(Step):
 
 def stockfish_version(program: str | None) -> dict[str, str]:
     found = stockfish_at(program)
-    return {program or "stockfish": identity(found.name, found.sha256)}
+    return {program or "stockfish": identity(found.name, hashing.of_path(found.path))}

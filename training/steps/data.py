@@ -1,6 +1,8 @@
 """The steps that make a dataset."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -11,6 +13,7 @@ from training.arena.entrants import stockfish_at
 from training.data.dataset import Dataset
 from training.data.label import label
 from training.data.settings import DEFAULT_DEPTH, DEFAULT_POSITIONS, ImportSettings, LabelSettings
+from training.programs import option_files
 from training.steps import pace
 from training.steps.chess import DATASET, ChessStep, stockfish_version
 
@@ -22,6 +25,7 @@ class DatasetStep(ChessStep):
     metrics: ClassVar = {"positions": Metric(least=1), "games": Metric(least=1)}
     makes = DATASET
     reusable = True
+    loads: ClassVar[tuple[str, ...]] = ()
 
     def likely_positions(self) -> float | None:
         raise NotImplementedError
@@ -43,13 +47,19 @@ class Label(LabelSettings, DatasetStep):
     def run(self, job: Job) -> Result:
         source = self.source and job.locate(str(self.source))
         settings = self.narrowed(LabelSettings, seed=job.own_seed, source=source)
-        return _result(label(job.out.location, settings))
+        result = _result(label(job.out.location, settings))
+        # Within a budget of time, the number of workers decides how much is labelled.
+        return (
+            replace(result, settings={"workers": self.workers or pace.cores(None)})
+            if self.minutes
+            else result
+        )
 
     def sources(self, earlier: Sequence[str]) -> list[Input]:
         return [Input("source", str(self.source), "file")] if self.source else []
 
     def tools(self) -> Mapping[str, str]:
-        return stockfish_version(self.stockfish)
+        return stockfish_version(self.stockfish) | option_files(self.option)
 
     def extent(self) -> str:
         budgets = [
@@ -76,6 +86,8 @@ class Label(LabelSettings, DatasetStep):
 
 
 class Import(ImportSettings, DatasetStep):
+    loads = ("training.data.npz",)
+
     files: list[str] = Field(min_length=1)
     """The `.npz` files, in order."""
 
@@ -87,6 +99,9 @@ class Import(ImportSettings, DatasetStep):
 
     def sources(self, earlier: Sequence[str]) -> list[Input]:
         return [Input("files", file, "file") for file in self.files]
+
+    def tools(self) -> Mapping[str, str]:
+        return {"numpy": version("numpy")}
 
     def extent(self) -> str | None:
         return f"up to {self.max_positions:,} positions" if self.max_positions else None

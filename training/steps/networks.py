@@ -2,28 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 from pydantic import Field, model_validator
 
 from delegate.research import hashing
 from delegate.research.steps import Cost, Input, Job, Metric, Origins, Result, Step
-from delegate.runtime.errors import InputError
 from delegate.runtime.output import counted
-from training.data.dataset import Dataset
+from delegate.runtime.settings import Formerly
 from training.networks.architecture import architecture_named, weight_count
 from training.networks.checkpoint import BYTES_PER_WEIGHT
 from training.networks.runs import DEFAULT, open_checkpoint
 from training.steps import pace
 from training.steps.chess import DATASET, NETWORK, ChessStep
 from training.steps.data import PILOT_POSITIONS, DatasetStep
-from training.trainer.settings import (
-    DEFAULT_EPOCHS,
-    DEFAULT_NETWORK,
-    FAMILY_DEFAULTS,
-    TrainSettings,
-    complete_recipe,
-)
+from training.steps.defaults import FORMER_MEASURE, Measure, RegisteredTraining
+from training.steps.rehearsal import rehearse, rehearse_compiling
+from training.trainer.settings import DEFAULT_EPOCHS, DEFAULT_NETWORK, Rules
 
 LOSSES = {
     "loss": Metric(least=0),
@@ -36,13 +31,17 @@ TERMS_OF_THE_LOSS = (
     *("targets", "temperature"),
     *("value", "blend", "value_scale", "line_values", "value_weight"),
 )
+LEFT_TO_RULES = {
+    *("network", "targets", "value", "value_weight"),
+    *("batch_size", "lr", "weight_decay", "difference_decay"),
+}
 
 
-class Train(TrainSettings, ChessStep):
+class Train(RegisteredTraining, ChessStep):
     metrics: ClassVar = {
         **LOSSES,
         **{f"val_{name}": metric for name, metric in LOSSES.items()},
-        "positions_per_s": Metric(least=0),
+        "positions_per_s": Metric(least=0, is_timing=True),
     }
     makes = NETWORK
     reusable = True
@@ -57,32 +56,78 @@ class Train(TrainSettings, ChessStep):
         defaults: dict[str, Any] = {} if "minutes" in given else {"epochs": DEFAULT_EPOCHS}
         if "init_from" not in given:
             network = given.get("network", DEFAULT_NETWORK)
-            family = str(network).partition("-")[0]
-            defaults |= {"network": network, **FAMILY_DEFAULTS.get(family, {})}
-        return defaults | given
+            families = Rules.model_validate(given.get("defaults", {})).families
+            defaults |= {"network": network, **families.get(str(network).partition("-")[0], {})}
+        return values | defaults | given
+
+    def warm_up(self) -> None:
+        rehearse(self.device)
+        if self.compile and self.device != "cpu" and self.network and self.batch_size:
+            rehearse_compiling(self.network, self.device, self.batch_size)
 
     def run(self, job: Job) -> Result:
         from training.trainer.train import train
 
-        start = self.init_from and job.locate(self.init_from)
-        settings = self.narrowed(TrainSettings, seed=job.own_seed, init_from=start)
+        settings = self.narrowed(
+            RegisteredTraining,
+            seed=job.own_seed,
+            init_from=self.init_from and job.locate(self.init_from),
+            validation=self.validation and job.locate(self.validation),
+        )
         trained = train(job.locate(self.data), job.out.location, settings)
-        figures = trained.last_epoch.model_dump(include=set(self.metrics), exclude_none=True)
-        return Result(figures, {"weights": trained.digest})
+        recipe = open_checkpoint(trained.checkpoint).training["recipe"]
+        return Result(
+            trained.last_epoch.model_dump(include=set(self.metrics), exclude_none=True),
+            {"weights": trained.digest},
+            warnings=[trained.validation_withheld] if trained.validation_withheld else [],
+            settings={
+                key: recipe[key] for key in sorted(LEFT_TO_RULES) if getattr(self, key) is None
+            },
+        )
 
     def sources(self, earlier: Sequence[str]) -> list[Input]:
-        return [Input("data", self.data, DATASET), *stored_network("init_from", self.init_from)]
+        sources = [Input("data", self.data, DATASET), *stored_network("init_from", self.init_from)]
+        if self.validation:
+            sources.append(Input("validation", self.validation, DATASET))
+        return sources
+
+    def objection(self, inputs: Origins) -> str | None:
+        if self.validation and inputs[self.validation][-1] == inputs[self.data][-1]:
+            return f"validation: it learns from `{self.data}`. Add a label step to hold out."
+        return None
 
     def tools(self) -> Mapping[str, str]:
-        return {"torch": version("torch")}
+        return library_versions()
 
     def yardstick(self, metric: str, inputs: Origins) -> str | None:
         if metric.removeprefix("val_") not in LOSSES:
             return None
-        terms = [*TERMS_OF_THE_LOSS] if "loss" in metric else ["top_k"]
-        terms += ["validation_share"] if metric.startswith("val_") else ["max_positions"]
-        own = hashing.of_value([inputs[self.data][-1], self.model_dump(include=set(terms))])
-        return f"its own data and targets ({own[:8]}; a `loss` step has common ones)"
+        terms = self._loss_function(metric, inputs) if "loss" in metric else [self.top_k]
+        own = hashing.of_value([self._measured_on(metric, inputs), terms])
+        cure = "a `loss` step has common ones"
+        if self.validation:
+            cure += ", as has `validation` where `targets` and `value` are set"
+        return f"its own data and loss function ({own[:8]}; {cure})"
+
+    def _measured_on(self, metric: str, inputs: Origins) -> list[object]:
+        is_held_out, data = metric.startswith("val_"), inputs[self.data][-1]
+        if not is_held_out:
+            return [data, self.max_positions]
+        source = inputs[self.validation][-1] if self.validation else data
+        # What the first weights have seen is left out.
+        start = inputs.get(self.init_from or "", ())
+        seen = start[-1] if source in start else None
+        return [source, None if self.validation else self.validation_share, seen]
+
+    def _loss_function(self, metric: str, inputs: Origins) -> list[object]:
+        terms: list[object] = [self.model_dump(include={*TERMS_OF_THE_LOSS, "defaults"})]
+        # Only sparse networks learn line values, and only their policy is over the legal moves.
+        if self.line_values or not metric.endswith("value_loss"):
+            start = inputs.get(self.init_from or "", [self.init_from])[-1]
+            terms.append(architecture_named(self.network).family if self.network else start)
+        if self.targets is None or self.value is None:
+            terms.append(inputs[self.data][-1])  # The data decides them.
+        return terms
 
     def extent(self) -> str:
         budget = counted(self.epochs, "epoch") if self.epochs else f"{self.minutes:g} minutes"
@@ -109,6 +154,7 @@ class Loss(ChessStep):
     """Arms that train on different data or targets have losses that do not compare. These do."""
 
     metrics: ClassVar = LOSSES
+    loads = ("training.trainer.assess",)
 
     player: str
     """A train step, a checkpoint or a run."""
@@ -118,27 +164,16 @@ class Loss(ChessStep):
     """What the policy's loss is measured against, whatever the network learned."""
     device: str = "cpu"
     """cpu, cuda or cuda:N."""
+    defaults: Annotated[Measure, Formerly(FORMER_MEASURE)] = Field(default_factory=Measure)
+    """The other terms of the losses."""
 
     def run(self, job: Job) -> Result:
-        from training.networks.modules import require_device
-        from training.trainer.feed import batches
-        from training.trainer.learner import Learner
-        from training.trainer.losses import METRICS
+        from training.trainer.assess import assess
 
-        checkpoint, dataset = (
-            open_checkpoint(job.locate(self.player)),
-            Dataset(job.locate(self.data)),
-        )
-        if checkpoint.training.get("data", {}).get("fingerprint") == dataset.fingerprint:
-            raise InputError(f"{self.player} was trained on {self.data}. Label another dataset.")
-        # Line values are for sparse networks alone, and both families must get the same measure.
-        settings = self.narrowed(TrainSettings, line_values=False, value_weight=1)
-        recipe = complete_recipe(settings, checkpoint.architecture.name, dataset)
-        device, (positions, _) = require_device(self.device), dataset.split(0)
-        learner, means = Learner(checkpoint, recipe, device, False), dict.fromkeys(METRICS, 0.0)
-        for batch in batches(positions, recipe, device):
-            for name, mean in zip(METRICS, learner.assess(batch).tolist(), strict=True):
-                means[name] += mean * len(batch["scores"]) / len(positions)
+        terms = self.defaults.model_dump(exclude={"value"})
+        rules = Rules(value=self.defaults.value)
+        settings = self.narrowed(RegisteredTraining, **terms, defaults=rules)
+        means = assess(job.locate(self.player), job.locate(self.data), settings)
         return Result({name: means[name] for name in LOSSES})
 
     def sources(self, earlier: Sequence[str]) -> list[Input]:
@@ -150,14 +185,19 @@ class Loss(ChessStep):
         return None
 
     def yardstick(self, metric: str, inputs: Origins) -> str:
-        return f"{self.targets} targets of the dataset {inputs[self.data][-1][:8]}"
+        own = hashing.of_value([inputs[self.data][-1], self.defaults.model_dump()])
+        return f"{self.targets} targets of the dataset {own[:8]}"
 
     def tools(self) -> Mapping[str, str]:
-        return {"torch": version("torch")}
+        return library_versions()
 
     def cost(self, inputs: Mapping[str, Step]) -> Cost | None:
         rate = 3 * pace.training(network_of(inputs, self.player), self.device)
         return Cost(positions / rate) if (positions := _positions(inputs, self.data)) else None
+
+
+def library_versions() -> dict[str, str]:
+    return {name: version(name) for name in ("torch", "numpy")}
 
 
 def stored_network(key: str, text: str | None) -> list[Input]:

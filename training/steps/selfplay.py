@@ -2,21 +2,25 @@
 
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 
 from delegate.research.steps import Cost, Input, Job, Metric, Result, Step
 from delegate.runtime.output import counted
+from delegate.runtime.settings import Formerly
 from training.arena.venue import TYPICAL_PLIES
+from training.networks.runs import open_checkpoint
 from training.selfplay.loop import selfplay
 from training.selfplay.settings import SelfplaySettings
 from training.selfplay.window import in_window
 from training.steps import pace
 from training.steps.chess import DATASET, NETWORK, ChessStep, stockfish_version
 from training.steps.data import BYTES_PER_POSITION
+from training.steps.defaults import FORMER_ROUNDS, RegisteredSelfplay, Rounds
 from training.steps.games import PILOT_GAMES, PILOT_SIMS, effort_of
-from training.steps.networks import network_of, stored_network
+from training.steps.networks import library_versions, network_of, stored_network
+from training.steps.rehearsal import rehearse
 
 USUAL_GATE_GAMES = 450
 """What the default test takes for a candidate that is no better, or clearly better."""
@@ -38,15 +42,21 @@ class Selfplay(SelfplaySettings, ChessStep):
     """The first champion: a step that makes a network, a checkpoint or a run."""
     rating_games: int = Field(0, ge=0, le=200_000, multiple_of=2)
     """Games that each champion plays against Stockfish. The ratings are kept in the store only."""
+    defaults: Annotated[Rounds, Formerly(FORMER_ROUNDS)] = Field(default_factory=Rounds)
+    """What its training and its gates run with."""
+
+    def warm_up(self) -> None:
+        rehearse(self.device)
 
     def run(self, job: Job) -> Result:
         settings = self.narrowed(
-            SelfplaySettings,
+            RegisteredSelfplay,
             seed=job.own_seed,
             teacher=self.teacher and job.locate(self.teacher),
             book=self.book and job.locate(str(self.book)),
         )
-        outcome = selfplay(job.locate(self.player), job.out.location, settings)
+        first = job.locate(self.player)
+        outcome = selfplay(first, job.out.location, settings)
         metrics = {
             "promotions": outcome.promotions,
             "games": sum(round.games for round in outcome.rounds),
@@ -55,7 +65,8 @@ class Selfplay(SelfplaySettings, ChessStep):
         }
         unchanged = ["No candidate was promoted, so its champion is the network it began with."]
         warnings = [] if outcome.promotions else unchanged
-        return Result(metrics, {"weights": outcome.digest}, warnings=warnings)
+        resolved = {} if self.lr else {"lr": settings.training(open_checkpoint(first)).lr}
+        return Result(metrics, {"weights": outcome.digest}, warnings=warnings, settings=resolved)
 
     def sources(self, earlier: Sequence[str]) -> list[Input]:
         teacher = [Input("teacher", self.teacher, DATASET)] if self.teacher else []
@@ -64,7 +75,7 @@ class Selfplay(SelfplaySettings, ChessStep):
 
     def tools(self) -> Mapping[str, str]:
         anchors = stockfish_version(self.stockfish) if self.rating_games else {}
-        return {"torch": version("torch"), "onnxruntime": version("onnxruntime"), **anchors}
+        return {**library_versions(), "onnxruntime": version("onnxruntime"), **anchors}
 
     def extent(self) -> str:
         limit = effort_of(self)

@@ -1,12 +1,12 @@
 """The trainer's settings: the recipe, which a run keeps for life, and how to carry it out."""
 
 import math
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field, field_validator
 
 from delegate.runtime.errors import InputError
-from delegate.runtime.settings import Settings
+from delegate.runtime.settings import Formerly, Settings
 from training.data.dataset import Dataset
 from training.networks.architecture import architecture_named
 
@@ -16,10 +16,25 @@ FAMILY_DEFAULTS = {
     "sparse": {"lr": 1e-2, "value_weight": 1.0},
     "resnet": {"batch_size": 256, "lr": 2e-3, "weight_decay": 0.05, "value_weight": 4.0},
 }
-WARM_START = 0.1
-"""The share of the usual rate for trained weights, which the whole of it would undo."""
-LARGE_DATASET = 1_000_000
-STEPS_AT_FULL_DECAY = 240
+
+
+class Rules(Settings):
+    """The constants of the defaults that depend on the network or the data. Studies keep them."""
+
+    families: dict[str, dict[str, float]] = Field(default_factory=lambda: dict(FAMILY_DEFAULTS))
+    warm_start: float = 0.1
+    """The share of the usual rate for trained weights, which the whole of it would undo."""
+    batch_size: int = 512
+    """Of sparse networks, as are the constants down to `steps_at_full_decay`."""
+    large_batch_size: int = 1024
+    large_dataset: int = 1_000_000
+    weight_decay: float = 0.3
+    difference_decay: float = 3.0
+    steps_at_full_decay: int = 240
+    targets: Literal["soft", "hard"] = "soft"
+    """Where the data has several lines a position."""
+    value: Literal["score", "result", "blend"] = "score"
+    """Where the data has scores."""
 
 
 class Choices(Settings):
@@ -39,7 +54,7 @@ class Choices(Settings):
     """Train on at most this many of the dataset's positions."""
     validation_share: float = Field(0.02, ge=0, le=0.5)
     """The share of games that is held out."""
-    validation: str | None = Field(None, min_length=1)
+    validation: Annotated[str | None, Formerly(None)] = Field(None, min_length=1)
     """A separate dataset to validate on, in place of that share."""
 
     targets: Literal["soft", "hard"] | None = None
@@ -114,6 +129,9 @@ class TrainSettings(Choices):
     keep_epochs: int = Field(16, ge=0, le=1_000_000)
     """How many epochs' checkpoints to keep besides, evenly spread. The best one always stays."""
 
+    def rules(self) -> Rules:
+        return Rules()
+
     def require_effective(self) -> None:
         """For a command line. A study spells out every default, so it is not asked."""
         if "blend" in self.model_fields_set and self.value != "blend":
@@ -126,31 +144,32 @@ class TrainSettings(Choices):
             raise InputError("--validation takes the place of --validation-share. Give only one.")
 
 
-def sparse_defaults(positions: int) -> dict[str, float]:
+def sparse_defaults(positions: int, rules: Rules | None = None) -> dict[str, float]:
     """Decay acts at every step, so the more steps an epoch has, the less of it is wanted."""
-    batch_size = 512 if positions < LARGE_DATASET else 1024
-    share = min(math.sqrt(STEPS_AT_FULL_DECAY * batch_size / max(positions, 1)), 1)
+    rules = rules or Rules()
+    batch_size = rules.batch_size if positions < rules.large_dataset else rules.large_batch_size
+    share = min(math.sqrt(rules.steps_at_full_decay * batch_size / max(positions, 1)), 1)
     return {
         "batch_size": batch_size,
-        "weight_decay": round(0.3 * share, 3),
-        "difference_decay": round(3 * share, 2),
+        "weight_decay": round(rules.weight_decay * share, 3),
+        "difference_decay": round(rules.difference_decay * share, 2),
     }
 
 
 def complete_recipe(settings: TrainSettings, network: str, dataset: Dataset) -> Recipe:
     """The recipe with every default filled in, or an error if the data cannot give its targets."""
-    family = architecture_named(network).family
+    family, rules = architecture_named(network).family, settings.rules()
     positions = min(dataset.positions, settings.max_positions or dataset.positions)
     defaults = {
         "network": network,
         "epochs": DEFAULT_EPOCHS if settings.minutes is None else None,
-        "targets": "soft" if dataset.lines > 1 else "hard",
-        "value": "score" if dataset.has_scores else "result",
-        **(sparse_defaults(positions) if family == "sparse" else {}),
-        **FAMILY_DEFAULTS[family],
+        "targets": rules.targets if dataset.lines > 1 else "hard",
+        "value": rules.value if dataset.has_scores else "result",
+        **(sparse_defaults(positions, rules) if family == "sparse" else {}),
+        **rules.families[family],
     }
     if settings.init_from:
-        defaults["lr"] = round(WARM_START * FAMILY_DEFAULTS[family]["lr"], 6)
+        defaults["lr"] = round(rules.warm_start * rules.families[family]["lr"], 6)
     given = settings.model_dump(include=set(Recipe.model_fields), exclude_none=True)
     recipe = Recipe.model_validate(defaults | given)
     require_targets(recipe, dataset)

@@ -1,16 +1,19 @@
 """Keeping the harness from following a link, or opening a pipe, that untrusted code has made."""
 
+import functools
 import os
 import stat
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from delegate.research.imports import Read
 from delegate.research.layout import DEFINITION, STUDIES, THEORIES, is_generated
 from delegate.runtime.errors import InputError
 from delegate.runtime.git import Git
 from delegate.runtime.templates import listed
 
 _LINK_MODE = "120000"
+_MAX_CODE_BYTES = 500_000_000
 
 
 def require_plain_program(git: Git) -> None:
@@ -52,6 +55,17 @@ def reach_of(path: Path, require_allowed: Callable[[Path], None]) -> list[Path]:
             reached.append(real)
             waiting += filter(Path.is_symlink, _odd_entries(real))
     return reached
+
+
+def reader_within(root: Path) -> Read:
+    """Reads the ordinary files below `root`, and takes any others to be missing."""
+
+    def read(path: str) -> bytes | None:
+        real = Path(os.path.realpath(root / path))
+        is_there = real.is_relative_to(root) and os.path.isfile(real)  # noqa: PTH113
+        return read_plain(real, _MAX_CODE_BYTES) if is_there else None
+
+    return functools.cache(read)
 
 
 def read_plain(path: Path, limit: int) -> bytes:

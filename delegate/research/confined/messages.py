@@ -6,6 +6,7 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 from pydantic import AfterValidator, BaseModel, Field, JsonValue
 
 from delegate.research.command import MAX_METRICS
+from delegate.research.steps import Metric
 
 FORMAT = 1
 MAX_BYTES = 20_000_000
@@ -20,10 +21,14 @@ T = TypeVar("T")
 
 
 def _fit_to_register(settings: dict[str, JsonValue]) -> dict[str, JsonValue]:
-    json.dumps(settings, allow_nan=False, ensure_ascii=False).encode()
+    if len(json.dumps(settings, allow_nan=False, ensure_ascii=False).encode()) > 1_000_000:
+        raise ValueError("they are too long")
     if reserved := settings.keys() & {"kind", "arms", "seed"}:
         raise ValueError(f"`{min(reserved)}` is no setting of a step")
     return settings
+
+
+Values = Annotated[dict[str, JsonValue], AfterValidator(_fit_to_register)]
 
 
 class Request(BaseModel):
@@ -47,12 +52,12 @@ class Answer(BaseModel, Generic[T]):
 class Description(BaseModel):
     """A step, with its settings checked."""
 
-    settings: Annotated[dict[str, JsonValue], AfterValidator(_fit_to_register)]
+    settings: Values
     target: Name
     code: Annotated[list[Text], Field(max_length=1000)] | None
     installed: Names
     """The hashes of its code, if that lies outside the repository."""
-    metrics: Annotated[dict[Name, tuple[float, float, bool]], Field(max_length=MAX_METRICS)] | None
+    metrics: Annotated[dict[Name, Metric], Field(max_length=MAX_METRICS)] | None
     makes: Name | None
     reusable: bool
     sees_arm: bool
@@ -72,6 +77,7 @@ class Ran(BaseModel):
     artifacts: Annotated[dict[Name, Name], Field(max_length=1000)]
     games: FileName | None
     warnings: Annotated[list[Text], Field(max_length=100)]
+    settings: Annotated[Values, Field(max_length=200)]
     seconds: Seconds
     cpu_seconds: Seconds
     tools: Names

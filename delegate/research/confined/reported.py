@@ -9,7 +9,7 @@ from delegate.research.confined.client import error_of
 from delegate.research.confined.messages import Description, Ran
 from delegate.research.definition import Table
 from delegate.research.site import StepError
-from delegate.research.steps import Cost, Input, Kind, Metric, Result, Step, kinds
+from delegate.research.steps import Cost, Input, Kind, Result, Step, kinds
 from delegate.runtime.errors import DelegateError
 
 MAX_GAMES_BYTES = 1_000_000_000
@@ -55,7 +55,7 @@ class Reported(Step):
         games = out / ran.games if ran.games else None
         if games and not (games.is_file() and games.stat().st_size <= MAX_GAMES_BYTES):
             raise StepError(f"its games, {games.name}, are missing or too large.")
-        result = Result(ran.metrics, ran.artifacts, games, ran.warnings)
+        result = Result(ran.metrics, ran.artifacts, games, ran.warnings, ran.settings)
         if self.known is None:
             return result
         if not self.known.plays_games():
@@ -81,15 +81,18 @@ class Reported(Step):
 
 def reported(name: str, said: Description) -> tuple[Kind, Step]:
     kind = Kind(name, said.target, None if said.code is None else tuple(said.code))
-    metrics = said.metrics and {metric: Metric(*range_) for metric, range_ in said.metrics.items()}
-    facts: dict[str, Any] = {"metrics": metrics, "makes": said.makes, "reusable": said.reusable}
+    facts: dict[str, Any] = {
+        "metrics": said.metrics,
+        "makes": said.makes,
+        "reusable": said.reusable,
+    }
     known = twin = None
     if ours := kinds().get(name):
         known = ours.load()
         code = ours.code and kind.code and tuple(dict.fromkeys([*ours.code, *kind.code]))
         kind = ours._replace(code=code or ours.code)
         if known.metrics is not None:
-            added = {} if known.plays_games() else metrics or {}
+            added = {} if known.plays_games() else said.metrics or {}
             facts["metrics"] = {**added, **known.metrics}
         facts |= {"makes": known.makes, "reusable": known.reusable and said.reusable}
         twin = _twin(known, said)

@@ -12,7 +12,14 @@ from tempfile import TemporaryDirectory
 
 from delegate.research import hashing
 from delegate.research.checkout import Checkout
-from delegate.research.code import Files, Scope, changed_paths, working_files
+from delegate.research.code import (
+    Files,
+    Scope,
+    changed_paths,
+    code_in,
+    installed_code,
+    working_files,
+)
 from delegate.research.command import STDERR, STDOUT, Command
 from delegate.research.confined import links, stopwatch
 from delegate.research.confined.client import Worker
@@ -20,6 +27,7 @@ from delegate.research.confined.confinement import Confinement
 from delegate.research.confined.messages import Description, Examined, Ran, Times
 from delegate.research.confined.reported import Reported, reported
 from delegate.research.confined.watch import Watch
+from delegate.research.imports import Read
 from delegate.research.layout import DEFINITION, STUDIES, is_generated
 from delegate.research.site import (
     Opinion,
@@ -50,6 +58,8 @@ class ConfinedSite(Site):
         self._confinement, self._store, self._tell = confinement, store, tell
         self._watch = Watch(self.root, checkout.git)
         self._worker = Worker(confinement, os.path.lexists(self.root / ".venv/bin/delegate"))
+        self._files = working_files(checkout.git)
+        self._read_committed = links.reader_within(checkout.root.resolve())
         self._installed: dict[str, Files] = {}
         self._reach: dict[str, list[Path]] = {}
         """For each input that is a path, all that a step must see to read it."""
@@ -61,8 +71,7 @@ class ConfinedSite(Site):
     @cached_property
     def seal(self) -> str:
         """Any file may have had a hand in a result, whatever the step's kind says."""
-        files = working_files(self.checkout.git)
-        return hashing.of_value({path: blob for path, blob in files.items() if _may_run(path)})
+        return hashing.of_value({p: blob for p, blob in self._files.items() if _may_run(p)})
 
     def store(self) -> Store:
         return self._store
@@ -76,7 +85,7 @@ class ConfinedSite(Site):
         found = []
         for each in steps:
             if _is_command(each):
-                found.append(settled(each.table, each.place))
+                found.append(settled(each.table, each.place, each.is_registered))
             else:
                 name, said = str(each.table.get("kind")), next(answers)
                 self._installed[name] = said.installed
@@ -114,9 +123,10 @@ class ConfinedSite(Site):
 
     def code(self, scope: Scope, used: Iterable[Kind]) -> dict[str, Files]:
         kinds = list(used)
+        code = self._code(scope, kinds)
 
         def is_code(path: str) -> bool:
-            return any(scope.holds(path, kind) for kind in kinds)
+            return any(scope.holds(path, kind) or path in code[kind.name] for kind in kinds)
 
         def matters(path: str) -> bool:
             inputs = (each for reach in self._reach.values() for each in reach)
@@ -132,10 +142,10 @@ class ConfinedSite(Site):
                 f"The study changed {listed(changed)} in the repository, so its last step is not "
                 "kept. Have steps write to their own folder, DELEGATE_OUT."
             )
-        if not self._worker.is_the_candidates:
-            return super().code(scope, kinds)
-        files = working_files(self.checkout.git)
-        return {k.name: self._installed.get(k.name, {}) | scope.select(files, k) for k in kinds}
+        return code
+
+    def reader(self) -> Read:
+        return links.reader_within(self.root)
 
     def perform(self, step: Step, job: Job, place: Store) -> Performed:
         with ExitStack() as stack:
@@ -148,6 +158,17 @@ class ConfinedSite(Site):
                 return self._command(step, job, located, readable, out)
             assert isinstance(step, Reported)
             return self._step(step, job, located, readable, out)
+
+    def _code(self, scope: Scope, kinds: list[Kind]) -> dict[str, Files]:
+        if not self._worker.is_the_candidates:
+            return {
+                k.name: installed_code(k, self.checkout.root) or self._committed(scope, k)
+                for k in kinds
+            }
+        return {k.name: self._installed.get(k.name, {}) | self._committed(scope, k) for k in kinds}
+
+    def _committed(self, scope: Scope, kind: Kind) -> Files:
+        return code_in(self._files, self._read_committed, scope, kind)
 
     def _command(
         self, step: Command, job: Job, inputs: Mapping[str, str], readable: list[Path], out: Path

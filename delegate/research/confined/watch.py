@@ -6,7 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from delegate.research import hashing
-from delegate.research.code import SOURCE_SUFFIXES, Files, changed_paths
+from delegate.research.code import Files, changed_paths
+from delegate.research.environment import SOURCE_SUFFIXES
 from delegate.research.layout import is_generated
 from delegate.runtime.git import Git, joined
 

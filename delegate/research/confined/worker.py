@@ -21,7 +21,7 @@ Item = dict[str, Any]
 
 
 def describe(item: Item) -> Item:
-    kind, step = settled(item["table"], item["place"])
+    kind, step = settled(item["table"], item["place"], item["is_registered"])
     tools, unready = {}, None
     try:
         step.require_ready()
@@ -58,6 +58,7 @@ def run(item: Item) -> Item:
         "artifacts": dict(result.artifacts),
         "games": result.games and result.games.name,
         "warnings": list(result.warnings),
+        "settings": dict(result.settings),
         "seconds": seconds,
         "cpu_seconds": cpu_seconds,
         "tools": dict(step.tools()),

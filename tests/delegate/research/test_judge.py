@@ -235,7 +235,7 @@ def test_a_link_out_of_a_steps_folder_fails_the_cell_and_is_removed(lab, tmp_pat
     lab.hook(f"SECRET={secret}; {line}")
     candidate = Candidate(lab)
     assert all("Write a copy" in record.error for record in candidate.run().records)
-    assert all(key.endswith(("log", "lock", "json")) for key in candidate.store.keys("steps"))
+    assert all(key.endswith(("log", "lock", "started")) for key in candidate.store.keys("steps"))
     assert secret.read_text() == "canary"
 
 
