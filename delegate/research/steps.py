@@ -127,6 +127,11 @@ class Step(Settings):
         raise NotImplementedError
 
     @classmethod
+    def artifacts_of(cls, games: Path) -> Mapping[str, str]:
+        """Its artifacts, if the games alone give them."""
+        return {}
+
+    @classmethod
     def plays_games(cls) -> bool:
         return any("recompute" in vars(base) for base in cls.__mro__ if base is not Step)
 

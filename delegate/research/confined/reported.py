@@ -64,11 +64,12 @@ class Reported(Step):
             raise StepError(f"a {self.kind} step is judged by its games, and it gave none.")
         try:
             metrics = self.known.recompute(games)
+            artifacts = self.known.artifacts_of(games) or ran.artifacts
         except Exception as error:
             cause = str(error) if isinstance(error, DelegateError) else repr(error)
             raise StepError(cause.replace(str(games), "its games")) from error
         self._require_all_games(self.known, int(metrics.get("games", 0)))
-        return replace(result, metrics=metrics)
+        return replace(result, metrics=metrics, artifacts=artifacts)
 
     def _require_all_games(self, known: type[Step], played: int) -> None:
         """Or a step could hand in the games that went well."""
