@@ -1,7 +1,9 @@
 """From a run's records to one test's estimate, or to the reason why it has none."""
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from fractions import Fraction
 from functools import cached_property
 from typing import NamedTuple
 
@@ -60,6 +62,17 @@ class Sample:
         if self.is_match:
             return paired([[matches.value_of([one], name) for one in arm] for arm in self.tallies])
         return paired([[read(done, name) for done in arm] for arm in self.arms])
+
+    def without_repeats(self) -> "Sample":
+        """Seeds that gave the very same figures are one observation, unless they are all alike."""
+        if len({*self.values}) in (1, len(self.seeds)) or self.is_match or self.test.exact:
+            return self
+        first: dict[object, int] = {}
+        for seed, *steps in zip(self.seeds, *self.arms, strict=True):
+            values = [read(done, self.test.name) for done in steps]
+            figures = *values, *(value for done in steps for value in done.metrics.values())
+            first.setdefault(seed if all(map(_is_countable, values)) else figures, seed)
+        return replace(self, seeds=list(first.values()))
 
     @cached_property
     def doubt(self) -> str | None:
@@ -157,3 +170,12 @@ def read(done: Done, metric: str) -> float:
     if value is None:
         raise KeyError(metric)
     return value
+
+
+def _is_countable(value: float) -> bool:
+    """Like a count, a share of a test set or a rounded figure, which may well repeat by chance."""
+    exact = Fraction(value)
+    in_float32 = (round(value, 4), exact.limit_denominator(1000))
+    return math.isclose(value, exact.limit_denominator(100_000), rel_tol=1e-14) or any(
+        math.isclose(value, near, rel_tol=1e-7) for near in in_float32
+    )

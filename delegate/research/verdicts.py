@@ -136,28 +136,34 @@ def findings_of(
     """`attempts` gives the run's place among the attempts at each prediction."""
     design, findings = registration.design, []
     is_finished = all((arm, seed) in cells for arm in design.arms for seed in seeds)
-    alone = critical_at(level_of(1, len(design.tests)), len(seeds))
     for test, scale in zip(design.tests, registration.scales, strict=True):
         attempt = attempts[test.prediction]
         level = level_of(attempt, len(design.tests))
         finding = Finding(test, scale, claim_of(design, test), attempt=attempt, level=level)
         if is_finished:
-            sample = Sample(design, test, cells, seeds)
-            estimate, withheld = sample.measured(alone)
-            verdict = verdict_of(test, estimate) if estimate else "inconclusive"
-            at_level = estimate
-            if attempt > 1:
-                at_level = sample.measured(critical_at(level, len(seeds))).estimate
-            finding = replace(
-                finding,
-                verdict=verdict,
-                estimate=estimate,
-                values=sample.values if estimate else (),
-                withheld=withheld,
-                at_level=at_level,
-            )
+            finding = _decided(finding, Sample(design, test, cells, seeds))
         findings.append(finding)
     return findings
+
+
+def _decided(finding: Finding, whole: Sample) -> Finding:
+    sample, scale = whole.without_repeats(), finding.scale
+    seeds, tests = len(sample.seeds), len(sample.design.tests)
+    if seeds < len(whole.seeds):
+        scale += f"; counted as {seeds}, since the other seeds only repeat their figures"
+    estimate, withheld = sample.measured(critical_at(level_of(1, tests), seeds))
+    at_level = estimate
+    if finding.attempt > 1:
+        at_level = sample.measured(critical_at(level_of(finding.attempt, tests), seeds)).estimate
+    return replace(
+        finding,
+        scale=scale,
+        verdict=verdict_of(finding.test, estimate) if estimate else "inconclusive",
+        estimate=estimate,
+        values=sample.values if estimate else (),
+        withheld=withheld,
+        at_level=at_level,
+    )
 
 
 def _written_interval(estimate: Estimate | None) -> list[float] | None:

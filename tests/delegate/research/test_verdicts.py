@@ -93,6 +93,23 @@ def test_arms_that_differ_alike_on_every_seed_get_the_unpaired_interval(lab):
     assert test["interval"] == pytest.approx([1 - reach, 1 + reach])
 
 
+@pytest.mark.parametrize(
+    ("odd", "even", "verdict"),
+    [("3.2083716455", "2.7460937112", "inconclusive"), ("3.25", "2.75", "supported")],
+)
+def test_seeds_that_repeat_another_count_once_unless_chance_could_explain_it(
+    lab, odd, even, verdict
+):
+    lab.edit("[1, 2, 3]", "[1, 2, 3, 4, 5, 6]")
+    lab.edit("[arms.plain]", "")
+    lab.edit('against = "plain"', "")
+    score = f"$([ $((DELEGATE_SEED % 2)) = 1 ] && echo {odd} || echo {even})"
+    lab.hook(rf'echo "{{\"score\": {score}}}"; exit 0')
+    (test,) = lab("study run cake --json").json["tests"]
+    assert test["verdict"] == verdict
+    assert ("counted as 2" in test["scale"]) == (verdict == "inconclusive")
+
+
 def test_nine_successes_in_ten_do_not_show_a_rate_above_two_thirds(lab):
     """At that rate they come up one time in ten, and Student's interval starts at 0.674."""
     lab.edit("[1, 2, 3]", str(list(range(10))))
