@@ -74,7 +74,6 @@ def audit(root: Path, study: str, history: History, known: list[Attempt] | None 
     if not problems:
         tested = {test.metric for design in designs.values() for test in design.tests}
         reported |= tested - recomputed if found.records else set()
-    found = in_program(root, found, known)
     notes = ["This clone is shallow, so older history was not checked."] if history.cut_at else []
     finished = [run for run in found.runs if run.state == "finished"]
     is_current = _states(folder, (verdict_row(each) for run in finished for each in run.findings))
@@ -85,6 +84,7 @@ def audit(root: Path, study: str, history: History, known: list[Attempt] | None 
             f"{REPORT} was written by an earlier release, whose rules gave other intervals or "
             "verdicts than these. `delegate study report` writes all reports again."
         )
+    found = in_program(root, found, known)
     return Audit(found, sorted(recomputed), sorted(reported), is_current, notes)
 
 

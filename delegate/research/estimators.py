@@ -1,6 +1,7 @@
 """From a run's records to one test's estimate, or to the reason why it has none."""
 
 import math
+from array import array
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -175,7 +176,7 @@ def read(done: Done, metric: str) -> float:
 def _is_countable(value: float) -> bool:
     """Like a count, a share of a test set or a rounded figure, which may well repeat by chance."""
     exact = Fraction(value)
-    in_float32 = (round(value, 4), exact.limit_denominator(1000))
-    return math.isclose(value, exact.limit_denominator(100_000), rel_tol=1e-14) or any(
-        math.isclose(value, near, rel_tol=1e-7) for near in in_float32
-    )
+    if math.isclose(value, exact.limit_denominator(100_000), rel_tol=1e-14):
+        return True
+    in_float32 = array("f", [round(value, 4), float(exact.limit_denominator(1000))])
+    return value in in_float32

@@ -11,12 +11,14 @@ from delegate.research.estimators import Sample
 from delegate.research.evidence import Run, Study
 from delegate.research.layout import FIGURES, REPORT, folder_of
 from delegate.research.provenance import Provenance, other_ratings
-from delegate.research.records import Record
+from delegate.research.records import Done, Record
 from delegate.research.registration import Design, Registration, differences
 from delegate.research.verdicts import Finding
 from delegate.runtime.files import write_atomically
 from delegate.runtime.output import counted, duration
 from delegate.runtime.templates import render
+
+MOST_VALUES = 4
 
 
 class Row(NamedTuple):
@@ -74,7 +76,7 @@ def _render(study: Study, figures: dict[str, str]) -> str:
         design=latest.design,
         runs=runs,
         figures=figures,
-        steps=list(_rows(latest.design)),
+        steps=list(_rows(latest.design, [record for run in runs for record in run.records])),
         amendments=list(zip(study.registrations, study.registrations[1:], strict=False)),
         failures=failures(study.records),
         warnings=_warnings(study.records),
@@ -83,6 +85,7 @@ def _render(study: Study, figures: dict[str, str]) -> str:
         has_matches=any(_sample(runs[0], test, []).is_match for test in latest.design.tests),
         seconds=duration(sum(done.seconds or 0 for done in spent.values())),
         cpu_seconds=duration(sum(done.cpu_seconds or 0 for done in spent.values())),
+        is_all_timed=all(done.seconds is not None for done in spent.values()),
         steps_run=len(spent),
         machines=sorted({_machine(record) for record in study.records}),
         name=_name,
@@ -103,16 +106,34 @@ def _changes(before: Registration, after: Registration) -> list[str]:
     return list(differences(before.design.model_dump(), after.design.model_dump()))
 
 
-def _rows(design: Design) -> Iterator[Row]:
+def _rows(design: Design, records: list[Record]) -> Iterator[Row]:
     for name in dict.fromkeys(name for steps in design.arms.values() for name in steps):
         tables = {arm: steps[name] for arm, steps in design.arms.items() if name in steps}
-        settings = {arm: list(_assignments(table)) for arm, table in tables.items()}
+        ran = [(record.arm, record.steps[name]) for record in records if name in record.steps]
+        settings = {
+            arm: _as_run(table, [done for own, done in ran if own == arm])
+            for arm, table in tables.items()
+        }
         first = next(iter(settings.values()))
         common = [line for line in first if all(line in lines for lines in settings.values())]
         own = {arm: [s for s in lines if s not in common] for arm, lines in settings.items()}
         alike = len(own) == len(design.arms) and not any(own.values())
         kinds = " or ".join(dict.fromkeys(table["kind"] for table in tables.values()))
+        common = [line for line in common if not line.startswith("defaults.")]
         yield Row(name, kinds, common, {} if alike else own)
+
+
+def _as_run(table: dict[str, object], steps: list[Done]) -> list[str]:
+    """The registered settings, with each value that the step's rules gave for some seed."""
+    resolved = {key: None for done in steps for key in done.settings}
+    lines = list(_assignments({key: table[key] for key in table if key not in resolved}))
+    for key in resolved:
+        values = {json.dumps(done.settings.get(key), ensure_ascii=False): None for done in steps}
+        if set(values) != {"null"}:
+            shown = [*values][:MOST_VALUES]
+            more = " and others" if len(values) > MOST_VALUES else ""
+            lines.append(f"{key} = {' or '.join(shown)}{more}")
+    return lines
 
 
 def _assignments(table: dict[str, object], prefix: str = "") -> Iterator[str]:

@@ -75,6 +75,11 @@ class Playing(GameSettings, SideSettings, ChessStep):
     def recompute(cls, games: Path) -> Mapping[str, float]:
         return _metrics(audit.recompute(games))
 
+    @classmethod
+    def artifacts_of(cls, games: Path) -> Mapping[str, str]:
+        """By this a study knows of seeds that played the same games, in whatever order."""
+        return {"moves": hashing.of_value(sorted(str(game.line) for game in read(games)))}
+
     def sources(self, earlier: Sequence[str]) -> list[Input]:
         own = [Input(key, text, NETWORK) for key, text in self.players.items() if _is_stored(text)]
         return own + ([Input("book", str(self.book), "file")] if self.book else [])
@@ -264,6 +269,4 @@ def _metrics(result: MatchResult | Rating) -> dict[str, float]:
 def _result(result: MatchResult | Rating, pgn: Path) -> Result:
     if not result.counted_pairs:
         raise EngineError(f"no pair of games counted. {' '.join(result.warnings)}")
-    # By this a study knows of seeds that played the same games, in whatever order.
-    moves = hashing.of_value(sorted(str(game.line) for game in read(pgn)))
-    return Result(_metrics(result), {"moves": moves}, pgn, result.warnings)
+    return Result(_metrics(result), Playing.artifacts_of(pgn), pgn, result.warnings)

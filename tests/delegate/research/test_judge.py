@@ -30,7 +30,6 @@ opponent = "material"
 sims = 2
 b.sims = 50
 pairs = 4
-max_plies = 60
 threads = 1
 
 [[tests]]
