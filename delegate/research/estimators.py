@@ -129,10 +129,8 @@ class Sample:
     def _over_matches(self, critical: Critical) -> Measured:
         estimate = matches.over_matches(self.tallies, self.test.name, *critical)
         for arm, book in zip(self.arms, self._settings("book"), strict=True):
-            # A record of format 1 has no hash of the moves. Only a small book can repeat them.
-            moves = {done.artifacts.get("moves") for done in arm}
-            is_alike = all(done.metrics == arm[0].metrics for done in arm)
-            if is_alike and len(moves) == 1 and (book or None not in moves):
+            # A record of format 1 has no hash of the moves. Only a book of one's own repeats them.
+            if (book or arm[0].artifacts) and all(_is_repeat(done, arm[0]) for done in arm):
                 return Measured(
                     Estimate(estimate.value),
                     "every seed played the same games, which are one observation. Use a book "
@@ -171,6 +169,10 @@ def read(done: Done, metric: str) -> float:
     if value is None:
         raise KeyError(metric)
     return value
+
+
+def _is_repeat(done: Done, other: Done) -> bool:
+    return done.metrics == other.metrics and done.artifacts == other.artifacts
 
 
 def _is_countable(value: float) -> bool:

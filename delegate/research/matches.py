@@ -64,8 +64,8 @@ def tally_of(done: Done, metric: str) -> Tally:
         trials = games / 2
     else:
         # The match's own interval knows of draws, pairs and repeats. Take its less precise side.
-        ends = [metrics[end] for end in ("elo_low", "elo_high") if abs(metrics[end]) < HORIZON]
-        trials = Z95**2 / 2 / max(1e-15, *(_divergence(score, score_at(end)) for end in ends))
+        low, high = (_divergence(score, metrics[end]) for end in ("elo_low", "elo_high"))
+        trials = Z95**2 / 2 / max(low, high, 1e-15)
     if metric == "score":
         return Tally(metrics[metric], trials, games)
     return Tally(score, trials, games, cut_off / games)
@@ -130,11 +130,14 @@ def _cut_off(done: Done) -> float:
     """The games that the ply cap drew, if they were many. Format 1 has them in a warning alone."""
     if "cut_off" in done.metrics:
         return done.metrics["cut_off"]
-    warned = _PLY_CAP.search("\n".join(done.warnings))
+    warned = done.warnings and _PLY_CAP.search("\n".join(done.warnings))
     return int(warned[1]) if warned else 0
 
 
-def _divergence(seen: float, true: float) -> float:
-    """The log-likelihood that each trial loses, if `true` is held against what was seen."""
-    outcomes = ((seen, true), (1 - seen, 1 - true))
-    return sum(share * math.log(share / chance) for share, chance in outcomes if share)
+def _divergence(seen: float, elo: float) -> float:
+    """The log-likelihood that each trial loses, if `elo` is held against the share seen."""
+    if abs(elo) >= HORIZON:
+        return 0
+    true = score_at(elo)
+    won = seen * math.log(seen / true) if seen > 0 else 0
+    return won + ((1 - seen) * math.log((1 - seen) / (1 - true)) if seen < 1 else 0)

@@ -32,25 +32,29 @@ class CodeToday:
         self._git = Git(root)
         self._by_listing: dict[tuple[str, ...], Files] = {}
         self._by_kind: dict[str, Files] = {}
+        self._hashes: dict[object, str] = {}
 
     def of(self, registration: Registration) -> str | None:
         """None if one of its kinds of step is not installed."""
         arms = registration.design.arms.values()
-        used = {table["kind"] for steps in arms for table in steps.values()}
+        used = frozenset(table["kind"] for steps in arms for table in steps.values())
         if not used <= kinds().keys():
             return None
-        self._look_up(used - self._by_kind.keys() - {COMMAND.name})
-        files = self._of_commands(registration) if COMMAND.name in used else {}
-        for name in used - {COMMAND.name}:
-            files |= self._by_kind[name]
-        return hashing.of_value(files)
+        key = used, (registration.hash if COMMAND.name in used else None)
+        if key not in self._hashes:
+            self._look_up(used - self._by_kind.keys() - {COMMAND.name})
+            files = self._of_commands(registration) if COMMAND.name in used else {}
+            for name in used - {COMMAND.name}:
+                files |= self._by_kind[name]
+            self._hashes[key] = hashing.of_value(files)
+        return self._hashes[key]
 
     @cached_property
     def _files(self) -> Files:
         files = working_files(self._git)
         return {path: blob for path, blob in files.items() if not is_generated(path)}
 
-    def _look_up(self, names: set[str]) -> None:
+    def _look_up(self, names: Iterable[str]) -> None:
         scope, wanted = Scope("any", None), [kinds()[name] for name in names]
         try:
             self._by_kind |= code_by_kind(self._git, scope, wanted) if wanted else {}
@@ -74,7 +78,6 @@ class Provenance:
 
     def __init__(self, runs: Iterable[Run] = (), code: CodeToday | None = None) -> None:
         self._runs, self._code = runs, code
-        self._today: dict[str, str | None] = {}
 
     def notes(self, run: Run, finding: Finding) -> list[str]:
         notes = [finding.reason] if finding.reason else []
@@ -100,22 +103,20 @@ class Provenance:
     def shared(self, run: Run, test: Test) -> dict[str, set[str]]:
         """For each step behind the test, the other studies that have the very same result."""
         found: defaultdict[str, set[str]] = defaultdict(set)
-        for place in run.recipes.behind(test):
-            steps = [(seed, done) for _, seed, done in _steps(run, [place])]
-            for made in {made for _, done in steps for made in done.artifacts.values()}:
-                found[place[1]] |= self._holders.get(made, set())
-            figures = [_figures(seed, done) for seed, done in steps if not done.artifacts]
-            if len({each[1:] for each in figures}) >= TELLTALE:
-                found[place[1]] |= set.intersection(*(self._holders[each] for each in figures))
-        own = {run.registration.study}
-        return {name: studies - own for name, studies in found.items() if studies - own}
+        for arm, name in run.recipes.behind(test):
+            steps = [(seed, done) for _, seed, done in _steps(run, [(arm, name)])]
+            if made := {made for _, done in steps for made in done.artifacts.values()}:
+                found[name].update(*(self._holders[each] for each in made))
+            elif len({(*done.metrics.values(),) for _, done in steps}) >= TELLTALE:
+                found[name] |= set.intersection(*(self._holders[_figures(*s)] for s in steps))
+        for studies in found.values():
+            studies.discard(run.registration.study)
+        return {name: studies for name, studies in found.items() if studies}
 
     def is_from_older_code(self, run: Run) -> bool:
         if self._code is None or not run.is_attempt:
             return False
-        if (key := run.registration.hash) not in self._today:
-            self._today[key] = self._code.of(run.registration)
-        return self._today[key] not in (None, run.records[0].code)
+        return self._code.of(run.registration) not in (None, run.records[0].code)
 
     @cached_property
     def _holders(self) -> dict[object, set[str]]:

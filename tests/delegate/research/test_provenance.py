@@ -57,3 +57,15 @@ def test_a_records_warning_stands_beside_the_verdict(lab, monkeypatch):
     for page in (render_status(lab.root), lab.report):
         (row,) = (line for line in page.splitlines() if "minus plain is above 2 |" in line)
         assert r"The oven \| smoked." in row
+
+
+def test_the_report_shows_what_each_arms_rules_resolved_to(lab, monkeypatch):
+    def run(step, job):
+        settings = {"oven": "gas", "minutes": 30 + step.params["sugar"], "tin": min(job.seed, 2)}
+        return Result({"score": job.seed * len(job.arm) ** 2}, settings=settings)
+
+    monkeypatch.setattr(Command, "run", run)
+    lab("study run cake")
+    assert '`oven = "gas"`, `tin = 1 or 2`\n' in lab.report
+    assert "in **sweet**: `params.sugar = 10`, `minutes = 40`" in lab.report
+    assert "in **plain**: `params.sugar = 0`, `minutes = 30`" in lab.report
