@@ -13,7 +13,7 @@ from delegate.runtime.leases import claim
 from delegate.runtime.output import counted, note
 from delegate.runtime.store import Store
 from training import code
-from training.arena.entrants import SideSettings, enter, identity
+from training.arena.entrants import SideSettings, enter, identity, stockfish_at
 from training.arena.ledger import Failure, Ledger, Result, Stage, Task, leaders
 from training.arena.plan import AutoevalSettings, agree
 from training.arena.rate import RateSettings, rate
@@ -77,10 +77,6 @@ def due(
     ]
 
 
-def _is_of_this_code(result: Result) -> bool:
-    return f"code={code.of_playing()}" in result.rating.player.setup.split()
-
-
 class _Worker:
     def __init__(
         self, ledger: Ledger, side: SideSettings, rating: RateSettings, settings: AutoevalSettings
@@ -92,29 +88,35 @@ class _Worker:
         self._has_looked = False
 
     def current_results(self, listed: Mapping[str, Listed]) -> dict[Task, Result]:
-        """Those made by today's code, of today's weights. The others are set aside."""
+        """Those made by today's code and Stockfish, of today's weights. The others are set aside."""
         results = self.ledger.results()
         if self._has_looked:
-            if not all(map(_is_of_this_code, results.values())):
+            if not all(map(self._is_made_alike, results.values())):
                 raise InputError(
-                    f"A worker with other code is rating {self.ledger.store}, and the ratings "
-                    "would not compare. Start all workers from the same code."
+                    f"A worker with other code or another Stockfish is rating {self.ledger.store}, "
+                    "and the ratings would not compare. Start all workers alike."
                 )
             return results
         self._has_looked = True
         stale = [
             result
             for result in results.values()
-            if not _is_of_this_code(result) or self._is_replaced(result, listed)
+            if not self._is_made_alike(result) or self._is_replaced(result, listed)
         ]
         for result in stale:
             self.ledger.retire(result)
         if stale:
             note(
-                f"The code or the weights have changed since {counted(len(stale), 'rating')} of "
-                f"this run. Rating anew, and keeping those in {self.ledger.store / 'earlier'}."
+                f"{counted(len(stale), 'rating')} came from other code, weights or Stockfish. "
+                f"Rating anew, and keeping those in {self.ledger.store / 'earlier'}."
             )
         return self.ledger.results()
+
+    def _is_made_alike(self, result: Result) -> bool:
+        stockfish, rating = stockfish_at(self._rating.stockfish), result.rating
+        opponent = identity(stockfish.name, stockfish.sha256)
+        same_code = f"code={code.of_playing()}" in rating.player.setup.split()
+        return same_code and all(anchor.setup.startswith(opponent) for anchor in rating.anchors)
 
     def _is_replaced(self, result: Result, listed: Mapping[str, Listed]) -> bool:
         name = result.checkpoint

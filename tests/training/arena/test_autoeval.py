@@ -11,7 +11,7 @@ from delegate.runtime.leases import claim
 from delegate.runtime.store import Store
 from training.arena.audit import recompute
 from training.arena.autoeval import autoeval, due
-from training.arena.entrants import SideSettings
+from training.arena.entrants import SideSettings, stockfish_at
 from training.arena.ledger import Ledger, Task, held
 from training.arena.pgn import read
 from training.arena.plan import AutoevalSettings, agree
@@ -198,3 +198,15 @@ def test_ratings_of_other_code_or_other_weights_are_set_aside(save_checkpoint, l
     assert all("code=edited" in each.rating.player.setup for each in evaluate().checkpoints)
     assert len(ledger.store.keys("earlier/first")) == 3
     assert recompute(ledger.store.local(before[0].games)) == before[0].rating
+
+
+def test_ratings_against_another_build_of_stockfish_are_set_aside(
+    save_checkpoint, ledger, monkeypatch
+):
+    save_checkpoint("run", 1)
+    evaluate()
+    rebuilt = stockfish_at(None)._replace(sha256="0" * 64)
+    for module in ("autoeval", "rate"):
+        monkeypatch.setattr(f"training.arena.{module}.stockfish_at", lambda _: rebuilt)
+    assert "sha256=0000" in evaluate().checkpoints[0].rating.anchors[0].setup
+    assert len(ledger.store.keys("earlier/first")) == 1

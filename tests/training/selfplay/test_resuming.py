@@ -40,6 +40,7 @@ def killed(first, teacher, tiny, run, verdicts):
 
         verdicts(True, True)
         found, whole = json.loads(done.stdout), run("whole", **given | {"rating_games": 0})
+        assert all(round["gate"].pop("withheld") is None for round in found["rounds"])
         assert found["rounds"] == whole.model_dump(mode="json")["rounds"]
         assert open_checkpoint(out).digest == whole.digest
         last = f"rounds/000{len(whole.rounds)}/window"
