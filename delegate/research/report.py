@@ -13,6 +13,7 @@ from delegate.research.layout import FIGURES, REPORT, folder_of
 from delegate.research.provenance import Provenance, other_ratings
 from delegate.research.records import Done, Record
 from delegate.research.registration import Design, Registration, differences
+from delegate.research.steps import COMMAND
 from delegate.research.verdicts import Finding
 from delegate.runtime.files import write_atomically
 from delegate.runtime.output import counted, duration
@@ -86,6 +87,7 @@ def _render(study: Study, figures: dict[str, str]) -> str:
         seconds=duration(sum(done.seconds or 0 for done in spent.values())),
         cpu_seconds=duration(sum(done.cpu_seconds or 0 for done in spent.values())),
         is_all_timed=all(done.seconds is not None for done in spent.values()),
+        lacks_settings=_lacks_settings(latest.design, study.records),
         steps_run=len(spent),
         machines=sorted({_machine(record) for record in study.records}),
         name=_name,
@@ -121,6 +123,12 @@ def _rows(design: Design, records: list[Record]) -> Iterator[Row]:
         kinds = " or ".join(dict.fromkeys(table["kind"] for table in tables.values()))
         common = [line for line in common if not line.startswith("defaults.")]
         yield Row(name, kinds, common, {} if alike else own)
+
+
+def _lacks_settings(design: Design, records: list[Record]) -> bool:
+    kinds = {table["kind"] for steps in design.arms.values() for table in steps.values()}
+    is_of_format_1 = any(record.format == 1 for record in records)
+    return is_of_format_1 and len(design.arms) > 1 and kinds != {COMMAND.name}
 
 
 def _as_run(table: dict[str, object], steps: list[Done]) -> list[str]:
