@@ -15,7 +15,9 @@ DATASET, NETWORK = "dataset", "network"
 class ChessStep(Step):
     """A subclass also derives from its stage's settings, so a study has the command's keys."""
 
-    loads: ClassVar[tuple[str, ...]] = ("training.networks.inference", "training.networks.runs")
+    loads: ClassVar[tuple[str, ...]] = tuple(
+        f"training.networks.{module}" for module in ("inference", "runs", "cpu")
+    )
     """The modules that it imports only when it runs."""
 
     def warm_up(self) -> None:

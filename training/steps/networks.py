@@ -61,7 +61,7 @@ class Train(RegisteredTraining, ChessStep):
         return values | defaults | given
 
     def warm_up(self) -> None:
-        rehearse(self.device)
+        rehearse(self.device, self.network)
         if self.compile and self.device != "cpu" and self.network and self.batch_size:
             rehearse_compiling(self.network, self.device, self.batch_size)
 
@@ -166,6 +166,10 @@ class Loss(ChessStep):
     """cpu, cuda or cuda:N."""
     defaults: Annotated[Measure, Formerly(FORMER_MEASURE)] = Field(default_factory=Measure)
     """The other terms of the losses."""
+
+    def warm_up(self) -> None:
+        super().warm_up()
+        rehearse(self.device)
 
     def run(self, job: Job) -> Result:
         from training.trainer.assess import assess

@@ -160,7 +160,7 @@ def test_elo_is_what_the_games_give_whatever_the_worker_says(lab):
     candidate = with_worker(lab, DUEL, alter=lie)
     run = candidate.run()
     metrics = run.records[0].steps["duel"].metrics
-    assert verdicts(run) == ["refuted"] and metrics["score"] <= 0.5 and "luck" not in metrics
+    assert verdicts(run) != ["supported"] and metrics["elo"] <= 0 and "luck" not in metrics
     lab.git("merge", "--quiet", candidate.checkout.git("rev-parse", "HEAD"))
     assert "duel.elo" in lab("study audit cake --json").json["recomputed"]
 

@@ -21,7 +21,8 @@ from training.data.synthetic import synthesize
 from training.networks.runs import open_checkpoint
 from training.networks.untrained import untrained
 from training.steps.defaults import RegisteredSelfplay
-from training.trainer.settings import Rules
+from training.trainer.settings import Rules, TrainSettings
+from training.trainer.train import train
 
 ROOT = Path(__file__).parents[3]
 STUDY = """title = "Two trainings"
@@ -188,10 +189,16 @@ def test_labelling_runs_none_of_the_code_that_its_key_leaves_out(tmp_path):
     [
         {"kind": "train", "data": "old", "network": "sparse-32", "epochs": 1},
         {"kind": "train", "data": "old", "network": "resnet-1x4", "epochs": 1},
-        {"kind": "match", "player": "default", "opponent": "material", "sims": 2, "pairs": 1},
+        {"kind": "match", "player": "net", "opponent": "material", "sims": 2, "pairs": 1},
     ],
 )
-def test_no_step_is_billed_for_loading_a_library(study, table):
+def test_no_step_is_billed_for_loading_a_library(study, tmp_path, table):
+    if table["kind"] == "match":
+        train(
+            str(tmp_path / "old"),
+            str(tmp_path / "net"),
+            TrainSettings(network="resnet-1x4", epochs=1),
+        )
     command = [sys.executable, "-c", LATE_IMPORTS, json.dumps(table)]
     ran = subprocess.run(command, cwd=study().root, capture_output=True, text=True, check=True)
     late = json.loads(ran.stdout)
