@@ -159,8 +159,11 @@ def installed_code(kind: Kind, root: Path) -> Files | None:
 def reader(root: Path) -> Read:
     @functools.cache
     def read(path: str) -> bytes | None:
+        # Most paths that are asked for do not exist, and a `Path` costs more than looking.
+        if not os.path.isfile(os.path.join(root, path)):  # noqa: PTH113, PTH118
+            return None
         try:
-            return (root / path).read_bytes() if (root / path).is_file() else None
+            return (root / path).read_bytes()
         except OSError:
             return None
 
