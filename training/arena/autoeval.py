@@ -88,7 +88,7 @@ class _Worker:
         self._has_looked = False
 
     def current_results(self, listed: Mapping[str, Listed]) -> dict[Task, Result]:
-        """Those made by today's code and Stockfish, of today's weights. The others are set aside."""
+        """Those of today's code, Stockfish and weights. The others are set aside."""
         results = self.ledger.results()
         if self._has_looked:
             if not all(map(self._is_made_alike, results.values())):
