@@ -1,20 +1,25 @@
 """`report.md` and its figures, made from a study's registrations and records alone."""
 
 import json
-import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from delegate.research import wording
+from delegate.research import matches, wording
+from delegate.research.definition import Test
+from delegate.research.estimators import Sample
 from delegate.research.evidence import Run, Study
 from delegate.research.layout import FIGURES, REPORT, folder_of
-from delegate.research.records import Record
+from delegate.research.provenance import Provenance, other_ratings
+from delegate.research.records import Done, Record
 from delegate.research.registration import Design, Registration, differences
+from delegate.research.steps import COMMAND
 from delegate.research.verdicts import Finding
 from delegate.runtime.files import write_atomically
 from delegate.runtime.output import counted, duration
 from delegate.runtime.templates import render
+
+MOST_VALUES = 4
 
 
 class Row(NamedTuple):
@@ -31,12 +36,16 @@ def write_report(root: Path, study: Study) -> Path:
     folder, latest = root / folder_of(study.id), study.registrations[-1]
     finished = [run for run in study.runs_of(latest) if run.state == "finished"]
     figures = {}
-    for index, test in enumerate(latest.design.tests if finished else ()):
-        from delegate.research.figures import draw
-
+    for index in range(len(latest.design.tests)):
         path = f"{FIGURES}/registration-{latest.number}-test-{index + 1}.svg"
-        figures[path] = test.claim
-        write_atomically(folder / path, draw({_name(r): r.findings[index] for r in finished}))
+        findings = {_name(run): run.findings[index] for run in finished}
+        if drawn := {name: each for name, each in findings.items() if each.estimate}:
+            from delegate.research.figures import draw
+
+            figures[path] = next(iter(drawn.values())).claim
+            write_atomically(folder / path, draw(drawn))
+        elif findings:
+            (folder / path).unlink(missing_ok=True)
     write_atomically(folder / REPORT, _render(study, figures))
     return folder / REPORT
 
@@ -44,7 +53,7 @@ def write_report(root: Path, study: Study) -> Path:
 def verdict_row(finding: Finding) -> str:
     """The audit looks for this in the report, so it must stay as it is."""
     test, verdict = finding.test, f"**{finding.verdict}**" if finding.verdict else "no verdict"
-    cells = [test.prediction, wording.inert(test.claim), str(finding.estimate or ""), verdict]
+    cells = [test.prediction, wording.inert(finding.claim), str(finding.estimate or ""), verdict]
     return f"| {' | '.join(cells)} |"
 
 
@@ -53,7 +62,8 @@ def failures(records: list[Record]) -> list[str]:
 
 
 def warnings_of(run: Run) -> list[str]:
-    return [*_hindsight([run]), *_unvarying([run]), *_warnings(list(run.records))]
+    reasons = dict.fromkeys(each.reason for each in run.findings if each.reason)
+    return [*reasons, *_warnings(list(run.records))]
 
 
 def _render(study: Study, figures: dict[str, str]) -> str:
@@ -67,12 +77,17 @@ def _render(study: Study, figures: dict[str, str]) -> str:
         design=latest.design,
         runs=runs,
         figures=figures,
-        steps=list(_rows(latest.design)),
+        steps=list(_rows(latest.design, [record for run in runs for record in run.records])),
         amendments=list(zip(study.registrations, study.registrations[1:], strict=False)),
         failures=failures(study.records),
-        warnings=[*_hindsight(runs), *_unvarying(runs), *_warnings(study.records)],
-        seconds=duration(sum(done.seconds for done in spent.values())),
-        cpu_seconds=duration(sum(done.cpu_seconds for done in spent.values())),
+        warnings=_warnings(study.records),
+        notes=Provenance(study.precedents.runs).notes,
+        other_ratings=other_ratings,
+        has_matches=any(_sample(runs[0], test, []).is_match for test in latest.design.tests),
+        seconds=duration(sum(done.seconds or 0 for done in spent.values())),
+        cpu_seconds=duration(sum(done.cpu_seconds or 0 for done in spent.values())),
+        is_all_timed=all(done.seconds is not None for done in spent.values()),
+        lacks_settings=_lacks_settings(latest.design, study.records),
         steps_run=len(spent),
         machines=sorted({_machine(record) for record in study.records}),
         name=_name,
@@ -93,16 +108,40 @@ def _changes(before: Registration, after: Registration) -> list[str]:
     return list(differences(before.design.model_dump(), after.design.model_dump()))
 
 
-def _rows(design: Design) -> Iterator[Row]:
+def _rows(design: Design, records: list[Record]) -> Iterator[Row]:
     for name in dict.fromkeys(name for steps in design.arms.values() for name in steps):
         tables = {arm: steps[name] for arm, steps in design.arms.items() if name in steps}
-        settings = {arm: list(_assignments(table)) for arm, table in tables.items()}
+        ran = [(record.arm, record.steps[name]) for record in records if name in record.steps]
+        settings = {
+            arm: _as_run(table, [done for own, done in ran if own == arm])
+            for arm, table in tables.items()
+        }
         first = next(iter(settings.values()))
         common = [line for line in first if all(line in lines for lines in settings.values())]
         own = {arm: [s for s in lines if s not in common] for arm, lines in settings.items()}
         alike = len(own) == len(design.arms) and not any(own.values())
         kinds = " or ".join(dict.fromkeys(table["kind"] for table in tables.values()))
+        common = [line for line in common if not line.startswith("defaults.")]
         yield Row(name, kinds, common, {} if alike else own)
+
+
+def _lacks_settings(design: Design, records: list[Record]) -> bool:
+    kinds = {table["kind"] for steps in design.arms.values() for table in steps.values()}
+    is_of_format_1 = any(record.format == 1 for record in records)
+    return is_of_format_1 and len(design.arms) > 1 and kinds != {COMMAND.name}
+
+
+def _as_run(table: dict[str, object], steps: list[Done]) -> list[str]:
+    """The registered settings, with each value that the step's rules gave for some seed."""
+    resolved = {key: None for done in steps for key in done.settings}
+    lines = list(_assignments({key: table[key] for key in table if key not in resolved}))
+    for key in resolved:
+        values = {json.dumps(done.settings.get(key), ensure_ascii=False): None for done in steps}
+        if set(values) != {"null"}:
+            shown = [*values][:MOST_VALUES]
+            more = " and others" if len(values) > MOST_VALUES else ""
+            lines.append(f"{key} = {' or '.join(shown)}{more}")
+    return lines
 
 
 def _assignments(table: dict[str, object], prefix: str = "") -> Iterator[str]:
@@ -121,29 +160,25 @@ def _table(run: Run) -> list[list[str]]:
     )
     rows = [["Seed", *(wording.inert(f"{arm}: {test.metric}") for arm, test in columns)]]
     for seed in run.seeds:
-        cells = [(run.cells.get((arm, seed)), test) for arm, test in columns]
-        values = (cell.steps[test.step].value(test.name) if cell else None for cell, test in cells)
-        rows.append([str(seed), *("" if v is None else wording.figure(v, 4) for v in values)])
+        rows.append([str(seed), *(_cell(run, arm, test, seed) for arm, test in columns)])
     return rows
 
 
-def _hindsight(runs: list[Run]) -> Iterator[str]:
-    for run in runs:
-        for prediction in dict.fromkeys(f.test.prediction for f in run.findings if f.hindsight):
-            yield (
-                f"{_name(run)}: how {prediction} is judged was amended after results on these "
-                "seeds were recorded, so this run cannot support it. --replicate draws new seeds."
-            )
+def _cell(run: Run, arm: str, test: Test, seed: int) -> str:
+    if (arm, seed) not in run.cells:
+        return ""
+    sample = _sample(run, test.model_copy(update={"arm": arm, "against": None}), [seed])
+    if sample.doubt:
+        return "not sound"
+    if sample.is_match and test.name == "elo":
+        score = matches.counted_score(sample.arms[0][0])
+        if score in (0, 1):
+            return "won every game" if score else "lost every game"
+    return wording.figure(sample.values[0], 4)
 
 
-def _unvarying(runs: list[Run]) -> Iterator[str]:
-    for finding in (each for run in runs for each in run.findings):
-        values = finding.values
-        if len(values) > 1 and math.isclose(min(values), max(values), rel_tol=1e-12):
-            yield (
-                f"{finding.test.subject} is the same for every seed, so its interval has no "
-                "width. Check that the steps use their seed."
-            )
+def _sample(run: Run, test: Test, seeds: list[int]) -> Sample:
+    return Sample(run.registration.design, test, run.cells, seeds)
 
 
 def _warnings(records: list[Record]) -> list[str]:

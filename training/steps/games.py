@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 
 from pydantic import Field, JsonValue, model_validator
 
+from delegate.research import hashing
 from delegate.research.steps import Cost, Input, Job, Metric, Origins, Result, Step
 from delegate.runtime.errors import EngineError, InputError
 from delegate.runtime.settings import validated
@@ -20,18 +21,19 @@ from training.arena.entrants import (
     SideSettings,
     enter,
     idle_settings,
-    program_identity,
+    outside_identity,
     stockfish_at,
 )
 from training.arena.ladder import Ladder
 from training.arena.match import PAIRS, MatchSettings, play_match
 from training.arena.pairing import GameSettings
+from training.arena.pgn import read
 from training.arena.rate import GAMES, GAMES_FOR_PRECISION, RateSettings, rate
 from training.arena.rating import Rating
+from training.arena.scorecard import PLY_CAP_SHARE
 from training.arena.standing import MatchResult
 from training.arena.venue import TYPICAL_PLIES
 from training.networks.runs import DEFAULT
-from training.players import UciPlayer, resolve
 from training.steps import pace
 from training.steps.chess import NETWORK, ChessStep, stockfish_version
 from training.steps.networks import network_of
@@ -73,6 +75,11 @@ class Playing(GameSettings, SideSettings, ChessStep):
     def recompute(cls, games: Path) -> Mapping[str, float]:
         return _metrics(audit.recompute(games))
 
+    @classmethod
+    def artifacts_of(cls, games: Path) -> Mapping[str, str]:
+        """By this a study knows of seeds that played the same games, in whatever order."""
+        return {"moves": hashing.of_value(sorted(str(game.line) for game in read(games)))}
+
     def sources(self, earlier: Sequence[str]) -> list[Input]:
         own = [Input(key, text, NETWORK) for key, text in self.players.items() if _is_stored(text)]
         return own + ([Input("book", str(self.book), "file")] if self.book else [])
@@ -80,9 +87,11 @@ class Playing(GameSettings, SideSettings, ChessStep):
     def tools(self) -> Mapping[str, str]:
         outside = any(text.startswith("stockfish:") for text in self.players.values())
         found = stockfish_version(self.stockfish) if outside or isinstance(self, Rate) else {}
-        for text in filter(_is_outside, self.players.values()):
-            if isinstance(player := resolve(text, SideSettings()), UciPlayer):
-                found[text] = program_identity(player.command)
+        for text, side in self.sides():
+            if text.startswith("uci:") or (_is_outside(text) and side.option):
+                # Two sides may name one engine, and give it other files by their options.
+                name = " ".join([text, *side.option])
+                found[name] = outside_identity(text, side, self.stockfish)
         return {"onnxruntime": version("onnxruntime"), **found}
 
     def spread(self, metric: str) -> tuple[float, float] | None:
@@ -169,8 +178,8 @@ class Match(Playing):
             effort_of(side) for text, side in self.sides() if not _is_outside(text)
         )
         others = [text for text in self.players.values() if not _is_stored(text)]
-        company = f" with {' and '.join(dict.fromkeys(others))}" * bool(others)
-        effort = f" at {' against '.join(limits)}" * bool(limits)
+        company = f" with {' and '.join(dict.fromkeys(others))}" if others else ""
+        effort = f" at {' against '.join(limits)}" if limits else ""
         return f"{self.planned_games:,} games{company}{effort}"
 
     def cost(self, inputs: Mapping[str, Step]) -> Cost:
@@ -250,13 +259,14 @@ def _metrics(result: MatchResult | Rating) -> dict[str, float]:
     metrics = {"elo": result.elo, "elo_low": low, "elo_high": high, "games": result.games}
     if isinstance(result, MatchResult):
         metrics |= {"score": result.score, "draw_share": result.draws / result.games}
+        cut_off = result.endings.get("ply_cap", 0)
+        metrics["cut_off"] = cut_off if cut_off > PLY_CAP_SHARE * result.games else 0
+    else:
+        metrics |= {"ladder_error": result.ladder_error, "sound": int(not result.withheld)}
     return metrics
 
 
 def _result(result: MatchResult | Rating, pgn: Path) -> Result:
     if not result.counted_pairs:
         raise EngineError(f"no pair of games counted. {' '.join(result.warnings)}")
-    bound = [f"It is a clean sweep, so its Elo is only the {result.bound} bound."]
-    return Result(
-        _metrics(result), games=pgn, warnings=result.warnings + bound * bool(result.bound)
-    )
+    return Result(_metrics(result), Playing.artifacts_of(pgn), pgn, result.warnings)

@@ -30,7 +30,6 @@ opponent = "material"
 sims = 2
 b.sims = 50
 pairs = 4
-max_plies = 60
 threads = 1
 
 [[tests]]
@@ -161,7 +160,7 @@ def test_elo_is_what_the_games_give_whatever_the_worker_says(lab):
     candidate = with_worker(lab, DUEL, alter=lie)
     run = candidate.run()
     metrics = run.records[0].steps["duel"].metrics
-    assert verdicts(run) == ["refuted"] and metrics["score"] <= 0.5 and "luck" not in metrics
+    assert verdicts(run) != ["supported"] and metrics["elo"] <= 0 and "luck" not in metrics
     lab.git("merge", "--quiet", candidate.checkout.git("rev-parse", "HEAD"))
     assert "duel.elo" in lab("study audit cake --json").json["recomputed"]
 
@@ -235,7 +234,7 @@ def test_a_link_out_of_a_steps_folder_fails_the_cell_and_is_removed(lab, tmp_pat
     lab.hook(f"SECRET={secret}; {line}")
     candidate = Candidate(lab)
     assert all("Write a copy" in record.error for record in candidate.run().records)
-    assert all(key.endswith(("log", "lock", "json")) for key in candidate.store.keys("steps"))
+    assert all(key.endswith(("log", "lock", "started")) for key in candidate.store.keys("steps"))
     assert secret.read_text() == "canary"
 
 

@@ -203,11 +203,17 @@ def test_the_stored_sample_is_recomputed_and_edits_are_noticed(fixtures):
     for edited, message in [
         (text.replace("1-0", "0-1"), "do not lead to 0-1"),
         (text.replace('"1-0"', '"0-1"', 1), "game 1 is damaged"),
-        (text.replace('DelegateFormat "1"', 'DelegateFormat "2"'), "format 2"),
+        (text.replace('DelegateFormat "1"', 'DelegateFormat "3"'), "format 3"),
     ]:
         PGN.write_text(edited)
         with pytest.raises(FormatError, match=message):
             recompute(PGN)
+
+
+def test_a_stored_sweep_has_the_figure_that_its_format_reported(fixtures):
+    first, second = (recompute(fixtures / "games" / name) for name in ("match.pgn", "match-2.pgn"))
+    assert first.interval == second.interval
+    assert (first.elo, second.elo) == (first.interval[0], 470.44)
 
 
 def test_games_meant_for_a_bucket_do_not_go_to_a_folder_of_that_name(tmp_path, monkeypatch):
