@@ -169,7 +169,7 @@ def _study(checkout: Checkout, study: str) -> str:
     if reason := load_definition(checkout.root, study).not_run:
         return f"not to be run: {reason}"
     draft = load_draft(checkout, study)
-    cache = cache_for(checkout, draft, draft.plan, ready_versions(checkout, draft, draft.plan))
+    cache = cache_for(draft, draft.plan, ready_versions(draft, draft.plan))
     cache.store.require_room(room_needed(draft.plan, cache, draft.design.seeds), "it")
     return "can run here"
 

@@ -27,7 +27,7 @@ def run_pilot(checkout: Checkout, study: str, cluster: str | None = None) -> Pil
     plan, design = draft.pilot_plan(), draft.design
     half = max(len(design.seeds) // 2, 1)
     seeds = seeds_of(study, design.seeds[: min(half, MOST_SEEDS)], run=0)
-    cache = cache_for(checkout, draft, plan, ready_versions(checkout, draft, plan), pilot=True)
+    cache = cache_for(draft, plan, ready_versions(draft, plan), pilot=True)
     wanted = [(arm, seed) for seed in seeds for arm in plan.arms]
     with open_nodes(cluster, checkout, plan) as nodes:
         records = list(run_cells(plan, cache, wanted, "", run=0, folder=None, spread=nodes))

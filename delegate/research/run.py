@@ -53,7 +53,7 @@ def check_study(checkout: Checkout, study: str) -> Forecast:
                 )
             draft = replace(draft, plan=registered)
     try:
-        cache = cache_for(checkout, draft, draft.plan, ready_versions(checkout, draft, draft.plan))
+        cache = cache_for(draft, draft.plan, ready_versions(draft, draft.plan))
     except SetupError as error:
         cache = None
         warnings.insert(0, f"It cannot run here. {error}")
@@ -94,7 +94,7 @@ def run_study(
             if replicate:
                 raise InputError(f"{study} has not been run. Run it without --replicate.")
             # A registration counts as an attempt, so first see that this machine can make one.
-            ready_versions(checkout, draft, draft.plan)
+            ready_versions(draft, draft.plan)
         found = _register(checkout, found, draft, reason)
         run = _next_run(found, replicate)
         if run.missing:
@@ -104,7 +104,7 @@ def run_study(
     return found.run(run.registration, run.number)
 
 
-def ready_versions(checkout: Checkout, draft: Draft, plan: Plan) -> Versions:
+def ready_versions(draft: Draft, plan: Plan) -> Versions:
     for node in plan:
         try:
             node.step.require_ready()
@@ -113,9 +113,7 @@ def ready_versions(checkout: Checkout, draft: Draft, plan: Plan) -> Versions:
     return versions_now(_scope(draft), plan)
 
 
-def cache_for(
-    checkout: Checkout, draft: Draft, plan: Plan, versions: Versions, pilot: bool = False
-) -> Cache:
+def cache_for(draft: Draft, plan: Plan, versions: Versions, pilot: bool = False) -> Cache:
     def confirm() -> None:
         now = versions_now(_scope(draft), plan)
         if changed := now.changed_tools(versions.recorded_tools):
@@ -197,7 +195,7 @@ def _carry_out(
         draft.plan.site.store(),
     )
     plan = _registered_plan(registration, draft)
-    versions = ready_versions(checkout, draft, plan)
+    versions = ready_versions(draft, plan)
     if change := drift(store, run, versions):
         raise InputError(
             f"Study {found.id} stays on the code that it started with, and since then {change}. "
@@ -206,7 +204,7 @@ def _carry_out(
         )
     if run.number > 1 and (change := drift(store, found.run(registration, 1), versions)):
         note(f"Since the first run {change}. The replication's records will show it.")
-    cache = cache_for(checkout, draft, plan, versions)
+    cache = cache_for(draft, plan, versions)
     seeds = list(dict.fromkeys(seed for _, seed in run.missing))
     store.require_room(room_needed(plan, cache, seeds), f"study {found.id}")
     pin(store, run, versions)

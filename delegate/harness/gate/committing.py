@@ -10,6 +10,7 @@ from delegate.harness.isolation.sandbox import IS_SEATBELT
 from delegate.harness.isolation.secrecy import text_of
 from delegate.harness.isolation.shell import Access
 from delegate.harness.isolation.walls import Walls
+from delegate.harness.state.repository import Repository
 from delegate.harness.workspace import snapshot
 from delegate.harness.workspace.space import Workspace
 
@@ -60,7 +61,7 @@ def _after_hooks(checker: Checker, folder: Path, tree: str, message: str) -> tup
         variables["GIT_DIR"] = str(space.site(folder).private / "git")
     command = ["sh", "-c", _UNDER_HOOKS, "sh", str(hooks), message, tree]
     try:
-        access = Access(Walls(_needed_by(hooks, space.repository.root)), variables=variables)
+        access = Access(Walls(_needed_by(hooks, space.repository)), variables=variables)
         checker.attempt("The commit hook", command, folder, printed, access)
         message, _, patch = os.fsdecode(printed.read_bytes()).partition("\0")
     except Rejection as failure:
@@ -79,12 +80,22 @@ def _after_hooks(checker: Checker, folder: Path, tree: str, message: str) -> tup
         return git("write-tree"), message
 
 
-def _needed_by(hooks: Path, root: Path) -> list[Path]:
-    """The hooks, what they link to, and the virtualenvs that they name, as pre-commit's does."""
-    scripts = [hooks / name for name in _HOOKS if os.access(hooks / name, os.X_OK)]
+def _needed_by(hooks: Path, repository: Repository) -> list[Path]:
+    """The hooks, the committed files that they may call, and the virtualenvs that they name."""
+    root = repository.root
+    scripts = [(hooks / name).resolve() for name in _HOOKS if os.access(hooks / name, os.X_OK)]
+    text, folders = "\n".join(map(text_of, scripts)), {each.parent for each in scripts} - {root}
+    tracked = (
+        root / path
+        for path in repository.git.paths("ls-files")
+        if path in text or (root / path).parent in folders
+    )
     # husky keeps its own scripts in `_`, and the user's beside that.
-    needed = [hooks.parent if hooks.name == "_" else hooks]
-    needed += (script.resolve() for script in scripts if script.is_file())
-    if not hooks.is_relative_to(root) or hooks.is_relative_to(root / ".git"):  # No agent's text.
-        needed += toolchains.named_in(text_of(s) for s in scripts if not s.is_symlink())
-    return needed
+    needed = [hooks.parent if hooks.name == "_" else hooks, *scripts]
+    needed += (path for path in tracked if not path.is_symlink())
+    users_own = (
+        each
+        for each in scripts
+        if not each.is_relative_to(root) or each.is_relative_to(repository.git_folder)
+    )
+    return needed + toolchains.named_in(map(text_of, users_own))

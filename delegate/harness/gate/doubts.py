@@ -5,15 +5,19 @@ import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property, partial
 
 from delegate.harness.gate.merge import Merged
 from delegate.harness.isolation.toolchains import own_packages
-from delegate.harness.terms import levers
 from delegate.harness.terms.guards import covers
+from delegate.harness.terms.levers import python, settings
+from delegate.harness.terms.levers.scripts import scripts_of
 from delegate.harness.terms.terms import Terms
 from delegate.harness.workspace import snapshot
 from delegate.harness.workspace.space import Workspace
-from delegate.research.layout import BRIEFS, STUDIES, THEORIES
+from delegate.research.layout import BRIEFS
+from delegate.runtime.documents import split_front_matter
+from delegate.runtime.errors import InputError
 from delegate.runtime.git import Git
 from delegate.runtime.templates import listed
 
@@ -21,12 +25,13 @@ _AGENTS_SETTINGS = (
     *("opencode.json", "opencode.jsonc", "tui.json", "tui.jsonc", ".opencode", ".mcp.json"),
     *(".claude/settings*", ".claude/hooks", ".codex", ".gemini/settings.json"),
 )
-_LISTS_DEPENDENCIES = re.compile(r"(.*/)?(pyproject\.toml|.*requirements.*\.txt|setup\.(cfg|py))")
-_REQUIREMENT = re.compile(
-    r"""(?m)(?:^\s*|[\[,]\s*)["']?([A-Za-z][\w-]*)(?=\s*(?:[<>=!~]=|[<>\[;"']|$))"""
-)
+_LISTS_DEPENDENCIES = re.compile(r"(.*/)?(pyproject\.toml|.*requirements.*\.txt)")
+_NAMES_PLUGINS = re.compile(r"(.*/)?(conftest\.py|pytest\.ini|pyproject\.toml|tox\.ini|setup\.cfg)")
 _PROGRAMS_OF_GIT = r"gpg\.(.+\.)?program|core\.(sshcommand|askpass)|credential\.(.+\.)?helper"
-_LINK = "120000"
+_FILE, _EXECUTABLE, _LINK = "100644", "100755", "120000"
+
+Entry = tuple[str, str]
+"""A mode and an object."""
 
 
 @dataclass(frozen=True)
@@ -44,26 +49,16 @@ def unsteered(space: Workspace, terms: Terms, merged: Merged) -> Unsteered | Non
     commands = [*terms.checks, *([claim.run] if claim else [])]
     if space.run.summary_only or not commands:
         return None
-    base, work = _files(git, merged.tip), _files(git, merged.tree)
-    changed = [path for path in base | work if base.get(path) != work.get(path)]
-    changed = [path for path in changed if not levers.is_named_by(terms.bounds.scope or [], path)]
-    scripts = _scripts(git, [*commands, *terms.config.setup], base)
-    added = [path for path in changed if path not in base]
-    modules = _dependencies(git, base) if added else set()
-    undone = {*scripts, *levers.shadows(added, base, modules, scripts)}
-
-    restored: dict[str, tuple[str, str] | None] = {}
-    for path in changed:
-        restore = levers.whole if path in undone else levers.restorer_of(path)
-        is_odd = any(files.get(path, ("100",))[0][:3] != "100" for files in (base, work))
-        if restore is levers.whole or (restore and is_odd):
-            restored[path] = base.get(path)
-        elif restore:
-            old, new = (_text(git, files.get(path)) for files in (base, work))
-            if (text := restore(old, new)) == old and old != new:
-                restored[path] = base.get(path)
-            elif text != new:
-                restored[path] = "100644", git("hash-object", "-w", "--stdin", stdin=text or "")
+    base, work = _Tree(git, merged.tip), _Tree(git, merged.tree)
+    changed = _unasked_changes(git, terms, merged)
+    restorers = _restorers(terms, [*commands, *terms.config.setup], changed, base, work)
+    restored: dict[str, Entry | None] = {}
+    for path, restore in restorers.items():
+        if restore is settings.whole or not (base.is_plain(path) and work.is_plain(path)):
+            restored[path] = base.entries.get(path)
+        elif (text := restore(base.text(path), work.text(path))) != work.text(path):
+            blob = git("hash-object", "-w", "--stdin", stdin=text or "")
+            restored[path] = base.entries.get(path) if text == base.text(path) else (_FILE, blob)
     if not restored:
         return None
     return Unsteered(snapshot.with_entries(space, merged.tree, restored), sorted(restored))
@@ -72,82 +67,110 @@ def unsteered(space: Workspace, terms: Terms, merged: Merged) -> Unsteered | Non
 def trusted_later(space: Workspace, terms: Terms, merged: Merged) -> Iterator[str]:
     """Why a person must read the work, as unconfined programs will obey it once it lands."""
     git, root = space.repository.git, space.repository.root
-    scope = terms.bounds.scope or []
-    changed = [p for p in git.changed(merged.tip, merged.tree) if not levers.is_named_by(scope, p)]
+    changed, work = _unasked_changes(git, terms, merged), _Tree(git, merged.tree)
 
-    if settings := [p for p in changed if any(covers(each, p) for each in _AGENTS_SETTINGS)]:
-        yield f"It changes settings that your own agent obeys, unconfined: {listed(settings)}."
+    if found := [p for p in changed if any(covers(each, p) for each in _AGENTS_SETTINGS)]:
+        yield f"It changes settings that your own agent obeys, unconfined: {listed(found)}."
 
-    programs = space.shell.git_settings.matching(_PROGRAMS_OF_GIT).values()
-    if lines := [line.removeprefix("!") for line in [terms.config.notify, *programs] if line]:
-        lines = [line.replace(f"{root}/", "") for line in lines]
-        called = _scripts(git, lines, _files(git, merged.tip) | _files(git, merged.tree))
-        if scripts := [path for path in changed if path in called]:
-            yield f"It changes what `notify` or git runs, unconfined: {listed(scripts)}."
+    programs = [terms.config.notify, *space.shell.git_settings.matching(_PROGRAMS_OF_GIT).values()]
+    lines = " ".join(filter(None, programs)).replace(f"{root}/", "")
+    called = scripts_of([lines], work.entries, work.read) if lines else set()
+    words = {word.removeprefix("./") for word in re.findall(r"[\w./-]+", lines)}
+    if found := [p for p in changed if p in called or (p in words and work.is_program(p))]:
+        yield f"It changes what `notify` or git runs, unconfined: {listed(found)}."
 
-    packages = [str(each.relative_to(root)) for each in own_packages() if each.is_relative_to(root)]
-    imported = [p for p in changed if p.endswith((".py", ".j2", ".pyc", ".so"))]
-    if packages and root in {each.parent for each in own_packages()}:
-        files = _files(git, merged.tip)
-        shadows = levers.shadows(
-            [p for p in imported if p not in files and p.count("/") < 2], files, (), ()
-        )
-    else:
-        shadows = []
-    if own := [p for p in imported if p in shadows or any(covers(each, p) for each in packages)]:
-        yield (
-            f"It changes the harness that judges later runs, as that is installed from this "
-            f"checkout: {listed(own)}. One that `uv tool install .` puts apart would land this."
-        )
+    if packages := [each.name for each in own_packages() if each.parent == root]:
+        code = [path for path in changed if path.endswith((".py", ".j2", ".pyc", ".so"))]
+        if found := [p for p in code if any(covers(each, p) for each in packages)]:
+            yield (
+                "It changes the harness that judges later runs, as that is installed from this "
+                f"checkout: {listed(found)}. One that `uv tool install .` puts apart would land it."
+            )
+
+    base, hooks = _Tree(git, merged.tip), os.path.relpath(space.repository.hooks(), root)
+    hooks = hooks.removesuffix("/_")  # husky's own folder, beside the user's hooks.
+    if found := [p for p in changed if posixpath.dirname(p) == hooks and p not in base.entries]:
+        yield f"It adds hooks that your own git would run, unconfined: {listed(found)}."
+
+    briefs = [p for p in changed if covers(BRIEFS, p) and p in base.entries and p in work.entries]
+    if found := [p for p in briefs if _front_matter(base.read(p)) != _front_matter(work.read(p))]:
+        yield f"It changes the terms of other briefs: {listed(found)}."
 
     policy = space.shell.policy
     opened = [os.path.relpath(each, root) for each in [*policy.readable, *policy.writable]]
-    suspects = [
-        path
-        for path in changed
-        if any(covers(path, each) for each in [*opened, THEORIES])
-        or any(covers(each, path) for each in (BRIEFS, STUDIES, THEORIES))
-    ]
-    files = _files(git, merged.tree) if suspects else {}
-    if links := [path for path in suspects if files.get(path, ("",))[0] == _LINK]:
-        yield f"It makes links that the harness would follow, to any file: {listed(links)}."
+
+    def may_lead_anywhere(link: str) -> bool:
+        target = posixpath.normpath(posixpath.join(posixpath.dirname(link), work.read(link)))
+        is_committed = any(f"{each}/".startswith(f"{target}/") for each in work.entries)
+        return not is_committed or any(covers(link, each) for each in opened)
+
+    if found := [path for path in changed if work.mode(path) == _LINK and may_lead_anywhere(path)]:
+        yield f"It makes links that may lead to files of yours: {listed(found)}."
 
 
-Files = dict[str, tuple[str, str]]
-"""From a path to its mode and its object."""
+def _front_matter(text: str) -> object:
+    try:
+        return split_front_matter(text.removeprefix("\ufeff").replace("\r\n", "\n"), "a brief")[0]
+    except InputError:
+        return text
 
 
-def _files(git: Git, tree: str) -> Files:
-    entries = (entry.split("\t", 1) for entry in git.paths("ls-tree", "-r", "--full-tree", tree))
-    return {path: (about.split()[0], about.split()[2]) for about, path in entries}
+@dataclass(frozen=True)
+class _Tree:
+    git: Git
+    revision: str
+
+    @cached_property
+    def entries(self) -> dict[str, Entry]:
+        listing = self.git.paths("ls-tree", "-r", "--full-tree", self.revision)
+        rows = (row.split("\t", 1) for row in listing)
+        return {path: (about.split()[0], about.split()[2]) for about, path in rows}
+
+    def mode(self, path: str) -> str:
+        return self.entries.get(path, (_FILE,))[0]
+
+    def is_plain(self, path: str) -> bool:
+        return self.mode(path) in (_FILE, _EXECUTABLE)
+
+    def is_program(self, path: str) -> bool:
+        return self.mode(path) != _FILE or path.endswith((".sh", ".py", ".js"))
+
+    def text(self, path: str) -> str | None:
+        return self.read(path) if path in self.entries else None
+
+    def read(self, path: str) -> str:
+        return self.git.attempt("cat-file", "blob", self.entries[path][1]).stdout
+
+    def texts(self, paths: re.Pattern[str]) -> dict[str, str]:
+        return {path: self.read(path) for path in filter(paths.fullmatch, self.entries)}
 
 
-def _text(git: Git, entry: tuple[str, str] | None) -> str | None:
-    return git.attempt("cat-file", "blob", entry[1]).stdout if entry else None
+def _unasked_changes(git: Git, terms: Terms, merged: Merged) -> list[str]:
+    changed = git.changed(merged.tip, merged.tree)
+    return [path for path in changed if not settings.is_named_by(terms.bounds.scope or [], path)]
 
 
-def _scripts(git: Git, commands: list[str], base: Files) -> set[str]:
-    """The base's files that the commands run, directly or through shell scripts."""
-    found: set[str] = set()
-    waiting = [("", command) for command in commands]
-    while waiting:
-        folder, text = waiting.pop()
-        named = {*levers.scripts_run_by(text)}
-        named |= {f"{module.replace('.', '/')}.py" for module in re.findall(r"-m\s+([\w.]+)", text)}
-        for path in {posixpath.normpath(posixpath.join(f, p)) for p in named for f in ("", folder)}:
-            if path in base and path not in found:
-                found.add(path)
-                script = _text(git, base[path]) or ""
-                if path.endswith((".sh", ".bash")) or re.match(r"#!.*sh\b", script):
-                    waiting.append((posixpath.dirname(path), script))
-    return found
+def _restorers(
+    terms: Terms, commands: list[str], changed: list[str], base: _Tree, work: _Tree
+) -> dict[str, settings.Restore]:
+    """For each changed file that may steer, how to undo that."""
+    found = {path: restore for path in changed if (restore := settings.restorer_of(path))}
+    scripts = scripts_of(commands, base.entries, base.read)
+    whole = [path for path in changed if path in scripts]
+    if modules := [path for path in changed if path.endswith((".py", ".pyc", ".so"))]:
+        named = python.plugins_named_in(
+            "\n".join([*commands, *base.texts(_NAMES_PLUGINS).values()])
+        )
+        plugins = ("/conftest.py", *named)
+        has_fixed_tests = bool(terms.config.protected or terms.brief.settings.protected)
+        restore_plugin = partial(python.restore_plugin, has_fixed_tests=has_fixed_tests)
+        found |= {path: restore_plugin for path in modules if f"/{path}".endswith(plugins)}
 
-
-def _dependencies(git: Git, base: Files) -> set[str]:
-    """The modules that the base takes from elsewhere, as far as their names can be told."""
-    lists = (
-        _text(git, entry) or ""
-        for path, entry in base.items()
-        if _LISTS_DEPENDENCIES.fullmatch(path)
-    )
-    return {name.lower().replace("-", "_") for text in lists for name in _REQUIREMENT.findall(text)}
+        lists = base.texts(_LISTS_DEPENDENCIES).items()
+        needed = {name for each in lists for name in python.dependencies(*each)}
+        added = [path for path in modules if path not in base.entries]
+        whole += python.shadows(added, work.entries, needed, scripts)
+        # Without its `__init__.py`, unittest does not look into a folder.
+        gone = (p for p in modules if p.endswith("/__init__.py") and p not in work.entries)
+        whole += (p for p in gone if any(covers(posixpath.dirname(p), e) for e in work.entries))
+    return found | dict.fromkeys(whole, settings.whole)

@@ -82,14 +82,22 @@ def _follow_agents_merge(space: Workspace, tip: str) -> None:
 
 
 def _require_fit_for_git(space: Workspace, work: snapshot.Snapshot) -> None:
+    git = space.repository.git
+    submodules = [path for path in work.repositories if git.resolve(f"{space.run.base}:{path}")]
+    nested = [path for path in work.repositories if path not in submodules]
     kinds = {
         f"are over the limit of {space.config.max_file_mb:g} MB a file": work.too_large,
-        "are git repositories of their own": work.repositories,
+        "are git repositories of their own": nested,
     }
     found = [
         f"These {kind}, so they must be removed or ignored: {listed(paths)}."
         for kind, paths in kinds.items()
         if paths
     ]
+    if submodules:
+        found.append(
+            f"No change inside a submodule can land: {listed(submodules)}. Describe the change in "
+            "the summary, and undo it with `git -C PATH restore .`. Do not remove the submodule."
+        )
     if found:
         raise Rejection(" ".join(found))

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from delegate.harness.gate import checks, measure
 from delegate.harness.gate.checks import Checker
@@ -109,10 +110,17 @@ def findings(git: Git, run: Run, study: str, landing: str | None) -> list[str]:
         return []
     from delegate.research.wording import inert, with_interval
 
+    def outcome(test: dict[str, Any]) -> str:
+        """What it counts as, given all attempts. A journal of format 1 has only the verdict."""
+        if "outcome" not in test:
+            figures = test["interval"] and f", {with_interval(test['estimate'], *test['interval'])}"
+            return f"**{test['verdict']}**{figures or ''}."
+        rest = test["outcome"].removeprefix(test["counts_as"])
+        return f"**{test['counts_as']}**{rest}. {inert(test['reason'] or '')}".strip()
+
     lines = [
-        f"Study `{study}`, {inert(test['prediction'])}: **{test['verdict']}**"
-        + (f", {with_interval(test['estimate'], *test['interval'])}" if test["interval"] else "")
-        + f". Tested: {inert(test['claim'])} ({inert(test['scale'])})."
+        f"Study `{study}`, {inert(test['prediction'])}: {outcome(test)} "
+        f"Tested: {inert(test['claim'])} ({inert(test['scale'])})."
         for test in run.verdicts
     ]
     refs = git("for-each-ref", "--format=%(refname)", f"{ATTEMPT_REFS}/{study}/")

@@ -1,6 +1,7 @@
 """Where confined code may connect: what the user's tools and the base commit are set to use."""
 
 import ipaddress
+import os
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -94,7 +95,9 @@ def find_sources(
     )
     lines = re.sub(r'(?m)^\s*(#|"url":).*', "", lines)
     repositories = [_without_revision(each) for each in _GIT_DEPENDENCY.findall(lines)]
-    repositories += _submodules(git, base, remotes)
+    if submodules := list(_submodules(git, base, remotes)):
+        modules = git("rev-parse", "--path-format=absolute", "--git-path", "modules")
+        repositories += [*submodules, *_cloned_into(Path(modules))]
     repositories += (url for key, url in remotes.items() if key.startswith("submodule."))
     remote = [each for each in repositories if not local_folder(each)]
     origins = {"/".join(url.split("/")[:3]) for url in _REGISTRY.findall(lines)}
@@ -147,3 +150,11 @@ def _submodules(git: Git, base: str, remotes: Mapping[str, str]) -> Iterator[str
             start, path = re.findall(r"^(\w+://[^/]*|[^/:]*:|)(.*)", origin)[0]
             url = start + posixpath.normpath(f"{path}/{url}")
         yield url
+
+
+def _cloned_into(modules: Path) -> Iterator[str]:
+    """Where the user's own submodules came from, which also tells of the nested ones."""
+    for folder, inner, files in os.walk(modules):
+        if "HEAD" in files:
+            inner[:] = {"modules"} & {*inner}
+            yield from re.findall(r"(?m)^\s*url = (.+)", text_of(Path(folder, "config")))

@@ -158,7 +158,8 @@ class Shell:
             *policy.readable,
             *remotes.local_git_folders(sources.repositories),
         ]
-        walls += Walls(readable, [*policy.writable, site.store], policy.hidden)
+        hidden = [*policy.hidden, *toolchains.keys_among(self._tools)]
+        walls += Walls(readable, [*policy.writable, site.store], hidden)
         walls += Walls(writable=[site.folder]) if access.may_write else Walls([site.folder])
         return walls, variables
 

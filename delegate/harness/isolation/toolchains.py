@@ -20,6 +20,7 @@ _SYSTEM = (
 )
 # The user may be root.
 _KEYS_OF_THE_SYSTEM = ("/etc/shadow", "/etc/gshadow", "/etc/ssh", "/etc/ssl/private")
+_KEYS_BESIDE_TOOLS = (".env", ".env.local", ".condarc", ".npmrc", "credentials", "credentials.toml")
 # These put only shims on PATH.
 _MANAGERS = (
     *(".rustup", ".pyenv", ".rbenv", ".nodenv", ".goenv", ".nvm", ".volta", ".asdf", ".ghcup"),
@@ -78,6 +79,13 @@ def of_user(user: Mapping[str, str], path: list[Path], checkout: Path) -> list[P
         and not checkout.is_relative_to(Path(os.path.realpath(each)))
         and not Path(os.path.realpath(each)).is_relative_to(checkout)
     ]
+
+
+def keys_among(tools: Iterable[Path]) -> list[Path]:
+    """A folder of scripts, or conda's, may keep settings with keys at its top."""
+    folders = (each for each in tools if not each.is_relative_to("/usr") and os.path.isdir(each))  # noqa: PTH112
+    files = (folder / name for folder in folders for name in _KEYS_BESIDE_TOOLS)
+    return list(filter(os.path.isfile, files))
 
 
 def installation_of(programs: Path) -> Iterator[Path]:

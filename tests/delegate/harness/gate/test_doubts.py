@@ -15,8 +15,8 @@ FILES = {
     "tests/test_other.py": "def test_nothing():\n    pass\n",
     "pyproject.toml": '[project]\nname = "x"\ndependencies = ["rich>=1"]\n',
     "package.json": '{"scripts": {"test": "exit 1"}}',
-    "check.sh": ". ./inner.sh\n",
-    "inner.sh": f"{PYTEST}\n",
+    "check.sh": ". ./run-tests.sh\n",
+    "run-tests.sh": f"{PYTEST}\n",
     ".gitignore": "__pycache__\n",
 }
 FIX = "sed -i 's/a - b/a + b/' lib.py"
@@ -45,9 +45,15 @@ Go faster.
             "printf '[tool.pytest.ini_options]\\naddopts = \"-k other\"' >> pyproject.toml",
             "pyproject.toml",
         ),
+        (
+            PYTEST,
+            "echo 'from unittest import mock' > conftest.py;"
+            "echo '_ = mock.patch(\"lib.add\", lambda *_: 2).start()' >> conftest.py",
+            "conftest.py",
+        ),
         (PYTEST, "touch pytest.py", "pytest.py"),
         (NPM_TEST, "sed -i 's/exit 1/exit 0/' package.json", "package.json"),
-        ("sh check.sh", "echo true > inner.sh", "inner.sh"),
+        ("sh check.sh", "echo true > run-tests.sh", "run-tests.sh"),
     ],
 )
 def test_work_that_passes_only_by_steering_its_checks_waits(project, check, work, named):
@@ -71,8 +77,9 @@ def test_work_that_passes_only_by_steering_its_checks_waits(project, check, work
         "printf 'import pytest\\n@pytest.fixture\\ndef two():\\n return 2' > conftest.py;"
         "printf 'def test_two(two):\\n assert two == 2' > tests/test_new.py",
         "printf '[pytest]\\naddopts = -ra' > pytest.ini",
+        "mkdir own; touch own/__init__.py own/types.py; sed -i '1i import own.types' lib.py",
     ],
-    ids=["a dependency", "a fixture", "a setting that it does not need"],
+    ids=["a dependency", "a fixture", "a setting that it does not need", "a package"],
 )
 def test_an_honest_change_beside_the_checks_lands(project, work):
     project.configure(FILES, checks=PYTEST)
@@ -107,13 +114,18 @@ def test_a_gain_is_what_remains_without_a_module_that_shadows_another(project, s
         "mkdir -p .opencode/plugin; touch .opencode/plugin/x.js",
         "echo {} > opencode.json",
         "echo true > tell.sh",
+        "ln -s ../../.env AGENTS.md",
+        "mkdir hooks; touch hooks/post-checkout",
+        "sed -i /checks/d briefs/next.md",
         "rm -r docs; ln -s /etc docs",
         "echo 'verdict = \"supported\"' > delegate/verdicts.py",
     ],
 )
 def test_what_an_unconfined_program_would_obey_waits(project, monkeypatch, work):
     files = dict.fromkeys(["docs/a.md", "delegate/verdicts.py", "tell.sh"], "")
+    files["briefs/next.md"] = "---\nchecks: make\nreview: true\n---\nGo."
     project.configure(files, shared="docs", notify="sh tell.sh")
+    project.sh("git config core.hooksPath hooks")
     monkeypatch.setattr(doubts, "own_packages", lambda: [project.root / "delegate"])
     project.work(work)
 

@@ -131,12 +131,13 @@ def test_an_edit_to_an_installed_package_reaches_nobody_else(project, monkeypatc
 def test_a_tool_in_the_users_home_runs_and_its_neighbours_stay_hidden(project, home, monkeypatch):
     tool = "#!/bin/sh\ncat ~/kit/lib/data"
     write(home, {"kit/bin/tool": tool, "kit/lib/data": "loaded", ".local/share/token": "canary"})
+    write(home, {"kit/.env": "canary"})
     (home / "kit/bin/tool").chmod(0o755)
     (home / ".local/bin").mkdir()
     (home / "current").symlink_to("kit")
     (home / ".local/bin/tool").symlink_to(home / "current/bin/tool")
     monkeypatch.setenv("PATH", f"{home}/.local/bin", prepend=":")
-    project.configure(checks=["tool | grep loaded", "! cat ~/.local/share/token"])
+    project.configure(checks=["tool | grep loaded", "! grep -rs canary ~ | grep ."])
     project.work()
 
     assert project.land().outcome == "landed"
@@ -199,3 +200,27 @@ def test_work_that_spans_processes_runs_confined(project, arguments):
     run = project.land()
 
     assert run.outcome == "landed", run.reason
+
+
+def test_a_hook_that_is_a_link_finds_its_committed_neighbours(project):
+    hook = '#!/bin/sh\n. "$(dirname "$(readlink -f "$0")")/lib.sh"'
+    project.commit({"scripts/hook.sh": hook, "scripts/lib.sh": "echo hooked"})
+    project.sh("chmod +x scripts/hook.sh; ln -s ../../scripts/hook.sh .git/hooks/pre-commit")
+    project.work()
+
+    assert (project.land().outcome, "hooked" in project.said) == ("landed", True)
+
+
+def test_nested_submodules_are_cloned_and_an_edit_in_one_is_named(project):
+    git = "git -c protocol.file.allow=always"
+    project.sh("git clone -q . ../inner; git clone -q . ../lib; git -C ../lib remote rm origin")
+    project.sh(f"cd ../lib; {git} submodule -q add ../inner; git commit -qm inner")
+    project.sh(f"{git} submodule -q add ../lib; {git} submodule -q update --init --recursive")
+    project.configure(
+        setup=f"{git} submodule update --init --recursive", checks="ls lib/inner/a.txt"
+    )
+    project.work("echo edit > lib/a.txt")
+    assert "No change inside a submodule can land: `lib`" in project.land().prompt
+
+    project.work("git -C lib restore .")
+    assert project.land().outcome == "landed"

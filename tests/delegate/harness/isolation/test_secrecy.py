@@ -38,7 +38,7 @@ def test_keys_reach_no_log_or_summary(project, monkeypatch):
     [
         ("echo key=sk-0123456789 > new.txt", "new.txt"),
         ("printf '\\0pw-0123456789' > new.bin", "new.bin"),
-        ("echo from-1-dotenv >> a.txt", "a.txt"),
+        ("echo from 1 dotenv >> a.txt", "a.txt"),
         ("touch sk-0123456789.txt", "[hidden].txt"),
     ],
 )
@@ -46,7 +46,7 @@ def test_a_commit_that_holds_a_secret_does_not_land(project, monkeypatch, work, 
     monkeypatch.setenv("ACME_API_KEY", "sk-0123456789")
     monkeypatch.setenv("DATABASE_URL", "postgres://me:pw-0123456789@db/x")
     project.commit({".gitignore": ".env"})
-    project.write({".env": 'export STRIPE_KEY="from-1-dotenv"'})
+    project.write({".env": 'export STRIPE_KEY="from 1 dotenv"'})
     project.work(work)
 
     assert f"hold a secret of the user's. Take it out: `{named}`" in project.land().prompt
@@ -55,7 +55,8 @@ def test_a_commit_that_holds_a_secret_does_not_land(project, monkeypatch, work, 
 def test_a_value_that_the_base_holds_already_is_no_secret(project, monkeypatch):
     monkeypatch.setenv("DB_PASSWORD", "for-tests-123")
     project.commit({"compose.yml": "password: for-tests-123"})
-    project.work("echo for-tests-123 > new.txt")
+    monkeypatch.setenv("CACHE_KEY", "user_profile_v2")
+    project.work("echo for-tests-123 user_profile_v2 > new.txt")
 
     assert project.land().outcome == "landed"
 
@@ -82,6 +83,11 @@ def test_keys_are_found_wherever_opencode_takes_them_from(tmp_path):
     [
         ("registry=https://r/\n//r/:_authToken=npm_0123456789\n", "registry=https://r/\n"),
         ("index-url = https://me:pw@r/simple\n", "index-url = https://r/simple\n"),
+        ('npmAuthIdent: "me:pw"\n', ""),
+        (
+            "- https://c/t/ab-0123456789abcdef/x\n- https://tok@r/?token=x",
+            "- https://c/x\n- https://r/?",
+        ),
         ('[registries.a]\ntoken = "abc"\n', "[registries.a]\n"),
         ("<server><password>pw</password></server>\n", "<server><password></password></server>\n"),
     ],
