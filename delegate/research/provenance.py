@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from delegate.research import hashing, ratings
+from delegate.research import hashing, ratings, records
 from delegate.research.code import Files, Scope, code_by_kind, code_in, reader, working_files
 from delegate.research.definition import Test
 from delegate.research.estimators import Sample
@@ -13,6 +13,7 @@ from delegate.research.evidence import Run
 from delegate.research.layout import folder_of, is_generated
 from delegate.research.levels import level_of
 from delegate.research.precedents import TELLTALE
+from delegate.research.recipes import kinds_in
 from delegate.research.records import Done
 from delegate.research.registration import Registration
 from delegate.research.steps import COMMAND, kinds
@@ -36,8 +37,7 @@ class CodeToday:
 
     def of(self, registration: Registration) -> str | None:
         """None if one of its kinds of step is not installed."""
-        arms = registration.design.arms.values()
-        used = frozenset(table["kind"] for steps in arms for table in steps.values())
+        used = kinds_in(registration.design)
         if not used <= kinds().keys():
             return None
         key = used, (registration.hash if COMMAND.name in used else None)
@@ -116,6 +116,9 @@ class Provenance:
     def is_from_older_code(self, run: Run) -> bool:
         if self._code is None or not run.is_attempt:
             return False
+        is_own_code = kinds_in(run.registration.design) == {COMMAND.name}
+        if run.records[0].format < records.FORMAT and not is_own_code:
+            return True  # A package's steps import delegate, which has changed since.
         return self._code.of(run.registration) not in (None, run.records[0].code)
 
     @cached_property

@@ -69,6 +69,10 @@ class Recipes:
         return sources
 
 
+def kinds_in(design: Design) -> frozenset[str]:
+    return frozenset(table["kind"] for steps in design.arms.values() for table in steps.values())
+
+
 def claim_of(design: Design, test: Test) -> str:
     """The test's claim, and who played whom if it is about games."""
     pairings = [_pairing(design, arm, design.arms[arm][test.step]) for arm in test.arms]

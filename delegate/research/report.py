@@ -11,6 +11,7 @@ from delegate.research.estimators import Sample
 from delegate.research.evidence import Run, Study
 from delegate.research.layout import FIGURES, REPORT, folder_of
 from delegate.research.provenance import Provenance, other_ratings
+from delegate.research.recipes import kinds_in
 from delegate.research.records import Done, Record
 from delegate.research.registration import Design, Registration, differences
 from delegate.research.steps import COMMAND
@@ -126,9 +127,8 @@ def _rows(design: Design, records: list[Record]) -> Iterator[Row]:
 
 
 def _lacks_settings(design: Design, records: list[Record]) -> bool:
-    kinds = {table["kind"] for steps in design.arms.values() for table in steps.values()}
     is_of_format_1 = any(record.format == 1 for record in records)
-    return is_of_format_1 and len(design.arms) > 1 and kinds != {COMMAND.name}
+    return is_of_format_1 and len(design.arms) > 1 and kinds_in(design) != {COMMAND.name}
 
 
 def _as_run(table: dict[str, object], steps: list[Done]) -> list[str]:

@@ -38,7 +38,7 @@ class Finding:
     level: float | None = None
     """The error rate that this attempt may spend on the test, each way."""
     at_level: Estimate | None = None
-    """The estimate, with its interval at that level."""
+    """The estimate with its interval at that level, where that could change the verdict."""
     hindsight: bool = False
     """Whether the test was chosen when results on these seeds were known."""
 
@@ -152,13 +152,14 @@ def _decided(finding: Finding, whole: Sample) -> Finding:
     if seeds < len(whole.seeds):
         scale += f"; counted as {seeds}, since the other seeds only repeat their figures"
     estimate, withheld = sample.measured(critical_at(level_of(1, tests), seeds))
-    at_level = estimate
-    if finding.attempt > 1:
+    verdict = verdict_of(finding.test, estimate) if estimate else "inconclusive"
+    at_level = None
+    if finding.attempt > 1 and verdict != "inconclusive":
         at_level = sample.measured(critical_at(level_of(finding.attempt, tests), seeds)).estimate
     return replace(
         finding,
         scale=scale,
-        verdict=verdict_of(finding.test, estimate) if estimate else "inconclusive",
+        verdict=verdict,
         estimate=estimate,
         values=sample.values if estimate else (),
         withheld=withheld,
