@@ -137,3 +137,9 @@ def test_a_newer_format_is_refused_by_name(lab, name):
     (lab.study / name).write_text(json.dumps({"format": 99}))
     said = lab("study audit cake", code=2).err
     assert name in said and "format 99" in said
+
+
+def test_a_registration_of_the_second_format_still_opens():
+    registration = parse_registration((FIXTURE / "registration-2.json").read_bytes(), "")
+    assert (registration.earlier, registration.hindsight) == ({"P1": 1}, ["P1"])
+    assert registration.design.tests[0].exact
