@@ -2,6 +2,7 @@
 
 import base64
 import http.client
+import re
 import socket
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from delegate.harness.isolation.loopback import HOST, Loopback, splice
 from delegate.runtime.services import Handler
 
 CONNECT_SECONDS = 30
+_HANDS_OUT_KEYS = re.compile(r"169\.254\..*|metadata(\.google\.internal)?|100\.100\.100\.200")
 _OWN_LOOPBACK = "localhost,127.0.0.1,::1,0.0.0.0"
 
 
@@ -56,6 +58,8 @@ class Proxy:
             found = [str(e[4][0]) for e in socket.getaddrinfo(name, port, type=socket.SOCK_STREAM)]
             if not any(map(is_local_address, found)):
                 return _first_to_answer(found, port)
+        if _HANDS_OUT_KEYS.fullmatch(name):  # Ray and S3 clients ask in passing, and do without.
+            raise PermissionError("The sandbox keeps a cloud's metadata service closed.")
         address = name if port in (80, 443) else f"{name}:{port}"
         self.refused(address)
         raise PermissionError(refusal(address))

@@ -32,6 +32,7 @@ _FILES = ("AGENTS.md", "node_modules", "package.json", "package-lock.json", "bun
 _PASSED = re.compile(
     r"OPENCODE_(DISABLE_\w+|ENABLE_\w+|EXPERIMENTAL\w*|PERMISSION|PURE|MODELS_\w+)|npm_config_offline"
 )
+_CODE = (".js", ".mjs", ".cjs", ".ts")
 _CATALOGUE_HOST = "models.opencode.ai"
 _A_WEEK_IN_MS = 7 * 24 * 3600 * 1000
 # Snapshots would copy every large file, and sharing would publish the conversation.
@@ -143,6 +144,11 @@ class Outfit:
                     plant_link(self.folder, config / source.name / inner.name, inner)
                     yield inner.resolve()
             elif source.name not in _FILES:
+                # Code that a plugin may import. Any other file here may be a key.
+                inside = [source, *source.rglob("*")]
+                yield from (
+                    each for each in inside if each.suffix in _CODE and not each.is_symlink()
+                )
                 continue
             yield source
 

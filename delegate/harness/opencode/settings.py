@@ -1,6 +1,7 @@
 """The user's opencode settings and logins, read by the harness and never from a worktree."""
 
 import functools
+import itertools
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -8,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from delegate.harness.isolation.secrecy import may_be_secret, text_of
+from delegate.harness.isolation.secrecy import may_be_secret, secrets_in, text_of
 from delegate.runtime.errors import SetupError
 from delegate.runtime.files import write_atomically
 
@@ -39,6 +40,12 @@ class Settings:
         for name, text in _strings([self.config, self.logins]):
             if _is_secret(name):
                 yield text.removeprefix("Bearer ")
+            elif name in ("url", "command") or "://" in text:
+                yield from secrets_in(text)
+        for server in self.config.get("mcp", {}).values():
+            words = server.get("command", []) if isinstance(server, dict) else []
+            pairs = itertools.pairwise(map(str, words))
+            yield from (value for flag, value in pairs if flag.startswith("-") and _is_secret(flag))
 
     def without_secrets(self) -> Table:
         """A reference to a variable stays, for `pass_env` to fill."""

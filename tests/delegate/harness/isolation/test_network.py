@@ -72,6 +72,15 @@ def test_a_name_that_leads_to_this_machine_is_refused_unless_the_user_chose_it(p
     assert refused == [f"localhost:{port}"]
 
 
+def test_nobody_is_advised_to_open_a_clouds_key_service():
+    refused = []
+
+    with pytest.raises(PermissionError, match="closed"):
+        Proxy(Sources([], [], []), refused.append).connect("metadata.google.internal", 80)
+
+    assert refused == []
+
+
 @pytest.mark.parametrize("over", ["http", "ssh"])
 def test_submodules_and_git_dependencies_come_through_the_harness(project, port, home, over):
     project.sh(

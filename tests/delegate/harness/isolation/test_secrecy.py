@@ -78,6 +78,19 @@ def test_keys_are_found_wherever_opencode_takes_them_from(tmp_path):
     assert secrets.hide(text) == "[hidden] [hidden] [hidden] [hidden] harmless-1 postgres"
 
 
+def test_the_keys_of_mcp_servers_are_known(tmp_path):
+    servers = {
+        "a": {
+            "command": ["npx", "a", "--api-key", "key-1"],
+            "environment": {"DB": "pg://u:key-2@h"},
+        },
+        "b": {"url": "https://mcp.invalid/?apiKey=key-3"},
+    }
+    user = {"HOME": str(tmp_path), "OPENCODE_CONFIG_CONTENT": json.dumps({"mcp": servers})}
+
+    assert set(read_settings(None, user).secrets()) == {"key-1", "key-2", "key-3"}
+
+
 @pytest.mark.parametrize(
     ("text", "kept"),
     [
