@@ -135,8 +135,6 @@ def _prepare(held: HeldRun, _: Allowed) -> Next:
         held.checker.set_up(space.worktree)
     except Rejection as failure:
         cure = "Correct `setup` in delegate.toml, and run the same command again."
-        if is_confined:
-            cure += " It runs in the sandbox, which `readable`, `network` and `pass_env` open."
         raise failure.as_error(cure) from failure
     snapshot.note_what_setup_made(space)
     task = render("task.md", terms=terms, worktree=space.worktree, is_confined=is_confined)

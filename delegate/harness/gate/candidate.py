@@ -76,16 +76,17 @@ class Candidate:
     def trial(self, tree: str) -> Iterator[Path]:
         """A checkout of `tree` with a summary, for checks that only decide what comes next."""
         tree = self._with_files(tree, {self._summary_path: self._summary_text([])})
-        commit = self.space.repository.git.commit_tree(tree, [self.merged.tip], self._subject)
-        with checks.clean_checkout(self.space, commit, "checks") as folder:
-            self.checker.set_up(folder)
+        with self._checkout(tree, self.terms.checks) as folder:
+            message = self._message(self._subject, self._summary_path)
+            committing.commit(self.checker, folder, tree, message)
             yield folder
 
     def _doubts_of_steering(self, lines: list[str]) -> Iterator[str]:
         if not (unsteered := self.unsteered):
             return
         log, files = self.space.log, listed(unsteered.paths)
-        if lines and (digest := self._digest(unsteered.tree, lines)) != log.run.unsteered:
+        is_checked = lines or committing.has_hooks(self.space)
+        if is_checked and (digest := self._digest(unsteered.tree, lines)) != log.run.unsteered:
             log.say(
                 f"The work changes {files}, so it is first checked with what the base has there"
             )
@@ -96,7 +97,7 @@ class Candidate:
             except Rejection as rejection:
                 failure = rejection.reason
             log.record(unsteered=digest, unsteered_failure=failure)
-        if lines and (failure := log.run.unsteered_failure):
+        if is_checked and (failure := log.run.unsteered_failure):
             yield f"The checks pass only with its changes to {files}. Without those: {failure}"
         claim = self.terms.brief.settings.metric
         if (

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -17,6 +18,15 @@ from delegate.runtime.files import remove_tree
 from delegate.runtime.templates import code
 
 QUICK_MINUTES = 0.5
+
+_MAY_BE_THE_SANDBOX = re.compile(
+    r"No such file|: not found|command not found|Read-only file|Connection refused|not set"
+    r"|KeyError: '[A-Z_]+'"
+)
+_OF_THE_SANDBOX = (
+    "It ran in the sandbox, without the user's own files, variables, services and virtualenv. Only "
+    "the user can open one, with `readable`, `writable`, `pass_env` or `network` in delegate.toml."
+)
 
 
 @dataclass(frozen=True)
@@ -60,9 +70,10 @@ class Checker:
         if finished.output:
             self.space.log.say(finished.output, "output")
         # Few programs pass on what a proxy told them.
-        evidence = "\n".join(
-            [finished.output, *map(refusal, self.space.run.refused[known:])]
-        ).strip()
+        notes = [*map(refusal, self.space.run.refused[known:])]
+        if self.space.shell.policy.is_confined and _MAY_BE_THE_SANDBOX.search(finished.output):
+            notes.append(_OF_THE_SANDBOX)
+        evidence = "\n".join([finished.output, *notes]).strip()
         if finished.code is None:
             raise Rejection(f"{what} did not finish within {self.minutes:g} minutes.", evidence)
         if finished.code:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 
+from delegate.harness.gate.committing import has_hooks
 from delegate.harness.gate.merge import Merged
 from delegate.harness.isolation.toolchains import own_packages
 from delegate.harness.terms.guards import covers
@@ -27,6 +28,7 @@ _AGENTS_SETTINGS = (
 )
 _LISTS_DEPENDENCIES = re.compile(r"(.*/)?(pyproject\.toml|.*requirements.*\.txt)")
 _NAMES_PLUGINS = re.compile(r"(.*/)?(conftest\.py|pytest\.ini|pyproject\.toml|tox\.ini|setup\.cfg)")
+_BENCHMARK = re.compile(r"(.*[/_])?bench(es|marks?)?([/_].*)?\.(?!md$)\w+")
 _PROGRAMS_OF_GIT = r"gpg\.(.+\.)?program|core\.(sshcommand|askpass)|credential\.(.+\.)?helper"
 _FILE, _EXECUTABLE, _LINK = "100644", "100755", "120000"
 
@@ -47,7 +49,7 @@ def unsteered(space: Workspace, terms: Terms, merged: Merged) -> Unsteered | Non
     """None if the work changes nothing of the kind."""
     git, claim = space.repository.git, terms.brief.settings.metric
     commands = [*terms.checks, *([claim.run] if claim else [])]
-    if space.run.summary_only or not commands:
+    if space.run.summary_only or not (commands or has_hooks(space)):
         return None
     base, work = _Tree(git, merged.tip), _Tree(git, merged.tree)
     changed = _unasked_changes(git, terms, merged)
@@ -157,19 +159,23 @@ def _restorers(
     found = {path: restore for path in changed if (restore := settings.restorer_of(path))}
     scripts = scripts_of(commands, base.entries, base.read)
     whole = [path for path in changed if path in scripts]
+    if terms.brief.settings.metric:
+        whole += (path for path in changed if path in base.entries and _BENCHMARK.fullmatch(path))
     if modules := [path for path in changed if path.endswith((".py", ".pyc", ".so"))]:
-        named = python.plugins_named_in(
-            "\n".join([*commands, *base.texts(_NAMES_PLUGINS).values()])
+        of_pytest = "\n".join([*commands, *base.texts(_NAMES_PLUGINS).values()])
+        plugins = ("/conftest.py", *python.plugins_named_in(of_pytest))
+        tests = filter(python.TEST_FILE.fullmatch, base.entries)
+        has_fixed_tests = any(
+            covers(each, test) for test in tests for each in terms.bounds.protected
         )
-        plugins = ("/conftest.py", *named)
-        has_fixed_tests = bool(terms.config.protected or terms.brief.settings.protected)
         restore_plugin = partial(python.restore_plugin, has_fixed_tests=has_fixed_tests)
         found |= {path: restore_plugin for path in modules if f"/{path}".endswith(plugins)}
 
         lists = base.texts(_LISTS_DEPENDENCIES).items()
         needed = {name for each in lists for name in python.dependencies(*each)}
         added = [path for path in modules if path not in base.entries]
-        whole += python.shadows(added, work.entries, needed, scripts)
+        folders = [*map(posixpath.dirname, scripts), *re.findall(r"\bsrc\b", of_pytest)]
+        whole += python.shadows(added, work.entries, needed, folders)
         # Without its `__init__.py`, unittest does not look into a folder.
         gone = (p for p in modules if p.endswith("/__init__.py") and p not in work.entries)
         whole += (p for p in gone if any(covers(posixpath.dirname(p), e) for e in work.entries))

@@ -23,6 +23,12 @@ _KEPT_SETTINGS = re.compile(
     r"|(filter|diff|merge|protocol|hook|hooks|branch)\..+|remote\..+\.(url|fetch)"
     r"|submodule\..+\.(url|active)|url\..+\.insteadof"
 )
+# Any section that is not git's own may be a hook's, as `secrets` is.
+_OF_GIT_OR_A_LOGIN = re.compile(
+    r"(core|extensions|include|includeif|credential|http|url|remote|submodule|user|gpg|commit|tag"
+    r"|push|ssh|lfs|alias|pager|gc|maintenance|index|sendemail|imap|github|gitlab)\..*"
+    r"|.*\.\w*(pass|token|key|auth|secret|cookie|login)\w*"
+)
 _REFS = ("refs/heads", "refs/tags", "refs/remotes", ATTEMPT_REFS)
 
 Setting = tuple[str, str]
@@ -98,7 +104,7 @@ def harmless(settings: Iterable[Setting]) -> list[Setting]:
     return [
         (key, without_passwords(value))
         for key, value in settings
-        if _KEPT_SETTINGS.fullmatch(key)
+        if (_KEPT_SETTINGS.fullmatch(key) or not _OF_GIT_OR_A_LOGIN.fullmatch(key))
         and key == without_passwords(key)
         and not may_be_secret(key)
     ]

@@ -179,6 +179,10 @@ def notes_on_start(users: Repository, held: HeldRun) -> Iterator[str]:
     guarded = [*terms.config.protected, *terms.brief.settings.protected]
     if idle := [each for each in guarded if not any(covers(each, file) for file in tracked)]:
         yield f"Protected, but matching no committed file: {listed(idle)}."
+    if absent := [str(path) for path in held.space.opened.readable if not os.path.exists(path)]:  # noqa: PTH110
+        yield f"Under `readable`, but not there: {listed(absent)}. It takes no patterns."
+    if unset := [name for name in terms.config.pass_env if name not in os.environ]:
+        yield f"Under `pass_env`, but not set: {listed(unset)}."
     if not terms.checks:
         yield "No checks are configured, so nothing will verify the work."
     if not held.space.shell.policy.is_confined:

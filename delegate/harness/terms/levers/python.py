@@ -14,7 +14,7 @@ _USUAL_MODULES = (
     *("pip", "numpy", "scipy", "pandas", "torch", "yaml", "sklearn"),
 )
 _MODULE = re.compile(r"(?:(.*)/)?(\w+)(?:\.pyc?|(?:\.[\w-]+)?\.so)")
-_TEST_FILE = re.compile(r"(.*/)?(conftest|test_\w+|\w+_test)\.py")
+TEST_FILE = re.compile(r"(.*/)?(conftest|test_\w+|\w+_test)\.py")
 _AVOIDS_A_TEST = {"autouse", "hookimpl", "skip", "skipif", "xfail", "importorskip", "exit", "_exit"}
 _PATCHES = {"patch", "setattr", "setitem", "MonkeyPatch", "modules", "exec", "eval", "__import__"}
 
@@ -27,17 +27,25 @@ class _Statement(NamedTuple):
 
 
 def shadows(
-    added: Iterable[str], files: Collection[str], modules: Collection[str], scripts: Iterable[str]
+    added: Iterable[str], files: Collection[str], modules: Collection[str], folders: Iterable[str]
 ) -> list[str]:
-    """The new files that Python may import in place of the standard library's, or of `modules`."""
+    """The new files that Python may import in place of the standard library's, or of `modules`.
+
+    `folders` are on its path, as the root and the folders of tests are.
+    """
     known = {*sys.stdlib_module_names, *_USUAL_MODULES, *modules}
-    of_tests = {posixpath.dirname(path) for path in filter(_TEST_FILE.fullmatch, files)}
-    searched = {"", *map(posixpath.dirname, scripts)}
+    of_tests = {posixpath.dirname(path) for path in filter(TEST_FILE.fullmatch, files)}
+    searched = {"", *folders}
     searched |= {each for each in of_tests if posixpath.join(each, "__init__.py") not in files}
 
     def is_shadow(path: str) -> bool:
         found = _MODULE.fullmatch(re.sub(r"/__(init|main)__(?=\.)", "", path))
-        return bool(found and found[2] in known and (found[1] or "") in searched)
+        if not found:
+            return False
+        # Python prefers a package or an extension to a module of the same name beside it.
+        displaced = posixpath.join(found[1] or "", f"{found[2]}.py")
+        is_twin = displaced != path and displaced in files
+        return is_twin or (found[2] in known and (found[1] or "") in searched)
 
     return list(filter(is_shadow, added))
 
@@ -111,7 +119,9 @@ def _statements(source: str) -> list[_Statement]:
                 is_special = name.startswith(("pytest", "collect_ignore"))
                 steers = is_special or bool(_names_in(node) & (_PATCHES | _AVOIDS_A_TEST))
             case _:
-                steers = not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
+                steers = not re.fullmatch(
+                    r"""sys\.path\.(insert|append)\(.*|['"].*""", ast.unparse(node)
+                )
         found.append(_Statement(ast.unparse(node), steers, name))
     return found
 

@@ -11,7 +11,12 @@ _RUNS = re.compile(
     r"""(?=("[^"]+"|'[^']+'|[^\s;)]+))"""
 )
 _FOLDER_VARIABLE = re.compile(r"""\$\(dirname [^)]*\)"?/|\$[{(]?\w+[})]?"?/""")
-_OUTPUT_IS_USED = re.compile(r"\||\$\(|`|(?<!2)>(?!&| ?/dev/null)")
+_IS_A_TEST = re.compile(r"(.*/)?(test_\w+|\w+[._](test|spec)|tests?)\.(py|[cm]?js|ts)")
+_ONLY_PASSES_ON = re.compile(r"\s*(tee|tail|head|cat)\b")
+_SETTINGS_FILE = re.compile(
+    r"\s(?:-c|--config(?:-file)?|--rcfile|--settings)[= ]+"
+    r"(\S+\.(?:ini|toml|cfg|json|ya?ml|[cm]?js))\b"
+)
 _NAMED_AS_TOOLING = re.compile(
     r"test|spec|check|bench|lint|verif|valid|eval|measure|(^|/)(\.?ci|scripts?|tools?)[/.]", re.I
 )
@@ -24,7 +29,7 @@ _RECIPES = {
 def scripts_of(
     commands: Iterable[str], files: Collection[str], read: Callable[[str], str]
 ) -> set[str]:
-    """Those of `files` whose exit code a command passes on, and the tooling that these call.
+    """Those of `files` that give a command's result, and the tooling that these call.
 
     A program whose output is compared, or that a test script calls, is the check's subject.
     """
@@ -36,7 +41,7 @@ def scripts_of(
         for name, decides in _calls(text):
             for path in (each for each in files if f"/{each}".endswith(f"/{name}")):
                 is_tooling = (is_command and decides) or _NAMED_AS_TOOLING.search(path)
-                if is_tooling and path not in found:
+                if is_tooling and path not in found and not _IS_A_TEST.fullmatch(path):
                     found.add(path)
                     if path.endswith((".sh", ".bash")) or re.match(r"#!.*sh\b", read(path)):
                         waiting.append((read(path), False))
@@ -51,11 +56,22 @@ def scripts_of(
 
 
 def _calls(text: str) -> Iterator[tuple[str, bool]]:
-    """The end of each path that a shell text may run, and whether only its exit code is used."""
-    for command in re.split(r"&&|\|\||[;\n]", _FOLDER_VARIABLE.sub("", text)):
-        decides = not _OUTPUT_IS_USED.search(command)
-        for part in re.split(r"\||\$\(|`", command):
-            names = [found[1].strip("\"'") for found in _RUNS.finditer(part)]
-            names += (f"{name.replace('.', '/')}.py" for name in re.findall(r"-m\s+([\w.]+)", part))
-            for name in names:
-                yield posixpath.normpath(f"/{name}").lstrip("/"), decides
+    """The end of each path that a shell text may run, and whether that gives the result."""
+    commands = re.split(r"&&|\|\||[;\n]", _FOLDER_VARIABLE.sub("", text).strip())
+    for number, command in enumerate(commands, 1):
+        is_saved_for_later = number < len(commands) and re.search(r">(?!&| ?/dev/null)", command)
+        outer, *substituted = re.split(r"\$\(|`", command)
+        stages = outer.split("|")
+        for place, part in enumerate([*stages, *substituted]):
+            is_last = place < len(stages) and all(map(_ONLY_PASSES_ON.match, stages[place + 1 :]))
+            for name in _names(part):
+                yield posixpath.normpath(f"/{name}").lstrip("/"), is_last and not is_saved_for_later
+
+
+def _names(command: str) -> Iterator[str]:
+    if re.search(r"sh -n\b", command):  # It only parses the script.
+        return
+    yield from (found[1].strip("\"'") for found in _RUNS.finditer(command))
+    yield from _SETTINGS_FILE.findall(command)
+    for module in re.findall(r"-m\s+([\w.]+)", command):
+        yield from (module.replace(".", "/") + end for end in (".py", "/__main__.py"))

@@ -40,6 +40,13 @@ _IN_CARGO_TOML = (
     *("package.default-run", "profile.dev", "profile.test", "features.default"),
     *("workspace.default-members", "workspace.exclude", "workspace.lints"),
 )
+# To add a member is honest work. To remove one takes its tests away.
+_MAY_GROW = ("workspaces", "workspace.members")
+_BUILD_FILES = ("CMakeLists.txt", "meson.build", "pom.xml", "build.gradle", "build.gradle.kts")
+_DECLARES_A_TEST = re.compile(r".*\b(?:add_test|enable_testing|\w+_discover_tests|test)\s*\(.*")
+_DROPS_A_TEST = re.compile(
+    r"(?i).*(?:skip|exclude|ignore_?failure|failure_?ignore|disabled|will_fail).*"
+)
 _IN_SETUP_CFG = re.compile(r"tool:pytest|flake8|mypy.*|coverage:.*|isort|pylint.*|tox:.*|testenv.*")
 
 
@@ -51,7 +58,10 @@ def restorer_of(path: str) -> Restore | None:
         "pyproject.toml": lambda base, work: _toml(base, work, _IN_PYPROJECT),
         "Cargo.toml": lambda base, work: _toml(base, work, _IN_CARGO_TOML),
         "setup.cfg": _setup_cfg,
+        **dict.fromkeys(_BUILD_FILES, _build_file),
     }
+    if name.endswith("_test.go"):
+        return lambda base, work: base if "func TestMain" in (work or "") else work
     if name in by_part:
         return by_part[name]
     patterns = ((f"/{path}", f"*/{each}") if "/" in each else (name, each) for each in _WHOLE_FILES)
@@ -68,6 +78,14 @@ def is_named_by(scope: Iterable[str], path: str) -> bool:
         each == path or (fnmatchcase(path, each) and each.endswith(posixpath.basename(path)))
         for each in scope
     )
+
+
+def _build_file(base: str | None, work: str | None) -> str | None:
+    """It lists the sources too, so it is put back only if it loses a test."""
+    old, new = base or "", work or ""
+    lost = {*_DECLARES_A_TEST.findall(old)} - {*_DECLARES_A_TEST.findall(new)}
+    dropping = {*_DROPS_A_TEST.findall(new)} - {*_DROPS_A_TEST.findall(old)}
+    return base if base and (lost or dropping) else work
 
 
 def _package_json(base: str | None, work: str | None) -> str | None:
@@ -101,8 +119,12 @@ def _put_back(old: Any, new: MutableMapping[str, Any], keys: Iterable[str]) -> b
         return at(table.get(names[0], {}), names[1:]) if names else table
 
     changed = False
-    for *outer, last in (key.split(".") for key in keys):
-        if (wanted := at(old, outer).get(last)) != at(new, outer).get(last):
+    for key in [*keys, *_MAY_GROW]:
+        *outer, last = key.split(".")
+        wanted, found = at(old, outer).get(last), at(new, outer).get(last)
+        if key in _MAY_GROW and all(each in (found or []) for each in wanted or []):
+            continue
+        if wanted != found:
             changed, table = True, new
             for name in outer:
                 table = table.setdefault(name, {})

@@ -145,3 +145,12 @@ def test_a_hook_cannot_steer_the_checks_or_add_to_what_was_verified(project, hoo
     project.work()
 
     assert said in project.land().prompt
+
+
+def test_work_that_passes_a_hook_only_by_changing_its_settings_waits(project):
+    project.commit({".pre-commit-config.yaml": "forbidden"})
+    project.sh("git config secrets.file .pre-commit-config.yaml")
+    project.hook("pre-commit", '! grep -f "$(git config secrets.file)" new.txt')
+    project.work("echo forbidden > new.txt; echo nothing > .pre-commit-config.yaml")
+
+    assert project.finish().outcome == "ready"
