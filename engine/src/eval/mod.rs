@@ -21,6 +21,8 @@ pub trait Evaluator: Send + Sync {
     fn policy(&self, position: &Chess, moves: &[Move], logits: &mut [f32]);
 
     /// Whether the search plays out captures at its leaves. The built-in yardsticks stay plain.
+    ///
+    /// If so, values are remembered during a search, and must be equal for repeated positions.
     fn settles(&self) -> bool {
         false
     }

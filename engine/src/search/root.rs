@@ -9,6 +9,7 @@ use shakmaty::{Move, MoveList, Position};
 
 use super::batch::Request;
 use super::mate::shortest_mate;
+use super::settle::Settler;
 use super::simulation::softmax;
 use super::tree::{Index, Proof, ROOT, Tree};
 use super::walk::Walk;
@@ -33,6 +34,7 @@ pub struct Search {
     pub(super) mate: Vec<Move>,
     pub(super) candidates: MoveList,
     pub(super) requests: Vec<Request>,
+    pub(super) settler: Settler,
 
     // Scratch space of the simulation under way.
     pub(super) path: Vec<Index>,
@@ -60,6 +62,7 @@ impl Search {
             mate: Vec::new(),
             candidates: MoveList::new(),
             requests: Vec::new(),
+            settler: Settler::default(),
             path: Vec::new(),
             walk: Walk::default(),
             logits: Vec::new(),
@@ -97,6 +100,7 @@ impl Search {
         self.game.clone_from(game);
         self.walk = Walk::new(game);
         self.requests.clear();
+        self.settler.forget();
         self.add_noise();
 
         self.mate.clear();

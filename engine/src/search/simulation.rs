@@ -4,7 +4,6 @@ use shakmaty::{Chess, Move, Position};
 
 use super::Search;
 use super::select::select;
-use super::settle::settled;
 use super::tree::{Index, ROOT};
 use crate::eval::{Evaluator, exp};
 
@@ -20,12 +19,8 @@ impl Search {
                 break proof.value();
             }
             if node.visits == 0 {
-                let plies = if evaluator.settles() {
-                    self.params.settle
-                } else {
-                    0
-                };
-                break settled(evaluator, &position, plies);
+                let plies = self.params.settle;
+                break self.settler.settled(evaluator, &position, plies);
             }
             let moves = position.legal_moves();
             let mut logits = std::mem::take(&mut self.logits);
