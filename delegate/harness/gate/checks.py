@@ -46,7 +46,7 @@ class Checker:
         head = git("rev-parse", "HEAD")
         for line in lines:
             # No check may pass by what a hook or an earlier check rewrote.
-            git("reset", "--quiet", "--hard", head)
+            worktree.reset(self.space, folder, head)
             began = time.monotonic()
             self._run_line("check", line, folder, Access(variables={BASE_VARIABLE: base}))
             if time.monotonic() - began < 60 * QUICK_MINUTES:

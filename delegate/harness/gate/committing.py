@@ -11,7 +11,7 @@ from delegate.harness.isolation.secrecy import text_of
 from delegate.harness.isolation.shell import Access
 from delegate.harness.isolation.walls import Walls
 from delegate.harness.state.repository import Repository
-from delegate.harness.workspace import snapshot
+from delegate.harness.workspace import snapshot, worktree
 from delegate.harness.workspace.space import Workspace
 
 _HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
@@ -35,6 +35,7 @@ def commit(checker: Checker, folder: Path, tree: str, message: str) -> str:
     if tree == before:
         return parent
     if has_hooks(space):
+        git.attempt("update-index", "-q", "--refresh")
         git("read-tree", "--reset", "-u", tree)
         tree, message = _after_hooks(checker, folder, tree, message)
     return sign(space, folder, parent, tree, message)
@@ -49,7 +50,7 @@ def sign(space: Workspace, folder: Path, parent: str, tree: str, message: str) -
     )
     if made.returncode:
         raise Rejection("git could not make the commit.", made.stderr.strip()).as_error(_CURE)
-    space.git_in(folder)("reset", "--quiet", "--hard", made.stdout.strip())
+    worktree.reset(space, folder, made.stdout.strip())
     return made.stdout.strip()
 
 

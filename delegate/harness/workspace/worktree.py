@@ -32,6 +32,13 @@ def drop(space: Workspace, folder: Path) -> None:
         space.repository.git.attempt("worktree", "remove", "--force", "--force", folder)
 
 
+def reset(space: Workspace, folder: Path, commit: str) -> None:
+    """Files that were only touched are not written again, or build tools would start over."""
+    git = space.git_in(folder)
+    git.attempt("update-index", "-q", "--refresh")
+    git("reset", "--quiet", "--hard", commit)
+
+
 def create(space: Workspace) -> None:
     """Make the worktree. If someone removed it, it comes back with the last backup of the work."""
     git, branch = (
