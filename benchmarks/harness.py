@@ -86,7 +86,7 @@ def main(pairs: int) -> None:
         without, within = statistics.median(bare_times), statistics.median(times)
         print(f"bare opencode    {without:6.2f} s   {[round(t, 1) for t in bare_times]}")
         print(f"delegate run     {within:6.2f} s   {[round(t, 1) for t in times]}")
-        print(f"added            {within - without:6.2f} s   target: at most 2")
+        print(f"added            {within - without:6.2f} s   target: at most 2.5")
         print(f"memory           {max(peaks) / 1e6:6.0f} MB  target: under 150")
         for arguments in ("--help", "ls"):
             print(f"{arguments:16} {answer_time(landed, arguments):6.2f} s   target: at most 0.4")

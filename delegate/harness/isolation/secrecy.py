@@ -95,7 +95,7 @@ def text_of(file: Path) -> str:
     """Empty if there is no such file to read."""
     with suppress(OSError):
         if file.is_file():
-            return file.read_text(errors="replace")
+            return file.read_text("utf-8-sig", errors="replace")
     return ""
 
 

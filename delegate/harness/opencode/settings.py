@@ -18,6 +18,10 @@ Table = dict[str, Any]
 _NAMES = ("opencode.json", "opencode.jsonc")
 _REFERENCE = re.compile(r"\{(env|file):([^}]+)\}")
 _ADDING_UP = ("plugin", "instructions")
+_KINDS_OF_VALUE: dict[str, type] = {
+    **dict.fromkeys(("provider", "mcp", "agent"), dict),
+    **dict.fromkeys((*_ADDING_UP, "enabled_providers", "disabled_providers"), list),
+}
 _DENIALS = ("permission", "tools", "agent")
 _USUAL_FOLDERS = {
     "CONFIG": ".config",
@@ -124,10 +128,14 @@ def _parsed(text: str, source: object, folder: Path, user: Mapping[str, str]) ->
         return _REFERENCE.sub(lambda found: found[0] if found[1] == "env" else read(found), text)
 
     table = _table(text, source)
+    for key, kind in _KINDS_OF_VALUE.items():
+        if not isinstance(table.get(key, kind()), kind):
+            wanted = "a list" if kind is list else "an object"
+            raise SetupError(f"opencode's {source}: `{key}` must be {wanted}. Correct it.")
     for key, value in table.items():
         # A variable goes to the model's route, which is ours. Elsewhere it would enter the sandbox.
         table[key] = _mapped(value, all_filled if key in ("provider", "model") else files_filled)
-    if isinstance(plugins := table.get("plugin"), list):
+    if plugins := table.get("plugin"):
         table["plugin"] = [str(folder / p) if str(p).startswith(".") else p for p in plugins]
     return table
 

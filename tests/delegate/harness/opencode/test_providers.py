@@ -105,3 +105,11 @@ def test_the_route_adds_the_key_and_never_gives_it_back():
     assert seen == [("/v1/messages?beta=1", "sk-0123456789", stand_in)]
     assert (answer.status_code, answer.text) == (401, "Wrong key #############")
     assert [each.status_code for each in others] == [404, 400]
+
+
+@pytest.mark.parametrize(("text", "said"), [("{", "not valid JSON"), ('{"mcp": []}', "an object")])
+def test_a_bad_config_of_opencodes_is_named(tmp_path, text, said):
+    write(tmp_path, {"opencode.json": text})
+
+    with pytest.raises(SetupError, match=rf"opencode\.json.*{said}"):
+        read_settings(tmp_path, {"HOME": str(tmp_path)})
