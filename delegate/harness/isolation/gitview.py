@@ -38,8 +38,8 @@ Setting = tuple[str, str]
 class GitSettings:
     """What git is set to in one checkout, in the order in which it reads that."""
 
-    users: list[Setting]
-    repositorys: list[Setting]
+    of_user: list[Setting]
+    of_repository: list[Setting]
 
     @classmethod
     def of(cls, git: Git) -> "GitSettings":
@@ -49,12 +49,12 @@ class GitSettings:
             key, has_value, value = entry.partition("\n")
             if scope != "command":
                 is_local = scope in ("local", "worktree")
-                into = settings.repositorys if is_local else settings.users
+                into = settings.of_repository if is_local else settings.of_user
                 into.append((key, value if has_value else "true"))
         return settings
 
     def matching(self, pattern: str) -> dict[str, str]:
-        every = [*self.users, *self.repositorys]
+        every = [*self.of_user, *self.of_repository]
         return {key: value for key, value in every if re.fullmatch(pattern, key)}
 
 
@@ -86,7 +86,7 @@ def stand_in(git: Git, settings: GitSettings, own: Path, may_commit: bool) -> Wa
         layout = [("core.repositoryformatversion", "1"), ("extensions.objectformat", hashing)]
         if hashing == "sha1":
             layout = [("core.repositoryformatversion", "0")]
-        plant_file(own, "config", config_text([*layout, *harmless(settings.repositorys)]))
+        plant_file(own, "config", config_text([*layout, *harmless(settings.of_repository)]))
 
     # A submodule's folder points here, and must work for the user too.
     (real / "modules").mkdir(exist_ok=True)

@@ -24,6 +24,8 @@ _SETTINGS_NAMED_BY = {
     "NPM_CONFIG_USERCONFIG": ".npmrc",
     "npm_config_userconfig": ".npmrc",
 }
+REPLACED_VARIABLES = (*_SETTINGS_NAMED_BY, "UV_CACHE_DIR", "PIP_CACHE_DIR", "npm_config_cache")
+"""They name the user's own files and caches, for which the home has others."""
 _NAMES_A_FILE = re.compile(r"""(?:cert|cafile|cainfo|find-links)\W*?[=:][\s"'\[]*(/[^\s"',]+)""")
 _CACHES_AT_HOME = (".npm/_cacache", ".m2/repository", ".gradle/caches", ".gradle/wrapper")
 # Without overlays, these caches are lent to a checkout that has such a file.
@@ -120,11 +122,6 @@ def settings_files(user: Mapping[str, str]) -> dict[str, Path]:
     files |= {f".cargo/{name}": cargo_home(user) / name for name in ("config", "config.toml")}
     files |= {place: Path(user[name]) for name, place in _SETTINGS_NAMED_BY.items() if name in user}
     return {place: file for place, file in files.items() if os.path.isfile(file)}  # noqa: PTH113
-
-
-def variables_replaced() -> list[str]:
-    """They name the user's own files and caches, for which the home has others."""
-    return [*_SETTINGS_NAMED_BY, "UV_CACHE_DIR", "PIP_CACHE_DIR", "npm_config_cache"]
 
 
 def _caches(user: Mapping[str, str]) -> Iterator[tuple[str, Path]]:

@@ -3,14 +3,14 @@
 import os
 import secrets as tokens
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from delegate.harness.isolation import drivers, environment, gitview, remotes, sandbox, toolchains
 from delegate.harness.isolation.gitview import GitSettings
-from delegate.harness.isolation.home import Home, settings_files, variables_replaced
+from delegate.harness.isolation.home import REPLACED_VARIABLES, Home, settings_files
 from delegate.harness.isolation.hosts import Host, find_sources
 from delegate.harness.isolation.loopback import Loopback
 from delegate.harness.isolation.planting import plant_file
@@ -84,32 +84,29 @@ class Shell:
 
     @contextmanager
     def enter(self, site: Site, access: Access | None = None) -> Iterator[Entered]:
-        access, user = access or Access(), os.environ
-        variables = environment.allowed(user, self.policy.is_confined)
+        access, policy, user = access or Access(), self.policy, os.environ
+        variables = environment.allowed(user, policy.is_confined)
         variables |= environment.paths_for(site.folder, self.checkout, user)
-        variables |= {**self.policy.variables, **access.variables, mark_of(self.owner): "1"}
+        variables |= {**policy.variables, **access.variables, mark_of(self.owner): "1"}
         site.private.mkdir(mode=0o700, parents=True, exist_ok=True)
         site.store.mkdir(exist_ok=True)
         variables[STORE_VARIABLE] = str(site.store)
 
-        def entered(loopback: Loopback, wrap: Callable[[], list[str]]) -> Entered:
+        with ExitStack() as stack:
+            box = stack.enter_context(sandbox.opened(site.private)) if policy.is_confined else None
+            loopback = box.loopback if box else stack.enter_context(Loopback())
             for service in access.services:
-                variables.update(service.variables(loopback.offer(service.serve)))
-            variables.update(environment.passed(user, self.policy.passed))
+                variables |= service.variables(loopback.offer(service.serve))
+            wrapper = []
+            if box:
+                walls, own = self._furnish(site, access, loopback)
+                variables = {
+                    k: v for k, v in variables.items() if k not in REPLACED_VARIABLES
+                } | own
+                wrapper = box.wrapper(walls + access.walls, site.folder)
+            variables |= environment.passed(user, policy.passed)
             # An owner of its own, so that its end ends no other command of the run.
-            place = Place(site.folder, variables, tokens.token_hex(8), wrap())
-            return Entered(place, loopback)
-
-        if not self.policy.is_confined:
-            with Loopback() as loopback:
-                yield entered(loopback, list)
-            return
-        with sandbox.opened(site.private) as box:
-            walls, own = self._furnish(site, access, box.loopback)
-            for name in variables_replaced():
-                variables.pop(name, None)
-            variables |= own
-            yield entered(box.loopback, lambda: box.wrapper(walls + access.walls, site.folder))
+            yield Entered(Place(site.folder, variables, tokens.token_hex(8), wrapper), loopback)
 
     def git_in(self, folder: Path, scratch: Path) -> Git:
         """The harness's own git, in a checkout whose files an agent may have written."""
@@ -144,11 +141,11 @@ class Shell:
         sources = replace(sources, chosen=[*sources.chosen, *policy.hosts, *access.hosts])
         variables |= Proxy(sources, self.refused).open_on(loopback)
 
-        users = gitview.harmless(settings.users)
+        users = gitview.harmless(settings.of_user)
         users += remotes.redirect(sources.repositories, settings, loopback)
         if "remote.origin.url" not in urls:  # From which git finds a submodule at `../lib`.
-            own = [*settings.repositorys, ("remote.origin.url", str(self.checkout))]
-            settings = replace(settings, repositorys=own)
+            own = [*settings.of_repository, ("remote.origin.url", str(self.checkout))]
+            settings = replace(settings, of_repository=own)
         plant_file(home.folder, ".gitconfig", gitview.config_text(users))
         git = Git(site.folder, {"GIT_CEILING_DIRECTORIES": str(site.folder.parent)})
         walls += gitview.stand_in(git, settings, site.private / "git", access.may_commit)
