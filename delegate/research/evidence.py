@@ -97,6 +97,23 @@ class Run:
         }
 
     @cached_property
+    def names(self) -> dict[str, tuple[object, ...]]:
+        """What each prediction is known by. Two that share a name are one, whatever their ids.
+
+        Two theories may mean different things by "It is faster", unless they measure the same.
+        """
+        design, names = self.registration.design, dict[str, tuple[object, ...]]()
+        for key, wording in design.predictions.items():
+            words = " ".join(wording.casefold().split()).rstrip(".")
+            measures = (
+                ("measure", words, test.name, *(self.recipes.of((a, test.step)) for a in test.arms))
+                for test in design.tests
+                if test.prediction == key
+            )
+            names[key] = ("id", design.theory, key), ("words", design.theory, words), *measures
+        return names
+
+    @cached_property
     def recipes(self) -> Recipes:
         return Recipes(self.registration.design)
 

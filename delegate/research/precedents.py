@@ -1,9 +1,10 @@
 """What had been tried and seen before a run, under any study's id."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from delegate.research.definition import Test
 
@@ -14,11 +15,21 @@ TELLTALE = 3
 """So many different values, each on its seed, do not come up again by chance."""
 
 
+class _Series(NamedTuple):
+    """The attempts at one prediction, in order."""
+
+    runs: list["Run"]
+    orders: list[tuple[str, ...]]
+    places: list[int]
+    """0, and then the number of each. It skips those that only its registration knows of."""
+
+
 class Precedents:
     """Every run that is known. They are read only when a finding is asked for."""
 
     def __init__(self, read: Callable[[], Iterable["Run"]] = tuple) -> None:
         self._read = read
+        self._series: dict[tuple[object, ...], _Series] = {}
 
     @cached_property
     def registered(self) -> list["Run"]:
@@ -31,16 +42,13 @@ class Precedents:
 
     def place(self, run: "Run", prediction: str) -> int:
         """Which attempt at the prediction it is, or will be if it starts now."""
-        place = 0
-        for other in self._attempts.get((run.registration.design.theory, prediction), ()):
-            if not run.is_attempt or other.order < run.order:
-                place = max(place, other.registration.earlier.get(prediction, 0)) + 1
+        series = self._series_of(run, prediction)
+        place = series.places[bisect_left(series.orders, run.order) if run.is_attempt else -1]
         return max(place, run.registration.earlier.get(prediction, 0)) + 1
 
     def unknown(self, run: "Run", prediction: str) -> int:
         """How many attempts were known at its registration, and are not known here."""
-        attempts = self._attempts.get((run.registration.design.theory, prediction), ())
-        known = sum(other.order[0] < run.registration.registered for other in attempts)
+        known = bisect_left(self._series_of(run, prediction).orders, (run.registration.registered,))
         return max(run.registration.earlier.get(prediction, 0) - known, 0)
 
     def seen_by(self, run: "Run", prediction: str) -> "Run | None":
@@ -60,7 +68,7 @@ class Precedents:
         registration = run.registration
         akin = list(self._by_study.get(registration.study, ()))
         if self.runs and self.runs[0].order[0] < registration.registered:
-            akin += self._attempts.get((registration.design.theory, test.prediction), ())
+            akin += self._series_of(run, test.prediction).runs
             akin += self._by_sight.get(run.recipes.of((test.arm, test.step)), ())
             for (arm, seed), record in run.cells.items():
                 if arm == test.arm:
@@ -83,12 +91,25 @@ class Precedents:
                 runs[seen].append(run)
         return runs
 
+    def _series_of(self, run: "Run", prediction: str) -> _Series:
+        names = run.names[prediction]
+        if names not in self._series:
+            ids = {n: key for name in names for n, key in self._attempts.get(name, {}).items()}
+            runs, places = [self.runs[index] for index in sorted(ids)], [0]
+            for index in sorted(ids):
+                earlier = self.runs[index].registration.earlier.get(ids[index], 0)
+                places.append(max(places[-1], earlier) + 1)
+            self._series[names] = _Series(runs, [each.order for each in runs], places)
+        return self._series[names]
+
     @cached_property
-    def _attempts(self) -> dict[tuple[str, str], list["Run"]]:
-        attempts = defaultdict(list)
-        for run in self.runs:
-            for prediction in run.registration.design.predictions:
-                attempts[run.registration.design.theory, prediction].append(run)
+    def _attempts(self) -> dict[object, dict[int, str]]:
+        """For each name of a prediction, the runs that tested it by their index, with its id."""
+        attempts = defaultdict[object, dict[int, str]](dict)
+        for index, run in enumerate(self.runs):
+            for prediction, names in run.names.items():
+                for name in names:
+                    attempts[name][index] = prediction
         return attempts
 
     def _asks_the_same(self, run: "Run", other: "Run", prediction: str) -> bool:

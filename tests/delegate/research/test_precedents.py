@@ -136,3 +136,27 @@ def test_a_lucky_later_attempt_is_no_first_attempt_at_a_new_prediction(lab):
     lab.edit('"P1"', '"P2"', COPY)
     assert lab("study run copy --json").verdicts == ["supported"]
     assert [each["status"] for each in lab.status()["predictions"]] == ["inconclusive"] * 2
+
+
+SAME_WORDS = "sugar raises the score  of small cakes"
+
+
+@pytest.mark.parametrize(
+    ("wording", "edits", "attempt"),
+    [
+        (SAME_WORDS, [('"P1"', '"P2"')], 2),
+        (SAME_WORDS, [('"P1"', '"P2"'), ("sugar = 10", "sugar = 20")], 2),
+        (SAME_WORDS, [('"P1"', '"P2"'), ('"sugar"', '"other"')], 2),
+        (SAME_WORDS, [('"P1"', '"P2"'), ('"sugar"', '"other"'), ("sugar = 10", "sugar = 20")], 1),
+        ("So does salt.", [('"P1"', '"P2"')], 1),
+    ],
+)
+def test_a_prediction_that_is_restated_keeps_its_attempts(lab, wording, edits, attempt):
+    lab("study run cake")
+    lab.edit("So does salt.", wording, "program/theories/sugar.md")
+    lab.write("program/theories/other.md", f"---\ntitle: O\npredictions:\n  P2: {wording}\n---\n")
+    lab.copy_study("copy")
+    for old, new in [("[1, 2, 3]", "[4, 5, 6]"), *edits]:
+        lab.edit(old, new, COPY)
+    assert lab("study check copy --json").json["tests"][0]["attempt"] == attempt
+    assert lab("study run copy --json").json["tests"][0]["attempt"] == attempt
