@@ -25,12 +25,12 @@ def environment_of(line: str, folder: str, read: Read) -> list[str]:
     """The paths, for a shell line of the study in `folder`."""
     locks = [posixpath.join(place, name) for place in ("", folder) for name in LOCK_FILES]
     found = imports.closure(locks, read)
-    for script in _named_in(_words(line)):
+    for script in _named_in(words_of(line)):
         found += imports.closure([script], read, ["", "src", posixpath.dirname(script)])
     return sorted({*found})
 
 
-def _words(line: str) -> list[str]:
+def words_of(line: str) -> list[str]:
     lexer = shlex.shlex(line, posix=True, punctuation_chars=True)
     lexer.whitespace_split = True
     try:

@@ -1,7 +1,10 @@
 """The code and the tools that a run starts with, and must end with."""
 
 import json
-from collections.abc import Mapping
+import os
+import posixpath
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -10,10 +13,12 @@ from delegate.research.code import Files, Scope, changed_paths, is_under
 from delegate.research.command import Command
 from delegate.research.environment import LOCK_FILES, environment_of
 from delegate.research.evidence import Run
-from delegate.research.layout import is_generated
+from delegate.research.layout import DEFINITION, is_generated
 from delegate.research.plan import Node, Plan, look_up
 from delegate.research.registration import require_known_format
 from delegate.research.steps import COMMAND
+from delegate.research.undeclared import files_read
+from delegate.runtime.errors import InputError
 from delegate.runtime.store import Store
 from delegate.runtime.templates import listed
 
@@ -58,8 +63,13 @@ class Versions:
 def versions_now(scope: Scope, plan: Plan) -> Versions:
     code = plan.site.code(scope, {node.kind for node in plan})
     tools = {name: version for node in plan for name, version in node.step.tools().items()}
-    lines = {node.step.run_line for node in plan if isinstance(node.step, Command)}
-    environments = {line: _environment(line, scope, plan, code[COMMAND.name]) for line in lines}
+    commands = [node.step for node in plan if isinstance(node.step, Command)]
+    named = files_read(commands, scope.folder, plan.site.reader())
+    environments = {
+        line: _undeclared(named.get(line, ()), scope, plan, code[COMMAND.name])
+        | _environment(line, scope, plan, code[COMMAND.name])
+        for line in {command.run_line for command in commands}
+    }
     return Versions(code, tools, environments)
 
 
@@ -76,7 +86,25 @@ def _environment(line: str, scope: Scope, plan: Plan, code: Files) -> Files:
         is_known = any(is_under(file, [path]) for file in [scope.folder, *code])
         if not (is_known or is_generated(path)) and (own := look_up(plan.site, path)):
             found[path] = own.identity
-    return {path: f"sha256={digest[:16]}" for path, digest in found.items()}
+    return {path: _tag(digest) for path, digest in found.items()}
+
+
+def _undeclared(paths: Iterable[str], scope: Scope, plan: Plan, code: Files) -> Files:
+    """Those of the files that a command reads which are neither its code nor an input."""
+    known = [f"{scope.folder}/{DEFINITION}", *map(posixpath.normpath, plan.existing)]
+    found = {}
+    for path in paths:
+        is_known = path in code or is_generated(path) or is_under(path, known)
+        if not is_known and os.path.isfile(plan.site.root / path):  # noqa: PTH113
+            # A confined step cannot follow a link out of its tree, and so does not read it.
+            with suppress(InputError):
+                if own := look_up(plan.site, path):
+                    found[path] = _tag(own.identity)
+    return found
+
+
+def _tag(digest: str) -> str:
+    return f"sha256={digest[:16]}"
 
 
 def pin(store: Store, run: Run, versions: Versions) -> None:

@@ -129,6 +129,52 @@ def test_a_commands_environment_is_recorded_and_may_not_change(lab, line, path):
     assert cached(lab) == 0
 
 
+@pytest.mark.parametrize(
+    ("line", "script"),
+    [
+        ("cat data/flour.csv", ""),
+        ("wc < data/flour.csv", ""),
+        (f"{sys.executable} tool.py --data data/flour.csv", "import sys; sys.stdout.write('')"),
+        (f"{sys.executable} tool.py", "open('o.txt', 'w').write('')\nopen('data/flour.csv')"),
+        (f"{sys.executable} tool.py", "FLOUR = 'data/flour.csv'\nprint(open(FLOUR).read())"),
+    ],
+)
+def test_a_file_that_a_command_reads_undeclared_may_not_change(lab, line, script):
+    lab.write("tool.py", script)
+    lab.edit("sh bake.sh", f"{line}; sh bake.sh")
+    lab.commit()
+    lab.write("data/flour.csv", "1")
+    lab.hook('[ "$DELEGATE_SEED" = 1 ] || echo 2 >> data/flour.csv')
+    assert "`data/flour.csv` changed while cake ran" in lab("study run cake", code=2).err
+    assert {record["seed"] for record in lab.records} == {1}
+    lab.hook("")
+    assert "data/flour.csv was sha256=" in lab("study run cake", code=2).err
+
+    before = len(lab.calls)
+    assert lab("study run cake --amend more --json").verdicts == ["supported"]
+    assert len(lab.calls) == before + 6
+
+
+@pytest.mark.parametrize(
+    ("line", "script"),
+    [
+        ("date +%N >> notes.txt; cat notes.txt", ""),
+        (
+            f"{sys.executable} tool.py",
+            "open('notes.txt').read()\nopen('notes.txt', 'a').write('x')",
+        ),
+        (f"{sys.executable} tool.py", "NOTES = 'notes.txt'\nopen(NOTES, 'a').write('x')"),
+        (f"{sys.executable} tool.py notes.txt", "import sys; open(sys.argv[1], 'a').write('x')"),
+    ],
+)
+def test_a_file_that_a_command_writes_stops_nothing(lab, line, script):
+    lab.write("tool.py", script)
+    lab.edit("sh bake.sh", f"{line}; sh bake.sh")
+    lab.commit()
+    lab.write("notes.txt", "from a pilot")
+    assert lab("study run cake --json").verdicts == ["supported"]
+
+
 def test_a_lock_file_that_the_first_step_writes_stops_nothing(lab):
     lab.hook("echo 1 > uv.lock")
     lab("study run cake")
