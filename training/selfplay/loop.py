@@ -13,7 +13,7 @@ from delegate.runtime.errors import InputError, TrainingError
 from delegate.runtime.output import note
 from delegate.runtime.store import Store, absolute
 from training import code
-from training.arena.entrants import anchor, stockfish_at
+from training.arena.entrants import anchor, identity, stockfish_at
 from training.arena.openings import load_book
 from training.arena.text import figure
 from training.data.dataset import Dataset
@@ -205,6 +205,14 @@ class _Loop:
                 f"The champions of {self.ledger.store} are rated on {earlier.rating.scale!r}, "
                 f"which does not compare with {scale!r}. Use the same anchor and Stockfish, or "
                 "--rating-games 0."
+            )
+        stockfish = stockfish_at(settings.stockfish)
+        build = identity(stockfish.name, stockfish.sha256)
+        if earlier and not all(each.setup.startswith(build) for each in earlier.rating.anchors):
+            raise InputError(
+                f"The champions of {self.ledger.store} are rated against another build of "
+                f"{stockfish.name} than {stockfish.path}, so new ratings would not compare. Use "
+                "that build, or --rating-games 0."
             )
 
     def _plan(self, book: str) -> Plan:

@@ -11,6 +11,7 @@ from training.data.dataset import Dataset
 from training.networks.runs import open_checkpoint, saved_steps
 from training.players import PlayerSettings, resolve
 from training.selfplay.ledger import PLAN, Ledger
+from training.stockfish import find_stockfish
 from training.trainer.settings import TrainSettings
 from training.trainer.train import train
 
@@ -53,6 +54,16 @@ def test_every_champion_is_rated_once_and_on_one_scale(run, verdicts):
     assert run(rating_games=4, anchor=1500).ratings == rated
     with pytest.raises(InputError, match="does not compare"):
         run(rating_games=2, anchor=1600)
+
+
+def test_ratings_against_another_build_of_stockfish_are_not_mixed(run, tmp_path):
+    run(rounds=1, rating_games=2, anchor=1500)
+    rebuilt = tmp_path / "stockfish"
+    shutil.copy(find_stockfish(None).path, rebuilt)
+    with rebuilt.open("ab") as program:
+        program.write(b"rebuilt")
+    with pytest.raises(InputError, match="another build"):
+        run(rounds=2, rating_games=2, anchor=1500, stockfish=str(rebuilt))
 
 
 def test_a_candidate_keeps_the_units_of_the_first_champion(run, teacher):
