@@ -4,7 +4,7 @@ import functools
 import hashlib
 import os
 import shlex
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
@@ -130,18 +130,6 @@ def outside_identity(text: str, settings: SideSettings, stockfish: str | None = 
     if isinstance(player, UciPlayer):
         return program_identity(player.command, settings.option)
     return program_identity([str(stockfish_at(stockfish).path)], settings.option)
-
-
-def idle_settings(text: str, keys: Iterable[str]) -> str | None:
-    """Says which of the settings that were given to a PLAYER do nothing for it, if any."""
-    outside = {*SideSettings.model_fields} - {*PlayerSettings.model_fields}
-    heeded = {*PlayerSettings.model_fields}
-    if text.startswith("stockfish:"):
-        heeded = outside
-    elif text.startswith("uci:"):
-        heeded = outside | {"sims", "movetime"}
-    idle = sorted({*keys} - heeded)
-    return f"{text} makes no use of {' or '.join(idle)}." if idle else None
 
 
 def _own(player: OwnPlayer) -> Entrant:

@@ -1,6 +1,5 @@
 """`delegate match`."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +8,8 @@ import typer
 from delegate.cluster.pool import ClusterFlag
 from delegate.runtime.output import JsonFlag, note, show, show_json
 from delegate.runtime.settings import with_flags
-from training.arena.entrants import SideSettings, enter, idle_settings
+from training.arena.entrants import SideSettings, enter
+from training.arena.idle import require_heeded
 from training.arena.match import MatchSettings, play_match
 from training.arena.rating import Rating
 from training.arena.standing import MatchResult
@@ -43,15 +43,9 @@ def match(
     sides = both.overridden(a or [], "--a"), both.overridden(b or [], "--b")
     first = enter(player_a, sides[0], settings.stockfish)
     second = enter(player_b, sides[1], settings.stockfish)
-    for text, side in zip((player_a, player_b), sides, strict=True):
-        warn_of_idle(text, [key for key, value in side if value != getattr(both, key)])
+    require_heeded([(player_a, sides[0]), (player_b, sides[1])], both, [first, second])
     result, path = play_match(first, second, settings, pgn, cluster=cluster)
     report(result, path, None if json else match_text(result, path))
-
-
-def warn_of_idle(player: str, keys: Iterable[str]) -> None:
-    if idle := idle_settings(player, keys):
-        note(f"warning: {idle}")
 
 
 def report(result: MatchResult | Rating, pgn: Path, text: str | None) -> None:

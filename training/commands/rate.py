@@ -12,10 +12,11 @@ from delegate.runtime.settings import with_flags
 from training.arena import rate as stage
 from training.arena.entrants import SideSettings, enter, stockfish_at
 from training.arena.handicap import depth_for
+from training.arena.idle import require_heeded
 from training.arena.ladder import Ladder
 from training.arena.puzzles import PuzzleScore, PuzzleSettings, solve
 from training.arena.text import rating_text
-from training.commands.match import PgnFlag, report, warn_of_idle
+from training.commands.match import PgnFlag, report
 from training.players import FORMS
 
 
@@ -46,7 +47,7 @@ def rate(
         _show_ladder(settings, cluster, json)
         return
     entrant = enter(player, side, settings.stockfish)
-    warn_of_idle(player, side.model_dump(exclude_defaults=True))
+    require_heeded([(player, side)], side, [entrant])
     if suite.puzzles:
         _show_puzzles(solve(entrant, suite.puzzles, suite.max_puzzles, settings.threads), json)
         return

@@ -20,10 +20,10 @@ from training.arena.entrants import (
     Entrant,
     SideSettings,
     enter,
-    idle_settings,
     outside_identity,
     stockfish_at,
 )
+from training.arena.idle import idle_setting, require_heeded
 from training.arena.ladder import Ladder
 from training.arena.match import PAIRS, MatchSettings, play_match
 from training.arena.pairing import GameSettings
@@ -61,6 +61,9 @@ class Playing(GameSettings, SideSettings, ChessStep):
 
     def sides(self) -> list[tuple[str, SideSettings]]:
         return [(self.player, self.narrowed(SideSettings))]
+
+    def objection(self, inputs: Origins) -> str | None:
+        return idle_setting(self.sides(), self.narrowed(SideSettings))
 
     def devices(self) -> set[str]:
         return {side.device for _, side in self.sides()}
@@ -157,14 +160,14 @@ class Match(Playing):
 
     def run(self, job: Job) -> Result:
         a, b = (self._enter(job, text, side) for text, side in self.sides())
+        require_heeded(self.sides(), self.narrowed(SideSettings), [a, b])
         settings = self.narrowed(MatchSettings, **self._terms(job))
         with job.out.staged() as out:
             return _result(*play_match(a, b, settings, out / PGN))
 
     def objection(self, inputs: Origins) -> str | None:
-        for key, (text, _) in zip("ab", self.sides(), strict=True):
-            if idle := idle_settings(text, getattr(self, key)):
-                return f"{key}: {idle} Remove that."
+        if idle := super().objection(inputs):
+            return idle
         a, b = ((inputs.get(text, text), side) for text, side in self.sides())
         if a != b:
             return None

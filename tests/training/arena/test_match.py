@@ -172,10 +172,20 @@ def test_an_edited_script_is_another_engine(player):
     assert player(text).setup != before
 
 
-def test_a_setting_that_does_nothing_for_its_side_is_pointed_out(delegate):
-    done = delegate("match material material --pairs 1 --sims 2 --a depth=9 --b sims=3")
-    assert (done.returncode, done.stderr.count("makes no use")) == (0, 1)
-    assert "material makes no use of depth." in done.stderr
+@pytest.mark.parametrize(
+    ("line", "reason"),
+    [
+        ("match material material --a depth=9", "material makes no use of depth."),
+        ("match material material --depth 9", "material makes no use of depth."),
+        ("match material material --movetime 1 --a sims=9", "no use of sims beside movetime."),
+        ("match default material --a leaves=4", "default makes no use of leaves."),
+        ("rate stockfish:1500 --sims 9", "stockfish:1500 makes no use of sims."),
+    ],
+)
+def test_a_setting_that_does_nothing_is_refused_before_any_game(delegate, line, reason):
+    done = delegate(line)
+    assert done.returncode == 2 and reason in done.stderr
+    assert not Path("games").exists()
 
 
 @pytest.mark.parametrize(

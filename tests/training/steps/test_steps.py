@@ -234,6 +234,7 @@ def test_a_pilot_runs_even_if_shrinking_makes_the_arms_alike(tmp_path):
         ('"hard.net"', '"data"', "makes no network"),
         ("sims = 8", "b.sim = 8", "did you mean `sims`"),
         ("sims = 8", "a.depth = 8", "makes no use of depth"),
+        ("sims = 8", "depth = 8", "makes no use of depth"),
         ("duel.elo", "duel.ello", "did you mean `elo`"),
         ('arms = ["soft"]', "", "the same player"),
         ('data = "held"', 'data = "data"', "learns from"),
