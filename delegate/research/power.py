@@ -86,7 +86,9 @@ class MatchPower:
         if needed >= 1:
             return 0.0
         by_games = float(special.ndtr((true - needed) * math.sqrt(self.power.seeds) / spread))
-        return min(by_seeds, by_games)
+        # Seeds that are all swept do not differ, so the interval over them is no obstacle.
+        all_swept = true ** (2 * self.pairs * self.power.seeds)
+        return min(max(by_seeds, all_swept), by_games)
 
     @property
     def detectable(self) -> float | None:

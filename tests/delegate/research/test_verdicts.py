@@ -5,7 +5,7 @@ from scipy import stats
 from delegate.research import definition
 from delegate.research.intervals import Z95, Estimate, over_games, over_seeds
 from delegate.research.levels import student_critical
-from delegate.research.power import Power
+from delegate.research.power import MatchPower, Power
 from delegate.research.verdicts import verdict_of
 
 TRIALS = 6000
@@ -59,6 +59,14 @@ def test_the_interval_is_scipys_paired_one_with_bonferronis_correction():
 def test_a_verdict_needs_the_whole_interval_on_one_side(low, high, above, below):
     estimate = Estimate((low + high) / 2, low, high)
     assert (verdict_of(ABOVE, estimate), verdict_of(BELOW, estimate)) == (above, below)
+
+
+def test_a_match_that_a_sweep_would_decide_is_not_called_hopeless():
+    def reach(pairs):
+        return MatchPower(Power("seeds", 3, 1), 0, pairs, 300 / (2 * pairs) ** 0.5, 20).detectable
+
+    assert reach(pairs=1) is None
+    assert 400 < reach(pairs=2) < 1000
 
 
 def test_power_is_a_probability_far_out_in_the_tail():
