@@ -62,9 +62,6 @@ class Playing(GameSettings, SideSettings, ChessStep):
     def sides(self) -> list[tuple[str, SideSettings]]:
         return [(self.player, self.narrowed(SideSettings))]
 
-    def objection(self, inputs: Origins) -> str | None:
-        return idle_setting(self.sides(), self.narrowed(SideSettings))
-
     def devices(self) -> set[str]:
         return {side.device for _, side in self.sides()}
 
@@ -166,7 +163,7 @@ class Match(Playing):
             return _result(*play_match(a, b, settings, out / PGN))
 
     def objection(self, inputs: Origins) -> str | None:
-        if idle := super().objection(inputs):
+        if idle := idle_setting(self.sides(), self.narrowed(SideSettings)):
             return idle
         a, b = ((inputs.get(text, text), side) for text, side in self.sides())
         if a != b:
@@ -211,6 +208,12 @@ class Rate(RateSettings, Playing):
     @property
     def planned_games(self) -> int:
         return self.games or GAMES
+
+    def objection(self, inputs: Origins) -> str | None:
+        # An outside engine may be one arm's control, under the search settings of all the arms.
+        if _is_outside(self.player):
+            return None
+        return idle_setting(self.sides(), self.narrowed(SideSettings))
 
     def require_ready(self) -> None:
         super().require_ready()
