@@ -139,7 +139,7 @@ def test_a_study_in_a_bucket_gives_the_folders_results(finished, s3, tmp_path):
     checkout = checkout_with(tmp_path, STUDY)
     (tmp_path / "delegate.toml").write_text(f'store = "{s3.url}/lab"')
     draft = load_draft(checkout, "s")
-    cache = cache_for(checkout, draft, draft.plan, ready_versions(checkout, draft, draft.plan))
+    cache = cache_for(draft, draft.plan, ready_versions(draft, draft.plan))
     here = finished[1].records[0]
     [there] = run_cells(draft.plan, cache, [(here.arm, here.seed)], "", 1, tmp_path)
     for name, done in here.steps.items():
