@@ -139,7 +139,7 @@ def test_a_study_in_a_bucket_gives_the_folders_results(finished, s3, tmp_path):
     checkout = checkout_with(tmp_path, STUDY)
     (tmp_path / "delegate.toml").write_text(f'store = "{s3.url}/lab"')
     draft = load_draft(checkout, "s")
-    cache = cache_for(checkout, draft, draft.plan, ready_versions(checkout, draft, draft.plan))
+    cache = cache_for(draft, draft.plan, ready_versions(draft, draft.plan))
     here = finished[1].records[0]
     [there] = run_cells(draft.plan, cache, [(here.arm, here.seed)], "", 1, tmp_path)
     for name, done in here.steps.items():
@@ -234,6 +234,7 @@ def test_a_pilot_runs_even_if_shrinking_makes_the_arms_alike(tmp_path):
         ('"hard.net"', '"data"', "makes no network"),
         ("sims = 8", "b.sim = 8", "did you mean `sims`"),
         ("sims = 8", "a.depth = 8", "makes no use of depth"),
+        ("sims = 8", "depth = 8", "makes no use of depth"),
         ("duel.elo", "duel.ello", "did you mean `elo`"),
         ('arms = ["soft"]', "", "the same player"),
         ('data = "held"', 'data = "data"', "learns from"),
