@@ -65,7 +65,8 @@ cat >bake.sh <<'END'
 echo "{\"score\": $(echo "$DELEGATE_PARAMS" | tr -cd 0-9).$DELEGATE_SEED}"
 END
 sed -i.old 's/^run = .*/run = "sh bake.sh"/' studies/sugar/study.toml
-rm studies/sugar/study.toml.old
+sed -i.old 's/^  P1: .*/  P1: More sugar scores higher, in bake.sh./' program/theories/sugar.md
+rm studies/sugar/study.toml.old program/theories/sugar.md.old
 echo 'checks = ["test -f bake.sh"]' >delegate.toml
 git add --all
 git commit --quiet --message "Bake"
