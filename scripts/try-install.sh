@@ -51,6 +51,9 @@ say "uv tool install $package"
 UV_TOOL_DIR="$scratch/tools" UV_TOOL_BIN_DIR="$scratch/bin" quietly uv tool install "$package" \
     --python "$checkout/.venv/bin/python" --constraints "$scratch/locked.txt"
 export XDG_CACHE_HOME="$scratch/cache" GIT_CONFIG_GLOBAL="$scratch/gitconfig"
+# As in the tests: inside another sandbox there may be none, which only CI takes for a failure.
+[ -n "${CI:-}" ] || bwrap --ro-bind / / --proc /proc --unshare-pid --unshare-net true 2>/dev/null ||
+    export DELEGATE_SANDBOX=off
 git config --global user.name Newcomer
 git config --global user.email newcomer@example.invalid
 

@@ -16,6 +16,7 @@ OF_OTHER_PROGRAMS = {
     "--max-restarts",
     "--num-cpus",
     "--secret",
+    "--user-callchains",
     "--with-executables-from",
 }
 OF_FAMILIES = [*FAMILY_DEFAULTS.values(), sparse_defaults(1000)]

@@ -12,6 +12,7 @@ from delegate.research.checkout import Checkout
 from delegate.research.draft import load_draft
 from delegate.research.forecast import forecast
 from delegate.research.theory import load_theory
+from delegate.runtime.git import Git
 from engine.rules import Game
 from training.arena.openings import load_book
 from training.arena.puzzles import read_puzzles
@@ -101,7 +102,8 @@ def test_a_theory(fuzz_file, saved, tmp_path):
 
 def test_a_study(fuzz_file, saved, tmp_path):
     saved(THEORY, (ROOT / THEORY).read_text())
-    path, checkout = saved(STUDY, (ROOT / STUDY).read_text()), Checkout(*[tmp_path] * 3)
+    Git(tmp_path)("init", "--quiet")
+    path, checkout = saved(STUDY, (ROOT / STUDY).read_text()), Checkout.around(tmp_path)
     fuzz_file(path, lambda: forecast(load_draft(checkout, path.parent.name), None), 200)
 
 

@@ -39,7 +39,8 @@ def test_a_run_that_cannot_start_says_why_and_creates_nothing(project, damage, m
 
 def test_without_opencode_the_cure_is_named(project, tmp_path):
     (tmp_path / "bin").mkdir()
-    (tmp_path / "bin/git").symlink_to(shutil.which("git"))
+    for program in filter(None, map(shutil.which, ("git", "bwrap"))):
+        (tmp_path / "bin" / os.path.basename(program)).symlink_to(program)  # noqa: PTH119
     project.variables = {"PATH": str(tmp_path / "bin"), "XDG_DATA_HOME": str(tmp_path)}
     before = files(project)
 

@@ -149,9 +149,9 @@ def test_a_damaged_journal_spoils_only_its_own_row(project, watch):
 
 
 def test_landing_asks_first_and_survives_the_dashboard_and_can_be_stopped(project, watch):
-    started, gate = project.root.parent / "started", project.root.parent / "gate"
+    started, gate = project.outside / "started", project.outside / "gate"
     check = f"touch '{started}'; until [ -e '{gate}' ]; do sleep 0.05; done"
-    project.commit({"delegate.toml": f'checks = ["{check}"]\n'})
+    project.configure(checks=check, writable=str(project.outside))
     project.work()
     holder = project.repository.run_lock("job").holder
 
