@@ -114,6 +114,8 @@ def _linked_from(folder: Path) -> Iterator[Path]:
         target = Path(os.path.realpath(link))
         if target.parent != folder and target.is_file() and os.access(target, os.X_OK):
             yield from installation_of(target.parent) if target.parent.name == "bin" else [target]
+            # A program from npm loads the packages beside its own.
+            yield from (each for each in target.parents if each.name == "node_modules")
             # The link's own text may pass through other links, which are not there inside.
             yield Path(os.path.normpath(folder / link.readlink()))
 

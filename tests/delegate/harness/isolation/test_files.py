@@ -224,3 +224,16 @@ def test_nested_submodules_are_cloned_and_an_edit_in_one_is_named(project):
 
     project.work("git -C lib restore .")
     assert project.land().outcome == "landed"
+
+
+def test_a_program_from_npm_finds_the_packages_beside_its_own(project, home, monkeypatch):
+    modules = home / "global/node_modules"
+    write(modules, {"tool/cli": f"#!/bin/sh\ncat {modules}/other/data", "other/data": "loaded"})
+    (modules / "tool/cli").chmod(0o755)
+    (home / "bin").mkdir()
+    (home / "bin/tool").symlink_to(modules / "tool/cli")
+    monkeypatch.setenv("PATH", f"{home}/bin", prepend=":")
+    project.configure(checks="tool | grep loaded")
+    project.work()
+
+    assert project.land().outcome == "landed"
