@@ -29,17 +29,15 @@ def config_for_new_run(repository: Repository, replaced: Journal | None = None) 
 def config_of(repository: Repository, journal: Journal) -> Config:
     """For a run that goes on. It keeps the last one that it read while that is only put aside."""
     checkout, last = repository.of(journal.run), _last_config(journal)
-    is_on_base = (
-        checkout.git.ask("symbolic-ref", "--quiet", "HEAD") == f"refs/heads/{journal.run.branch}"
-    )
-    if not is_on_base or not (checkout.root / FILE).exists():
+    if not _is_on_base(checkout, journal) or not (checkout.root / FILE).exists():
         return last
     config = load_config(checkout.root)
     if config == last:
         return config
+    is_committed = _is_committed(checkout.git, FILE, read_text(checkout.root / FILE, MAX_BYTES))
     for text in _stashed(checkout.git, FILE):
         with suppress(InputError):
-            if _config(text) == last and _is_committed(checkout, FILE):
+            if is_committed and _config(text) == last:
                 note(f"The {FILE} that this run last read is in a stash, and still applies.")
                 return last
     write_atomically(journal.folder / CONFIG_SNAPSHOT, config.model_dump_json(exclude_unset=True))
@@ -54,15 +52,11 @@ def last_brief(journal: Journal) -> Brief:
 def brief_of(repository: Repository, journal: Journal, present: Brief) -> Brief:
     """For a run that goes on: `present`, unless a stash or another branch put that there."""
     checkout, last, path = repository.of(journal.run), last_brief(journal), journal.run.brief
-    if (
-        present.text == last.text
-        or present.text.strip() != _text(checkout.git, f"HEAD:{path}").strip()
-    ):
+    if present.text == last.text or not _is_committed(checkout.git, path, present.text):
         return present
-    is_on_base = (
-        checkout.git.ask("symbolic-ref", "--quiet", "HEAD") == f"refs/heads/{journal.run.branch}"
-    )
-    if is_on_base and last.text.strip() not in map(str.strip, _stashed(checkout.git, path)):
+    if _is_on_base(checkout, journal) and last.text.strip() not in map(
+        str.strip, _stashed(checkout.git, path)
+    ):
         return present
     note(f"{path} is put aside, by a stash or another branch. The run's own text still applies.")
     return last
@@ -76,10 +70,13 @@ def _config(text: str) -> Config:
     return validated(Config, parse_toml(text, FILE), FILE)
 
 
-def _is_committed(checkout: Repository, path: str) -> bool:
-    """Whether the file is just as HEAD has it."""
-    present = read_text(checkout.root / path, MAX_BYTES)
-    return present.strip() == _text(checkout.git, f"HEAD:{path}").strip()
+def _is_on_base(checkout: Repository, journal: Journal) -> bool:
+    return checkout.git.ask("symbolic-ref", "--quiet", "HEAD") == f"refs/heads/{journal.run.branch}"
+
+
+def _is_committed(git: Git, path: str, text: str) -> bool:
+    """Whether HEAD has the file with just this text."""
+    return text.strip() == _text(git, f"HEAD:{path}").strip()
 
 
 def _stashed(git: Git, path: str) -> Iterator[str]:
