@@ -6,45 +6,46 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from pydantic_core import from_json, to_json
 
 from delegate.runtime.errors import InputError
-from delegate.runtime.files import read_text
+from delegate.runtime.files import decode_text, read_text
 
 MAX_SETTINGS_BYTES = 100_000
 MAX_NESTING = 20
+"""Of YAML, whose parser would overflow the C stack."""
 
 _NO_BREAK_SPACE = "\xa0"
 _OPENING = re.compile(r"---[ \t]*\n")
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.MULTILINE)
 _NUMBER_SIGN = re.compile(r" #\d")
 _KEY_LINE = re.compile(r"""[ \t]*(?:["']?[\w-]+["']?[ \t]*[:=]|\{)""")
-# What comes along when text is pasted from a chat, a web page or a word processor.
-_PASTED = {
-    "^```": "Remove the lines of ``` around it",
-    "[\u201c\u201d]|[=\\[,] *\u2018": "Use straight quotes",
-    _NO_BREAK_SPACE: "It has no-break spaces: type plain ones",
-}
+_ENDLESS_KEY = re.compile(r"""(?:^|[{,])[\[ \t]*+(?:[\w"' -]++\.){200}""", re.MULTILINE)
+"""`a.a.a...`, over which tomllib would spend minutes and gigabytes."""
 
 
 def read_toml(path: Path) -> dict[str, Any]:
     return parse_toml(read_text(path, MAX_SETTINGS_BYTES), path)
 
 
-def parse_toml(text: str, path: object) -> dict[str, Any]:
-    too_deep = InputError(f"{path} nests more than {MAX_NESTING} levels deep. Flatten it.")
-    # The parser takes quadratic time over a long dotted key.
-    if re.search(rf"^[\[ \t]*+(?:[\w\"' -]++\.){{{MAX_NESTING}}}", text, re.MULTILINE):
+def parse_toml(content: str | bytes, source: object) -> dict[str, Any]:
+    """`content` is text, or the bytes of a file, such as a git blob."""
+    if len(content) > MAX_SETTINGS_BYTES:
+        raise InputError(f"{source} is over {MAX_SETTINGS_BYTES:,} characters. Shorten it.")
+    text = decode_text(content, source) if isinstance(content, bytes) else content
+    too_deep = InputError(f"{source} nests too deeply. Flatten it.")
+    if _ENDLESS_KEY.search(text):
         raise too_deep
     try:
         values = tomllib.loads(text)
     except RecursionError:
         raise too_deep from None
     except ValueError as error:
-        cures = (cure for sign, cure in _PASTED.items() if re.search(sign, text, re.MULTILINE))
-        cure = next(cures, "Correct it")
-        raise InputError(f"{path} is not valid TOML: {error}. {cure}.") from error
-    if _is_deeper(values, MAX_NESTING):
-        raise too_deep
+        raise InputError(f"{source} is not valid TOML: {error}. Correct it.") from error
+    try:
+        from_json(to_json(values))  # Settings are stored as JSON, whose depth pydantic limits.
+    except ValueError:
+        raise too_deep from None
     return values
 
 
@@ -59,7 +60,7 @@ def split_front_matter(text: str, source: object) -> tuple[dict[str, Any], str]:
         return {}, text
     closing = _CLOSING.search(text, opening.end())
     block = text[opening.end() : closing.start() if closing else None]
-    # To YAML it is a letter, so a key that is indented with it would be taken for another key.
+    # YAML takes a no-break space for a letter, so a key indented with one would get another name.
     block = block.replace(_NO_BREAK_SPACE, " ")
     lines = (line for line in block.split("\n") if line.strip() and not line.startswith("#"))
     if not _KEY_LINE.match(next(lines, "")):
@@ -114,10 +115,3 @@ class _Loader(yaml.CBaseLoader):
 
 def _refusal(problem: str, at: Any) -> yaml.YAMLError:
     return yaml.MarkedYAMLError(problem=problem, problem_mark=at.start_mark)
-
-
-def _is_deeper(value: object, levels: int) -> bool:
-    if not isinstance(value, dict | list):
-        return False
-    inner = value.values() if isinstance(value, dict) else value
-    return levels == 0 or any(_is_deeper(item, levels - 1) for item in inner)

@@ -21,7 +21,7 @@ def encoding_of(head: bytes) -> str:
 
 
 def read_text(path: Path, limit: int) -> str:
-    """The text of a file of at most `limit` bytes, with every line ending made `\\n`."""
+    """The text of a file of at most `limit` bytes, as `decode_text` gives it."""
     try:
         if not stat.S_ISREG(path.stat().st_mode):
             raise InputError(f"{path} is not a file. Name a text file.")
@@ -33,13 +33,18 @@ def read_text(path: Path, limit: int) -> str:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
     if len(data) > limit:
         raise InputError(f"{path} is larger than the limit of {size(limit)}. Shorten it.")
+    return decode_text(data, path)
+
+
+def decode_text(data: bytes, source: object) -> str:
+    """The text of a file or a git blob, with no byte order mark, and every line ending `\\n`."""
     try:
         text = data.decode(encoding_of(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}: not UTF-8 text. Save it as UTF-8.") from error
+        raise InputError(f"{source}, line {line}: not UTF-8 text. Save it as UTF-8.") from error
     if "\0" in text:
-        raise InputError(f"{path} holds NUL bytes, so it is not UTF-8 text. Save it as UTF-8.")
+        raise InputError(f"{source} holds NUL bytes, so it is not UTF-8 text. Save it as UTF-8.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -18,13 +18,14 @@ import time
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple, Self
 
-from delegate.runtime.errors import BusyError, DelegateError, FormatError
+from delegate.runtime.errors import BusyError, DelegateError
 from delegate.runtime.output import duration, note
+from delegate.runtime.stored import Format
 
 if TYPE_CHECKING:
     from delegate.runtime.store import Store
 
-FORMAT = 1
+FORMAT = Format(1)
 RENEWALS_PER_TERM = 3
 LOOKS_PER_TERM = 30
 
@@ -75,7 +76,7 @@ class Lease:
         with self._extending:
             while not self._lost:
                 until, number = seconds and time.time() + seconds, self._number + 1
-                entry = json.dumps({"format": FORMAT, **self._signature, "until": until})
+                entry = json.dumps({"format": FORMAT.version, **self._signature, "until": until})
                 created = self._keys.create(_key(number), entry)
                 # A renewal that seemed to fail may have been stored all the same.
                 self._lost = not created and not self._signed(number)
@@ -135,14 +136,11 @@ def _highest(keys: "Store") -> int:
 
 
 def _read(keys: "Store", number: int) -> _Term:
+    if number == 0:
+        return _Term(number)
     try:
-        entry = json.loads((number and keys.read(_key(number))) or b"")
-        if entry["format"] > FORMAT:
-            raise FormatError(
-                f"{keys.name_of(_key(number))} is a lease of format {entry['format']}, and this "
-                f"release reads up to {FORMAT}. Upgrade delegate."
-            )
+        entry = FORMAT.read(keys.read(_key(number)) or b"", keys.name_of(_key(number)))
         return _Term(number, str(entry["holder"]), float(entry["until"]), entry.get("token"))
-    except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
+    except (ValueError, KeyError, TypeError, OverflowError):
         # A damaged lease must not keep the work from being done.
         return _Term(number)

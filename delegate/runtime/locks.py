@@ -11,7 +11,7 @@ from pathlib import Path
 from delegate.runtime.errors import BusyError
 
 _POLL_SECONDS = 0.02
-# Whoever asks for the holder, as `ls` and the dashboard do, has the lock for an instant.
+# `holder`, which `ls` and the dashboard call, takes the lock for an instant. Wait that out.
 _GLANCE_SECONDS = 0.5
 
 
@@ -28,7 +28,7 @@ class Lock:
         descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT, 0o644)
         try:
             deadline = time.monotonic() + patience
-            while not _take(descriptor, fcntl.LOCK_EX):
+            while not try_lock(descriptor):
                 if time.monotonic() > deadline:
                     raise BusyError(f"{self.path} is held by process {self.holder()}.")
                 if waiting:
@@ -61,15 +61,17 @@ class Lock:
         """The process that holds the lock now."""
         try:
             with self.path.open("rb") as file:
-                if _take(file.fileno(), fcntl.LOCK_SH):
+                if try_lock(file.fileno(), shared=True):
                     return None
-                # A new holder needs a moment to sign.
+                # Empty until a new holder has written its id.
                 return int(file.read().strip() or 0) or None
         except FileNotFoundError:
             return None
 
 
-def _take(descriptor: int, mode: int) -> bool:
+def try_lock(descriptor: int, shared: bool = False) -> bool:
+    """Lock an open file or folder until it is closed. False if someone else holds it."""
+    mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
     try:
         fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
     except BlockingIOError:

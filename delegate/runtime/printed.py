@@ -6,6 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from delegate.runtime.tails import read_tail
+
 MAX_BYTES = 1_000_000
 _MAX_TRIES = 1000
 # A progress bar ends its line with a carriage return, and PowerShell starts with a byte order mark.
@@ -14,9 +16,7 @@ _OPENING = re.compile(r"(?:^|[\r\n])\ufeff?[ \t]*(?=\{)")
 
 def end_of(path: Path) -> str:
     """As much of a command's output as the object may take."""
-    with path.open("rb") as file:
-        file.seek(max(path.stat().st_size - MAX_BYTES, 0))
-        return file.read().decode(errors="replace").rstrip()
+    return read_tail(path, MAX_BYTES).text.rstrip()
 
 
 def last_object(output: str) -> dict[str, Any] | None:

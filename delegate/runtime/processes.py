@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 
 from delegate.runtime import keeper
+from delegate.runtime.tails import read_tail
 
 TAIL_BYTES = 6000
 
@@ -124,11 +125,9 @@ def size_of(log: Path) -> int:
 
 def tail(log: Path, start: int) -> str:
     """The end of what `log` holds from byte `start` on."""
-    with log.open("rb") as file:
-        skipped = max(0, size_of(log) - start - TAIL_BYTES)
-        file.seek(start + skipped)
-        text = file.read(TAIL_BYTES).decode(errors="replace").strip()
-    return f"[{skipped:,} earlier bytes left out]\n{text}" if skipped else text
+    end = read_tail(log, TAIL_BYTES, start)
+    text = end.text.strip()
+    return f"[{end.skipped:,} earlier bytes left out]\n{text}" if end.skipped else text
 
 
 def mark_of(owner: str) -> str:

@@ -16,7 +16,7 @@ from typing import IO
 
 from delegate.runtime.errors import DiskFullError
 from delegate.runtime.files import atomic, cache_folder
-from delegate.runtime.locks import Lock
+from delegate.runtime.locks import Lock, try_lock
 from delegate.runtime.store.folder import ABANDONED_AFTER_SECONDS
 from delegate.runtime.store.variables import CACHE_GB
 
@@ -125,8 +125,8 @@ def _evict(folder: Path, target: float) -> int:
             break
         if path.name.startswith(".") and time.time() - touched < ABANDONED_AFTER_SECONDS:
             continue
-        with suppress(FileNotFoundError, BlockingIOError), path.open("rb") as copy:
-            fcntl.flock(copy, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            path.unlink()
-            used -= size
+        with suppress(FileNotFoundError), path.open("rb") as copy:
+            if try_lock(copy.fileno()):  # Otherwise it is pinned.
+                path.unlink()
+                used -= size
     return used

@@ -1,6 +1,5 @@
 """A store in a folder. The kernel keeps its lock, so its writes need no fence."""
 
-import fcntl
 import os
 import re
 import secrets
@@ -15,6 +14,7 @@ from obstore.store import LocalStore
 
 from delegate.runtime.errors import BusyError, DiskFullError, InputError, StoreError
 from delegate.runtime.files import naming_full_disk, sync_folder
+from delegate.runtime.locks import try_lock
 from delegate.runtime.output import size
 
 ABANDONED_AFTER_SECONDS = 600
@@ -86,9 +86,9 @@ class Folder:
             folder = os.open(self._root, os.O_RDONLY)
         try:
             try:
-                fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                held = os.path.samestat(os.fstat(folder), self._root.stat())
-            except (BlockingIOError, FileNotFoundError):
+                # An earlier holder may have removed the folder since we opened it.
+                held = try_lock(folder) and os.path.samestat(os.fstat(folder), self._root.stat())
+            except FileNotFoundError:
                 held = False
             if not held:
                 raise BusyError(
