@@ -24,7 +24,7 @@ from delegate.research.verdicts import Finding
 from delegate.research.wording import figure, percent, suggestion
 from delegate.runtime.errors import InputError
 from delegate.runtime.output import JsonFlag, duration, note, show, show_json, size, table
-from delegate.runtime.signals import save_on_sigterm
+from delegate.runtime.processes.signals import save_on_sigterm
 from delegate.runtime.templates import render
 
 MOST_WARNINGS = 3

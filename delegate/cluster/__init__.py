@@ -1,1 +1,1 @@
-"""Other machines: Ray spreads tasks over a cluster, and SkyPilot rents machines for a job."""
+"""Pools of workers for a stage's tasks: this machine's threads, or a Ray cluster."""

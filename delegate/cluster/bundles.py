@@ -8,7 +8,7 @@ from contextlib import redirect_stderr
 from dataclasses import dataclass, field
 from typing import Any
 
-from delegate.cluster.work import Worker
+from delegate.cluster.work import PoolWorker
 from delegate.runtime.errors import DelegateError
 
 SECONDS = 0.5
@@ -16,12 +16,12 @@ SECONDS = 0.5
 MOST_TASKS = 1024
 NOTES_KEPT = 3
 
-_workers: dict[str, Worker[Any, Any]] = {}
+_workers: dict[str, PoolWorker[Any, Any]] = {}
 """The one worker of this process, under the name of what started it."""
 
 
 @dataclass
-class Outcome:
+class BundleResult:
     node: str
     results: list[Any] = field(default_factory=list)
     error: DelegateError | None = None
@@ -37,8 +37,8 @@ def next_size(tasks: int, seconds: float) -> int:
 
 
 def perform(node: str, name: str, fetch_start: Callable[[], bytes], tasks: bytes) -> bytes:
-    """A pickled `Outcome`. The worker stays in this process for the bundles that follow."""
-    outcome, is_whole = Outcome(node), False
+    """A pickled `BundleResult`. The worker stays in this process for the bundles that follow."""
+    outcome, is_whole = BundleResult(node), False
     try:
         with redirect_stderr(io.StringIO()) as written:
             if name not in _workers:

@@ -6,10 +6,10 @@ from typing import Annotated, Protocol
 
 import typer
 
-from delegate.cluster.threads import Threads
-from delegate.cluster.work import Needs, Result, Task, Worker
+from delegate.cluster.threads import ThreadPool
+from delegate.cluster.work import Needs, PoolWorker, Result, Task
 
-__all__ = ["ClusterFlag", "Needs", "Pool", "Worker", "open_pool"]
+__all__ = ["ClusterFlag", "Needs", "Pool", "PoolWorker", "open_pool"]
 
 ClusterFlag = Annotated[
     str | None,
@@ -23,7 +23,7 @@ class Pool(Protocol):
         """How many tasks run at once."""
 
     def map(
-        self, start: Callable[[], Worker[Task, Result]], tasks: Iterable[Task]
+        self, start: Callable[[], PoolWorker[Task, Result]], tasks: Iterable[Task]
     ) -> Generator[Result]:
         """Each task's result, in the tasks' order. Closing this abandons the rest.
 
@@ -35,14 +35,14 @@ class Pool(Protocol):
 @contextmanager
 def open_pool(cluster: str | None, workers: int, needs: Needs) -> Iterator[Pool]:
     """The nodes of `cluster`, once they are seen to meet `needs`, or else `workers` threads."""
-    pool: Pool = Threads(workers)
+    pool: Pool = ThreadPool(workers)
     if cluster is not None:
         from delegate.cluster.connection import connect
 
         connection = connect(cluster)
-        from delegate.cluster.remote import Remote
+        from delegate.cluster.ray_pool import RayPool
 
-        pool = Remote(connection, needs)
+        pool = RayPool(connection, needs)
     with ExitStack() as maps:
         yield _Scoped(pool, maps)
 
@@ -58,6 +58,6 @@ class _Scoped:
         return self._pool.slots
 
     def map(
-        self, start: Callable[[], Worker[Task, Result]], tasks: Iterable[Task]
+        self, start: Callable[[], PoolWorker[Task, Result]], tasks: Iterable[Task]
     ) -> Generator[Result]:
         return self._maps.enter_context(closing(self._pool.map(start, tasks)))

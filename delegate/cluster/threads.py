@@ -7,20 +7,20 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
 
-from delegate.cluster.work import Result, Task, Worker
+from delegate.cluster.work import PoolWorker, Result, Task
 
 TASKS_AHEAD = 8
 """For each worker, so that none idles behind a long task."""
 
 
 @dataclass(frozen=True)
-class Threads:
+class ThreadPool:
     slots: int
 
     def map(
-        self, start: Callable[[], Worker[Task, Result]], tasks: Iterable[Task]
+        self, start: Callable[[], PoolWorker[Task, Result]], tasks: Iterable[Task]
     ) -> Generator[Result]:
-        workers: dict[int, Worker[Task, Result]] = {}
+        workers: dict[int, PoolWorker[Task, Result]] = {}
         over = threading.Event()
 
         def perform(task: Task) -> Result:

@@ -8,7 +8,7 @@ Task = TypeVar("Task", contravariant=True)
 Result = TypeVar("Result", covariant=True)
 
 
-class Worker(Protocol[Task, Result]):
+class PoolWorker(Protocol[Task, Result]):
     """Takes one task at a time, and keeps between tasks whatever is dear to start."""
 
     def __call__(self, task: Task, /) -> Result:

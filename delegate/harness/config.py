@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
-from delegate.cluster.cloud.settings import CloudSettings
+from delegate.cloud.settings import CloudSettings
 from delegate.runtime.documents import read_toml
 from delegate.runtime.settings import Settings, validated
 

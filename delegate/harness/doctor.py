@@ -12,7 +12,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
 
-from delegate.cluster.cloud.sky import find_sky
+from delegate.cloud.sky import find_sky
 from delegate.cluster.connection import ray_version
 from delegate.harness.config import FILE, Config, load_config
 from delegate.harness.isolation import bubblewrap, sandbox

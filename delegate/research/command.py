@@ -14,8 +14,8 @@ from pydantic import Field, JsonValue, model_validator
 from delegate.research import hashing
 from delegate.research.steps import ANYTHING, Input, Job, Result, Step
 from delegate.runtime.errors import DelegateError
-from delegate.runtime.printed import end_of, last_object
 from delegate.runtime.processes import Finished, Place, run_to_end, tail
+from delegate.runtime.processes.printed import end_of, last_object
 from delegate.runtime.settings import nearest
 from delegate.runtime.store import Store, is_url
 

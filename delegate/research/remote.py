@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from delegate.cluster.cloud.job import Job
-from delegate.cluster.cloud.logbook import Logbook
-from delegate.cluster.cloud.parcel import WORK, files_at
+from delegate.cloud.archive import WORK, files_at
+from delegate.cloud.job import CloudJob
+from delegate.cloud.job_history import JobHistory
 from delegate.research.audit import audit
 from delegate.research.checkout import Checkout
 from delegate.research.code import working_files
@@ -116,16 +116,16 @@ def results_of(study: str) -> list[str]:
     return [f"{folder_of(study)}/{name}" for name in (GAMES, RECORDS)]
 
 
-def study_of(job: Job) -> str | None:
+def study_of(job: CloudJob) -> str | None:
     return Path(job.results[-1]).parent.name if job.results else None
 
 
-def pull(checkout: Checkout, logbook: Logbook) -> Pulled:
+def pull(checkout: Checkout, history: JobHistory) -> Pulled:
     """Add the records that this checkout lacks, if the study then passes its audit, and commit."""
-    jobs = logbook.launches()
+    jobs = history.launches()
     if (study := study_of(jobs[-1])) is None:
         raise InputError(
-            f"{logbook.name} is no study, so there is nothing to pull. Its work is in the store, "
+            f"{history.name} is no study, so there is nothing to pull. Its work is in the store, "
             "where every command can read it."
         )
     folder = folder_of(study)
@@ -136,18 +136,18 @@ def pull(checkout: Checkout, logbook: Logbook) -> Pulled:
         shutil.copytree(checkout.folder(study), trial / folder, symlinks=True)
         records = list(found.records)
         for job in (job for job in jobs if study_of(job) == study):
-            logbook.fetch_results(job, theirs := Path(scratch, job.launch))
+            history.fetch_results(job, theirs := Path(scratch, job.launch))
             if not (theirs / folder / RECORDS).exists():
                 continue
             content = (theirs / folder / RECORDS).read_bytes()
-            for record in parse_records(content, f"The records of {logbook.name}"):
+            for record in parse_records(content, f"The records of {history.name}"):
                 if is_news(record, records):
                     _copy(_games_of([record]), theirs / folder, trial / folder)
                     records.append(append_record(trial / folder / RECORDS, record))
         if added := records[len(found.records) :]:
             if problems := audit(trial, study, read_history(checkout.git, study)).study.problems:
                 raise DelegateError(
-                    f"With the records of {logbook.name}, {study} would be invalid:"
+                    f"With the records of {history.name}, {study} would be invalid:"
                     + "".join(f"\n  {problem}" for problem in problems[:10])
                     + "\nNothing was changed. Pull on the branch from which it was launched."
                 )

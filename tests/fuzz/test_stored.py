@@ -3,19 +3,19 @@
 import pytest
 
 from delegate.cli import reports
-from delegate.cluster.cloud.logbook import Logbook
-from delegate.cluster.cloud.rules import refusal
-from delegate.cluster.cloud.sky import Entry
-from delegate.cluster.cloud.status import judge
+from delegate.cloud.job_history import JobHistory
+from delegate.cloud.rules import refusal
+from delegate.cloud.sky import QueuedJob
+from delegate.cloud.status import judge
 from delegate.dashboard.curves import of_history
 from delegate.harness.state import overview, transcript
 from delegate.harness.state.journal import Journal
 from delegate.harness.state.repository import Repository
 from delegate.research.records import parse_records
 from delegate.research.registration import parse_registration
-from delegate.runtime.leases import claim
 from delegate.runtime.output import show_json
 from delegate.runtime.store import Store
+from delegate.runtime.store.leases import claim
 from training.arena.audit import recompute
 from training.arena.ledger import Ledger, held
 from training.data.dataset import Dataset
@@ -135,11 +135,11 @@ def test_a_selfplay_folder(fuzz_file, stored, name):
 
 
 @pytest.mark.parametrize("name", ["launches/*", "starts/000002.json"])
-def test_a_cloud_jobs_logbook(fuzz_file, stored, tmp_path, name):
+def test_a_cloud_jobs_history(fuzz_file, stored, tmp_path, name):
     def read():
-        [job], starts = logbook.launches(), logbook.starts()
-        judge(job, starts[1], Entry(1, job.name, "RECOVERING", ""), asked=True)
+        [job], starts = history.launches(), history.starts()
+        judge(job, starts[1], QueuedJob(1, job.name, "RECOVERING", ""), asked=True)
         refusal(job, 1, starts, starts[1].mark)
 
-    folder, logbook = stored("cloud") / "sample", Logbook(str(tmp_path), "sample")
+    folder, history = stored("cloud") / "sample", JobHistory(str(tmp_path), "sample")
     fuzz_file(next(folder.glob(name)), read, 100)

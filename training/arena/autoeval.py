@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 from delegate.runtime.errors import DelegateError, EngineError, InputError, SetupError
 from delegate.runtime.files import cache_folder
-from delegate.runtime.leases import claim
 from delegate.runtime.output import counted, note
 from delegate.runtime.store import Store
+from delegate.runtime.store.leases import claim
 from training import code
 from training.arena.entrants import SideSettings, enter, identity, stockfish_at
 from training.arena.ledger import Failure, Ledger, Result, Stage, Task, leaders

@@ -5,7 +5,7 @@ It runs in the interpreter, the folder and the environment of the work itself.
 
 import sys
 
-from delegate.cluster.cloud.parcel import require_code
+from delegate.cloud.archive import require_code
 from delegate.runtime.errors import DelegateError, SetupError
 from delegate.runtime.output import note
 from engine.build import require_fresh_build

@@ -8,8 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from delegate.cluster.cloud.job import Progress
-from delegate.cluster.cloud.parcel import (
+from delegate.cloud.archive import (
     CODE,
     WORK,
     Files,
@@ -18,8 +17,9 @@ from delegate.cluster.cloud.parcel import (
     files_at,
     package_files,
 )
-from delegate.cluster.cloud.plan import Shipment, Work, name_for, store_beside
-from delegate.cluster.cloud.settings import CloudSettings
+from delegate.cloud.job import Progress
+from delegate.cloud.planning.launch import CloudWork, Payload, name_for, store_beside
+from delegate.cloud.settings import CloudSettings
 from delegate.research import remote
 from delegate.research.checkout import STORE_VARIABLE, Checkout
 from delegate.research.draft import load_draft
@@ -49,7 +49,7 @@ AUTOEVAL_BYTES = 2 * 10**9
 
 
 @dataclass(frozen=True)
-class Request:
+class ParsedCommand:
     """A command that our own CLI has parsed."""
 
     arguments: Sequence[str]
@@ -65,7 +65,7 @@ class Request:
         return from_flags(model, self.given)
 
 
-def training(request: Request) -> Shipment:
+def training(request: ParsedCommand) -> Payload:
     data, out = _in_bucket(request.given["data"]), _in_bucket(request.given["out"])
     settings, dataset = request.settings(TrainSettings), Dataset(data)
     settings.require_effective()
@@ -74,7 +74,7 @@ def training(request: Request) -> Shipment:
     start = open_checkpoint(settings.init_from).architecture.name if settings.init_from else None
     recipe = complete_recipe(settings, settings.network or start or DEFAULT_NETWORK, dataset)
     checkpoint = BYTES_PER_WEIGHT * weight_count(architecture_named(recipe.network))
-    work, files = _shipment(
+    work, files = _payload(
         _on_gpu(request),
         name_for("train", out),
         store_beside(out, request.cloud),
@@ -83,12 +83,12 @@ def training(request: Request) -> Shipment:
         files=_sent_along(settings.init_from, "--init-from"),
     )
     if request.gpus < 2:
-        return Shipment(work, files)
+        return Payload(work, files)
     torchrun = ["-m", "torch.distributed.run", "--standalone", f"--nproc-per-node={request.gpus}"]
-    return Shipment(work.model_copy(update={"launcher": torchrun}), files)
+    return Payload(work.model_copy(update={"launcher": torchrun}), files)
 
 
-def autoeval(request: Request) -> Shipment:
+def autoeval(request: ParsedCommand) -> Payload:
     run, rating = _in_bucket(request.given["run"]), request.settings(RateSettings)
     request.settings(SideSettings)
     if not (request.settings(AutoevalSettings).watch or list_checkpoints(run)):
@@ -96,7 +96,7 @@ def autoeval(request: Request) -> Shipment:
     _refuse_own_stockfish([rating.stockfish])
     if rating.book and not rating.book.exists():
         raise InputError(f"--book: {rating.book} does not exist. Check the path.")
-    return _shipment(
+    return _payload(
         _on_gpu(request),
         name_for("autoeval", run),
         store_beside(run, request.cloud),
@@ -107,7 +107,7 @@ def autoeval(request: Request) -> Shipment:
     )
 
 
-def study(request: Request) -> Shipment:
+def study(request: ParsedCommand) -> Payload:
     checkout, store = Checkout.around(Path.cwd()), request.cloud.store
     draft = load_draft(checkout, study_id(request.given["study"]))
     if request.given["pilot"] or request.given["amend"] is not None:
@@ -132,7 +132,7 @@ def study(request: Request) -> Shipment:
         location=f"{absolute(store)}/steps",
         pattern=STEP_SHARD_OR_CHECKPOINT,
     )
-    work, files = _shipment(
+    work, files = _payload(
         request,
         name_for("study", draft.study),
         store,
@@ -148,18 +148,18 @@ def study(request: Request) -> Shipment:
         "results": remote.results_of(draft.study),
         "warnings": warnings,
     }
-    return Shipment(work.model_copy(update=of_a_study), files)
+    return Payload(work.model_copy(update=of_a_study), files)
 
 
-KINDS: dict[str, Callable[[Request], Shipment]] = {
+KINDS: dict[str, Callable[[ParsedCommand], Payload]] = {
     "train": training,
     "autoeval": autoeval,
     "study run": study,
 }
 
 
-def _shipment(
-    request: Request,
+def _payload(
+    request: ParsedCommand,
     name: str,
     store: str,
     progress: Progress,
@@ -168,7 +168,7 @@ def _shipment(
     files: Files,
     plays_stockfish: bool = False,
     root: Path | None = None,
-) -> Shipment:
+) -> Payload:
     if request.given.get("cluster"):
         raise InputError("A job has one machine, which cannot reach yours. Leave out --cluster.")
     require_fresh_build()
@@ -181,7 +181,7 @@ def _shipment(
         stockfish = find_stockfish()
         files = {**files, **equipment.stockfish_files(stockfish)}
         install, version = [*install, *equipment.stockfish_lines()], stockfish.name
-    work = Work(
+    work = CloudWork(
         name=name,
         command=list(request.arguments),
         store=store,
@@ -195,7 +195,7 @@ def _shipment(
         variables={CACHE_GB.name: f"{CACHE_GB.default + math.ceil(disk_bytes / 1e9):g}"},
     )
     packages = {f"{folder}/{path}": file for path, file in code.items()}
-    return Shipment(work, {**files, **packages, **distribution_files()})
+    return Payload(work, {**files, **packages, **distribution_files()})
 
 
 def _in_bucket(location: str) -> str:
@@ -214,7 +214,7 @@ def _sent_along(path: str | Path | None, flag: str) -> Files:
     return files_at(Path(path), f"{WORK}/{remote.inside(str(path), flag)}")
 
 
-def _on_gpu(request: Request) -> Request:
+def _on_gpu(request: ParsedCommand) -> ParsedCommand:
     """A GPU that is paid for is used, without being named twice."""
     if request.gpus and request.given["device"] is None:
         return replace(request, arguments=[*request.arguments, "--device", "cuda"])

@@ -7,8 +7,8 @@ from pydantic import TypeAdapter
 
 from delegate.runtime.errors import DelegateError
 from delegate.runtime.output import JsonFlag, show, show_json, table
+from delegate.runtime.processes.signals import save_on_sigterm
 from delegate.runtime.settings import with_flags
-from delegate.runtime.signals import save_on_sigterm
 from training.arena import autoeval as stage
 from training.arena.entrants import SideSettings
 from training.arena.ledger import Result

@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
-from delegate.cluster.cloud import commands
-from delegate.cluster.cloud.desk import Desk
-from delegate.cluster.cloud.orders import NO_STUDIES, Harness, Order
-from delegate.cluster.cloud.plan import Plan, Shipment, name_for, require_filled
-from delegate.cluster.cloud.settings import CloudSettings
+from delegate.cloud import commands
+from delegate.cloud.agents.client import NO_STUDIES, CloudRequest, HarnessClient
+from delegate.cloud.local_state import LocalState
+from delegate.cloud.planning.launch import Launch, Payload, name_for, require_filled
+from delegate.cloud.settings import CloudSettings
 from delegate.runtime.errors import InputError
 from delegate.runtime.output import JsonFlag, counted, show, show_json
 from delegate.runtime.settings import from_flags, with_flags
@@ -42,11 +42,11 @@ def plan(
     json: JsonFlag = False,
 ) -> None:
     """Check a job, and print it as SkyPilot would get it. This spends nothing."""
-    if harness := Harness.around():
-        order = Order(verb="plan", flags=settings, name=name, as_json=json)
-        raise typer.Exit(_hand_over(harness, order, context, command))
-    desk = Desk.here(settings)
-    commands.plan(desk, _reader(context, command, desk.settings)(), name, json)
+    if harness := HarnessClient.around():
+        request = CloudRequest(verb="plan", flags=settings, name=name, as_json=json)
+        raise typer.Exit(_hand_over(harness, request, context, command))
+    local = LocalState.here(settings)
+    commands.plan(local, _reader(context, command, local.settings)(), name, json)
 
 
 @app.command(context_settings=_WITH_A_COMMAND)
@@ -63,19 +63,19 @@ def launch(
     from delegate.research.remote import study_of
     from delegate.research.run import register_study
 
-    if harness := Harness.around():
-        order = Order(verb="launch", flags=settings, name=name, as_json=json)
-        raise typer.Exit(_hand_over(harness, order, context, command))
-    desk = Desk.here(settings)
-    read = _reader(context, command, desk.settings)
+    if harness := HarnessClient.around():
+        request = CloudRequest(verb="launch", flags=settings, name=name, as_json=json)
+        raise typer.Exit(_hand_over(harness, request, context, command))
+    local = LocalState.here(settings)
+    read = _reader(context, command, local.settings)
 
-    def final(planned: Plan) -> Shipment:
+    def final(planned: Launch) -> Payload:
         # A registration counts as an attempt, so it waits until the job is sure to go.
         if study := study_of(planned.job):
             register_study(Checkout.around(Path.cwd()), study)
         return read()
 
-    commands.launch(desk, read(), name, json, final)
+    commands.launch(local, read(), name, json, final)
 
 
 @app.command()
@@ -85,9 +85,9 @@ def status(
     json: JsonFlag = False,
 ) -> None:
     """Show what runs, what waits and why, and the hours spent."""
-    if harness := Harness.around():
-        raise typer.Exit(harness.carry_out(Order(verb="status", name=name, as_json=json)))
-    commands.status(_desk(store), name, json)
+    if harness := HarnessClient.around():
+        raise typer.Exit(harness.carry_out(CloudRequest(verb="status", name=name, as_json=json)))
+    commands.status(_local(store), name, json)
 
 
 @app.command()
@@ -100,10 +100,10 @@ def logs(
     store: StoreFlag = None,
 ) -> None:
     """Print what a job's machines printed, those that were lost included."""
-    if harness := Harness.around():
-        order = Order(verb="logs", name=name, follow=follow, controller=controller)
-        raise typer.Exit(harness.carry_out(order))
-    commands.logs(_desk(store), name, follow, controller)
+    if harness := HarnessClient.around():
+        request = CloudRequest(verb="logs", name=name, follow=follow, controller=controller)
+        raise typer.Exit(harness.carry_out(request))
+    commands.logs(_local(store), name, follow, controller)
 
 
 @app.command()
@@ -117,10 +117,10 @@ def pull(
     from delegate.research.checkout import Checkout
     from delegate.research.layout import REPORT, folder_of, study_id
 
-    if Harness.around():
+    if HarnessClient.around():
         raise InputError(NO_STUDIES)
-    logbook = _desk(store).logbook(name, name_for("study", study_id(name)))
-    pulled = remote.pull(Checkout.around(Path.cwd()), logbook)
+    history = _local(store).history(name, name_for("study", study_id(name)))
+    pulled = remote.pull(Checkout.around(Path.cwd()), history)
     study = pulled.study
     run, report = study.runs[-1], f"{folder_of(study.id)}/{REPORT}"
     if json:
@@ -134,31 +134,33 @@ def pull(
 @app.command()
 def cancel(name: Name, store: StoreFlag = None, json: JsonFlag = False) -> None:
     """End a job, and wait until its machines are gone. What it saved is kept."""
-    if harness := Harness.around():
-        raise typer.Exit(harness.carry_out(Order(verb="cancel", name=name, as_json=json)))
-    commands.cancel(_desk(store), name, json)
+    if harness := HarnessClient.around():
+        raise typer.Exit(harness.carry_out(CloudRequest(verb="cancel", name=name, as_json=json)))
+    commands.cancel(_local(store), name, json)
 
 
-def _desk(store: str | None) -> Desk:
-    return Desk.here(from_flags(CloudSettings, {"store": store}))
+def _local(store: str | None) -> LocalState:
+    return LocalState.here(from_flags(CloudSettings, {"store": store}))
 
 
-def _hand_over(harness: Harness, order: Order, context: typer.Context, command: list[str]) -> int:
+def _hand_over(
+    harness: HarnessClient, request: CloudRequest, context: typer.Context, command: list[str]
+) -> int:
     """An agent's own code describes the work and packs it. The harness does the rest."""
-    settings = harness.settings_for(order)
+    settings = harness.settings_for(request)
     if command[0] == "study":
         raise InputError(NO_STUDIES)
-    return harness.ship(order, _reader(context, command, settings)())
+    return harness.ship(request, _reader(context, command, settings)())
 
 
 def _reader(
     context: typer.Context, arguments: list[str], settings: CloudSettings
-) -> Callable[[], Shipment]:
+) -> Callable[[], Payload]:
     """Has the very CLI that will run the command parse it."""
     from engine.build import require_fresh_build
 
     require_fresh_build()
-    from training.cloud.work import KINDS, Request
+    from training.cloud.work import KINDS, ParsedCommand
 
     require_filled(arguments)
     if arguments[0] == "study" and arguments[1:2] != ["run"]:
@@ -174,4 +176,4 @@ def _reader(
         _, command, rest = inner.command.resolve_command(inner, rest)  # type: ignore[attr-defined]
         inner = typer.Context(command, parent=inner, info_name=word)
     inner.command.parse_args(inner, list(rest))
-    return lambda: KINDS[kind](Request(arguments, inner.params, settings))
+    return lambda: KINDS[kind](ParsedCommand(arguments, inner.params, settings))

@@ -7,8 +7,8 @@ import typer
 
 from delegate.cluster.pool import ClusterFlag
 from delegate.runtime.output import JsonFlag, counted, duration, note, show, show_json, size, table
+from delegate.runtime.processes.signals import save_on_sigterm
 from delegate.runtime.settings import with_flags
-from delegate.runtime.signals import save_on_sigterm
 from training.data.info import info, summary
 from training.data.label import label
 from training.data.merge import merge

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from delegate.runtime.output import JsonFlag, duration, show, show_json, table
+from delegate.runtime.processes.signals import save_on_sigterm
 from delegate.runtime.settings import with_flags
-from delegate.runtime.signals import save_on_sigterm
 from training.trainer.settings import TrainSettings
 
 if TYPE_CHECKING:

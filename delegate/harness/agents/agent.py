@@ -9,8 +9,8 @@ from dataclasses import replace
 from secrets import token_urlsafe
 from typing import TYPE_CHECKING
 
-from delegate.cluster.cloud.grant import Grant
-from delegate.cluster.services import bucket_service, cloud_service
+from delegate.cloud.agents.services import bucket_service, cloud_service
+from delegate.cloud.grant import Grant
 from delegate.harness.agents.supervision import Supervision
 from delegate.harness.isolation import environment
 from delegate.harness.isolation.shell import Access, Site
@@ -27,7 +27,7 @@ from delegate.harness.workspace.space import BASE_VARIABLE, Workspace
 from delegate.research.checkout import STORE_VARIABLE
 from delegate.runtime.errors import OpencodeError
 from delegate.runtime.processes import size_of
-from delegate.runtime.services import Service
+from delegate.runtime.processes.services import Service
 from delegate.runtime.templates import code, render
 
 if TYPE_CHECKING:

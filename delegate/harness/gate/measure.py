@@ -21,8 +21,8 @@ from delegate.runtime.errors import SetupError
 from delegate.runtime.files import cache_folder
 from delegate.runtime.locks import Lock
 from delegate.runtime.output import duration
-from delegate.runtime.printed import end_of, last_object
 from delegate.runtime.processes import load_of_others
+from delegate.runtime.processes.printed import end_of, last_object
 from delegate.runtime.templates import code, listed
 
 # In cores. An idle opencode server stays well under this.

@@ -12,7 +12,7 @@ from urllib.request import getproxies_environment, proxy_bypass_environment  # t
 
 from delegate.harness.isolation.hosts import Host, Sources, is_local_address
 from delegate.harness.isolation.loopback import HOST, Loopback, splice
-from delegate.runtime.services import Handler
+from delegate.runtime.processes.services import Handler
 
 CONNECT_SECONDS = 30
 _HANDS_OUT_KEYS = re.compile(r"169\.254\..*|metadata(\.google\.internal)?|100\.100\.100\.200")

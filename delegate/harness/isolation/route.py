@@ -11,7 +11,7 @@ from urllib.parse import unquote, urlsplit
 
 from delegate.harness.isolation.loopback import HOST, hang_up
 from delegate.harness.isolation.proxy import dial, request_head
-from delegate.runtime.services import Handler, Service
+from delegate.runtime.processes.services import Handler, Service
 
 VARIABLE = "DELEGATE_MODEL_ROUTE"
 KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from delegate.runtime.processes import size_of
-from delegate.runtime.secrecy import is_named_like_secret
+from delegate.runtime.processes.secrecy import is_named_like_secret
 
 # To redact a password such as `postgres`, or a key's path, would only mangle ordinary text.
 _ORDINARY_TEXT = re.compile(r".{0,7}|[A-Za-z _-]{0,15}|\$?\{.*\}|[~.]?/[\w.-]+/[\w./-]*\.\w+")

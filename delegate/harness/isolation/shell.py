@@ -19,7 +19,7 @@ from delegate.harness.isolation.walls import Walls
 from delegate.research.checkout import STORE_VARIABLE
 from delegate.runtime.git import Git
 from delegate.runtime.processes import Place, mark_of
-from delegate.runtime.services import Service
+from delegate.runtime.processes.services import Service
 
 
 @dataclass(frozen=True)

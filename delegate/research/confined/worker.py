@@ -14,7 +14,7 @@ from delegate.research.registration import require_known_format
 from delegate.research.site import Question, StepError, opinion_of, settled, timed
 from delegate.research.steps import Job
 from delegate.runtime.errors import DelegateError, SetupError, StoreError
-from delegate.runtime.signals import save_on_sigterm
+from delegate.runtime.processes.signals import save_on_sigterm
 from delegate.runtime.store import Store
 
 Item = dict[str, Any]

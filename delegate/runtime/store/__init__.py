@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from delegate.runtime import leases
 from delegate.runtime.errors import InputError, LostLockError, SetupError
+from delegate.runtime.store import leases
 from delegate.runtime.store.bucket import Bucket
 from delegate.runtime.store.folder import Folder
 from delegate.runtime.store.mirror import mirrored, snapshot

@@ -10,7 +10,7 @@ _LOGBOOK = re.compile("/cloud/[^/]+/(launches|starts)/")
 """Where a cloud job's budget and spent hours are kept, in any store."""
 
 
-class Access:
+class BucketAccess:
     """A prefix covers the object of that name and all below it: `s3://b/a`, but not `s3://b/ab`."""
 
     def __init__(self, readable: Iterable[str], writable: Iterable[str]) -> None:

@@ -15,8 +15,8 @@ from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 
 from delegate.runtime.errors import DelegateError, InputError
-from delegate.runtime.services import Handler
-from delegate.runtime.store.access import Access
+from delegate.runtime.processes.services import Handler
+from delegate.runtime.store.access import BucketAccess
 from delegate.runtime.store.account import current_account
 from delegate.runtime.store.link import FIRST_CONTACT_SECONDS, REFUSED, SILENCE_SECONDS
 from delegate.runtime.store.operations import PAYLOAD_HASH, Operation, admitted
@@ -71,7 +71,9 @@ class _Gateway(Handler):
         given = re.search(r"Credential=(\w+)/", headers.get("authorization", ""), re.ASCII)
         if not (given and secrets.compare_digest(given[1], self.stand_in)):
             raise InputError("These are not this run's keys. Leave AWS_ACCESS_KEY_ID as it was.")
-        return admitted(Access(*self.prefixes), self.command, self.path, headers, self._whole_body)
+        return admitted(
+            BucketAccess(*self.prefixes), self.command, self.path, headers, self._whole_body
+        )
 
     def _signed(self, operation: Operation) -> httpx.Request:
         account = current_account()

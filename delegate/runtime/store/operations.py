@@ -12,7 +12,7 @@ from urllib.parse import parse_qsl, quote, unquote, urlencode
 from xml.etree import ElementTree
 
 from delegate.runtime.errors import InputError
-from delegate.runtime.store.access import Access
+from delegate.runtime.store.access import BucketAccess
 
 PAYLOAD_HASH = "x-amz-content-sha256"
 UNSIGNED = "UNSIGNED-PAYLOAD"
@@ -49,7 +49,7 @@ class Operation(NamedTuple):
 
 
 def admitted(
-    access: Access,
+    access: BucketAccess,
     method: str,
     target: str,
     headers: Mapping[str, str],
@@ -90,7 +90,7 @@ def _path(bucket: str, key: str) -> str:
     return quote(f"/{bucket}/{key}" if key else f"/{bucket}")
 
 
-def _passed_on(access: Access, headers: Mapping[str, str]) -> dict[str, str]:
+def _passed_on(access: BucketAccess, headers: Mapping[str, str]) -> dict[str, str]:
     passed = {name: value for name, value in headers.items() if _PASSED_ON.fullmatch(name)}
     for name, value in headers.items():
         # Dropped in silence, a header such as `x-amz-acl` would seem to have worked.
@@ -109,7 +109,7 @@ def _passed_on(access: Access, headers: Mapping[str, str]) -> dict[str, str]:
     return passed
 
 
-def _deletion(access: Access, bucket: str, target: str, body: bytes) -> Operation:
+def _deletion(access: BucketAccess, bucket: str, target: str, body: bytes) -> Operation:
     try:
         asked = ElementTree.fromstring(body)
     except (ElementTree.ParseError, ValueError, LookupError) as error:

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from delegate.runtime.errors import FormatError, InputError
-from delegate.runtime.leases import claim
 from delegate.runtime.store import Store
+from delegate.runtime.store.leases import claim
 from training.arena.audit import recompute
 from training.arena.autoeval import autoeval, due
 from training.arena.entrants import SideSettings, stockfish_at

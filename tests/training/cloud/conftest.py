@@ -20,10 +20,10 @@ import yaml
 from s3 import OFFLINE
 
 from delegate.cli.app import main
-from delegate.cluster.cloud import control
-from delegate.cluster.cloud.logbook import Logbook
-from delegate.cluster.cloud.machine import LIBRARIES
-from delegate.cluster.cloud.parcel import pins
+from delegate.cloud import control
+from delegate.cloud.archive import pins
+from delegate.cloud.job_history import JobHistory
+from delegate.cloud.machine.supervisor import LIBRARIES
 from training.data.synthetic import synthesize
 
 from project import Project, wait_for
@@ -195,7 +195,7 @@ class User:
         return self(f"cloud status {job['name']} --json").json
 
     def starts(self, job):
-        return Logbook(job["store"], job["name"]).starts()
+        return JobHistory(job["store"], job["name"]).starts()
 
     def machine(self, job, stage=1, programs=None, **variables):
         folder = self._folder / f"machine-{len(self.machines)}"

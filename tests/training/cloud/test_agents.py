@@ -14,12 +14,12 @@ import pytest
 import yaml
 from offered import offered
 
-from delegate.cluster.cloud.grant import SERVICE_VARIABLE, Grant
-from delegate.cluster.cloud.orders import Harness, Order
-from delegate.cluster.cloud.parcel import package_files
-from delegate.cluster.cloud.plan import Shipment, Work
-from delegate.cluster.cloud.settings import CloudSettings
-from delegate.cluster.services import bucket_service, cloud_service
+from delegate.cloud.agents.client import CloudRequest, HarnessClient
+from delegate.cloud.agents.services import bucket_service, cloud_service
+from delegate.cloud.archive import package_files
+from delegate.cloud.grant import SERVICE_VARIABLE, Grant
+from delegate.cloud.planning.launch import CloudWork, Payload
+from delegate.cloud.settings import CloudSettings
 from delegate.runtime.store import Store
 from training.cloud import PACKAGES
 from training.networks.runs import is_finished
@@ -45,7 +45,7 @@ class Agent:
             **stack.enter_context(offered(cloud)),
         }
         token, port = self.variables[SERVICE_VARIABLE].split("@")
-        self.harness = Harness(token, int(port))
+        self.harness = HarnessClient(token, int(port))
 
     def __call__(self, line, code=0):
         command = [sys.executable, "-m", "delegate", *shlex.split(line)]
@@ -62,7 +62,7 @@ class Agent:
     def order(self, verb, name="a", flags=None, code=0, **changes):
         """As an agent's copy of delegate might send it, whatever was done to that."""
         url = self._user.url
-        work = Work(
+        work = CloudWork(
             name="a",
             command=["train", self._user.data],
             store=f"{url}/delegate",
@@ -75,10 +75,10 @@ class Agent:
         )
         if "progress" in changes:
             changes["progress"] = work.progress.model_copy(update=changes["progress"])
-        order = Order(verb=verb, name=name, flags=CloudSettings(**flags or {}))
+        order = CloudRequest(verb=verb, name=name, flags=CloudSettings(**flags or {}))
         self._capsys.readouterr()
         if verb in ("plan", "launch"):
-            ended = self.harness.ship(order, Shipment(work.model_copy(update=changes), {}))
+            ended = self.harness.ship(order, Payload(work.model_copy(update=changes), {}))
         else:
             ended = self.harness.carry_out(order)
         out, err = self._capsys.readouterr()
@@ -110,11 +110,11 @@ def test_an_agent_launches_follows_and_cancels_a_job_that_the_user_can_see(
 def test_the_budget_binds_though_the_agents_delegate_does_not_count(user, dataset, agent_with):
     agent = agent_with(1)
     files = {name: file.read_bytes() for name, file in package_files(PACKAGES).items()}
-    files["delegate/cluster/cloud/rules.py"] += b"\nworking_seconds = lambda job, starts: 1e9\n"
+    files["delegate/cloud/rules.py"] += b"\nworking_seconds = lambda job, starts: 1e9\n"
     write(agent.worktree, files)
     job = agent.launch(f"{user.train} --hours 0.0005 --setup 'sleep 600'")
     machine = user.machine(job).ends(1)
-    assert "1e9" in (machine.folder / "code/delegate/cluster/cloud/rules.py").read_text()
+    assert "1e9" in (machine.folder / "code/delegate/cloud/rules.py").read_text()
     assert [start.ending for start in user.starts(job)] == ["spent"]
 
 
@@ -216,7 +216,7 @@ def test_hanging_up_ends_what_the_harness_started(user, agent_with, tmp_path):
     follow = f'[ "$2" != logs ] || {{ echo $$ >{shlex.quote(str(mark))}; exec sleep 600; }}\nexec'
     sky.write_text(sky.read_text().replace("exec", follow, 1))
     with socket.create_connection(("127.0.0.1", agent.harness.port)) as connection:
-        order = Order(verb="logs", name="a", follow=True).model_dump_json(exclude_unset=True)
+        order = CloudRequest(verb="logs", name="a", follow=True).model_dump_json(exclude_unset=True)
         connection.sendall(f"{agent.harness.token}{order}\n".encode())
         wait_for(lambda: mark.exists() and mark.read_text())
         follower = psutil.Process(int(mark.read_text()))

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from delegate.cluster.cloud import control
+from delegate.cloud import control
 
 QUOTA = {"text": "An error occurred (MaxSpotInstanceCountExceeded) when calling RunInstances"}
 

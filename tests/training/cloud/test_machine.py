@@ -8,9 +8,9 @@ from signal import SIGKILL, SIGTERM
 import pytest
 import yaml
 
-from delegate.cluster.cloud.logbook import Logbook
-from delegate.cluster.cloud.machine import EXIT_TO_RECOVER
-from delegate.cluster.cloud.parcel import package_files
+from delegate.cloud.archive import package_files
+from delegate.cloud.job_history import JobHistory
+from delegate.cloud.machine.supervisor import EXIT_TO_RECOVER
 from delegate.runtime.store import Store
 from training.cloud import PACKAGES
 from training.networks.runs import is_finished, open_checkpoint
@@ -145,7 +145,7 @@ def test_machines_that_work_at_once_share_one_budget(user):
     machine = user.machine(job)
     machine.until(lambda: "stalled" in machine.output)
     twin = user.starts(job)[0].model_copy(update={"number": 2, "seconds": 3600})
-    Logbook(job["store"], job["name"]).add_start(twin)
+    JobHistory(job["store"], job["name"]).add_start(twin)
     (machine.folder / "go").touch()
     machine.ends(1)
     assert user.starts(job)[0].ending == "spent"
@@ -208,9 +208,9 @@ def test_a_machine_runs_the_submitted_code_or_none(user, dataset):
     user.machine(job).ends(1)
     assert f"was submitted with {job['code'][:12]}" in user.status(job)["why"]
 
-    with Path(job["tasks"][0]["workdir"], "parcel.tar").open("ab") as archive:
+    with Path(job["tasks"][0]["workdir"], "archive.tar").open("ab") as archive:
         archive.write(bytes(512))
-    assert "parcel.tar: FAILED" in user.machine(job).ends(1).output
+    assert "archive.tar: FAILED" in user.machine(job).ends(1).output
 
 
 def test_text_reaches_the_machine_as_it_was_given_and_a_secret_reaches_no_log(user, monkeypatch):

@@ -4,15 +4,15 @@ from pathlib import Path
 import pytest
 import yaml
 
-from delegate.cluster.cloud import parcel
+from delegate.cloud import archive
 from delegate.runtime.store import Store
 from training.cloud import work
 from training.data.dataset import Dataset
 
 
 def names_in(job):
-    with tarfile.open(Path(job["tasks"][0]["workdir"], parcel.ARCHIVE)) as archive:
-        return set(archive.getnames())
+    with tarfile.open(Path(job["tasks"][0]["workdir"], archive.ARCHIVE)) as tar:
+        return set(tar.getnames())
 
 
 def test_plan_prints_the_job_and_spends_nothing(user, dataset, s3):
@@ -149,7 +149,7 @@ def test_a_study_takes_its_code_and_inputs_and_no_stray_file(user, tmp_path):
 
 def test_files_past_the_limit_are_refused_by_name(user, monkeypatch):
     user.project.commit({"weights.bin": bytes(20_000_000)})
-    monkeypatch.setattr(parcel, "MOST_BYTES", 20_000_000)
+    monkeypatch.setattr(archive, "MOST_BYTES", 20_000_000)
     assert "The largest is weights.bin" in user.cloud("plan", user.study, code=2).err
 
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 from network import Unavailable, loopback_only
 
-from delegate.cluster.cloud import sky
-from delegate.cluster.cloud.machine import EXIT_TO_RECOVER
-from delegate.cluster.cloud.settings import GPUS
+from delegate.cloud import sky
+from delegate.cloud.machine.supervisor import EXIT_TO_RECOVER
+from delegate.cloud.settings import GPUS
 
 from project import write
 

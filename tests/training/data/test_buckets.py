@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from delegate.runtime.errors import FormatError, InputError, LostLockError, StoreError
-from delegate.runtime.leases import Lease
+from delegate.runtime.store.leases import Lease
 from engine._native.data import synthetic_game
 from training.data import shards, writer
 from training.data.dataset import Dataset

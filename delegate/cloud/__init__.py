@@ -1,0 +1,1 @@
+"""Running a `delegate` command as a SkyPilot managed job. Nothing here knows of chess."""

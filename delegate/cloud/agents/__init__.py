@@ -1,0 +1,1 @@
+"""Cloud jobs and S3 for agents, whose requests the harness checks and signs."""

@@ -1,0 +1,96 @@
+"""A job, as data: all that a machine is told, and what each machine reports."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from delegate.cloud.settings import NAME
+from delegate.runtime.errors import FormatError
+
+FORMAT = 1
+
+Text = Annotated[str, Field(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")]
+"""Never blank: that is how an unset shell variable arrives."""
+
+Ending = Literal["finished", "failed", "interrupted", "spent", "fruitless", "moved"]
+
+
+class CloudDocument(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True, allow_inf_nan=False)
+
+    format: int = FORMAT
+
+    def to_json(self) -> str:
+        return self.model_dump_json(indent=2) + "\n"
+
+    @classmethod
+    def parse(cls, content: bytes, source: object) -> Self:
+        try:
+            if (found := CloudDocument.model_validate_json(content).format) > FORMAT:
+                raise FormatError(
+                    f"{source} is of format {found}, and this release reads up to {FORMAT}. "
+                    "Upgrade delegate."
+                )
+            return cls.model_validate_json(content)
+        except ValidationError as error:
+            first = error.errors()[0]
+            fault = ": ".join([*map(str, first["loc"]), first["msg"]])
+            raise FormatError(f"{source} is damaged ({fault}). Restore or remove it.") from error
+
+
+class Progress(BaseModel):
+    """Where to look for signs that the work has advanced."""
+
+    unit: Text
+    """What one sign is called, as in "no new checkpoint"."""
+    location: Text
+    pattern: Text
+    """A regular expression for the keys that count. Leases and logs must not match it."""
+
+
+class CloudJob(CloudDocument):
+    name: str = Field(pattern=f"^{NAME}$")
+    launch: str = Field(pattern=r"^[\w-]+$")
+    """Sorts by time. A job that is launched again keeps its name, and so its spent hours."""
+    store: Text
+    hours: float = Field(gt=0)
+    code: Text
+    """The hash of the submitted code."""
+    tiers: list[Text]
+    """`REGION MARKET`, in the order in which they are tried."""
+    stages: int = Field(ge=1)
+    """2 if, on fruitless starts, a task that has only on-demand tiers takes over."""
+    fruitless_starts: int = Field(ge=1)
+    disk_bytes: int = Field(ge=0)
+    """The free space that the work needs."""
+    secrets: list[Text]
+    """The names of variables. Their values are never stored."""
+    install: Text
+    """A bash script, run in the folder of the archive."""
+    preflight: list[Text]
+    """Arguments to Python."""
+    launcher: list[Text]
+    """Arguments to Python that come before `-m delegate`, as torchrun's do."""
+    command: list[Text] = Field(min_length=1)
+    """Arguments to `delegate`."""
+    progress: Progress
+    results: list[Text]
+    """Files and folders that outlive the machine. Each may refer to those before it."""
+
+
+class Start(CloudDocument):
+    """One machine's turn at a job."""
+
+    number: int = Field(ge=1)
+    launch: str
+    stage: int
+    place: str
+    began: float
+    seconds: float = Field(ge=0)
+    """Booked ahead while it runs, so that a machine that vanishes is never counted short."""
+    mark: str
+    """A hash of the signs of progress that it found on arriving."""
+    phase: str = "starting"
+    ending: Ending | None = None
+    """None while it runs, and for ever if it was killed."""
+    reason: str = ""

@@ -1,0 +1,1 @@
+"""What runs on a rented machine: the supervisor, which counts hours and starts the work."""

@@ -1,0 +1,135 @@
+"""Starting processes so that all of them, and only they, can be ended."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import psutil
+
+from delegate.runtime.processes import keeper
+from delegate.runtime.tails import read_tail
+
+TAIL_BYTES = 6000
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where commands run, and on whose behalf."""
+
+    folder: Path
+    environment: Mapping[str, str]
+    owner: str
+    """A random token that every descendant inherits in its environment."""
+    wrapper: Sequence[str] = ()
+    """Put before each command, as a sandbox is."""
+
+    def using(self, **variables: str) -> "Place":
+        return replace(self, environment={**self.environment, **variables})
+
+
+@dataclass(frozen=True)
+class Finished:
+    code: int | None
+    """None if it ran out of time."""
+    output: str
+    """The end of what it printed."""
+
+
+@contextmanager
+def kept(
+    command: Sequence[str], place: Place, log: Path, stdout: Path | None = None
+) -> Iterator[subprocess.Popen[bytes]]:
+    """Run `command`, appending its output to `log`. Nothing that it starts outlives the block."""
+    log.parent.mkdir(parents=True, exist_ok=True)
+    with log.open("ab") as errors, stdout.open("wb") if stdout else nullcontext(errors) as output:
+        process = subprocess.Popen(
+            [sys.executable, "-I", keeper.__file__, *place.wrapper, *command],
+            cwd=place.folder,
+            env={**place.environment, mark_of(place.owner): "1"},
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=errors,
+            start_new_session=True,
+        )
+    try:
+        yield process
+    finally:
+        assert process.stdin
+        process.stdin.close()
+        process.wait()
+        end_processes_of(place.owner)
+
+
+def run_to_end(
+    command: Sequence[str],
+    place: Place,
+    log: Path,
+    seconds: float,
+    stdout: Path | None = None,
+    relay: Callable[[str], None] | None = None,
+) -> Finished:
+    """`stdout` takes standard output apart from the log. `relay` gets the log as it grows."""
+    start = relayed = size_of(log)
+    code, deadline = None, time.monotonic() + seconds
+    with kept(command, place, log, stdout) as process:
+        while code is None and (left := deadline - time.monotonic()) > 0:
+            with suppress(subprocess.TimeoutExpired):
+                code = process.wait(min(left, 1))
+            if relay and (end := size_of(log)) > relayed:
+                relay(tail(log, relayed))
+                relayed = end
+    return Finished(code, tail(log, start))
+
+
+def load_of_others(owner: str, seconds: float = 0.5) -> float:
+    """How many cores the processes of other owners keep busy over the next `seconds`."""
+
+    def times() -> dict[int, float]:
+        found = {}
+        for process in psutil.process_iter(["environ", "cpu_times"]):
+            marks = {name for name in process.info["environ"] or () if name.startswith(mark_of(""))}
+            if (
+                marks - set(os.environ)
+                and mark_of(owner) not in marks
+                and process.info["cpu_times"]
+            ):
+                found[process.pid] = sum(process.info["cpu_times"][:4])
+        return found
+
+    if not (before := times()):
+        return 0
+    time.sleep(seconds)
+    return sum(now - before.get(pid, 0) for pid, now in times().items()) / seconds
+
+
+def end_processes_of(owner: str) -> None:
+    """End whatever carries `owner`'s mark: the net under a keeper that was itself killed."""
+    mark = mark_of(owner)
+    keeper.end_all(
+        lambda: [
+            process
+            for process in psutil.process_iter(["environ"])
+            if mark in (process.info["environ"] or ()) and process.pid != os.getpid()
+        ]
+    )
+
+
+def size_of(log: Path) -> int:
+    return log.stat().st_size if log.exists() else 0
+
+
+def tail(log: Path, start: int) -> str:
+    """The end of what `log` holds from byte `start` on."""
+    end = read_tail(log, TAIL_BYTES, start)
+    text = end.text.strip()
+    return f"[{end.skipped:,} earlier bytes left out]\n{text}" if end.skipped else text
+
+
+def mark_of(owner: str) -> str:
+    # In the name, not the value, so that a nested owner adds its mark and keeps ours.
+    return f"DELEGATE_OWNER_{owner}"
