@@ -1,14 +1,11 @@
 """What is sent to a machine: the very files that are running here, and what they depend on.
 
-A checkout, a wheel and an install from git all come to the same thing, so no machine has to reach
-a repository, and none can find other code there.
+This works alike for a checkout, a wheel and an install from git. No machine has to reach a
+repository, whose code might have changed.
 """
 
 import functools
-import hashlib
-import importlib.util
 import io
-import os
 import re
 import tarfile
 import zipfile
@@ -18,6 +15,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Final
 
+from delegate.runtime import hashing
 from delegate.runtime.errors import InputError, SetupError
 from delegate.runtime.files import atomic
 from delegate.runtime.output import size
@@ -33,27 +31,21 @@ MOST_BYTES = 2 * 10**9
 Files = Mapping[str, Path | bytes]
 """From a name in the archive to its content."""
 
-_NOT_SOURCE = ("__pycache__", "target")
-
 
 def package_files(packages: Iterable[str]) -> dict[str, Path]:
     """The files of the packages that Python would import now, as `package/path`."""
     found: dict[str, Path] = {}
     for package in packages:
-        spec = importlib.util.find_spec(package)
-        if spec is None or spec.origin is None:
+        if not (files := hashing.package_files(package)):
             raise SetupError(f"The package {package} cannot be imported. Install delegate again.")
-        folder = Path(spec.origin).resolve().parent
-        found |= {file.relative_to(folder.parent).as_posix(): file for file in _walk(folder)}
+        found |= files
     return found
 
 
 def code_hash(files: Mapping[str, Path]) -> str:
     """A compiled extension is left out, because a machine may have to build its own."""
-    digest = hashlib.sha256()
-    for name in sorted(name for name in files if not name.endswith(".so")):
-        digest.update(os.fsencode(name) + b"\0" + hashlib.sha256(files[name].read_bytes()).digest())
-    return digest.hexdigest()
+    sources = {name: file for name, file in files.items() if not name.endswith(".so")}
+    return hashing.of_value({name: hashing.of_file(file) for name, file in sources.items()})
 
 
 def require_code(packages: Iterable[str], submitted: str) -> None:
@@ -79,7 +71,8 @@ def distribution_files() -> Mapping[str, bytes]:
     return {name: text.encode() for name, text in texts.items()}
 
 
-def bytes_of(files: Files) -> int:
+def checked_size(files: Files) -> int:
+    """Their bytes in all. Too many are refused."""
     sizes = {
         name: len(content) if isinstance(content, bytes) else content.lstat().st_size
         for name, content in files.items()
@@ -114,7 +107,7 @@ def pack(files: Files, path: Path) -> None:
 def pack_supervisor(module: str, path: Path) -> None:
     """A program that runs `module` from the delegate that is running here.
 
-    It travels apart from the work's code, which may be an agent's and need not count its hours.
+    It is sent apart from the work's code, since an agent could edit that to undercount its hours.
     """
     with atomic(path) as file, zipfile.ZipFile(file, "w") as archive:
         main = f"import runpy\nrunpy.run_module({module!r}, run_name='__main__')\n"
@@ -134,15 +127,8 @@ def files_at(place: Path, name: str) -> dict[str, Path]:
     }
 
 
-def _walk(folder: Path) -> Iterator[Path]:
-    for path in folder.iterdir():
-        if path.name.startswith(".") or path.name in _NOT_SOURCE:
-            continue
-        yield from _walk(path) if path.is_dir() else [path]
-
-
 def pins(requirements: Iterable[str]) -> Iterator[str]:
-    """Of these libraries and all that they need. One that is missing is for another platform."""
+    """`NAME==VERSION` for these libraries and all that they need, as far as they are installed."""
     waiting, seen = list(requirements), set()
     while waiting:
         name = re.split(r"[^\w.-]", waiting.pop())[0].lower().replace("_", "-")

@@ -6,7 +6,8 @@ from dataclasses import asdict
 
 from delegate.cloud import control
 from delegate.cloud.local_state import LocalState
-from delegate.cloud.planning.launch import Launch, Payload, job_name, plan_launch
+from delegate.cloud.planning.launch import Launch, plan_launch
+from delegate.cloud.planning.work import Payload, job_name
 from delegate.cloud.sky import QueuedJob, find_sky
 from delegate.cloud.status import Status, status_of
 from delegate.runtime.errors import DelegateError
@@ -14,7 +15,7 @@ from delegate.runtime.output import duration, note, show, show_json, table
 
 
 def plan(local: LocalState, payload: Payload, name: str | None, json: bool) -> None:
-    with local.holding(name := job_name(payload.work, name)):
+    with local.locked(name := job_name(payload.work, name)):
         planned = _checked(payload, name, local)
     if json:
         about = {"tasks": planned.tasks, "file": str(planned.file), "warnings": planned.warnings}
@@ -30,16 +31,16 @@ def launch(
     json: bool,
     final: Callable[[Launch], Payload],
 ) -> None:
-    """`final` is called once the job is sure to go, and gives what to send."""
-    with local.holding(name := job_name(payload.work, name)):
+    """`final` gives what to send. It is called once every check has passed."""
+    with local.locked(name := job_name(payload.work, name)):
         planned = _checked(payload, name, local)
 
-        def settled() -> Launch:
+        def final_plan() -> Launch:
             local.remember(payload.work.store)
             folder = local.folder(name, is_launched=True)
             return plan_launch(final(planned), local.settings, name, folder)
 
-        job, is_new = control.launch(planned, find_sky(), local.grant, settled)
+        job, is_new = control.launch(planned, find_sky(), local.grant, final_plan)
     if json:
         show_json(job.model_dump() | {"launched": is_new})
     else:

@@ -26,8 +26,10 @@ class Launched(NamedTuple):
     """False if this very job was already under way."""
 
 
-def launch(plan: Launch, sky: Sky, grant: Grant | None, settled: Callable[[], Launch]) -> Launched:
-    """`settled` is called once nothing stands in the way, and gives the plan to submit."""
+def launch(
+    plan: Launch, sky: Sky, grant: Grant | None, final_plan: Callable[[], Launch]
+) -> Launched:
+    """`final_plan` gives the plan to submit. It is called once every check has passed."""
     job, history = plan.job, JobHistory(plan.job.store, plan.job.name)
     charge = Charge(logbook=history.store.location, hours=job.hours)
     if grant:
@@ -46,7 +48,7 @@ def launch(plan: Launch, sky: Sky, grant: Grant | None, settled: Callable[[], La
             f"which leaves too little of {job.hours:g}. It covers all launches: raise --hours."
         )
     history.store.prove()
-    plan = settled()
+    plan = final_plan()
     if grant:
         grant.spend(charge)
     history.add_launch(plan.job)
@@ -56,9 +58,9 @@ def launch(plan: Launch, sky: Sky, grant: Grant | None, settled: Callable[[], La
 
 def cancel(sky: Sky, name: str) -> bool:
     """Returns only once the job's machines are gone. False if it had none."""
-    is_coming = bool(sky.submissions())
+    is_submitting = bool(sky.submissions())
     was_live = _end(sky, name)  # First, so that no machine runs on while another job is submitted.
-    if is_coming:
+    if is_submitting:
         _await_submissions(sky)
         was_live |= _end(sky, name)
     return was_live
@@ -106,7 +108,7 @@ def _live(sky: Sky, name: str) -> list[QueuedJob]:
 
 
 def _await_submissions(sky: Sky) -> None:
-    """Until they end, the queue may lack a job that is about to be paid for."""
+    """Wait for launches in progress, whose jobs are not yet in the queue."""
     began = monotonic()
     with progress("Waiting for SkyPilot to finish an earlier launch (s)", None) as report:
         while requests := sky.submissions():

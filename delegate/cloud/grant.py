@@ -18,6 +18,7 @@ SERVICE_VARIABLE = "DELEGATE_CLOUD_SERVICE"
 
 class Charge(CloudDocument):
     logbook: str
+    """The location of the job's history."""
     hours: float = Field(ge=0)
     """The job's budget. It covers all of the job's launches, so only the highest counts."""
 
@@ -42,12 +43,12 @@ class Grant:
         return len(charges)
 
     def spend(self, charge: Charge) -> None:
-        """Of two launches at once, the one that loses the next key counts again."""
+        """If another launch takes the next key first, the grant is checked again."""
         while not self._ledger.create(f"{self.require(charge) + 1:06}.json", charge.to_json()):
             pass
 
-    def histories(self) -> list[str]:
-        """Where those of the jobs are that it has paid for, the latest first."""
+    def job_locations(self) -> list[str]:
+        """The locations of the histories of the jobs that it has paid for, the latest first."""
         return list(dict.fromkeys(charge.logbook for charge in reversed(self._charges())))
 
     @property

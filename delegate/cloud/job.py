@@ -2,15 +2,15 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
 from delegate.cloud.settings import NAME
-from delegate.runtime.errors import FormatError
+from delegate.runtime.stored import Format
 
-FORMAT = 1
+FORMAT = Format(1)
 
 Text = Annotated[str, Field(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")]
-"""Never blank: that is how an unset shell variable arrives."""
+"""Never blank, since a blank value is usually an unset shell variable."""
 
 Ending = Literal["finished", "failed", "interrupted", "spent", "fruitless", "moved"]
 
@@ -18,24 +18,14 @@ Ending = Literal["finished", "failed", "interrupted", "spent", "fruitless", "mov
 class CloudDocument(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True, allow_inf_nan=False)
 
-    format: int = FORMAT
+    format: int = FORMAT.version
 
     def to_json(self) -> str:
         return self.model_dump_json(indent=2) + "\n"
 
     @classmethod
     def parse(cls, content: bytes, source: object) -> Self:
-        try:
-            if (found := CloudDocument.model_validate_json(content).format) > FORMAT:
-                raise FormatError(
-                    f"{source} is of format {found}, and this release reads up to {FORMAT}. "
-                    "Upgrade delegate."
-                )
-            return cls.model_validate_json(content)
-        except ValidationError as error:
-            first = error.errors()[0]
-            fault = ": ".join([*map(str, first["loc"]), first["msg"]])
-            raise FormatError(f"{source} is damaged ({fault}). Restore or remove it.") from error
+        return FORMAT.parse(cls.model_validate, content, source, "Restore or remove it.")
 
 
 class Progress(BaseModel):
@@ -51,7 +41,7 @@ class Progress(BaseModel):
 class CloudJob(CloudDocument):
     name: str = Field(pattern=f"^{NAME}$")
     launch: str = Field(pattern=r"^[\w-]+$")
-    """Sorts by time. A job that is launched again keeps its name, and so its spent hours."""
+    """The time of this launch. A job that is launched again keeps its name and spent hours."""
     store: Text
     hours: float = Field(gt=0)
     code: Text
@@ -66,7 +56,7 @@ class CloudJob(CloudDocument):
     secrets: list[Text]
     """The names of variables. Their values are never stored."""
     install: Text
-    """A bash script, run in the folder of the archive."""
+    """A bash script, run in the folder where the archive was unpacked."""
     preflight: list[Text]
     """Arguments to Python."""
     launcher: list[Text]
@@ -79,7 +69,7 @@ class CloudJob(CloudDocument):
 
 
 class Start(CloudDocument):
-    """One machine's turn at a job."""
+    """One machine's time on a job."""
 
     number: int = Field(ge=1)
     launch: str
@@ -87,7 +77,7 @@ class Start(CloudDocument):
     place: str
     began: float
     seconds: float = Field(ge=0)
-    """Booked ahead while it runs, so that a machine that vanishes is never counted short."""
+    """Stored a heartbeat ahead, so that a machine that vanishes is never undercounted."""
     mark: str
     """A hash of the signs of progress that it found on arriving."""
     phase: str = "starting"

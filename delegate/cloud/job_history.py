@@ -1,12 +1,12 @@
 """What a job keeps under `STORE/cloud/NAME/`: all that is known once its machines are gone."""
 
-import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Self, TypeVar
 
 from delegate.cloud.job import CloudDocument, CloudJob, Progress, Start
+from delegate.runtime import hashing
 from delegate.runtime.errors import BusyError, FormatError
 from delegate.runtime.files import write_atomically
 from delegate.runtime.store import Store
@@ -19,7 +19,7 @@ D = TypeVar("D", bound=CloudDocument)
 class JobHistory:
     def __init__(self, store: str, name: str) -> None:
         self.name, self.store = name, Store(store) / f"{FOLDER}/{name}"
-        self._saved: dict[str, bytes] = {}
+        self._saved: dict[str, str] = {}
 
     @classmethod
     def at(cls, location: str) -> Self:
@@ -49,14 +49,18 @@ class JobHistory:
         return (self.store.read(f"logs/{start.number:06}.log") or b"").decode(errors="replace")
 
     def save_results(self, job: CloudJob, root: Path) -> None:
-        """Read last to first and stored first to last, so that nothing cites what is missing."""
+        """Store the changed result files.
+
+        A later file may cite an earlier one. So they are read last to first and stored first to
+        last, and no stored file cites a missing one.
+        """
         found = [
             (file.relative_to(root).as_posix(), file.read_bytes())
             for path in reversed(job.results)
             for file in _files(root / path)
         ]
         for name, content in reversed(found):
-            if self._saved.get(name) != (digest := hashlib.sha256(content).digest()):
+            if self._saved.get(name) != (digest := hashing.of_bytes(content)):
                 self.store.write(f"results/{job.launch}/{name}", content)
                 self._saved[name] = digest
 
@@ -82,10 +86,10 @@ def job_names(store: str) -> list[str]:
 
 
 def mark_of(progress: Progress) -> str:
-    """Changes whenever the work has advanced."""
+    """A hash that changes whenever the work has advanced."""
     keys = Store(progress.location).keys()
     signs = "\n".join(key for key in keys if re.search(progress.pattern, key))
-    return hashlib.sha256(signs.encode()).hexdigest()[:16]
+    return hashing.of_text(signs)[:16]
 
 
 def _files(place: Path) -> Iterator[Path]:

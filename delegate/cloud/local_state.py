@@ -1,6 +1,5 @@
-"""What this machine keeps for whoever launches jobs: parcels, and the stores of their jobs."""
+"""What the launching machine keeps: each job's files, and the stores that jobs were sent to."""
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import Self
 from delegate.cloud.grant import Grant
 from delegate.cloud.job_history import JobHistory, job_names
 from delegate.cloud.settings import CloudSettings, configured
+from delegate.runtime import hashing
 from delegate.runtime.errors import BusyError, DelegateError, InputError
 from delegate.runtime.files import cache_folder, write_atomically
 from delegate.runtime.git import Git
@@ -22,7 +22,7 @@ from delegate.runtime.settings import nearest
 class LocalState:
     settings: CloudSettings
     grant: Grant | None = None
-    """An agent's. A person's only limit is the budget that they give each job."""
+    """Only an agent has one. A person's only limit is the budget that they give each job."""
 
     @classmethod
     def here(cls, flags: CloudSettings) -> Self:
@@ -30,8 +30,8 @@ class LocalState:
         return cls(configured(Path(root or "."), flags))
 
     @contextmanager
-    def holding(self, name: str) -> Iterator[None]:
-        """Be the one process that writes a job's archive, or submits it."""
+    def locked(self, name: str) -> Iterator[None]:
+        """Keep other processes from writing this job's files, or submitting it."""
         with ExitStack() as stack:
             try:
                 stack.enter_context(Lock(_home() / name / "lock").held(patience=0))
@@ -40,21 +40,21 @@ class LocalState:
             yield
 
     def folder(self, name: str, is_launched: bool) -> Path:
-        """Two, so that planning never changes the files from which a job may have to recover."""
+        """Plans have their own folder, so they never change the files of a live job."""
         home = self.grant.folder if self.grant else _home()
         return home / name / ("launched" if is_launched else "planned")
 
     def remember(self, store: str) -> None:
-        """So that the job can be found again by its name alone."""
-        write_atomically(self._stores / hashlib.sha256(store.encode()).hexdigest()[:16], store)
+        """Note a job's store, so that the job can be found again by its name alone."""
+        write_atomically(self._stores / hashing.of_text(store)[:16], store)
 
     def histories(self) -> list[JobHistory]:
-        """Those in the configured store, and then in the others that jobs were launched to.
+        """The jobs in the configured store, and then in the others that jobs were launched to.
 
         An agent has only those that its run launched.
         """
         if self.grant:
-            paid_for = map(JobHistory.at, self.grant.histories())
+            paid_for = map(JobHistory.at, self.grant.job_locations())
             return [history for history in paid_for if history.launches()]
         own = self.settings.store
         found = [JobHistory(own, name) for name in job_names(own)] if own else []

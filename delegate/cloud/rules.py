@@ -21,12 +21,12 @@ def spent_seconds(starts: Sequence[Start]) -> float:
 
 
 def grace_seconds(job: CloudJob) -> float:
-    """The time to save and leave. It comes out of the budget."""
+    """The time that the work gets to save after SIGTERM. It comes out of the budget."""
     return min(LONGEST_GRACE_SECONDS, 3600 * job.hours / 10)
 
 
 def heartbeat_seconds(job: CloudJob) -> float:
-    """How often a machine books its time."""
+    """How often a machine stores the time that it has used."""
     return min(LONGEST_HEARTBEAT_SECONDS, grace_seconds(job) / 2)
 
 
@@ -44,7 +44,7 @@ def out_of_budget(job: CloudJob) -> Ruling:
 
 
 def fruitless(job: CloudJob, stage: int, starts: Sequence[Start], mark: str) -> list[Start]:
-    """The latest starts, as far back as the store already looked as it does now, newest first."""
+    """The latest starts in a row that made no progress, newest first."""
     own = [start for start in starts if (start.launch, start.stage) == (job.launch, stage)]
     return list(takewhile(lambda start: start.mark == mark, reversed(own)))
 

@@ -42,7 +42,7 @@ class QueuedJob(NamedTuple):
 
     @property
     def leak(self) -> str:
-        """A warning, if the job ended as one does whose machine could not be torn down."""
+        """A warning if the job's machine may not have been torn down, and otherwise empty."""
         if self.status != "FAILED_CONTROLLER":
             return ""
         return (
@@ -75,9 +75,9 @@ class Sky:
         return parse_queue(printed)
 
     def submissions(self) -> list[str]:
-        """The ids of launches that have yet to reach the queue. They do not tell their jobs.
+        """The ids of launches that have yet to reach the queue. Which job each is for is unknown.
 
-        SkyPilot's server carries one on when the command that asked for it is interrupted.
+        SkyPilot's server continues a launch even if the command that asked for it is interrupted.
         """
         try:
             requests = _list_in(self._call("api", "status", "--limit", "all", "--output", "json"))
@@ -90,7 +90,9 @@ class Sky:
         self._call("jobs", "cancel", "--yes", *map(str, ids))
 
     def show_logs(self, job_id: int, follow: bool, controller: bool) -> None:
-        flags = ["--follow" if follow else "--no-follow", *["--controller"] * controller]
+        flags = ["--follow" if follow else "--no-follow"]
+        if controller:
+            flags.append("--controller")
         # Its exit code is the job's, so it says nothing of whether the logs were shown.
         with subprocess.Popen(
             [self.program, "jobs", "logs", str(job_id), *flags],
@@ -104,7 +106,7 @@ class Sky:
 
     @property
     def _environment(self) -> dict[str, str]:
-        """It runs `aws`, which was installed beside it, and may be on nobody's PATH."""
+        """SkyPilot runs `aws`, which is installed beside it and may not be on PATH."""
         folders = [*os.get_exec_path(), str(Path(self.program).resolve().parent)]
         return os.environ | {"PATH": os.pathsep.join(folders)}
 
@@ -142,7 +144,7 @@ def find_sky() -> Sky:
 
 
 def parse_queue(printed: str) -> list[QueuedJob]:
-    """A pipeline has a row for each task. It is known by the first that has not succeeded."""
+    """A pipeline has a row for each task. The first that has not succeeded stands for it."""
     try:
         jobs: dict[int, QueuedJob] = {}
         for row in sorted(_list_in(printed), key=lambda row: (row["job_id"], row["task_id"] or 0)):

@@ -53,12 +53,14 @@ def status_of(history: JobHistory, queue: Sequence[QueuedJob] | None) -> Status:
 def judge(
     job: CloudJob, last: Start | None, entry: QueuedJob | None, asked: bool
 ) -> tuple[str, str]:
+    """The job's state, and why. `asked` is whether SkyPilot's queue could be read."""
     if entry and entry.leak:
         return "finished" if last and last.ending == "finished" else "failed", entry.leak
     if last and last.ending == "finished":
-        is_spare = entry and entry.is_live and last.stage < job.stages
-        spare = f" To spare its on-demand task a machine: `delegate cloud cancel {job.name}`."
-        return "finished", last.reason + spare * bool(is_spare)
+        if entry and entry.is_live and last.stage < job.stages:
+            hint = f"To spare its on-demand task a machine: `delegate cloud cancel {job.name}`."
+            return "finished", f"{last.reason} {hint}"
+        return "finished", last.reason
     if last and last.ending in ("spent", "fruitless", "failed"):
         return "failed" if last.ending == "failed" else "stopped", last.reason
     if entry is None:

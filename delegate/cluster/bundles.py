@@ -1,4 +1,4 @@
-"""Tasks travel in bundles that are worth the trip. This sizes them, and runs one on a node."""
+"""Tasks are sent in bundles, to spread Ray's overhead. This sizes them, and runs one."""
 
 import io
 import pickle
@@ -12,12 +12,12 @@ from delegate.cluster.work import PoolWorker
 from delegate.runtime.errors import DelegateError
 
 SECONDS = 0.5
-"""A bundle's work. Ray takes a few milliseconds for each, which is then under 1%."""
+"""How long a bundle should take. Ray's few milliseconds for each are then under 1%."""
 MOST_TASKS = 1024
 NOTES_KEPT = 3
 
 _workers: dict[str, PoolWorker[Any, Any]] = {}
-"""The one worker of this process, under the name of what started it."""
+"""The one worker of this process, by the id of the function that started it."""
 
 
 @dataclass
@@ -25,38 +25,38 @@ class BundleResult:
     node: str
     results: list[Any] = field(default_factory=list)
     error: DelegateError | None = None
-    """That of the task after the last result."""
+    """What the task after the last result raised."""
     seconds: float = 0
     notes: list[str] = field(default_factory=list)
     """The last lines that the tasks wrote to standard error."""
 
 
 def next_size(tasks: int, seconds: float) -> int:
-    """The bundle to follow one of so many tasks and seconds. It grows warily, as tasks vary."""
+    """The size of the next bundle, given the last one's. It grows slowly, as tasks vary."""
     return max(min(int(SECONDS * tasks / max(seconds, 1e-6)), 4 * tasks, MOST_TASKS), 1)
 
 
 def perform(node: str, name: str, fetch_start: Callable[[], bytes], tasks: bytes) -> bytes:
     """A pickled `BundleResult`. The worker stays in this process for the bundles that follow."""
-    outcome, is_whole = BundleResult(node), False
+    result, succeeded = BundleResult(node), False
     try:
         with redirect_stderr(io.StringIO()) as written:
             if name not in _workers:
-                _dismiss()
+                _stop_worker()
                 _workers[name] = pickle.loads(fetch_start())()
             started = time.monotonic()
             for task in pickle.loads(tasks):
-                outcome.results.append(_workers[name](task))
-        outcome.seconds, is_whole = time.monotonic() - started, True
+                result.results.append(_workers[name](task))
+        result.seconds, succeeded = time.monotonic() - started, True
     except DelegateError as error:
-        outcome.error = error
+        result.error = error
     finally:
-        if not is_whole:
-            _dismiss()
-    outcome.notes = written.getvalue().splitlines()[-NOTES_KEPT:]
-    return pickle.dumps(outcome)
+        if not succeeded:
+            _stop_worker()
+    result.notes = written.getvalue().splitlines()[-NOTES_KEPT:]
+    return pickle.dumps(result)
 
 
-def _dismiss() -> None:
+def _stop_worker() -> None:
     while _workers:
         _workers.popitem()[1].stop()

@@ -42,7 +42,7 @@ _HTTP2_SETTINGS = b"\4"
 class Connection:
     address: str
     is_working: bool = False
-    """Whether work has begun, after which there may be nobody to mend a node that differs."""
+    """Whether work has begun. From then on, a node that differs is skipped, and stops nothing."""
 
     def gpus(self) -> int:
         import ray
@@ -109,15 +109,16 @@ def _relay(data: Mapping[str, Any], ignore_prefix: bool) -> None:
 def _parse(address: str) -> tuple[str, int]:
     found = _ADDRESS.fullmatch(address)
     if not found or not 0 < int(found["port"]) < 2**16:
+        hint = " Ray Client is not supported." if address.startswith("ray://") else ""
         raise InputError(
             f"--cluster {address!r:.100} is no address. Write HOST:PORT, as `ray start --head` "
-            "prints it, or auto." + " Ray Client is not supported." * address.startswith("ray://")
+            f"prints it, or auto.{hint}"
         )
     return found["v6"] or found["name"], int(found["port"])
 
 
 def _require_answer(address: str, host: str, port: int) -> None:
-    """Ray itself would try for many minutes. Its head speaks gRPC, which begins as HTTP/2."""
+    """Fail fast, where Ray would retry for minutes. Its head speaks gRPC, and so HTTP/2."""
     try:
         with socket.create_connection((host, port), SECONDS_TO_ANSWER) as head:
             if os.environ.get("RAY_USE_TLS", "").lower() in ("1", "true"):

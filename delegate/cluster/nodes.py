@@ -34,11 +34,12 @@ class Share(NamedTuple):
         return min(by_cpus, node.gpus // self.gpus) if self.gpus else by_cpus
 
     def __str__(self) -> str:
-        return counted(self.cpus, "CPU") + f" and {counted(self.gpus, 'GPU')}" * bool(self.gpus)
+        cpus = counted(self.cpus, "CPU")
+        return f"{cpus} and {counted(self.gpus, 'GPU')}" if self.gpus else cpus
 
 
 def share_for(needs: Needs, nodes: Iterable[RayNode]) -> Share:
-    """A whole node is the smallest one, so that every node can take a task."""
+    """A task that needs a whole node asks for the smallest, so that it fits on every node."""
     if needs.cores is not None:
         return Share(needs.cores, int(needs.gpu))
     lent = [node for node in nodes if node.cpus]

@@ -1,22 +1,21 @@
 """The first thing that a node runs: it admits a task only if the node is like the driver.
 
-This module travels with the tasks and imports nothing of ours beforehand, so it also works on a
-node whose copy of this package is older, or missing. Only plain values go in and out.
+This code, and what it imports of ours, is pickled with the tasks. So it also works on a node whose
+copy of delegate is older, or missing. Only plain values go in and out.
 """
 
-import hashlib
 import importlib
-import os
 import pickle
 from collections.abc import Iterator, Mapping
 from importlib.machinery import EXTENSION_SUFFIXES
-from importlib.util import find_spec
-from pathlib import Path
 from typing import Any, TypedDict
+
+# By name: a whole module would be pickled with all that it imports.
+from delegate.runtime.changes import changed_keys
+from delegate.runtime.hashing import of_file, package_files
 
 CODE_SUFFIXES = (".py", ".json", ".txt", ".safetensors")
 """Sources, and the data that a package ships."""
-NOT_CODE = ("__pycache__", "target")
 MOST_NAMED = 3
 
 _refusals: dict[str, str | None] = {}
@@ -32,17 +31,17 @@ class DriverProfile(TypedDict):
 
 
 def admit(
-    terms: tuple[str, Any], start: tuple[str, Any] | None, tasks: bytes
+    profile: tuple[str, Any], start: tuple[str, Any] | None, tasks: bytes
 ) -> Iterator[str | bytes | tuple[str, str]]:
-    """Yields the node's id, and then a pickled outcome, or that id with the cause of a refusal.
+    """Yields the node's id, and then a pickled result, or that id with the cause of a refusal.
 
-    `terms` and `start` are each a name and a reference, so that a process fetches them once.
+    `profile` and `start` are each a name and a reference, so that a process fetches them once.
     """
     import ray
 
     node = ray.get_runtime_context().get_node_id()
     yield node
-    name, reference = terms
+    name, reference = profile
     if name not in _refusals:
         _refusals[name] = refusal(ray.get(reference))
     if cause := _refusals[name]:
@@ -55,55 +54,43 @@ def admit(
         yield perform(node, start[0], lambda: ray.get(start[1]), tasks)
 
 
-def refusal(terms: DriverProfile) -> str | None:
-    """How this machine differs from the one that wrote the terms."""
+def refusal(profile: DriverProfile) -> str | None:
+    """How this machine differs from the driver."""
     try:
-        for package, expected in terms["code"].items():
+        for package, expected in profile["code"].items():
             if package not in _code:
                 _code[package] = code_of(package)
             if not _code[package]:
                 return f"the package `{package}` is not installed there."
-            if changes := differences(expected, _code[package]):
-                return f"its code differs: {changes}."
-        changes = differences(terms["facts"], pickle.loads(terms["find_facts"])(), width=200)
+            if found := differences(expected, _code[package]):
+                return f"its code differs: {found}."
+        found = differences(profile["facts"], pickle.loads(profile["find_facts"])(), width=200)
     except Exception as error:
         return str(error) or repr(error)
-    return changes and f"{changes}."
+    return f"{found}." if found else None
 
 
 def code_of(package: str) -> dict[str, str]:
     """A hash of each file of the package that this process would import."""
-    spec = find_spec(package)
-    if spec is None or spec.origin is None:
-        return {}
-    origin = Path(spec.origin)
-    if not spec.submodule_search_locations:
-        return {origin.name: _digest(origin)}
     code = {}
-    for folder, inner, files in os.walk(origin.parent):
-        inner[:] = [name for name in inner if name not in NOT_CODE and name[0] != "."]
-        for path in (Path(folder, name) for name in files if name[0] != "."):
-            name = path.relative_to(origin.parents[1]).as_posix()
-            if name.endswith(CODE_SUFFIXES):
-                code[name] = _digest(path)
-            elif name.endswith(tuple(EXTENSION_SUFFIXES)):
-                # Two builds of one source differ in their bytes, so a build may name its source.
-                module = name.partition(".")[0].replace("/", ".")
-                built_from = getattr(importlib.import_module(module), "SOURCES", None)
-                code[f"the build of {module}"] = built_from or _digest(path)
+    for name, path in package_files(package).items():
+        if name.endswith(CODE_SUFFIXES):
+            code[name] = of_file(path)
+        elif name.endswith(tuple(EXTENSION_SUFFIXES)):
+            # Two builds of one source differ in their bytes, so a build may name its source.
+            module = name.partition(".")[0].replace("/", ".")
+            built_from = getattr(importlib.import_module(module), "SOURCES", None)
+            code[f"the build of {module}"] = built_from or of_file(path)
     return code
 
 
 def differences(here: Mapping[str, str], there: Mapping[str, str], width: int = 8) -> str | None:
-    changed = sorted(key for key in {*here, *there} if here.get(key) != there.get(key))
+    changed = sorted(changed_keys(here, there))
     named = [
         f"{key} is {there.get(key, 'missing')[:width]} there and "
         f"{here.get(key, 'missing')[:width]} here"
         for key in changed[:MOST_NAMED]
     ]
-    more = [f"{len(changed) - MOST_NAMED:,} more differ"] * (len(changed) > MOST_NAMED)
-    return "; ".join(named + more) or None
-
-
-def _digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+    if len(changed) > MOST_NAMED:
+        named.append(f"{len(changed) - MOST_NAMED:,} more differ")
+    return "; ".join(named) or None

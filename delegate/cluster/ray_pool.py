@@ -20,6 +20,7 @@ from delegate.cluster.bundles import BundleResult, next_size
 from delegate.cluster.connection import Connection
 from delegate.cluster.nodes import RayNode, RayNodes, share_for
 from delegate.cluster.work import Needs, PoolWorker, Result, Task
+from delegate.runtime import changes, hashing
 from delegate.runtime.errors import ClusterError, SetupError
 from delegate.runtime.output import counted, note
 
@@ -28,12 +29,12 @@ RETRIES = 8
 SENT_AHEAD = 2
 """Unfinished bundles for each slot, so that the next is at hand when one ends."""
 KEPT_AHEAD = 64
-"""All bundles for each slot: the others go on while Ray notices that a node is gone."""
+"""Bundles for each slot, finished ones included, so that work goes on behind a lost one."""
 SECONDS_BETWEEN_LOOKS = 1
 SECONDS_OF_PATIENCE = 5
 
 _code_of = functools.cache(parity.code_of)
-"""This process runs the code that it started with, whatever becomes of the files."""
+"""Cached, since this process runs the code that it started with, even if the files change."""
 
 
 @dataclass
@@ -44,7 +45,7 @@ class _Bundle:
     """What `parity.admit` yields."""
     node: str | None = None
     """Where it was seen to start."""
-    outcome: BundleResult | None = None
+    result: BundleResult | None = None
 
 
 class RayPool:
@@ -55,20 +56,21 @@ class RayPool:
                 f"--cluster {self._address} has no GPU, and nothing falls back to the CPU in "
                 "silence. Add a node that has one, or leave out --device or --cluster."
             )
-        terms = parity.DriverProfile(
+        profile = parity.DriverProfile(
             code={package: _code_of(package) for package in ("delegate", *needs.packages)},
             facts=dict(needs.facts()),
             find_facts=cloudpickle.dumps(needs.facts),
         )
-        self._terms, nodes = _shared(terms), _alive()
+        self._profile, nodes = _shared(profile), _alive()
         self._names = {node.id: str(node) for node in nodes}
         self._nodes = RayNodes(share_for(needs, nodes), nodes)
         self._looked = self._heard = time.monotonic()
         self._said = ""
         self._inspect(is_strict=not connection.is_working)
         if not connection.is_working:
-            size = counted(self._nodes.slots, "worker"), counted(len(self._nodes.working), "node")
-            note(f"On the cluster at {self._address}: {' on '.join(size)}.")
+            workers = counted(self._nodes.slots, "worker")
+            machines = counted(len(self._nodes.working), "node")
+            note(f"On the cluster at {self._address}: {workers} on {machines}.")
         connection.is_working = True
 
     @property
@@ -80,38 +82,42 @@ class RayPool:
     ) -> Generator[Result]:
         shared, remaining, size = _shared(cloudpickle.dumps(start)), iter(tasks), 1
         bundles: deque[_Bundle] = deque()
-        out: list[_Bundle] = []
+        pending: list[_Bundle] = []
         self._heard = time.monotonic()
         try:
             while True:
-                room = SENT_AHEAD * self.slots - len(out), KEPT_AHEAD * self.slots - len(bundles)
+                room = (
+                    SENT_AHEAD * self.slots - len(pending),
+                    KEPT_AHEAD * self.slots - len(bundles),
+                )
                 for _ in range(min(room)):
                     if some := list(islice(remaining, size)):
                         bundles.append(_Bundle(cloudpickle.dumps(some), len(some)))
-                        out.append(bundles[-1])
+                        pending.append(bundles[-1])
                         self._send(bundles[-1], shared)
                 if not bundles:
                     return
-                if first := bundles[0].outcome:
+                if first := bundles[0].result:
                     bundles.popleft()
                     yield from self._unpack(first)
-                for bundle in self._await_news(out, hurry=first is not None):
+                for bundle in self._await_answers(pending, hurry=first is not None):
                     self._read(bundle, shared)
-                    if bundle.outcome and self._is_bundled:
-                        size = next_size(bundle.count, bundle.outcome.seconds)
-                out = [bundle for bundle in out if not bundle.outcome]
+                    if bundle.result and self._is_bundled:
+                        size = next_size(bundle.count, bundle.result.seconds)
+                pending = [bundle for bundle in pending if not bundle.result]
         finally:
-            for bundle in out:
+            for bundle in pending:
                 if bundle.stream is not None and ray.is_initialized():
                     ray.cancel(bundle.stream)
 
     def _inspect(self, is_strict: bool) -> None:
-        """Put the terms to every node before any work. One that joins later meets them then."""
-        gpus = 0.001 * bool(self._nodes.share.gpus)
+        """Compare every node with this machine. Later nodes are compared at their first task."""
+        # A node's GPU is visible only to a task that asks for some of it.
+        gpus = 0.001 if self._nodes.share.gpus else 0
         streams = [
             _admit(bool(gpus))
             .options(num_cpus=0, num_gpus=gpus, max_retries=0, scheduling_strategy=_on(node))
-            .remote(self._terms, None, b"")
+            .remote(self._profile, None, b"")
             for node in self._nodes.working
         ]
         for stream in streams:
@@ -131,16 +137,16 @@ class RayPool:
             num_gpus=share.gpus,
             label_selector={"ray.io/node-id": f"!in({refused})"} if refused else None,
         )
-        bundle.node, bundle.stream = None, task.remote(self._terms, start, bundle.tasks)
+        bundle.node, bundle.stream = None, task.remote(self._profile, start, bundle.tasks)
 
-    def _await_news(self, out: Sequence[_Bundle], hurry: bool) -> list[_Bundle]:
+    def _await_answers(self, pending: Sequence[_Bundle], hurry: bool) -> list[_Bundle]:
         if time.monotonic() - self._looked > SECONDS_BETWEEN_LOOKS:
-            self._look_around(out)
-        streams, seconds = [b.stream for b in out], 0 if hurry else SECONDS_BETWEEN_LOOKS
+            self._refresh_nodes(pending)
+        streams, seconds = [b.stream for b in pending], 0 if hurry else SECONDS_BETWEEN_LOOKS
         if not streams or not ray.wait(streams, timeout=seconds)[0]:
             return []
         ready = set(ray.wait(streams, num_returns=len(streams), timeout=0)[0])
-        return [bundle for bundle in out if bundle.stream in ready]
+        return [bundle for bundle in pending if bundle.stream in ready]
 
     def _read(self, bundle: _Bundle, start: tuple[str, Any]) -> None:
         try:
@@ -159,14 +165,14 @@ class RayPool:
             self._refuse(answer, is_strict=False)
             self._send(bundle, start)
         else:
-            bundle.outcome, bundle.stream = pickle.loads(answer), None
+            bundle.result, bundle.stream = pickle.loads(answer), None
 
-    def _unpack(self, outcome: BundleResult) -> Generator[Any]:
-        for line in outcome.notes:
-            note(f"Node {self._name(outcome.node)}: {line}")
-        yield from outcome.results
-        if error := outcome.error:
-            error.args = (f"On node {self._name(outcome.node)}: {error}",)
+    def _unpack(self, result: BundleResult) -> Generator[Any]:
+        for line in result.notes:
+            note(f"Node {self._name(result.node)}: {line}")
+        yield from result.results
+        if error := result.error:
+            error.args = (f"On node {self._name(result.node)}: {error}",)
             raise error
 
     def _refuse(self, answer: tuple[str, str], is_strict: bool) -> None:
@@ -179,14 +185,14 @@ class RayPool:
             raise SetupError(f"{refusal} Make it the same as this machine, or stop it.")
         note(f"warning: {refusal} The work goes on without it.")
 
-    def _look_around(self, out: Sequence[_Bundle]) -> None:
+    def _refresh_nodes(self, pending: Sequence[_Bundle]) -> None:
         before, self._nodes.alive = self._nodes.working, _alive()
         self._looked = time.monotonic()
         for node in set(before) - set(self._nodes.alive):
             note(f"Node {node} is gone. What it had not finished is run again.")
-        waiting = sum(bundle.count for bundle in out if bundle.node is None)
+        waiting = sum(bundle.count for bundle in pending if bundle.node is None)
         if waiting and self._looked - self._heard > SECONDS_OF_PATIENCE:
-            running = sum(bundle.node is not None for bundle in out)
+            running = sum(bundle.node is not None for bundle in pending)
             free = ray.available_resources().get("CPU", 0)
             self._say(self._nodes.why_waiting(running, waiting, free))
 
@@ -202,9 +208,15 @@ class RayPool:
         self._said = text
 
 
+def send_parity_by_value() -> None:
+    """Have pickles hold the code of the check, which a node may lack, and not only its name."""
+    for module in (parity, changes, hashing):
+        cloudpickle.register_pickle_by_value(module)
+
+
 @functools.cache
 def _admit(has_gpu: bool) -> Any:
-    cloudpickle.register_pickle_by_value(parity)
+    send_parity_by_value()
     # A process that has used one GPU cannot be given another, so it serves one task only.
     return ray.remote(max_retries=RETRIES, max_calls=int(has_gpu))(parity.admit)
 

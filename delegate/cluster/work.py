@@ -9,7 +9,7 @@ Result = TypeVar("Result", covariant=True)
 
 
 class PoolWorker(Protocol[Task, Result]):
-    """Takes one task at a time, and keeps between tasks whatever is dear to start."""
+    """Takes one task at a time, and keeps between tasks whatever is slow to start."""
 
     def __call__(self, task: Task, /) -> Result:
         """The same result on any worker, and harmless if run twice: a lost task is run again."""

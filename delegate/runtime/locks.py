@@ -44,7 +44,7 @@ class Lock:
 
     @contextmanager
     def held_or_refused(self, refusal: Callable[[int | None], str]) -> Iterator[None]:
-        """Hold the lock, or raise `BusyError` with the words of `refusal` about its holder."""
+        """Hold the lock, or raise `BusyError`. `refusal` makes its message from the holder's id."""
         with ExitStack() as stack:
             try:
                 stack.enter_context(self.held(patience=_GLANCE_SECONDS))

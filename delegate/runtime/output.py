@@ -1,4 +1,4 @@
-"""Results to standard output, notes to standard error, and nobody's text as a terminal command."""
+"""Results go to standard output and notes to standard error, without escape sequences."""
 
 import json
 import re

@@ -28,7 +28,7 @@ class Settings(BaseModel):
 
 @dataclass(frozen=True)
 class Formerly:
-    """Annotates a new setting with the value under which all is as it was before the setting.
+    """Annotates a new setting with the value that gives the behaviour from before it existed.
 
     A study that was registered earlier runs with that value, whatever the default.
     """

@@ -18,7 +18,7 @@ from delegate.cloud.archive import (
     package_files,
 )
 from delegate.cloud.job import Progress
-from delegate.cloud.planning.launch import CloudWork, Payload, name_for, store_beside
+from delegate.cloud.planning.work import CloudWork, Payload, name_for, store_beside
 from delegate.cloud.settings import CloudSettings
 from delegate.research import remote
 from delegate.research.checkout import STORE_VARIABLE, Checkout
@@ -65,9 +65,9 @@ class ParsedCommand:
         return from_flags(model, self.given)
 
 
-def training(request: ParsedCommand) -> Payload:
-    data, out = _in_bucket(request.given["data"]), _in_bucket(request.given["out"])
-    settings, dataset = request.settings(TrainSettings), Dataset(data)
+def training(parsed: ParsedCommand) -> Payload:
+    data, out = _in_bucket(parsed.given["data"]), _in_bucket(parsed.given["out"])
+    settings, dataset = parsed.settings(TrainSettings), Dataset(data)
     settings.require_effective()
     if not dataset.finished:
         raise InputError(f"{data} is unfinished, and a run cannot resume once it grows. Finish it.")
@@ -75,31 +75,31 @@ def training(request: ParsedCommand) -> Payload:
     recipe = complete_recipe(settings, settings.network or start or DEFAULT_NETWORK, dataset)
     checkpoint = BYTES_PER_WEIGHT * weight_count(architecture_named(recipe.network))
     work, files = _payload(
-        _on_gpu(request),
+        _on_gpu(parsed),
         name_for("train", out),
-        store_beside(out, request.cloud),
+        store_beside(out, parsed.cloud),
         Progress(unit="checkpoint", location=f"{out}/{CHECKPOINTS}", pattern=CHECKPOINT),
         disk_bytes=dataset.bytes + 2 * checkpoint,
         files=_sent_along(settings.init_from, "--init-from"),
     )
-    if request.gpus < 2:
+    if parsed.gpus < 2:
         return Payload(work, files)
-    torchrun = ["-m", "torch.distributed.run", "--standalone", f"--nproc-per-node={request.gpus}"]
+    torchrun = ["-m", "torch.distributed.run", "--standalone", f"--nproc-per-node={parsed.gpus}"]
     return Payload(work.model_copy(update={"launcher": torchrun}), files)
 
 
-def autoeval(request: ParsedCommand) -> Payload:
-    run, rating = _in_bucket(request.given["run"]), request.settings(RateSettings)
-    request.settings(SideSettings)
-    if not (request.settings(AutoevalSettings).watch or list_checkpoints(run)):
+def autoeval(parsed: ParsedCommand) -> Payload:
+    run, rating = _in_bucket(parsed.given["run"]), parsed.settings(RateSettings)
+    parsed.settings(SideSettings)
+    if not (parsed.settings(AutoevalSettings).watch or list_checkpoints(run)):
         raise InputError(f"{run} has no checkpoint. Name a run's folder, or add --watch to wait.")
     _refuse_own_stockfish([rating.stockfish])
     if rating.book and not rating.book.exists():
         raise InputError(f"--book: {rating.book} does not exist. Check the path.")
     return _payload(
-        _on_gpu(request),
+        _on_gpu(parsed),
         name_for("autoeval", run),
-        store_beside(run, request.cloud),
+        store_beside(run, parsed.cloud),
         Progress(unit="rating", location=f"{run}/autoeval/results", pattern=r"\.json$"),
         disk_bytes=AUTOEVAL_BYTES,
         files=_sent_along(rating.book, "--book"),
@@ -107,10 +107,10 @@ def autoeval(request: ParsedCommand) -> Payload:
     )
 
 
-def study(request: ParsedCommand) -> Payload:
-    checkout, store = Checkout.around(Path.cwd()), request.cloud.store
-    draft = load_draft(checkout, study_id(request.given["study"]))
-    if request.given["pilot"] or request.given["amend"] is not None:
+def study(parsed: ParsedCommand) -> Payload:
+    checkout, store = Checkout.around(Path.cwd()), parsed.cloud.store
+    draft = load_draft(checkout, study_id(parsed.given["study"]))
+    if parsed.given["pilot"] or parsed.given["amend"] is not None:
         raise InputError(
             "A job runs a study as it is registered. Run a pilot here, and amend with "
             f"`delegate study register {draft.study} --amend REASON`."
@@ -120,20 +120,20 @@ def study(request: ParsedCommand) -> Payload:
             "A study's steps must outlive a machine. Give --store s3://BUCKET/PREFIX, or set "
             "`store` in delegate.toml."
         )
-    warnings = remote.require_fit_to_send(checkout, draft, request.given["replicate"])
+    warnings = remote.require_fit_to_send(checkout, draft, parsed.given["replicate"])
     steps = [node.step for node in draft.plan]
     chess = [step for step in steps if isinstance(step, ChessStep)]
     _refuse_own_stockfish(getattr(step, "stockfish", None) for step in chess)
     devices = {device for step in chess for device in step.devices()}
     # What a step of another kind does with a GPU is not known.
-    _require_matching(devices, request.gpus, may_idle=len(chess) < len(steps))
+    _require_matching(devices, parsed.gpus, may_idle=len(chess) < len(steps))
     progress = Progress(
         unit="step, shard or checkpoint",
         location=f"{absolute(store)}/steps",
         pattern=STEP_SHARD_OR_CHECKPOINT,
     )
     work, files = _payload(
-        request,
+        parsed,
         name_for("study", draft.study),
         store,
         progress,
@@ -159,7 +159,7 @@ KINDS: dict[str, Callable[[ParsedCommand], Payload]] = {
 
 
 def _payload(
-    request: ParsedCommand,
+    parsed: ParsedCommand,
     name: str,
     store: str,
     progress: Progress,
@@ -169,13 +169,15 @@ def _payload(
     plays_stockfish: bool = False,
     root: Path | None = None,
 ) -> Payload:
-    if request.given.get("cluster"):
+    if parsed.given.get("cluster"):
         raise InputError("A job has one machine, which cannot reach yours. Leave out --cluster.")
     require_fresh_build()
     code = package_files(PACKAGES)
     # A study that lives beside the packages must import them from its own repository.
-    is_home = root and all(file == root.resolve() / path for path, file in code.items())
-    folder = WORK if is_home else CODE
+    in_repository = root is not None and all(
+        file == root.resolve() / path for path, file in code.items()
+    )
+    folder = WORK if in_repository else CODE
     install, version = equipment.engine_lines(folder), preflight.NO_STOCKFISH
     if plays_stockfish:
         stockfish = find_stockfish()
@@ -183,13 +185,13 @@ def _payload(
         install, version = [*install, *equipment.stockfish_lines()], stockfish.name
     work = CloudWork(
         name=name,
-        command=list(request.arguments),
+        command=list(parsed.arguments),
         store=store,
         code=code_hash(code),
         code_folder=folder,
         python=f"3.{sys.version_info.minor}",
         install=install,
-        preflight=["-m", preflight.__name__, code_hash(code), str(request.gpus), version],
+        preflight=["-m", preflight.__name__, code_hash(code), str(parsed.gpus), version],
         progress=progress,
         disk_bytes=disk_bytes,
         variables={CACHE_GB.name: f"{CACHE_GB.default + math.ceil(disk_bytes / 1e9):g}"},
@@ -214,12 +216,12 @@ def _sent_along(path: str | Path | None, flag: str) -> Files:
     return files_at(Path(path), f"{WORK}/{remote.inside(str(path), flag)}")
 
 
-def _on_gpu(request: ParsedCommand) -> ParsedCommand:
-    """A GPU that is paid for is used, without being named twice."""
-    if request.gpus and request.given["device"] is None:
-        return replace(request, arguments=[*request.arguments, "--device", "cuda"])
-    _require_matching({request.given["device"] or "cpu"}, request.gpus, may_idle=False)
-    return request
+def _on_gpu(parsed: ParsedCommand) -> ParsedCommand:
+    """With --gpu and no --device, add `--device cuda`, so that the GPU is used."""
+    if parsed.gpus and parsed.given["device"] is None:
+        return replace(parsed, arguments=[*parsed.arguments, "--device", "cuda"])
+    _require_matching({parsed.given["device"] or "cpu"}, parsed.gpus, may_idle=False)
+    return parsed
 
 
 def _require_matching(devices: Collection[str], gpus: int, may_idle: bool) -> None:

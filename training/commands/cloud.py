@@ -9,7 +9,8 @@ import typer
 from delegate.cloud import commands
 from delegate.cloud.agents.client import NO_STUDIES, CloudRequest, HarnessClient
 from delegate.cloud.local_state import LocalState
-from delegate.cloud.planning.launch import Launch, Payload, name_for, require_filled
+from delegate.cloud.planning.launch import Launch
+from delegate.cloud.planning.work import Payload, name_for, require_filled
 from delegate.cloud.settings import CloudSettings
 from delegate.runtime.errors import InputError
 from delegate.runtime.output import JsonFlag, counted, show, show_json
@@ -70,7 +71,7 @@ def launch(
     read = _reader(context, command, local.settings)
 
     def final(planned: Launch) -> Payload:
-        # A registration counts as an attempt, so it waits until the job is sure to go.
+        # A registration counts as an attempt, so it waits until every check has passed.
         if study := study_of(planned.job):
             register_study(Checkout.around(Path.cwd()), study)
         return read()
@@ -150,13 +151,13 @@ def _hand_over(
     settings = harness.settings_for(request)
     if command[0] == "study":
         raise InputError(NO_STUDIES)
-    return harness.ship(request, _reader(context, command, settings)())
+    return harness.send(request, _reader(context, command, settings)())
 
 
 def _reader(
     context: typer.Context, arguments: list[str], settings: CloudSettings
 ) -> Callable[[], Payload]:
-    """Has the very CLI that will run the command parse it."""
+    """Parse the job's command with our own CLI. The result gathers the work and its files."""
     from engine.build import require_fresh_build
 
     require_fresh_build()

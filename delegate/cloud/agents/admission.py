@@ -3,7 +3,7 @@
 import re
 
 from delegate.cloud.agents.client import NO_STUDIES
-from delegate.cloud.planning.launch import CloudWork, store_beside
+from delegate.cloud.planning.work import CloudWork, store_beside
 from delegate.cloud.settings import CloudSettings
 from delegate.runtime.errors import InputError
 from delegate.runtime.store import absolute

@@ -24,12 +24,13 @@ from delegate.cloud.archive import ARCHIVE
 from delegate.cloud.grant import Charge, Grant
 from delegate.cloud.job_history import JobHistory
 from delegate.cloud.local_state import LocalState
-from delegate.cloud.planning.launch import Payload, job_name
+from delegate.cloud.planning.work import Payload, job_name
 from delegate.cloud.settings import CloudSettings, configured
 from delegate.runtime.errors import DelegateError, InputError, SetupError
 from delegate.runtime.output import note, show
 from delegate.runtime.settings import Settings
 from delegate.runtime.store.access import BucketAccess
+from delegate.runtime.stored import first_fault
 
 _LONGEST_REQUEST_BYTES = 10**6
 _CHUNK_BYTES = 2**20
@@ -73,7 +74,7 @@ def carry_out(request: CloudRequest, tar_file: Path, settings: BrokerSettings) -
 
 
 def _require_own_or_new(history: JobHistory, grant: Grant) -> None:
-    if history.store.location not in grant.histories() and history.launches():
+    if history.store.location not in grant.job_locations() and history.launches():
         raise InputError(
             f"{history.name} is a job that this run did not launch. Give yours another --name."
         )
@@ -83,11 +84,9 @@ def _receive(stream: BinaryIO, tar_file: Path) -> CloudRequest:
     try:
         request = CloudRequest.model_validate_json(stream.readline(_LONGEST_REQUEST_BYTES))
     except ValidationError as error:
-        first = error.errors()[0]
-        fault = ": ".join([*map(str, first["loc"]), first["msg"]])
         raise InputError(
-            f"The harness cannot read this request ({fault}). It runs the user's delegate, so keep "
-            "to what that one sends."
+            f"The harness cannot read this request ({first_fault(error)}). It runs the user's "
+            "delegate, so keep to what that one sends."
         ) from error
     with tar_file.open("wb") as file:
         while missing := request.archive_bytes - file.tell():
@@ -97,7 +96,7 @@ def _receive(stream: BinaryIO, tar_file: Path) -> CloudRequest:
 
 
 class _Printer(io.TextIOBase):
-    """Stands for standard output or error."""
+    """Replaces standard output or error, and sends what is printed to the agent."""
 
     def __init__(self, connection: socket.socket, field: str) -> None:
         self._connection, self._field = connection, field
@@ -124,7 +123,7 @@ def _answer(connection: socket.socket, settings: BrokerSettings) -> int:
     with tempfile.TemporaryDirectory(prefix=".received-", dir=settings.grant.folder) as scratch:
         request = _receive(connection.makefile("rb"), tar_file := Path(scratch, ARCHIVE))
         threading.Thread(target=_interrupt_at_hang_up, args=[connection], daemon=True).start()
-        # A run that an agent started has that agent's grant, or it could grant itself more.
+        # A run that an agent started uses that agent's grant. Otherwise it could grant itself more.
         if outer := HarnessClient.around():
             return outer.carry_out(request, tar_file if request.archive_bytes else None)
         carry_out(request, tar_file, settings)
@@ -135,7 +134,7 @@ def main(settings: BrokerSettings) -> None:
     connection = socket.socket(fileno=os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # Or SkyPilot would read what the agent sends.
     sys.stdout, sys.stderr = _Printer(connection, "out"), _Printer(connection, "err")
-    # A harness that was started in the background hands down that this signal is ignored.
+    # A harness that was started in the background ignores SIGINT, and we inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         code = _answer(connection, settings)

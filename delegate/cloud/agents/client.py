@@ -1,7 +1,7 @@
 """An agent's side of `delegate cloud ...`: it has no keys, so it asks the harness.
 
 On one connection it sends the token, a request as a line of JSON, and any archive. Each line that
-comes back is a `CloudReply`, and the last has the exit code. To hang up is to press Ctrl-C.
+comes back is a `CloudReply`, and the last has the exit code. Hanging up acts as Ctrl-C.
 """
 
 import io
@@ -19,7 +19,7 @@ from pydantic import Field
 
 from delegate.cloud import archive
 from delegate.cloud.grant import SERVICE_VARIABLE
-from delegate.cloud.planning.launch import CloudWork, Payload
+from delegate.cloud.planning.work import CloudWork, Payload
 from delegate.cloud.settings import CloudSettings
 from delegate.runtime.errors import CloudError, SetupError
 from delegate.runtime.settings import Settings
@@ -58,7 +58,7 @@ class HarnessClient:
 
     @classmethod
     def around(cls) -> Self | None:
-        """None for a person."""
+        """The harness that runs this process. None if a person does."""
         if SERVICE_VARIABLE not in os.environ and CHECKOUT_VARIABLE not in os.environ:
             return None
         if found := re.fullmatch("([0-9a-f]{32})@([0-9]{1,5})", os.getenv(SERVICE_VARIABLE, "")):
@@ -69,17 +69,17 @@ class HarnessClient:
         )
 
     def settings_for(self, request: CloudRequest) -> CloudSettings:
-        """The user's defaults, under the request's flags."""
+        """The user's `[cloud]` settings, overridden by the request's flags."""
         with redirect_stdout(io.StringIO()) as printed:
             code = self.carry_out(request)
         if code:
             sys.exit(code)  # The harness has said why.
         return CloudSettings.model_validate_json(printed.getvalue())
 
-    def ship(self, request: CloudRequest, payload: Payload) -> int:
+    def send(self, request: CloudRequest, payload: Payload) -> int:
         work, files = payload
         assert not isinstance(files, Path)
-        archive.bytes_of(files)  # Refuses too much, by the name of the largest file.
+        archive.checked_size(files)
         with tempfile.TemporaryDirectory() as scratch:
             archive.pack(files, tar_file := Path(scratch, archive.ARCHIVE))
             sent = {"work": work, "archive_bytes": tar_file.stat().st_size}

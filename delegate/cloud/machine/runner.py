@@ -22,7 +22,7 @@ _SHORTEST_SECRET = 6
 
 
 class ChildRunner:
-    """No keeper is used: it would kill a program that needs more than a moment to save."""
+    """Does not use `processes.kept`, which gives a program only two seconds to save."""
 
     def __init__(self, deadline: float, grace: float, secrets: Iterable[str]) -> None:
         self.deadline, self._grace = deadline, grace
@@ -51,7 +51,7 @@ class ChildRunner:
         return message if found else lines.rpartition("\n")[2]
 
     def run(self, command: Sequence[str], folder: Path) -> int:
-        """Its exit code, as a shell gives it. If it must end, it is first asked to."""
+        """The command's exit code, as a shell gives it. It gets SIGTERM before any SIGKILL."""
         child = subprocess.Popen(
             command,
             cwd=folder,

@@ -25,7 +25,7 @@ from delegate.runtime.output import note
 from delegate.runtime.store import Store
 
 LIBRARIES = ("botocore", "obstore", "psutil", "pydantic", "pyyaml", "typer")
-"""All that this module may need."""
+"""The only libraries that this module may import, directly or not."""
 
 EXIT_TO_RECOVER = 75
 EXIT_CODES: dict[Ending, int] = {"finished": 0, "moved": 0, "interrupted": EXIT_TO_RECOVER}
@@ -93,7 +93,7 @@ def _carry_out(
 
 
 class _Meter:
-    """Books the machine's time in the store, a beat ahead, with its log and its results."""
+    """Stores the machine's time, a heartbeat ahead, with its log and its results."""
 
     def __init__(
         self,
@@ -106,7 +106,7 @@ class _Meter:
     ) -> None:
         self._job, self._history, self._runner = job, history, runner
         self._start, self._arrived, self._work = start, arrived, work
-        self._turn, self._closing = threading.Lock(), threading.Event()
+        self._booking, self._closing = threading.Lock(), threading.Event()
         self._heartbeat = threading.Thread(target=self._keep_booking, daemon=True)
         self._heartbeat.start()
 
@@ -120,21 +120,21 @@ class _Meter:
         self._book(0, **ruling._asdict())
 
     def _keep_booking(self) -> None:
-        beat = rules.heartbeat_seconds(self._job)
+        interval = rules.heartbeat_seconds(self._job)
         try:
-            while not self._closing.wait(beat):
-                self._book(beat)
+            while not self._closing.wait(interval):
+                self._book(interval)
         except (DelegateError, OSError) as error:
             self._runner.stop_reason = f"Its time can no longer be counted: {error}"
 
     def _book(self, ahead: float, **changes: object) -> None:
-        with self._turn:
+        with self._booking:
             if self._start.phase == "working":
                 self._history.save_results(self._job, self._work)
             seconds = round(time.monotonic() - self._arrived + ahead, 3)
             self._start = self._start.model_copy(update={"seconds": seconds, **changes})
             self._history.update(self._start, self._runner.log)
-            # Another may be at work too: launched from elsewhere, or given up for lost.
+            # Another machine may be spending the budget too: a second launch, or one thought lost.
             others = [each for each in self._history.starts() if each.number != self._start.number]
             self._runner.deadline = self._arrived + rules.working_seconds(self._job, others)
 

@@ -1,29 +1,26 @@
 """From work and settings to a job that has passed every check that costs nothing."""
 
-import hashlib
 import math
 import os
 import re
 import shlex
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal, NamedTuple
-
-from pydantic import Field
 
 from delegate.cloud import archive
 from delegate.cloud.archive import ARCHIVE, CODE, JOB, SUPERVISOR, Files
-from delegate.cloud.job import CloudJob, Progress, Text
+from delegate.cloud.job import CloudJob
 from delegate.cloud.machine import supervisor
 from delegate.cloud.planning import task, variables
-from delegate.cloud.settings import NAME, Bucket, CloudSettings, Name, VariableName
+from delegate.cloud.planning.work import Payload
+from delegate.cloud.settings import CloudSettings
+from delegate.runtime import hashing
 from delegate.runtime.errors import InputError
 from delegate.runtime.files import atomic, write_atomically
 from delegate.runtime.output import size
-from delegate.runtime.settings import Settings
 from delegate.runtime.store.account import current_account
 
 SYSTEM_GB = 64
@@ -31,38 +28,6 @@ SYSTEM_GB = 64
 HEADROOM = 1.25
 
 _LOOPBACK = re.compile(r"://(localhost|127\.|\[::1\])")
-
-
-class CloudWork(Settings):
-    """A `delegate` command, with what its field knows about running it elsewhere.
-
-    An agent may have written it, so it names no file of this machine.
-    """
-
-    name: Name
-    """The same whenever the command is about the same thing."""
-    command: list[Text] = Field(min_length=1)
-    store: Bucket
-    code: str = Field(pattern="^[0-9a-f]{64}$")
-    """The hash of the packages that must run, by `archive.code_hash`."""
-    code_folder: Literal["code", "work"]
-    """`work` if the packages belong to the repository in which the command runs."""
-    python: str = Field(pattern=r"^3\.[0-9]{2}$")
-    """The version for which the archive pins its libraries."""
-    preflight: list[Text]
-    progress: Progress
-    disk_bytes: int = Field(ge=0, le=10**18)
-    install: list[Text] = Field(default_factory=list)
-    launcher: list[Text] = Field(default_factory=list)
-    variables: dict[VariableName, Text] = Field(default_factory=dict)
-    results: list[Text] = Field(default_factory=list)
-    warnings: list[str] = Field(default_factory=list)
-
-
-class Payload(NamedTuple):
-    work: CloudWork
-    files: Files | Path
-    """The files to send, or an agent's archive of them, which is never opened on this machine."""
 
 
 @dataclass(frozen=True)
@@ -90,7 +55,7 @@ def plan_launch(payload: Payload, settings: CloudSettings, name: str, folder: Pa
     secrets = variables.secret_names(settings, account, os.environ)
     given = [*work.command, work.store, *settings.setup, *envs.values()]
     variables.require_no_secret(given, secrets, os.environ)
-    sent_bytes = files.stat().st_size if isinstance(files, Path) else archive.bytes_of(files)
+    sent_bytes = files.stat().st_size if isinstance(files, Path) else archive.checked_size(files)
     disk_gb = disk_for(work.disk_bytes + 2 * sent_bytes, settings.disk_gb)
     stages = task.stages_of(settings)
     job = CloudJob(
@@ -117,7 +82,7 @@ def plan_launch(payload: Payload, settings: CloudSettings, name: str, folder: Pa
     write_atomically(folder / JOB, job.to_json())
     # Without this, SkyPilot would leave out what a repository around the folder ignores.
     write_atomically(folder / ".skyignore", "")
-    hashes = {each: _sha256(folder / each) for each in (ARCHIVE, JOB, SUPERVISOR)}
+    hashes = {each: hashing.of_file(folder / each) for each in (ARCHIVE, JOB, SUPERVISOR)}
     setup = task.setup_script(hashes, work.python)
     importable = list(dict.fromkeys([work.code_folder, CODE]))
     tasks = [
@@ -135,45 +100,6 @@ def plan_launch(payload: Payload, settings: CloudSettings, name: str, folder: Pa
     write_atomically(file, text)
     of_keys = variables.key_warnings(settings.regions, account, secrets, os.environ)
     return Launch(job, tasks, text, file, [*work.warnings, *_warnings(settings, envs), *of_keys])
-
-
-def job_name(work: CloudWork, chosen: str | None) -> str:
-    if chosen is not None and not re.fullmatch(NAME, chosen):
-        raise InputError(
-            f"--name: {chosen!r:.80} cannot name a job. Use up to 60 small letters, digits and "
-            "`-`, starting with a letter."
-        )
-    return chosen or work.name
-
-
-def name_for(kind: str, subject: str) -> str:
-    """Readable, and different for two runs whose folders have the same name."""
-    words = re.findall("[a-z0-9]+", subject.rstrip("/").rpartition("/")[2].lower()[:36])
-    return "-".join([kind, *words, hashlib.sha256(subject.encode()).hexdigest()[:4]])
-
-
-def store_beside(run: str, settings: CloudSettings) -> str:
-    """Where the history goes of a job that works on `run`."""
-    return settings.store or "/".join([*run.split("/")[:3], "delegate"])
-
-
-def require_filled(arguments: Sequence[str]) -> None:
-    """What an unset shell variable leaves behind, or one that was never expanded."""
-    for before, argument in zip(["delegate", *arguments], arguments, strict=False):
-        if not argument.strip() or re.fullmatch(r"--[\w-]+=\s*", argument):
-            fault = "is empty"
-        elif re.search(r"\$[{(\w]", argument):
-            fault = "holds a `$` that nothing will expand"
-        elif re.match(r"(--[\w-]+=)?s3://(/|$|.*//)", argument):
-            fault = "has an empty part"
-        elif not argument.isprintable():
-            fault = "holds a character that cannot be printed"
-        else:
-            continue
-        raise InputError(
-            f"The argument {argument!r:.80} after {before!r:.40} {fault}. Check the variables in "
-            "the command."
-        )
 
 
 def disk_for(needed: int, asked_gb: int | None) -> int:
@@ -196,13 +122,15 @@ def _write_archive(files: Files | Path, path: Path) -> None:
 
 def _remarks(job: CloudJob) -> list[str]:
     then = "moves to on-demand" if job.stages > 1 else "stops"
-    return [
+    remarks = [
         f"delegate {shlex.join(job.command)}",
         f"Budget: {job.hours:g} machine-hours, counted in {job.store}. Code: {job.code[:12]}.",
         f"After {job.fruitless_starts} starts with no new {job.progress.unit}, it {then}.",
         f"The work needs {size(job.disk_bytes)} of disk. All of its terms are in workdir/{JOB}.",
-        *[f"Passed with --secret: {', '.join(job.secrets)}."] * bool(job.secrets),
     ]
+    if job.secrets:
+        remarks.append(f"Passed with --secret: {', '.join(job.secrets)}.")
+    return remarks
 
 
 def _warnings(settings: CloudSettings, envs: Mapping[str, str]) -> list[str]:
@@ -212,8 +140,3 @@ def _warnings(settings: CloudSettings, envs: Mapping[str, str]) -> list[str]:
     if len(settings.regions) == 1:
         warnings.append("One region's quota or capacity can hold the job up. Name a second.")
     return warnings
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -55,7 +55,7 @@ def resources(settings: CloudSettings, tiers: Sequence[Tier], disk_gb: int) -> d
 
 
 def setup_script(hashes: Mapping[str, str], python: str) -> str:
-    """Takes seconds: only what the supervisor needs. SkyPilot has already installed uv."""
+    """Installs only what the supervisor needs, in seconds. SkyPilot has already installed uv."""
     check = {
         name: f"echo '{digest}  {name}' | sha256sum --check" for name, digest in hashes.items()
     }
@@ -64,7 +64,7 @@ def setup_script(hashes: Mapping[str, str], python: str) -> str:
         check[ARCHIVE],
         f"mkdir -p {WORK}",
         f"tar --extract --touch --file {ARCHIVE}",
-        # Only now, so that the archive cannot have replaced them.
+        # Checked after unpacking, so that the archive cannot replace them unnoticed.
         check[JOB],
         check[SUPERVISOR],
         f"uv venv --quiet --allow-existing --python {python} .venv",
@@ -77,21 +77,22 @@ def run_script(stage: int, importable: Sequence[str], variables: Mapping[str, st
         _PATH,
         *[f"unset {name}" for name in _INHERITED if name not in variables],
         f'export PYTHONPATH="{":".join(f"$PWD/{folder}" for folder in importable)}"',
-        # With -I, that path is for the work alone.
+        # With -I the supervisor ignores PYTHONPATH, which is for the work alone.
         f"exec .venv/bin/python -I {SUPERVISOR} {stage}",
     )
 
 
 def install_script(has_gpu: bool, own: Sequence[str], users: Sequence[str]) -> str:
-    """What the supervisor runs first. `own` lines are the field's, and start beside the archive."""
+    """What the supervisor runs first. `own` lines are the work's, and `users` come from --setup."""
     no_driver = "error: nvidia-smi finds no GPU. The machine's image needs NVIDIA's driver."
     program = '#!/bin/sh\nexec "${0%/*}/python" -P -m delegate "$@"'
     for line in users:
         if not line.strip():
             raise InputError("--setup: a line is empty. Was a variable unset? Write a command.")
         require_parsable(line, f"--setup {line!r:.80}")
+    gpu_check = [f'nvidia-smi -L || {{ echo "{no_driver}"; exit 2; }}'] if has_gpu else []
     return script(
-        *[f'nvidia-smi -L || {{ echo "{no_driver}"; exit 2; }}'] * has_gpu,
+        *gpu_check,
         f"{INSTALL} --requirement requirements.txt",
         f"echo {shlex.quote(program)} >.venv/bin/delegate",
         "chmod +x .venv/bin/delegate",

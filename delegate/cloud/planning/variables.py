@@ -12,13 +12,14 @@ ENDPOINT = "AWS_ENDPOINT_URL"
 KEYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 
 _PASSWORD_IN_URL = re.compile(r"://[^/\s]*:[^/\s@$]+@")
-_SHORTEST_TELLING_VALUE = 12
+_SHORTEST_SECRET = 12
+"""A shorter value may appear in a command by chance."""
 
 
 def plain_variables(
     settings: CloudSettings, account: Account, here: Mapping[str, str]
 ) -> dict[str, str]:
-    """The bucket's region is said outright, as the machine may stand in another."""
+    """AWS_REGION is always set, since the machine may be in another region than the bucket."""
     variables = {"AWS_REGION": account.region}
     if account.endpoint:
         variables[ENDPOINT] = account.endpoint
@@ -60,10 +61,10 @@ def key_warnings(
 def require_no_secret(
     texts: Iterable[str], secrets: Iterable[str], here: Mapping[str, str]
 ) -> None:
-    """As when a shell has put `$TOKEN` into a line that was meant to reach the machine as it is."""
+    """Refuse a secret's value in `texts`, as when a shell has expanded `$TOKEN` in --setup."""
     text = "\n".join(texts)
     for name in sorted({*secrets, *(name for name in here if is_named_like_secret(name))}):
-        if len(here[name]) >= _SHORTEST_TELLING_VALUE and here[name] in text:
+        if len(here[name]) >= _SHORTEST_SECRET and here[name] in text:
             raise InputError(
                 f"The job would hold the value of {name}. Pass --secrets {name}, and write "
                 f"'${name}' in single quotes where --setup needs it."

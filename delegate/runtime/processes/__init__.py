@@ -26,7 +26,7 @@ class Place:
     owner: str
     """A random token that every descendant inherits in its environment."""
     wrapper: Sequence[str] = ()
-    """Put before each command, as a sandbox is."""
+    """Arguments that go before each command, such as a sandbox's."""
 
     def using(self, **variables: str) -> "Place":
         return replace(self, environment={**self.environment, **variables})
@@ -93,11 +93,8 @@ def load_of_others(owner: str, seconds: float = 0.5) -> float:
         found = {}
         for process in psutil.process_iter(["environ", "cpu_times"]):
             marks = {name for name in process.info["environ"] or () if name.startswith(mark_of(""))}
-            if (
-                marks - set(os.environ)
-                and mark_of(owner) not in marks
-                and process.info["cpu_times"]
-            ):
+            has_other_owner = bool(marks - set(os.environ)) and mark_of(owner) not in marks
+            if has_other_owner and process.info["cpu_times"]:
                 found[process.pid] = sum(process.info["cpu_times"][:4])
         return found
 
@@ -108,7 +105,7 @@ def load_of_others(owner: str, seconds: float = 0.5) -> float:
 
 
 def end_processes_of(owner: str) -> None:
-    """End whatever carries `owner`'s mark: the net under a keeper that was itself killed."""
+    """End every process that has `owner`'s mark, in case their keeper was itself killed."""
     mark = mark_of(owner)
     keeper.end_all(
         lambda: [
@@ -131,5 +128,5 @@ def tail(log: Path, start: int) -> str:
 
 
 def mark_of(owner: str) -> str:
-    # In the name, not the value, so that a nested owner adds its mark and keeps ours.
+    # The owner is in the variable's name, so that a nested owner adds its mark and keeps ours.
     return f"DELEGATE_OWNER_{owner}"

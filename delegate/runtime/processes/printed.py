@@ -15,7 +15,7 @@ _OPENING = re.compile(r"(?:^|[\r\n])\ufeff?[ \t]*(?=\{)")
 
 
 def end_of(path: Path) -> str:
-    """As much of a command's output as the object may take."""
+    """The end of a command's output, long enough to hold the largest object allowed."""
     return read_tail(path, MAX_BYTES).text.rstrip()
 
 

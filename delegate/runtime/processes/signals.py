@@ -4,7 +4,7 @@ import signal
 
 
 def save_on_sigterm() -> None:
-    """Take it as Ctrl-C, but once: a shutdown and a supervisor each send one, moments apart."""
+    """Treat the first SIGTERM as Ctrl-C. Ignore later ones, which would interrupt the saving."""
 
     def interrupt(*_: object) -> None:
         signal.signal(signal.SIGTERM, lambda *_: None)  # Children would inherit SIG_IGN.

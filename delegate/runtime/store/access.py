@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from delegate.runtime.errors import InputError
 from delegate.runtime.store.bucket import Bucket
 
-_LOGBOOK = re.compile("/cloud/[^/]+/(launches|starts)/")
+_JOB_HISTORY = re.compile("/cloud/[^/]+/(launches|starts)/")
 """Where a cloud job's budget and spent hours are kept, in any store."""
 
 
@@ -25,7 +25,7 @@ class BucketAccess:
             )
 
     def require_writable(self, url: str) -> None:
-        if _LOGBOOK.search(url):
+        if _JOB_HISTORY.search(url):
             raise InputError(
                 f"This run may not write {url}, whatever `writable` in delegate.toml says. A cloud "
                 "job's hours are counted there."

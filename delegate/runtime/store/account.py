@@ -58,18 +58,18 @@ def current_account() -> Account:
 
 
 def _well_formed(account: Account) -> Account:
-    """obstore panics at what cannot go into a request."""
+    """Checked here, since obstore panics at a value that cannot go into a request."""
     found = _ENDPOINT.fullmatch(account.endpoint or "")
     if account.endpoint and (not found or int(found["port"] or 0) >= 2**16):
         raise SetupError(
             f"The S3 endpoint {account.endpoint!r:.80} is not a URL such as https://HOST:PORT. "
-            "Mend AWS_ENDPOINT_URL."
+            "Correct AWS_ENDPOINT_URL."
         )
     if not re.fullmatch(r"[\w-]+", account.region, re.ASCII):
-        raise SetupError(f"{account.region!r:.40} is not a region. Mend AWS_REGION.")
+        raise SetupError(f"{account.region!r:.40} is not a region. Correct AWS_REGION.")
     if not re.fullmatch("[ -~]*", f"{account.access_key}{account.secret_key}{account.token}"):
         raise SetupError(
-            "A key for S3 holds a line ending, or some other character that no key has. Mend "
+            "A key for S3 holds a line ending, or some other character that no key has. Correct "
             "AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY or AWS_SESSION_TOKEN."
         )
     return account
@@ -77,7 +77,7 @@ def _well_formed(account: Account) -> Account:
 
 @functools.cache
 def _session(_variables: object) -> tuple["Session", dict[str, Any]]:
-    """One for each state of the variables, which a session reads only once."""
+    """Cached by the `AWS_*` variables, since a session reads them only once."""
     from botocore.session import Session
 
     session = Session()

@@ -58,7 +58,7 @@ class Bucket:
         return list(self._inside(listed["objects"]))
 
     def versions(self) -> dict[str, str]:
-        own = self._prefix and self._ask("read", "", _tag)
+        own = self._ask("read", "", _tag) if self._prefix else None
         return {"": own} if own else self._under("")
 
     def local(self, key: str) -> Path:
@@ -81,15 +81,13 @@ class Bucket:
             ) from None
 
     def write(self, key: str, content: bytes | Path, fence: Fence) -> None:
-        small = (
-            len(content) if isinstance(content, bytes) else content.stat().st_size
-        ) <= PART_BYTES
+        size = len(content) if isinstance(content, bytes) else content.stat().st_size
 
         def put(client: S3Store, path: str) -> None:
             mode: Any = "overwrite"
-            if fence and small:
-                # Looked at while the lock is still ours. So if this write is held up on its way
-                # until a successor has written, S3 refuses it. Parts cannot carry the condition.
+            if fence and size <= PART_BYTES:
+                # The tag is read while the lock is still ours. If this write is then delayed until
+                # a successor has written, S3 refuses it. An upload in parts takes no condition.
                 mode = {"e_tag": tag} if (tag := _tag(client, path)) else "create"
             if fence:
                 fence()
@@ -103,7 +101,7 @@ class Bucket:
         self._ask("written", key, put)
 
     def create(self, key: str, content: bytes, fence: Fence) -> bool:
-        # If the answer to a try is lost, the next finds the key taken, and must know by whom.
+        # If an answer is lost, the retry finds the key taken. The mark shows whether we took it.
         mark = secrets.token_hex(8)
 
         def put(client: S3Store, path: str) -> bool:

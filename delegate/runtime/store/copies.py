@@ -1,6 +1,6 @@
-"""The cache: this machine's copies of remote bytes, within one bound for all its processes.
+"""The cache of remote bytes, whose size is bounded over all of this machine's processes.
 
-Those used longest ago go first. A copy is named after what it holds, so none is ever stale.
+The least recently used go first. A copy is named after what it holds, so none is ever stale.
 """
 
 import fcntl
@@ -14,6 +14,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
+from delegate.runtime import hashing
 from delegate.runtime.errors import DiskFullError
 from delegate.runtime.files import atomic, cache_folder
 from delegate.runtime.locks import Lock, try_lock
@@ -33,7 +34,7 @@ def content(identity: str, fetch: Callable[[], bytes]) -> bytes:
     # The caller can have the bytes without the cache, so a full or read-only disk stops nothing.
     with ExitStack() as stack:
         with suppress(OSError):
-            stack.enter_context(_turn("content", path))
+            stack.enter_context(_fetching("content", path))
             os.utime(path)
             kept = path.read_bytes()
             if hashlib.sha256(body := kept[_DIGEST_BYTES:]).digest() == kept[:_DIGEST_BYTES]:
@@ -50,7 +51,7 @@ def file(identity: str, suffix: str, size: int, download: Callable[[IO[bytes]], 
     """A file of what `download` writes, safe from eviction until this thread asks for another."""
     path = _path(identity, suffix)
     vars(_pinned).pop("pin", None)
-    with _turn("file", path):
+    with _fetching("file", path):
         while True:
             with suppress(FileNotFoundError):
                 _pinned.pin = _Pin(path)
@@ -82,12 +83,12 @@ def _folder() -> Path:
 
 
 def _path(identity: str, suffix: str) -> Path:
-    return _folder() / f"{hashlib.sha256(identity.encode()).hexdigest()[:40]}{suffix[:20]}"
+    return _folder() / f"{hashing.of_text(identity)[:40]}{suffix[:20]}"
 
 
 @contextmanager
-def _turn(kind: str, path: Path) -> Iterator[None]:
-    """Processes that want the same bytes, as those of one training run do, fetch them once.
+def _fetching(kind: str, path: Path) -> Iterator[None]:
+    """A lock, so that processes that want the same bytes fetch them only once.
 
     Many copies share a lock. Each kind has its own, since fetching content may take a whole file.
     """
@@ -96,7 +97,7 @@ def _turn(kind: str, path: Path) -> Iterator[None]:
 
 
 def _make_room(size: int) -> bool:
-    """Count `size` bytes as taken, evicting what it takes. False if they are beyond the bound."""
+    """Reserve `size` bytes, evicting other copies if needed. False if they could never fit."""
     folder, tally = _folder(), cache_folder() / "copying" / "bytes"
     folder.mkdir(parents=True, exist_ok=True)
     with Lock(tally.with_name("eviction")).held():

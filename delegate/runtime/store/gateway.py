@@ -30,7 +30,7 @@ _RETURNED = re.compile("content-.+|etag|last-modified|accept-ranges|cache-contro
 def serve(
     connection: socket.socket, key: str, readable: Sequence[str], writable: Sequence[str]
 ) -> None:
-    """`key` is the stand-in access key. It is random, so no signature need prove it."""
+    """`key` is the client's access key. It is random and secret, so signatures are not checked."""
 
     class Bound(_Gateway):
         stand_in, prefixes = key, (readable, writable)
@@ -108,7 +108,7 @@ class _Gateway(Handler):
             # The rest of S3's error may quote the signed request, with the user's key and token.
             code = re.search(rb"<Code>(\w+)</Code>", answer.read())
             cause = code[1].decode() if code else answer.reason_phrase.replace(" ", "")
-            self._fail(answer.status_code, _error(cause, "S3 answered the harness so."))
+            self._fail(answer.status_code, _error(cause, "This is S3's answer to the harness."))
             return
         self.send_response(answer.status_code)
         for name, value in answer.headers.items():

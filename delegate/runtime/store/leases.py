@@ -3,7 +3,7 @@
 A lease is a series of numbered keys, and the highest says until when the work is taken. Claiming,
 renewing and releasing all create the next key, which only one writer can do. Nothing is
 overwritten, so a folder serves as well as a bucket. A holder removes its older keys, except its
-first: that is the one which the holder before it would have to create to go on.
+first: while that exists, the previous holder cannot renew.
 
 A lease saves effort; it cannot stop a holder who stalls and wakes after its expiry. Publish the
 result of the work with `Store.create`, so that there is only ever one.
@@ -16,14 +16,12 @@ import socket
 import threading
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from delegate.runtime.errors import BusyError, DelegateError
 from delegate.runtime.output import duration, note
+from delegate.runtime.store.objects import Objects
 from delegate.runtime.stored import Format
-
-if TYPE_CHECKING:
-    from delegate.runtime.store import Store
 
 FORMAT = Format(1)
 RENEWALS_PER_TERM = 3
@@ -40,7 +38,7 @@ class _Term(NamedTuple):
 class Lease:
     """Renewed in the background during a `with` block, and released at its end."""
 
-    def __init__(self, keys: "Store", number: int, seconds: float) -> None:
+    def __init__(self, keys: Objects, number: int, seconds: float) -> None:
         self._keys, self._number, self._seconds = keys, number, seconds
         self._first = number + 1
         self._signature = {
@@ -75,7 +73,8 @@ class Lease:
     def _extend(self, seconds: float) -> bool:
         with self._extending:
             while not self._lost:
-                until, number = seconds and time.time() + seconds, self._number + 1
+                until = time.time() + seconds if seconds else 0
+                number = self._number + 1
                 entry = json.dumps({"format": FORMAT.version, **self._signature, "until": until})
                 created = self._keys.create(_key(number), entry)
                 # A renewal that seemed to fail may have been stored all the same.
@@ -91,23 +90,23 @@ class Lease:
         return _read(self._keys, number).token == self._signature["token"]
 
 
-def claim(store: "Store", name: str, seconds: float) -> Lease | None:
+def claim(store: Objects, name: str, seconds: float) -> Lease | None:
     """Take `name` for a term of `seconds`. None if someone holds it, or wins the race for it."""
     keys = store / name
-    return _succeed(keys, _read(keys, _highest(keys)), seconds)
+    return _take_over(keys, _read(keys, _highest(keys)), seconds)
 
 
-def inherit(store: "Store", name: str, seconds: float, wait: bool) -> Lease:
+def inherit(store: Objects, name: str, seconds: float, wait: bool) -> Lease:
     """Like `claim`, but wait out the term of a holder who has died.
 
-    One who renews it is alive, and causes a `BusyError` unless we are to `wait` for that one too.
+    A holder who renews is alive. That raises `BusyError`, unless `wait` is set.
     """
     keys = store / name
     seen = term = _read(keys, _highest(keys))
     if (left := term.until - time.time()) > 0:
         until = "for it" if wait else f"up to {duration(left)}, in case it has died"
         note(f"{store} is locked by {term.holder}. Waiting {until}.")
-    while (lease := _succeed(keys, term, seconds)) is None:
+    while (lease := _take_over(keys, term, seconds)) is None:
         if not wait and term.number != seen.number and term.until > time.time():
             raise BusyError(
                 f"{store} is being written by another process ({term.holder}). Wait for it, or "
@@ -118,11 +117,11 @@ def inherit(store: "Store", name: str, seconds: float, wait: bool) -> Lease:
     return lease
 
 
-def _succeed(keys: "Store", term: _Term, seconds: float) -> Lease | None:
+def _take_over(keys: Objects, term: _Term, seconds: float) -> Lease | None:
     if term.until > time.time():
         return None
     lease = Lease(keys, term.number, seconds)
-    # The next key may be free only because a holder has since come further, and removed it.
+    # The next key is also free once a holder has renewed past it, so check that ours is highest.
     return lease if lease.renew() and _highest(keys) == term.number + 1 else None
 
 
@@ -130,12 +129,12 @@ def _key(number: int) -> str:
     return f"{number:09}.json"
 
 
-def _highest(keys: "Store") -> int:
+def _highest(keys: Objects) -> int:
     names = (key.removesuffix(".json") for key in keys.keys())  # noqa: SIM118
     return max((int(name) for name in names if name.isdecimal()), default=0)
 
 
-def _read(keys: "Store", number: int) -> _Term:
+def _read(keys: Objects, number: int) -> _Term:
     if number == 0:
         return _Term(number)
     try:

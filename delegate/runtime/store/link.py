@@ -41,17 +41,17 @@ REFUSED = "RefusedByHarness"
 _STATUS = re.compile(r"status code: (\d{3})")
 _CODE = re.compile(r"<Code>(\w+)</Code>")
 _MESSAGE = re.compile(r"<Message>([^<]*)</Message>")
-_PASSING = {"408", "409", "429", "RequestTimeout"}
+_TRANSIENT = {"408", "409", "429", "RequestTimeout"}
 
 T = TypeVar("T")
 
 
 def ask(bucket: str, name: str, verb: str, request: Callable[[S3Store], T]) -> T:
-    """The result of `request`, which may be made many times, about the object called `name`."""
+    """The result of `request`, retried through outages. `name` and `verb` are for messages."""
     link = _link(bucket, current_account().service)
     if not link.answered:
-        link.greet(name)
-    return link.insist(name, verb, request)
+        link.make_first_contact(name)
+    return link.retry(name, verb, request)
 
 
 class _Link:
@@ -63,13 +63,13 @@ class _Link:
         self._failed_at = 0.0
         self._announced_at = -math.inf
 
-    def greet(self, name: str) -> None:
+    def make_first_contact(self, name: str) -> None:
         # Only the answer to a GET has a body, which tells a missing bucket from a missing key.
         with suppress(FileNotFoundError):
-            self.insist(name, "read", lambda client: client.get(self._absent_key(name)))
+            self.retry(name, "read", lambda client: client.get(self._absent_key(name)))
         self.answered = True
 
-    def insist(self, name: str, verb: str, request: Callable[[S3Store], T]) -> T:
+    def retry(self, name: str, verb: str, request: Callable[[S3Store], T]) -> T:
         if time.monotonic() - self._failed_at > 2 * LONGEST_PAUSE_SECONDS:
             self._down_since = None
         pause, started = 0.1, time.monotonic()
@@ -80,10 +80,10 @@ class _Link:
             except (BaseError, FileNotFoundError) as error:
                 if refusal := self._refusal(self._explained(error, name), name, verb):
                     raise refusal from error
-                if not _is_passing(error):
+                if not _is_transient(error):
                     self._down_since = None
                     raise
-                self._bear(error, name, verb, started)
+                self._count_failure(error, name, verb, started)
             else:
                 self._down_since = None
                 return result
@@ -105,12 +105,12 @@ class _Link:
                 pass
         return error
 
-    def _bear(self, error: Exception, name: str, verb: str, started: float) -> None:
+    def _count_failure(self, error: Exception, name: str, verb: str, started: float) -> None:
         """Count a failure towards the outage, and give up if that has lasted too long."""
         self._failed_at = time.monotonic()
         if (since := self._down_since) is None:
             since = self._down_since = started
-        # Other requests may be getting through, and still this one must end.
+        # Others' successes reset the outage, so this request also counts from its own start.
         lasted, patience = self._failed_at - min(since, started), PATIENCE_SECONDS.value()
         if not self.answered and lasted >= min(patience, FIRST_CONTACT_SECONDS):
             raise SetupError(
@@ -147,17 +147,17 @@ class _Link:
                 "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY or AWS_PROFILE, and that they may "
                 "list, read, write and delete there."
             )
-        if isinstance(error, FileNotFoundError | AlreadyExistsError) or _is_passing(error):
+        if isinstance(error, FileNotFoundError | AlreadyExistsError) or _is_transient(error):
             return None
         return StoreError(f"{name} cannot be {verb}: {cause}.")
 
 
-def _is_passing(error: Exception) -> bool:
+def _is_transient(error: Exception) -> bool:
     if not isinstance(error, GenericError):
-        # Somebody wrote between our look and our write, so we look again.
+        # Somebody wrote between our HEAD and our PUT, so we try again.
         return isinstance(error, PreconditionError)
     status = _STATUS.search(str(error))
-    if status is None or _PASSING & {status[1], _cause(error)}:
+    if status is None or _TRANSIENT & {status[1], _cause(error)}:
         return True
     return status[1].startswith("5") and status[1] != "501"
 
@@ -197,6 +197,6 @@ def _client(bucket: str, account: Account, silence: float) -> S3Store:
             "read_timeout": timedelta(seconds=silence),
             "timeout": timedelta(days=1),
         },
-        # Retried here, a wait can be interrupted, announced and fenced.
+        # We retry ourselves, so that we can announce the wait, allow Ctrl-C and check the lock.
         retry_config={"max_retries": 0},
     )

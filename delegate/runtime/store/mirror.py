@@ -1,28 +1,25 @@
 """A bucket's objects as real files, for programs that know nothing of buckets."""
 
-import hashlib
 import secrets
 import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from delegate.runtime import hashing
 from delegate.runtime.errors import StoreError
 from delegate.runtime.files import cache_folder, naming_full_disk, remove_tree, write_atomically
-
-if TYPE_CHECKING:
-    from delegate.runtime.store import Store
+from delegate.runtime.store.objects import LOCK, Objects
 
 _Stamps = dict[str, tuple[int, int]]
 _UNKNOWN = (-1, -1)
-_MARKS = ".lock/mirrors"
+_MARKS = f"{LOCK}/mirrors"
 """Beside the lease, where no listing of the store's keys shows them."""
 
 
 @contextmanager
-def snapshot(store: "Store") -> Iterator[Path]:
+def snapshot(store: Objects) -> Iterator[Path]:
     """A folder with a copy of every object, which is removed at the end."""
     _mirrors().mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=_mirrors()) as name:
@@ -39,11 +36,11 @@ def snapshot(store: "Store") -> Iterator[Path]:
 
 
 @contextmanager
-def mirrored(store: "Store") -> Iterator[Path]:
-    """A folder whose changes are stored at the end. Until they are, it stays, to be continued.
+def mirrored(store: Objects) -> Iterator[Path]:
+    """A folder whose changes are stored at the end. After a kill, the next call continues it.
 
-    Each such folder has a mark in the bucket. That goes when another machine stores its changes or
-    the prefix is deleted, and a folder without one is out of date.
+    Each such folder has a mark in the bucket. The mark goes when another machine stores its changes
+    or the prefix is deleted, and a folder without its mark is downloaded again.
     """
     folder, marks = mirror_of(store), store / _MARKS
     own = folder.with_suffix(".mark")
@@ -65,16 +62,16 @@ def mirrored(store: "Store") -> Iterator[Path]:
     _send(folder, store, stored)
 
 
-def mirror_of(store: "Store") -> Path:
-    """It exists while the store is mirrored on this machine."""
-    return _mirrors() / hashlib.sha256(store.location.encode()).hexdigest()[:24]
+def mirror_of(store: Objects) -> Path:
+    """The folder that holds the store's objects while it is mirrored on this machine."""
+    return _mirrors() / hashing.of_text(store.location)[:24]
 
 
 def _mirrors() -> Path:
     return cache_folder() / "mirrors"
 
 
-def _send(folder: Path, store: "Store", stored: _Stamps) -> None:
+def _send(folder: Path, store: Objects, stored: _Stamps) -> None:
     now, marks, own = _stamps(folder), store / _MARKS, folder.with_suffix(".mark")
     if now != stored:
         for mark in set(marks.keys()) - {own.read_text()}:

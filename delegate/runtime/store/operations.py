@@ -1,6 +1,6 @@
 """Which S3 requests confined code may make.
 
-What is passed on is written anew from what was checked, so the service cannot read it differently.
+Each request is rebuilt from the parts that were checked, so S3 cannot parse it differently.
 """
 
 import base64
@@ -11,6 +11,7 @@ from typing import NamedTuple
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 from xml.etree import ElementTree
 
+from delegate.runtime import hashing
 from delegate.runtime.errors import InputError
 from delegate.runtime.store.access import BucketAccess
 
@@ -55,7 +56,7 @@ def admitted(
     headers: Mapping[str, str],
     read_body: Callable[[], bytes],
 ) -> Operation:
-    """The request to send in its place. `headers` have their names in small letters."""
+    """The request to send in its place. `headers` have lower-case names."""
     path, _, text = target.partition("?")
     bucket, key = _place(path)
     query = dict(parse_qsl(text, keep_blank_values=True))
@@ -128,7 +129,7 @@ def _deletion(access: BucketAccess, bucket: str, target: str, body: bytes) -> Op
         "content-length": str(len(body)),
         "content-type": "application/xml",
         "content-md5": base64.b64encode(hashlib.md5(body, usedforsecurity=False).digest()).decode(),
-        PAYLOAD_HASH: hashlib.sha256(body).hexdigest(),
+        PAYLOAD_HASH: hashing.of_bytes(body),
     }
     return Operation(target, headers, body)
 

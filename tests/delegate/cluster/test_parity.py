@@ -2,6 +2,7 @@ import pickle
 import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -48,3 +49,24 @@ def test_a_few_differences_are_named_and_the_rest_counted():
         "B is 3 there and missing here; b is 2 there and 1 here; c is missing there and 1 here; "
         "3 more differ"
     )
+
+
+def test_a_node_without_delegate_can_still_say_so(tmp_path):
+    from ray import cloudpickle
+
+    from delegate.cluster.ray_pool import send_parity_by_value
+
+    send_parity_by_value()
+    profile = {"code": {"json": parity.code_of("json"), "delegate": {}}}
+    code = (
+        "import pickle, sys; sys.path.append(sys.argv[1]); "
+        "refusal, profile = pickle.load(sys.stdin.buffer); print(refusal(profile))"
+    )
+    # With -S the libraries are found, but not the `.pth` file that leads to delegate.
+    ran = subprocess.run(
+        [sys.executable, "-IS", "-c", code, sysconfig.get_path("purelib")],
+        input=cloudpickle.dumps((parity.refusal, profile)),
+        capture_output=True,
+        cwd=tmp_path,
+    )
+    assert ran.stdout == b"the package `delegate` is not installed there.\n", ran.stderr

@@ -31,7 +31,7 @@ match arguments:
                 {"job_id": len(rows) + 1, "task_id": 0, "job_name": name, "status": "PENDING"}
             )
         state["submitting"] = [name, steps - 1] if steps else None
-        names = ["sky.jobs.queue", *["sky.jobs.launch"] * bool(steps)]
+        names = ["sky.jobs.queue", "sky.jobs.launch"] if steps else ["sky.jobs.queue"]
         print(json.dumps([{"request_id": "1f2e", "name": each} for each in names], indent=2))
     case ["jobs", "queue", *_] if not rows:
         print("sky.exceptions.ClusterNotUpError: No in-progress managed jobs.", file=sys.stderr)

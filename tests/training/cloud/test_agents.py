@@ -18,7 +18,7 @@ from delegate.cloud.agents.client import CloudRequest, HarnessClient
 from delegate.cloud.agents.services import bucket_service, cloud_service
 from delegate.cloud.archive import package_files
 from delegate.cloud.grant import SERVICE_VARIABLE, Grant
-from delegate.cloud.planning.launch import CloudWork, Payload
+from delegate.cloud.planning.work import CloudWork, Payload
 from delegate.cloud.settings import CloudSettings
 from delegate.runtime.store import Store
 from training.cloud import PACKAGES
@@ -78,7 +78,7 @@ class Agent:
         order = CloudRequest(verb=verb, name=name, flags=CloudSettings(**flags or {}))
         self._capsys.readouterr()
         if verb in ("plan", "launch"):
-            ended = self.harness.ship(order, Payload(work.model_copy(update=changes), {}))
+            ended = self.harness.send(order, Payload(work.model_copy(update=changes), {}))
         else:
             ended = self.harness.carry_out(order)
         out, err = self._capsys.readouterr()
