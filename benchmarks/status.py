@@ -14,8 +14,8 @@ import time
 from pathlib import Path
 
 from delegate.research import hashing
-from delegate.research.records import Games, append_record, parse_records
-from delegate.research.registration import parse_registration
+from delegate.research.design.registration import parse_registration
+from delegate.research.evidence.records import SavedGames, append_record, parse_records
 from delegate.runtime.git import Git
 
 STUDIES, STUDIES_PER_THEORY, GAMES_BYTES, ROUNDS = 200, 4, 30_000, 7
@@ -78,7 +78,7 @@ def add_study(git: Git, model: Path, number: int) -> None:
         games, path = random.randbytes(GAMES_BYTES), f"games/{index}.pgn.gz"
         (folder / path).write_bytes(games)
         record.registration = sealed
-        record.steps["duel"].games = Games(path=path, sha256=hashing.of_bytes(games))
+        record.steps["duel"].games = SavedGames(path=path, sha256=hashing.of_bytes(games))
         append_record(folder / "records.jsonl", record)
     commit(git, folder)
 

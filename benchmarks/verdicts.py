@@ -8,25 +8,25 @@ import math
 import random
 from dataclasses import dataclass
 
-from delegate.research import matches
-from delegate.research.intervals import Estimate, over_seeds
-from delegate.research.levels import level_of
-from delegate.research.power import MatchPower, Power
-from delegate.research.records import Done
-from delegate.research.verdicts import critical_at
+from delegate.research.evidence import matches
+from delegate.research.evidence.records import StepRecord
+from delegate.research.evidence.verdicts import critical_at
+from delegate.research.forecasting.power import MatchPower, Power
+from delegate.research.statistics.intervals import Estimate, over_seeds
+from delegate.research.statistics.levels import level_of
 from delegate.runtime.output import table
 from training.arena import elo
 from training.steps.games import ELO_PER_GAME
 
 
 @functools.cache
-def recorded(pentanomial: tuple[int, ...]) -> Done:
+def recorded(pentanomial: tuple[int, ...]) -> StepRecord:
     """What a match step records of these pairs."""
     found, games = elo.difference(pentanomial), 2 * sum(pentanomial)
     points = sum(count * half_points for half_points, count in enumerate(pentanomial)) / 2
     metrics = dict(zip(("elo", "elo_low", "elo_high"), (found.elo, *found.interval), strict=True))
     metrics |= {"games": games, "score": points / games}
-    return Done(key="", metrics=metrics, artifacts={}, warnings=[], seconds=0, cpu_seconds=0)
+    return StepRecord(key="", metrics=metrics, artifacts={}, warnings=[], seconds=0, cpu_seconds=0)
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Duel:
     draws: float = 0.15
     """Their share between equal players."""
 
-    def play(self, dice: random.Random) -> matches.Tally:
+    def play(self, dice: random.Random) -> matches.MatchTally:
         score = matches.score_at(dice.gauss(self.lead, self.between))
         drawn = self.draws * 2 * min(score, 1 - score)
         chances = [1 - score - drawn / 2, drawn, score - drawn / 2]

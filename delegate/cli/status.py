@@ -8,11 +8,11 @@ from typing import Annotated
 import typer
 
 from delegate.research.checkout import Checkout
-from delegate.research.definition import unregistered
+from delegate.research.design.definition import unregistered
 from delegate.research.layout import STATUS, THEORIES
-from delegate.research.provenance import Provenance, warnings_behind
-from delegate.research.standing import Evidence, TheoryStanding
-from delegate.research.status import Program, read_program, render_program
+from delegate.research.pages.status import Program, read_program, render_program
+from delegate.research.program.provenance import Provenance, warnings_behind
+from delegate.research.program.standing import Evidence, TheoryStanding
 from delegate.research.wording import suggestion
 from delegate.runtime.errors import InputError
 from delegate.runtime.files import write_atomically
@@ -52,7 +52,7 @@ def draft_next(
     json: JsonFlag = False,
 ) -> None:
     """Draft a brief, under briefs/, that has an agent prepare a study of an open prediction."""
-    from delegate.research.scaffold import draft_brief
+    from delegate.research.actions.scaffold import draft_brief
 
     root = Checkout.around(Path.cwd()).root
     path, text = draft_brief(root, _find(_read(root), theory), prediction)

@@ -8,20 +8,20 @@ from typing import Annotated
 import typer
 
 from delegate.cluster.pool import ClusterFlag
-from delegate.research import scaffold
-from delegate.research.attempts import all_attempts, in_program, present_studies
-from delegate.research.audit import Audit, audit
+from delegate.research.actions import scaffold
+from delegate.research.actions.audit import Audit, audit
+from delegate.research.actions.pilot import Pilot, run_pilot
+from delegate.research.actions.register import InvalidStudyError, read_study
+from delegate.research.actions.run import check_study, register_study, run_study
 from delegate.research.checkout import Checkout
-from delegate.research.evidence import Run
-from delegate.research.history import read_history
-from delegate.research.integrity import load_study
+from delegate.research.evidence.study import StudyRun
+from delegate.research.evidence.verdicts import Finding
 from delegate.research.layout import REPORT, folder_of, study_id
-from delegate.research.pilot import Pilot, run_pilot
-from delegate.research.register import InvalidStudyError, read_study
-from delegate.research.report import failures, warnings_of, write_report
-from delegate.research.run import check_study, register_study, run_study
-from delegate.research.verdicts import Finding
-from delegate.research.wording import figure, percent, suggestion
+from delegate.research.pages.report import failures, warnings_of, write_report
+from delegate.research.program.attempts import all_attempts, in_program, present_studies
+from delegate.research.program.history import read_history
+from delegate.research.program.integrity import load_study
+from delegate.research.wording import format_number, percent, suggestion
 from delegate.runtime.errors import InputError
 from delegate.runtime.output import JsonFlag, duration, note, show, show_json, size, table
 from delegate.runtime.processes.signals import save_on_sigterm
@@ -77,7 +77,12 @@ def check(study: Id, json: JsonFlag = False) -> None:
         for work in foreseen.steps
     ]
     steps = table([["  STEP", "KIND", "ARMS", "RUNS", "TIME", "SCALE"], *rows])
-    filters = {"figure": figure, "percent": percent, "duration": duration, "size": size}
+    filters = {
+        "format_number": format_number,
+        "percent": percent,
+        "duration": duration,
+        "size": size,
+    }
     show(render("forecast.txt", forecast=foreseen, steps=steps, **filters).rstrip())
 
 
@@ -201,7 +206,7 @@ def _finding_lines(findings: Iterable[Finding]) -> Iterable[str]:
             yield f"      {each.reason}"
 
 
-def _show_run(ran: Run, json: bool) -> None:
+def _show_run(ran: StudyRun, json: bool) -> None:
     registration = ran.registration
     page = f"{folder_of(registration.study)}/{REPORT}"
     last_tries = {(r.arm, r.seed): r for r in ran.records}
@@ -242,7 +247,7 @@ def _show_pilot(study: str, pilot: Pilot, json: bool) -> None:
         for failure in failed:
             show(f"  Failed: {failure}")
         for test, values in pilot.values:
-            gave = ", ".join(map(figure, values)) or "nothing"
+            gave = ", ".join(map(format_number, values)) or "nothing"
             show(f"  {test.prediction}  {test.subject}: {gave}")
     if failed:
         raise typer.Exit(1)

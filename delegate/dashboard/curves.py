@@ -6,14 +6,14 @@ from itertools import pairwise
 from typing import Any
 
 from delegate.dashboard.charts import Chart
-from delegate.research.evidence import Run
+from delegate.research.evidence.study import StudyRun
 
 MAX_CHARTS = 24
 
 _HELD_OUT = "val_"
 
 
-def of_cells(run: Run) -> list[Chart]:
+def of_cells(run: StudyRun) -> list[Chart]:
     """Each metric that a test is about, by arm, from the first seed to the last."""
     design = run.registration.design
 

@@ -11,11 +11,11 @@ from delegate.dashboard.source import Listing, Page, Row
 from delegate.dashboard.underway import RunningStep, RunningStudy, running_steps, running_studies
 from delegate.harness.state.repository import Repository
 from delegate.research.checkout import Checkout
-from delegate.research.evidence import Run
-from delegate.research.provenance import Provenance
-from delegate.research.standing import TheoryStanding
-from delegate.research.status import Program, read_program
-from delegate.research.verdicts import Finding
+from delegate.research.evidence.study import StudyRun
+from delegate.research.evidence.verdicts import Finding
+from delegate.research.pages.status import Program, read_program
+from delegate.research.program.provenance import Provenance
+from delegate.research.program.standing import TheoryStanding
 from delegate.runtime.errors import DelegateError
 
 PROGRAM_SECONDS = 10
@@ -114,7 +114,7 @@ def _state(state: str, after: str = "") -> Span:
     return Span(state + after, _STYLES.get(state, ""))
 
 
-def _progress(run: Run) -> str:
+def _progress(run: StudyRun) -> str:
     return f"{len(run.cells)}/{len(run.cells) + len(run.missing)} cells"
 
 
@@ -138,7 +138,7 @@ def _theory_page(standing: TheoryStanding, provenance: Provenance, width: int) -
     return lines
 
 
-def _study_page(run: Run, steps: list[RunningStep], width: int) -> list[Line]:
+def _study_page(run: StudyRun, steps: list[RunningStep], width: int) -> list[Line]:
     lines: list[Line] = []
     for finding in run.findings:
         lines.append((Span(f"{finding.test.prediction} ", "bold"), Span(finding.claim)))

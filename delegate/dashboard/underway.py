@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from delegate.harness.state.repository import Repository
-from delegate.research.cache import ENTRY, locks_of
 from delegate.research.checkout import Checkout
-from delegate.research.evidence import Run, Study
+from delegate.research.design.registration import parse_registration
+from delegate.research.evidence.records import parse_records
+from delegate.research.evidence.study import Study, StudyRun
+from delegate.research.execution.cache import DONE_FILE, locks_of
 from delegate.research.layout import RECORDS, REGISTRATION, STUDIES, folder_of
-from delegate.research.records import parse_records
-from delegate.research.registration import parse_registration
 from delegate.runtime.errors import DelegateError, FormatError
 from delegate.runtime.locks import Lock
 from delegate.runtime.store import Store
@@ -31,7 +31,7 @@ _Histories = list[tuple[str, bytes]]
 @dataclass(frozen=True)
 class RunningStudy:
     root: Path
-    run: Run
+    run: StudyRun
     pid: int
 
 
@@ -100,7 +100,7 @@ def running_studies(repository: Repository) -> Iterator[RunningStudy]:
 def running_steps(checkout: Checkout) -> Iterator[RunningStep]:
     store = checkout.store()
     for lock in sorted(locks_of(store).glob("*/lock")):
-        if not lock.with_name(ENTRY).exists() and (pid := Lock(lock).holder()):
+        if not lock.with_name(DONE_FILE).exists() and (pid := Lock(lock).holder()):
             yield RunningStep(lock.parent, pid, store / f"steps/{lock.parent.name}/out")
 
 
@@ -110,7 +110,7 @@ def _checkout_of(repository: Repository, git_folder: Path) -> Path:
     return git_folder.parent if git_folder.name == ".git" else repository.root
 
 
-def _latest_run(root: Path, study: str) -> Run:
+def _latest_run(root: Path, study: str) -> StudyRun:
     source = folder_of(study)
     folder = root / source
     registration = parse_registration((folder / REGISTRATION).read_bytes(), source)

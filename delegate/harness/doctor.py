@@ -21,12 +21,12 @@ from delegate.harness.opencode.install import install
 from delegate.harness.orders import preflight
 from delegate.harness.state.repository import Repository, require_git
 from delegate.harness.workspace import boundary, shared
+from delegate.research.actions.run import cache_for, ready_versions
 from delegate.research.checkout import Checkout
-from delegate.research.definition import load_definition, study_ids
-from delegate.research.draft import load_draft
-from delegate.research.forecast import room_needed
+from delegate.research.design.definition import load_definition, study_ids
+from delegate.research.forecasting.forecast import room_needed
 from delegate.research.layout import RECORDS, STUDIES
-from delegate.research.run import cache_for, ready_versions
+from delegate.research.planning.draft import load_draft
 from delegate.runtime.errors import DelegateError, InputError, SetupError
 from delegate.runtime.files import cache_folder
 from delegate.runtime.output import note, size
@@ -169,8 +169,8 @@ def _study(checkout: Checkout, study: str) -> str:
     if reason := load_definition(checkout.root, study).not_run:
         return f"not to be run: {reason}"
     draft = load_draft(checkout, study)
-    cache = cache_for(draft, draft.plan, ready_versions(draft, draft.plan))
-    cache.store.require_room(room_needed(draft.plan, cache, draft.design.seeds), "it")
+    cache = cache_for(draft, draft.graph, ready_versions(draft, draft.graph))
+    cache.store.require_room(room_needed(draft.graph, cache, draft.design.seeds), "it")
     return "can run here"
 
 

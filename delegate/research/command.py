@@ -24,7 +24,7 @@ STDOUT, STDERR = "stdout.log", "stderr.log"
 """They lie beside `out`. Apart, so that a late warning cannot pass for the last line."""
 
 
-class Command(Step):
+class CommandStep(Step):
     makes = ANYTHING
 
     run_line: str = Field(alias="run", pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")

@@ -192,7 +192,7 @@ class Step(Settings):
         return {}
 
 
-COMMAND = Kind("command", "delegate.research.command:Command", None)
+COMMAND = Kind("command", "delegate.research.command:CommandStep", None)
 
 
 @functools.cache

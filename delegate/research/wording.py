@@ -17,7 +17,7 @@ def suggestion(word: str, known: Iterable[str], plural: str) -> str:
     return f"the {plural} are {listed([*choices.values()])}." if choices else f"no {plural} exist."
 
 
-def figure(value: float, digits: int = 3) -> str:
+def format_number(value: float, digits: int = 3) -> str:
     """So many significant digits, and all of those before the point."""
     if not value or not 1e-6 <= abs(value) < 1e15:
         return f"{value:.{digits}g}"
@@ -26,14 +26,15 @@ def figure(value: float, digits: int = 3) -> str:
 
 
 def percent(share: float) -> str:
-    return f"{figure(100 * share)}%"
+    return f"{format_number(100 * share)}%"
 
 
 def with_interval(estimate: float, low: float, high: float) -> str:
     """`12.5 [3.1, 21.9]`, with enough digits to tell the ends apart."""
     ratio = abs(estimate) / (high - low) if high > low else 0
     digits = 3 + min(int(math.log10(max(ratio, 1))), 6)
-    return f"{figure(estimate, digits)} [{figure(low, digits)}, {figure(high, digits)}]"
+    texts = [format_number(each, digits) for each in (estimate, low, high)]
+    return f"{texts[0]} [{texts[1]}, {texts[2]}]"
 
 
 def inert(text: str) -> str:

@@ -10,7 +10,7 @@ import pytest
 from delegate.cli.app import main
 from delegate.harness.config import Config
 from delegate.harness.terms.brief import parse_brief
-from delegate.research.definition import parse_definition
+from delegate.research.design.definition import parse_definition
 from delegate.runtime.documents import read_toml
 from delegate.runtime.settings import validated
 from training.networks.runs import checkpoint_key

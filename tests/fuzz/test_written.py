@@ -9,9 +9,9 @@ from delegate.harness.config import load_config
 from delegate.harness.terms.brief import load_brief
 from delegate.harness.terms.summary import SECTIONS, read_summary
 from delegate.research.checkout import Checkout
-from delegate.research.draft import load_draft
-from delegate.research.forecast import forecast
-from delegate.research.theory import load_theory
+from delegate.research.design.theory import load_theory
+from delegate.research.forecasting.forecast import forecast
+from delegate.research.planning.draft import load_draft
 from delegate.runtime.git import Git
 from engine.rules import Game
 from training.arena.openings import load_book

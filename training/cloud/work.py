@@ -20,11 +20,11 @@ from delegate.cloud.archive import (
 from delegate.cloud.job import Progress
 from delegate.cloud.planning.work import CloudWork, Payload, name_for, store_beside
 from delegate.cloud.settings import CloudSettings
-from delegate.research import remote
+from delegate.research.actions import cloud
 from delegate.research.checkout import STORE_VARIABLE, Checkout
-from delegate.research.draft import load_draft
-from delegate.research.forecast import forecast
+from delegate.research.forecasting.forecast import forecast
 from delegate.research.layout import study_id
+from delegate.research.planning.draft import load_draft
 from delegate.runtime.errors import InputError
 from delegate.runtime.settings import S, from_flags
 from delegate.runtime.store import absolute, is_url
@@ -120,8 +120,8 @@ def study(parsed: ParsedCommand) -> Payload:
             "A study's steps must outlive a machine. Give --store s3://BUCKET/PREFIX, or set "
             "`store` in delegate.toml."
         )
-    warnings = remote.require_fit_to_send(checkout, draft, parsed.given["replicate"])
-    steps = [node.step for node in draft.plan]
+    warnings = cloud.require_fit_to_send(checkout, draft, parsed.given["replicate"])
+    steps = [node.step for node in draft.graph]
     chess = [step for step in steps if isinstance(step, ChessStep)]
     _refuse_own_stockfish(getattr(step, "stockfish", None) for step in chess)
     devices = {device for step in chess for device in step.devices()}
@@ -138,14 +138,14 @@ def study(parsed: ParsedCommand) -> Payload:
         store,
         progress,
         disk_bytes=int(forecast(draft, None).bytes),
-        files=remote.files_of(checkout, draft),
+        files=cloud.files_of(checkout, draft),
         plays_stockfish=any("stockfish" in step.tools() for step in chess),
         root=checkout.root,
     )
     of_a_study = {
-        "install": [*work.install, *remote.REBUILD],
+        "install": [*work.install, *cloud.REBUILD],
         "variables": {**work.variables, STORE_VARIABLE: store},
-        "results": remote.results_of(draft.study),
+        "results": cloud.results_of(draft.study),
         "warnings": warnings,
     }
     return Payload(work.model_copy(update=of_a_study), files)
@@ -213,7 +213,7 @@ def _sent_along(path: str | Path | None, flag: str) -> Files:
     """A URL, or the name of a built-in player, needs nothing sent."""
     if path is None or not Path(path).exists():
         return {}
-    return files_at(Path(path), f"{WORK}/{remote.inside(str(path), flag)}")
+    return files_at(Path(path), f"{WORK}/{cloud.inside(str(path), flag)}")
 
 
 def _on_gpu(parsed: ParsedCommand) -> ParsedCommand:

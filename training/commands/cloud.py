@@ -60,9 +60,9 @@ def launch(
     json: JsonFlag = False,
 ) -> None:
     """Submit a job. Launching it again continues its work, within the same budget."""
+    from delegate.research.actions.cloud import study_of
+    from delegate.research.actions.run import register_study
     from delegate.research.checkout import Checkout
-    from delegate.research.remote import study_of
-    from delegate.research.run import register_study
 
     if harness := HarnessClient.around():
         request = CloudRequest(verb="launch", flags=settings, name=name, as_json=json)
@@ -114,14 +114,14 @@ def pull(
     json: JsonFlag = False,
 ) -> None:
     """Bring a study's records home, audit them, and commit them with the report."""
-    from delegate.research import remote
+    from delegate.research.actions import cloud
     from delegate.research.checkout import Checkout
     from delegate.research.layout import REPORT, folder_of, study_id
 
     if HarnessClient.around():
         raise InputError(NO_STUDIES)
     history = _local(store).history(name, name_for("study", study_id(name)))
-    pulled = remote.pull(Checkout.around(Path.cwd()), history)
+    pulled = cloud.pull(Checkout.around(Path.cwd()), history)
     study = pulled.study
     run, report = study.runs[-1], f"{folder_of(study.id)}/{REPORT}"
     if json:

@@ -191,7 +191,7 @@ class Candidate:
         """Made at each landing and by no agent, so that parallel briefs never conflict over it."""
         if not self.space.repository.git.resolve(f"{tree}:{THEORIES}"):
             return {}
-        from delegate.research.status import render_status
+        from delegate.research.pages.status import render_status
 
         # In a checkout of its own, as set-up may have changed any file of the other.
         with checks.clean_checkout(self.space, head, "status") as folder:

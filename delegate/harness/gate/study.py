@@ -49,7 +49,7 @@ class _Confinement:
 
 def fingerprint(git: Git, study: str, tree: str) -> str:
     """Changes with the study's definition, the code that it depends on, and what is predicted."""
-    from delegate.research.code import code_hash
+    from delegate.research.sources.code import code_hash
 
     def text_of(path: str) -> str:
         return (
@@ -73,8 +73,8 @@ def is_due(space: Workspace, study: str, work: str) -> bool:
 
 def carry_out(checker: Checker, study: str) -> Next:
     """Run the study, and give the agent its report."""
-    from delegate.research import judge
-    from delegate.research.report import failures
+    from delegate.research.actions import judge
+    from delegate.research.pages.report import failures
 
     space, log, commit = checker.space, checker.space.log, checker.space.run.ref("studied")
     with (

@@ -104,7 +104,7 @@ def _declared_inputs(terms: Terms, root: Path) -> list[str]:
     """
     if not terms.brief.settings.study:
         return []
-    from delegate.research.judge import declared_inputs
+    from delegate.research.actions.judge import declared_inputs
 
     def may_hold_keys(text: str) -> bool:
         path = _paths([text], root)[0].resolve()

@@ -11,8 +11,8 @@ from typing import Any, Literal, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from delegate.research.confined.confinement import Confinement
-from delegate.research.confined.messages import MAX_BYTES, Answer, Fault, Request
-from delegate.research.site import StepError
+from delegate.research.confined.messages import MAX_BYTES, WorkerAnswer, WorkerFault, WorkerRequest
+from delegate.research.planning.site import StepError
 from delegate.runtime.errors import DelegateError, InputError, SetupError, StoreError
 from delegate.runtime.processes import run_to_end
 
@@ -30,7 +30,7 @@ class Worker:
 
     def ask(
         self,
-        task: Literal["settle", "examine", "run"],
+        task: Literal["resolve", "examine", "run"],
         items: list[dict[str, Any]],
         model: type[M],
         seconds: float = SECONDS_TO_ANSWER,
@@ -46,7 +46,7 @@ class Worker:
         with TemporaryDirectory(prefix="delegate-worker-") as name:
             scratch = Path(name).resolve()
             request, printed = scratch / "request.json", scratch / "answer.json"
-            request.write_text(Request(task=task, items=items).model_dump_json())
+            request.write_text(WorkerRequest(task=task, items=items).model_dump_json())
             command = [python, "-P", "-m", MODULE, str(request)]
             with self.confinement.place([request, *readable], writable) as place:
                 ended = run_to_end(command, place, log or scratch / "log", seconds, printed, relay)
@@ -56,7 +56,7 @@ class Worker:
             return _parse(printed, model, len(items))
 
 
-def error_of(fault: Fault) -> DelegateError:
+def error_of(fault: WorkerFault) -> DelegateError:
     errors = {"study": InputError, "machine": SetupError, "store": StoreError, "step": StepError}
     return errors[fault.blames](fault.message)
 
@@ -67,7 +67,7 @@ def _parse(printed: Path, model: type[M], count: int) -> list[M]:
         raise InputError(f"{nonsense}: it is too long.")
     try:
         values = json.loads(printed.read_bytes().strip().rpartition(b"\n")[2])
-        answer = Answer[model].model_validate(values)  # type: ignore[valid-type]
+        answer = WorkerAnswer[model].model_validate(values)  # type: ignore[valid-type]
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"]))

@@ -6,8 +6,8 @@ import stat
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from delegate.research.imports import Read
 from delegate.research.layout import DEFINITION, STUDIES, THEORIES, is_generated
+from delegate.research.sources.imports import Read
 from delegate.runtime.errors import InputError
 from delegate.runtime.git import Git
 from delegate.runtime.templates import listed

@@ -31,25 +31,25 @@ def _fit_to_register(settings: dict[str, JsonValue]) -> dict[str, JsonValue]:
 Values = Annotated[dict[str, JsonValue], AfterValidator(_fit_to_register)]
 
 
-class Request(BaseModel):
+class WorkerRequest(BaseModel):
     format: int = FORMAT
-    task: Literal["settle", "examine", "run"]
+    task: Literal["resolve", "examine", "run"]
     items: list[dict[str, Any]]
 
 
-class Fault(BaseModel):
+class WorkerFault(BaseModel):
     blames: Literal["study", "machine", "store", "step"]
     message: Text
 
 
-class Answer(BaseModel, Generic[T]):
+class WorkerAnswer(BaseModel, Generic[T]):
     """An item for each that was asked, or else a fault."""
 
     items: list[T] = []
-    fault: Fault | None = None
+    fault: WorkerFault | None = None
 
 
-class Description(BaseModel):
+class StepDescription(BaseModel):
     """A step, with its settings checked."""
 
     settings: Values
@@ -64,7 +64,7 @@ class Description(BaseModel):
     sources: Annotated[list[tuple[Name, Text, Name]], Field(max_length=10_000)]
     extent: Annotated[str, Field(max_length=1000)] | None
     tools: Names
-    unready: Fault | None
+    unready: WorkerFault | None
 
 
 class Examined(BaseModel):
@@ -84,7 +84,7 @@ class Ran(BaseModel):
     """As they were when the step ended."""
 
 
-class Times(BaseModel):
+class MeasuredTimes(BaseModel):
     """What the stopwatch writes."""
 
     seconds: Seconds

@@ -6,18 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from delegate.research.confined.client import error_of
-from delegate.research.confined.messages import Description, Ran
-from delegate.research.definition import Table
-from delegate.research.site import StepError
+from delegate.research.confined.messages import Ran, StepDescription
+from delegate.research.design.definition import Table
+from delegate.research.planning.site import StepError
 from delegate.research.steps import Cost, Input, Kind, Result, Step, kinds
 from delegate.runtime.errors import DelegateError
 
 MAX_GAMES_BYTES = 1_000_000_000
 
 
-class Reported(Step):
+class ReportedStep(Step):
     kind: str
-    said: Description
+    said: StepDescription
     known: type[Step] | None
     """The harness's own class for this kind."""
     twin: Step | None
@@ -80,7 +80,7 @@ class Reported(Step):
         raise StepError(f"it gave {played:,} games, and {planned} are registered.")
 
 
-def reported(name: str, said: Description) -> tuple[Kind, Step]:
+def reported(name: str, said: StepDescription) -> tuple[Kind, Step]:
     kind = Kind(name, said.target, None if said.code is None else tuple(said.code))
     facts: dict[str, Any] = {
         "metrics": said.metrics,
@@ -97,17 +97,19 @@ def reported(name: str, said: Description) -> tuple[Kind, Step]:
             facts["metrics"] = {**added, **known.metrics}
         facts |= {"makes": known.makes, "reusable": known.reusable and said.reusable}
         twin = _twin(known, said)
-    of_its_kind: type[Reported] = type("Reported", (Reported,), {"__module__": __name__, **facts})
+    of_its_kind: type[ReportedStep] = type(
+        "ReportedStep", (ReportedStep,), {"__module__": __name__, **facts}
+    )
     return kind, of_its_kind.model_construct(kind=name, said=said, known=known, twin=twin)
 
 
-def _twin(known: type[Step], said: Description) -> Step | None:
+def _twin(known: type[Step], said: StepDescription) -> Step | None:
     try:
         return known.model_validate(_known_settings(known, said))
     except (ValueError, DelegateError):
         return None
 
 
-def _known_settings(known: type[Step], said: Description) -> dict[str, Any]:
+def _known_settings(known: type[Step], said: StepDescription) -> dict[str, Any]:
     keys = {field.alias or name for name, field in known.model_fields.items()}
     return {key: value for key, value in said.settings.items() if key in keys}

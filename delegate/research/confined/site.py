@@ -12,33 +12,33 @@ from tempfile import TemporaryDirectory
 
 from delegate.research import hashing
 from delegate.research.checkout import Checkout
-from delegate.research.code import (
+from delegate.research.command import STDERR, STDOUT, CommandStep
+from delegate.research.confined import links, stopwatch
+from delegate.research.confined.client import Worker
+from delegate.research.confined.confinement import Confinement
+from delegate.research.confined.messages import Examined, MeasuredTimes, Ran, StepDescription
+from delegate.research.confined.reported import ReportedStep, reported
+from delegate.research.confined.watch import CheckoutWatch
+from delegate.research.layout import DEFINITION, STUDIES, is_generated
+from delegate.research.planning.site import (
+    Opinion,
+    Performed,
+    Site,
+    StepError,
+    StepQuestion,
+    WrittenStep,
+    opinion_of,
+    resolve_step,
+)
+from delegate.research.sources.code import (
+    CodeScope,
     Files,
-    Scope,
     changed_paths,
     code_in,
     installed_code,
     working_files,
 )
-from delegate.research.command import STDERR, STDOUT, Command
-from delegate.research.confined import links, stopwatch
-from delegate.research.confined.client import Worker
-from delegate.research.confined.confinement import Confinement
-from delegate.research.confined.messages import Description, Examined, Ran, Times
-from delegate.research.confined.reported import Reported, reported
-from delegate.research.confined.watch import Watch
-from delegate.research.imports import Read
-from delegate.research.layout import DEFINITION, STUDIES, is_generated
-from delegate.research.site import (
-    Opinion,
-    Performed,
-    Question,
-    Site,
-    StepError,
-    Written,
-    opinion_of,
-    settled,
-)
+from delegate.research.sources.imports import Read
 from delegate.research.steps import COMMAND, Job, Kind, Step
 from delegate.runtime.errors import DelegateError, InputError
 from delegate.runtime.processes import run_to_end
@@ -56,7 +56,7 @@ class ConfinedSite(Site):
     ) -> None:
         super().__init__(checkout)
         self._confinement, self._store, self._tell = confinement, store, tell
-        self._watch = Watch(self.root, checkout.git)
+        self._watch = CheckoutWatch(self.root, checkout.git)
         self._worker = Worker(confinement, os.path.lexists(self.root / ".venv/bin/delegate"))
         self._files = working_files(checkout.git)
         self._read_committed = links.reader_within(checkout.root.resolve())
@@ -79,28 +79,30 @@ class ConfinedSite(Site):
     def tell(self, text: str) -> None:
         self._tell(text)
 
-    def settle(self, steps: Sequence[Written]) -> list[tuple[Kind, Step]]:
+    def resolve(self, steps: Sequence[WrittenStep]) -> list[tuple[Kind, Step]]:
         theirs = [each._asdict() for each in steps if not _is_command(each)]
-        answers = iter(self._worker.ask("settle", theirs, Description))
+        answers = iter(self._worker.ask("resolve", theirs, StepDescription))
         found = []
         for each in steps:
             if _is_command(each):
-                found.append(settled(each.table, each.place, each.is_registered))
+                found.append(resolve_step(each.table, each.place, each.is_registered))
             else:
                 name, said = str(each.table.get("kind")), next(answers)
                 self._installed[name] = said.installed
                 found.append(reported(name, said))
         return found
 
-    def examine(self, questions: Sequence[Question]) -> list[Opinion]:
+    def examine(self, questions: Sequence[StepQuestion]) -> list[Opinion]:
         theirs = [
             {"table": step.table, "place": step.kind, "origins": origins, "metrics": metrics}
             for step, origins, metrics in questions
-            if isinstance(step, Reported)
+            if isinstance(step, ReportedStep)
         ]
         answers = iter(self._worker.ask("examine", theirs, Examined))
         return [
-            _stricter(each, next(answers)) if isinstance(each.step, Reported) else opinion_of(each)
+            _stricter(each, next(answers))
+            if isinstance(each.step, ReportedStep)
+            else opinion_of(each)
             for each in questions
         ]
 
@@ -121,7 +123,7 @@ class ConfinedSite(Site):
         self._admit(url, absolute(url))
         return Store(url)
 
-    def code(self, scope: Scope, used: Iterable[Kind]) -> dict[str, Files]:
+    def code(self, scope: CodeScope, used: Iterable[Kind]) -> dict[str, Files]:
         kinds = list(used)
         code = self._code(scope, kinds)
 
@@ -154,12 +156,12 @@ class ConfinedSite(Site):
             readable = [p for p in seen if os.path.exists(p) and not p.is_relative_to(self.root)]  # noqa: PTH110
             out = stack.enter_context(place.staged()).resolve() / "out"
             located = {text: str(path) for text, path in inputs.items()}
-            if isinstance(step, Command):
+            if isinstance(step, CommandStep):
                 return self._command(step, job, located, readable, out)
-            assert isinstance(step, Reported)
+            assert isinstance(step, ReportedStep)
             return self._step(step, job, located, readable, out)
 
-    def _code(self, scope: Scope, kinds: list[Kind]) -> dict[str, Files]:
+    def _code(self, scope: CodeScope, kinds: list[Kind]) -> dict[str, Files]:
         if not self._worker.is_the_candidates:
             return {
                 k.name: installed_code(k, self.checkout.root) or self._committed(scope, k)
@@ -167,11 +169,16 @@ class ConfinedSite(Site):
             }
         return {k.name: self._installed.get(k.name, {}) | self._committed(scope, k) for k in kinds}
 
-    def _committed(self, scope: Scope, kind: Kind) -> Files:
+    def _committed(self, scope: CodeScope, kind: Kind) -> Files:
         return code_in(self._files, self._read_committed, scope, kind)
 
     def _command(
-        self, step: Command, job: Job, inputs: Mapping[str, str], readable: list[Path], out: Path
+        self,
+        step: CommandStep,
+        job: Job,
+        inputs: Mapping[str, str],
+        readable: list[Path],
+        out: Path,
     ) -> Performed:
         with TemporaryDirectory(prefix="delegate-times-") as name:
             times = Path(name).resolve() / "times.json"
@@ -183,7 +190,7 @@ class ConfinedSite(Site):
             written = links.read_plain(times, 1000)
         try:
             result = step.result_of(ended, out)
-            taken = Times.model_validate_json(written)
+            taken = MeasuredTimes.model_validate_json(written)
         except DelegateError as error:
             raise StepError(str(error)) from error
         except ValueError as error:
@@ -191,7 +198,12 @@ class ConfinedSite(Site):
         return Performed(result, taken.seconds, taken.cpu_seconds)
 
     def _step(
-        self, step: Reported, job: Job, inputs: Mapping[str, str], readable: list[Path], out: Path
+        self,
+        step: ReportedStep,
+        job: Job,
+        inputs: Mapping[str, str],
+        readable: list[Path],
+        out: Path,
     ) -> Performed:
         terms = {"arm": job.arm, "seed": job.seed, "own_seed": job.own_seed, "pilot": job.pilot}
         item = {
@@ -217,7 +229,7 @@ class ConfinedSite(Site):
             )
 
 
-def _is_command(step: Written) -> bool:
+def _is_command(step: WrittenStep) -> bool:
     return step.table.get("kind") == COMMAND.name
 
 
@@ -227,9 +239,9 @@ def _may_run(path: str) -> bool:
     return not (is_generated(path) or is_definition or path.endswith(".md"))
 
 
-def _stricter(question: Question, said: Examined) -> Opinion:
+def _stricter(question: StepQuestion, said: Examined) -> Opinion:
     """A worker may add to the harness's objections and distinctions, and take none away."""
-    assert isinstance(question.step, Reported)
+    assert isinstance(question.step, ReportedStep)
     twin = question.step.twin
     ours = opinion_of(question._replace(step=twin)) if twin else Opinion(None, {})
     yardsticks = {}

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from delegate.research import hashing
-from delegate.research.code import Files, changed_paths
-from delegate.research.environment import SOURCE_SUFFIXES
 from delegate.research.layout import is_generated
+from delegate.research.sources.code import Files, changed_paths
+from delegate.research.sources.environment import SOURCE_SUFFIXES
 from delegate.runtime.git import Git, joined
 
 
-class Watch:
+class CheckoutWatch:
     """Over the tracked files of `folder`, and its untracked sources. `git` is in a clean twin."""
 
     def __init__(self, folder: Path, git: Git) -> None:

@@ -8,10 +8,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from delegate.research.code import installed_code
-from delegate.research.confined.messages import FORMAT, MAX_TEXT, Fault, Request
-from delegate.research.registration import require_known_format
-from delegate.research.site import Question, StepError, opinion_of, settled, timed
+from delegate.research.confined.messages import FORMAT, MAX_TEXT, WorkerFault, WorkerRequest
+from delegate.research.design.registration import require_known_format
+from delegate.research.planning.site import StepError, StepQuestion, opinion_of, resolve_step, timed
+from delegate.research.sources.code import installed_code
 from delegate.research.steps import Job
 from delegate.runtime.errors import DelegateError, SetupError, StoreError
 from delegate.runtime.processes.signals import save_on_sigterm
@@ -21,7 +21,7 @@ Item = dict[str, Any]
 
 
 def describe(item: Item) -> Item:
-    kind, step = settled(item["table"], item["place"], item["is_registered"])
+    kind, step = resolve_step(item["table"], item["place"], item["is_registered"])
     tools, unready = {}, None
     try:
         step.require_ready()
@@ -45,12 +45,12 @@ def describe(item: Item) -> Item:
 
 
 def examine(item: Item) -> Item:
-    _, step = settled(item["table"], item["place"])
-    return asdict(opinion_of(Question(step, item["origins"], item["metrics"])))
+    _, step = resolve_step(item["table"], item["place"])
+    return asdict(opinion_of(StepQuestion(step, item["origins"], item["metrics"])))
 
 
 def run(item: Item) -> Item:
-    _, step = settled(item["table"], item["place"])
+    _, step = resolve_step(item["table"], item["place"])
     job = Job(root=Path.cwd(), out=Store(item["out"]), **item["job"])
     result, seconds, cpu_seconds = timed(step, job)
     return {
@@ -65,14 +65,14 @@ def run(item: Item) -> Item:
     }
 
 
-TASKS: dict[str, Callable[[Item], Item]] = {"settle": describe, "examine": examine, "run": run}
+TASKS: dict[str, Callable[[Item], Item]] = {"resolve": describe, "examine": examine, "run": run}
 
 
 def answer(source: Path) -> Item:
     try:
         values = json.loads(source.read_bytes())
         require_known_format(values, FORMAT, "The harness's request")
-        request = Request.model_validate(values)
+        request = WorkerRequest.model_validate(values)
         return {"items": [TASKS[request.task](item) for item in request.items]}
     except DelegateError as error:
         return {"fault": _fault(error)}
@@ -81,7 +81,9 @@ def answer(source: Path) -> Item:
 def _fault(error: DelegateError) -> Item:
     parties = {StepError: "step", SetupError: "machine", StoreError: "store"}
     blames = next((name for kind, name in parties.items() if isinstance(error, kind)), "study")
-    return Fault.model_validate({"blames": blames, "message": str(error)[:MAX_TEXT]}).model_dump()
+    return WorkerFault.model_validate(
+        {"blames": blames, "message": str(error)[:MAX_TEXT]}
+    ).model_dump()
 
 
 def main() -> None:

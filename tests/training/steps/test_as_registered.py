@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 
+from delegate.research.actions.run import register_study, run_study
 from delegate.research.checkout import Checkout
-from delegate.research.code import Scope, code_in, is_under, reader, working_files
-from delegate.research.draft import load_draft
-from delegate.research.run import register_study, run_study
-from delegate.research.site import settled
+from delegate.research.planning.draft import load_draft
+from delegate.research.planning.site import resolve_step
+from delegate.research.sources.code import CodeScope, code_in, is_under, reader, working_files
 from delegate.research.steps import Job, kinds
 from delegate.runtime.errors import InputError
 from delegate.runtime.git import Git
@@ -49,7 +49,7 @@ below = 0
 # In a fresh process, prints the libraries that a step loads while its clock runs.
 LATE_IMPORTS = """import json, sys
 from pathlib import Path
-from delegate.research.site import settled
+from delegate.research.planning.site import settled
 from delegate.research.steps import Job
 from delegate.runtime.store import Store
 step = settled(json.loads(sys.argv[1]), "")[1]
@@ -79,7 +79,9 @@ def study(tmp_path):
 
 
 def code_of(kind, read=None):
-    return code_in(working_files(Git(ROOT)), read or reader(ROOT), Scope("s", None), kinds()[kind])
+    return code_in(
+        working_files(Git(ROOT)), read or reader(ROOT), CodeScope("s", None), kinds()[kind]
+    )
 
 
 def test_a_default_that_changes_later_leaves_a_registered_study_alone(study, monkeypatch):
@@ -107,7 +109,7 @@ def test_a_default_that_changes_later_leaves_a_registered_study_alone(study, mon
 def test_self_play_trains_and_gates_by_its_registered_defaults():
     defaults = {"train": {"warmup": 0.5}, "rules": {"batch_size": 8}, "fine_tuning": 0.5}
     table = {"kind": "selfplay", "player": "net", "train": ["top_k=5"]}
-    step = settled(table | {"defaults": defaults | {"gate": {"alpha": 0.2}}}, "")[1]
+    step = resolve_step(table | {"defaults": defaults | {"gate": {"alpha": 0.2}}}, "")[1]
     settings = step.narrowed(RegisteredSelfplay)
     training = settings.training(untrained("sparse-32", 0))
     assert (training.warmup, training.top_k, training.lr) == (0.5, 5, 0.005)
@@ -120,7 +122,7 @@ def test_every_setting_has_a_value_for_the_projects_own_registrations():
     for path in ROOT.glob("studies/*/registration.json"):
         for steps in json.loads(path.read_text())["design"]["arms"].values():
             for table in steps.values():
-                now = settled(table, str(path), is_registered=True)[1].filled_in()
+                now = resolve_step(table, str(path), is_registered=True)[1].filled_in()
                 ran |= {(key, now[key]) for key in {"settle", "comebacks"} & now.keys() - {*table}}
     assert ran == {("settle", 0), ("comebacks", 0)}
 
@@ -166,7 +168,7 @@ def test_a_new_module_that_the_trainer_imports_is_code_of_training_alone():
 
 
 def test_labelling_runs_none_of_the_code_that_its_key_leaves_out(tmp_path):
-    kind, step = settled({"kind": "label", "positions": 20, "depth": 1}, "")
+    kind, step = resolve_step({"kind": "label", "positions": 20, "depth": 1}, "")
     ran = set()
 
     def trace(frame, *_):

@@ -9,17 +9,18 @@ from pathlib import Path
 
 import pytest
 
-from delegate.research import definition, matches
-from delegate.research.audit import audit
+from delegate.research.actions.audit import audit
+from delegate.research.actions.run import check_study, run_study
 from delegate.research.checkout import Checkout
-from delegate.research.estimators import Sample
-from delegate.research.history import read_history
-from delegate.research.records import parse_records
-from delegate.research.registration import parse_registration
-from delegate.research.report import write_report
-from delegate.research.run import check_study, run_study
-from delegate.research.status import read_program, render_program
-from delegate.research.verdicts import critical_at, verdict_of
+from delegate.research.design import definition
+from delegate.research.design.registration import parse_registration
+from delegate.research.evidence import matches
+from delegate.research.evidence.estimators import Sample
+from delegate.research.evidence.records import parse_records
+from delegate.research.evidence.verdicts import critical_at, verdict_of
+from delegate.research.pages.report import write_report
+from delegate.research.pages.status import read_program, render_program
+from delegate.research.program.history import read_history
 from delegate.runtime.git import Git
 from training.steps.games import Rate
 

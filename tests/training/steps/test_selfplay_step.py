@@ -1,7 +1,7 @@
 import gzip
 
+from delegate.research.actions.run import run_study
 from delegate.research.checkout import Checkout
-from delegate.research.run import run_study
 from delegate.runtime.git import Git
 from training.data.synthetic import synthesize
 from training.networks.untrained import untrained

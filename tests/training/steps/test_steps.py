@@ -6,16 +6,16 @@ import pytest
 
 import engine
 from delegate.research import hashing
-from delegate.research.audit import audit
-from delegate.research.cells import run_cells
+from delegate.research.actions.audit import audit
+from delegate.research.actions.pilot import run_pilot
+from delegate.research.actions.run import cache_for, check_study, ready_versions, run_study
 from delegate.research.checkout import Checkout
-from delegate.research.definition import study_ids
-from delegate.research.draft import load_draft
-from delegate.research.history import read_history
-from delegate.research.pilot import run_pilot
-from delegate.research.records import append_record
-from delegate.research.run import cache_for, check_study, ready_versions, run_study
-from delegate.research.status import read_program
+from delegate.research.design.definition import study_ids
+from delegate.research.evidence.records import append_record
+from delegate.research.execution.cells import run_cells
+from delegate.research.pages.status import read_program
+from delegate.research.planning.draft import load_draft
+from delegate.research.program.history import read_history
 from delegate.runtime.errors import InputError, SetupError
 from delegate.runtime.git import Git
 from training.data.synthetic import synthesize
@@ -139,9 +139,9 @@ def test_a_study_in_a_bucket_gives_the_folders_results(finished, s3, tmp_path):
     checkout = checkout_with(tmp_path, STUDY)
     (tmp_path / "delegate.toml").write_text(f'store = "{s3.url}/lab"')
     draft = load_draft(checkout, "s")
-    cache = cache_for(draft, draft.plan, ready_versions(draft, draft.plan))
+    cache = cache_for(draft, draft.graph, ready_versions(draft, draft.graph))
     here = finished[1].records[0]
-    [there] = run_cells(draft.plan, cache, [(here.arm, here.seed)], "", 1, tmp_path)
+    [there] = run_cells(draft.graph, cache, [(here.arm, here.seed)], "", 1, tmp_path)
     for name, done in here.steps.items():
         assert there.steps[name].artifacts == done.artifacts
     assert there.steps["duel"].metrics == here.steps["duel"].metrics

@@ -1,0 +1,1 @@
+"""From a study's records to its verdicts. Nothing here runs git or a step."""

@@ -1,0 +1,172 @@
+"""What had been tried and seen before a run, under any study's id."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from delegate.research.design.definition import Test
+
+if TYPE_CHECKING:
+    from delegate.research.evidence.study import StudyRun
+
+CONCLUSIVE_MATCHES = 3
+"""So many different values, each on its seed, do not come up again by chance."""
+
+
+class _Series(NamedTuple):
+    """The attempts at one prediction, in order."""
+
+    runs: list["StudyRun"]
+    orders: list[tuple[str, ...]]
+    places: list[int]
+    """0, and then the number of each. It skips those that only its registration knows of."""
+
+
+class Precedents:
+    """Every run that is known. They are read only when a finding is asked for."""
+
+    def __init__(self, read: Callable[[], Iterable["StudyRun"]] = tuple) -> None:
+        self._read = read
+        self._series: dict[tuple[object, ...], _Series] = {}
+
+    @cached_property
+    def registered(self) -> list["StudyRun"]:
+        return list(self._read())
+
+    @cached_property
+    def runs(self) -> list["StudyRun"]:
+        """Those with a result, in the order of their first."""
+        return sorted((run for run in self.registered if run.is_attempt), key=lambda run: run.order)
+
+    def place(self, run: "StudyRun", prediction: str) -> int:
+        """Which attempt at the prediction it is, or will be if it starts now."""
+        series = self._series_of(run, prediction)
+        place = series.places[bisect_left(series.orders, run.order) if run.is_attempt else -1]
+        return max(place, run.registration.earlier.get(prediction, 0)) + 1
+
+    def unknown(self, run: "StudyRun", prediction: str) -> int:
+        """How many attempts were known at its registration, and are not known here."""
+        known = bisect_left(self._series_of(run, prediction).orders, (run.registration.registered,))
+        return max(run.registration.earlier.get(prediction, 0) - known, 0)
+
+    def seen_by(self, run: "StudyRun", prediction: str) -> "StudyRun | None":
+        """An earlier run whose results could have guided how this one judges the prediction."""
+        for test in run.registration.design.tests:
+            for other in self._akin(run, test) if test.prediction == prediction else ():
+                if (
+                    _came_before(other, run)
+                    and _showed(other, run, test)
+                    and not self._asks_the_same(run, other, prediction)
+                ):
+                    return other
+        return None
+
+    def _akin(self, run: "StudyRun", test: Test) -> list["StudyRun"]:
+        """The few runs that may have shown the test's results, so as not to compare all pairs."""
+        registration = run.registration
+        akin = list(self._by_study.get(registration.study, ()))
+        if self.runs and self.runs[0].order[0] < registration.registered:
+            akin += self._series_of(run, test.prediction).runs
+            akin += self._by_sight.get(run.recipes.of((test.arm, test.step)), ())
+            for (arm, seed), record in run.cells.items():
+                if arm == test.arm:
+                    akin += self._by_sight.get((seed, record.steps[test.step].value(test.name)), ())
+        return akin
+
+    @cached_property
+    def _by_study(self) -> dict[str, list["StudyRun"]]:
+        runs = defaultdict(list)
+        for run in self.runs:
+            runs[run.registration.study].append(run)
+        return runs
+
+    @cached_property
+    def _by_sight(self) -> dict[object, list["StudyRun"]]:
+        """The runs that have each recipe, and each figure on a seed."""
+        runs = defaultdict[object, list["StudyRun"]](list)
+        for run in self.runs:
+            for seen in (*run.seen_recipes, *run.seen_values):
+                runs[seen].append(run)
+        return runs
+
+    def _series_of(self, run: "StudyRun", prediction: str) -> _Series:
+        names = run.names[prediction]
+        if names not in self._series:
+            ids = {n: key for name in names for n, key in self._attempts.get(name, {}).items()}
+            runs, places = [self.runs[index] for index in sorted(ids)], [0]
+            for index in sorted(ids):
+                earlier = self.runs[index].registration.earlier.get(ids[index], 0)
+                places.append(max(places[-1], earlier) + 1)
+            self._series[names] = _Series(runs, [each.order for each in runs], places)
+        return self._series[names]
+
+    @cached_property
+    def _attempts(self) -> dict[object, dict[int, str]]:
+        """For each name of a prediction, the runs that tested it by their index, with its id."""
+        attempts = defaultdict[object, dict[int, str]](dict)
+        for index, run in enumerate(self.runs):
+            for prediction, names in run.names.items():
+                for name in names:
+                    attempts[name][index] = prediction
+        return attempts
+
+    def _asks_the_same(self, run: "StudyRun", other: "StudyRun", prediction: str) -> bool:
+        """Whether it puts the same tests to the same seeds, and as strictly."""
+        now, then = run.registration, other.registration
+        if now.rule.critical < then.rule.critical:
+            return False
+        terms = run.terms[prediction]
+        if now.study == then.study or _shares_prediction(run, other, prediction):
+            is_reworded = (
+                then.design.predictions.get(prediction) != now.design.predictions[prediction]
+            )
+            return other.terms.get(prediction) == terms and not is_reworded
+        # Under a new prediction, a late and lucky attempt would pass for a first one.
+        return any(
+            asked == terms and self.place(other, key) == 1 for key, asked in other.terms.items()
+        )
+
+
+def _came_before(other: "StudyRun", run: "StudyRun") -> bool:
+    now, then = run.registration, other.registration
+    is_amended = now.study == then.study and then.number < now.number
+    return then.hash != now.hash and (is_amended or other.order[0] < now.registered)
+
+
+def _shares_prediction(run: "StudyRun", other: "StudyRun", prediction: str) -> bool:
+    now, then = run.registration.design, other.registration.design
+    return now.theory == then.theory and prediction in then.predictions
+
+
+def _showed(other: "StudyRun", run: "StudyRun", test: Test) -> bool:
+    """By seed, since a step that is run again on one gives much what it gave before."""
+    if not (seeds := other.seen_seeds.intersection(run.seeds)):
+        return False
+    if other.registration.study == run.registration.study:
+        return any(
+            record.seed in seeds and (record.error is None or test.step in record.steps)
+            for record in other.records
+        )
+    if _shares_prediction(run, other, test.prediction) and any(
+        (each.prediction, each.subject) == (test.prediction, test.subject)
+        for each in other.registration.design.tests
+    ):
+        return True
+    if all(run.recipes.of((arm, test.step)) in other.seen_recipes for arm in test.arms):
+        return True
+    return _gave_the_same(other, run, test, seeds)
+
+
+def _gave_the_same(other: "StudyRun", run: "StudyRun", test: Test, seeds: Iterable[int]) -> bool:
+    """Whatever was renamed or added, the figures show that it is the same measurement."""
+    values = set()
+    for seed in seeds:
+        for arm in test.arms:
+            if record := run.cells.get((arm, seed)):
+                value = record.steps[test.step].value(test.name)
+                if (seed, value) not in other.seen_values:
+                    return False
+                values.add(value)
+    return len(values) >= CONCLUSIVE_MATCHES

@@ -1,0 +1,1 @@
+"""Running a study's cells, and keeping their steps in the store."""

@@ -1,0 +1,138 @@
+"""The code and the tools that a run starts with, and must end with."""
+
+import json
+import os
+import posixpath
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from delegate.research import hashing
+from delegate.research.command import CommandStep
+from delegate.research.design.registration import require_known_format
+from delegate.research.evidence.study import StudyRun
+from delegate.research.layout import DEFINITION, is_generated
+from delegate.research.planning.graph import StepGraph, StepNode, look_up
+from delegate.research.sources.code import CodeScope, Files, changed_paths, is_under
+from delegate.research.sources.environment import LOCK_FILES, environment_of
+from delegate.research.sources.undeclared import files_read
+from delegate.research.steps import COMMAND
+from delegate.runtime.errors import InputError
+from delegate.runtime.store import Store
+from delegate.runtime.templates import listed
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Versions:
+    by_kind: Mapping[str, Files]
+    tools: Mapping[str, str]
+    environments: Mapping[str, Files] = field(default_factory=dict)
+    """For each command's line, the hashes of the files beside the code that it rests on."""
+
+    @cached_property
+    def environment(self) -> Files:
+        return {path: tag for files in self.environments.values() for path, tag in files.items()}
+
+    @property
+    def recorded_tools(self) -> dict[str, str]:
+        return {**self.tools, **self.environment}
+
+    def of(self, node: StepNode) -> list[Mapping[str, str]]:
+        """All of these that have a part in one step."""
+        line = node.step.run_line if isinstance(node.step, CommandStep) else ""
+        return [self.by_kind[node.kind.name], node.step.tools(), self.environments.get(line, {})]
+
+    def changed_tools(self, start: Mapping[str, str]) -> list[str]:
+        """A file that was not there at the start is a step's own work, as a first lock file is."""
+        now = self.recorded_tools
+        watched = [name for name in now if name in start or name in self.tools]
+        return [name for name in watched if start.get(name) != now[name]]
+
+    @cached_property
+    def files(self) -> Files:
+        return {path: blob for files in self.by_kind.values() for path, blob in files.items()}
+
+    @cached_property
+    def code(self) -> str:
+        return hashing.of_value(self.files)
+
+
+def versions_now(scope: CodeScope, graph: StepGraph) -> Versions:
+    code = graph.site.code(scope, {node.kind for node in graph})
+    tools = {name: version for node in graph for name, version in node.step.tools().items()}
+    commands = [node.step for node in graph if isinstance(node.step, CommandStep)]
+    named = files_read(commands, scope.folder, graph.site.reader())
+    environments = {
+        line: _undeclared(named.get(line, ()), scope, graph, code[COMMAND.name])
+        | _environment(line, scope, graph, code[COMMAND.name])
+        for line in {command.run_line for command in commands}
+    }
+    return Versions(code, tools, environments)
+
+
+def _environment(line: str, scope: CodeScope, graph: StepGraph, code: Files) -> Files:
+    """Lock files are named even if they are code too, for a reader who wants to repeat a study."""
+    read = graph.site.reader()
+    found = {
+        path: hashing.of_bytes(read(path) or b"")
+        for path in environment_of(line, scope.folder, read)
+        if path not in code or path.rpartition("/")[2] in LOCK_FILES
+    }
+    # What the study lists as its code counts, even if git knows nothing of it.
+    for path in scope.listed or ():
+        is_known = any(is_under(file, [path]) for file in [scope.folder, *code])
+        if not (is_known or is_generated(path)) and (own := look_up(graph.site, path)):
+            found[path] = own.identity
+    return {path: _tag(digest) for path, digest in found.items()}
+
+
+def _undeclared(paths: Iterable[str], scope: CodeScope, graph: StepGraph, code: Files) -> Files:
+    """Those of the files that a command reads which are neither its code nor an input."""
+    known = [f"{scope.folder}/{DEFINITION}", *map(posixpath.normpath, graph.existing)]
+    found = {}
+    for path in paths:
+        is_known = path in code or is_generated(path) or is_under(path, known)
+        if not is_known and os.path.isfile(graph.site.root / path):  # noqa: PTH113
+            # A confined step cannot follow a link out of its tree, and so does not read it.
+            with suppress(InputError):
+                if own := look_up(graph.site, path):
+                    found[path] = _tag(own.identity)
+    return found
+
+
+def _tag(digest: str) -> str:
+    return f"sha256={digest[:16]}"
+
+
+def pin(store: Store, run: StudyRun, versions: Versions) -> None:
+    """Hours of work may be in the store before the first record says what code did it."""
+    start = {"format": FORMAT, "files": versions.files, "tools": versions.recorded_tools}
+    store.write(_key(run), json.dumps(start))
+
+
+def drift(store: Store, run: StudyRun, now: Versions) -> str | None:
+    """What is no longer as it was when `run` started."""
+    pinned = json.loads(store.read(_key(run)) or "{}")
+    require_known_format(pinned, FORMAT, store.name_of(_key(run)))
+    if run.records:
+        code, tools = run.records[0].code, run.records[0].tools
+    elif pinned:
+        code, tools = hashing.of_value(pinned["files"]), pinned["tools"]
+    else:
+        return None
+    changes = [
+        f"{name} was {tools.get(name)} and is {now.recorded_tools[name]}"
+        for name in now.changed_tools(tools)
+    ]
+    if code != now.code:
+        named = pinned and hashing.of_value(pinned["files"]) == code
+        where = f" in {listed(changed_paths(pinned['files'], now.files))}" if named else ""
+        changes.insert(0, f"the code has changed{where}")
+    return "; ".join(changes) or None
+
+
+def _key(run: StudyRun) -> str:
+    return f"studies/{run.registration.study}/{run.registration.hash[:16]}-{run.number}.json"

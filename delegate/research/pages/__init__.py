@@ -1,0 +1,1 @@
+"""What people read: reports, figures and the status page."""

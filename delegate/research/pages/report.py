@@ -1,0 +1,201 @@
+"""`report.md` and its figures, made from a study's registrations and records alone."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from delegate.research import wording
+from delegate.research.design.definition import Test
+from delegate.research.design.registration import Design, Registration, differences
+from delegate.research.evidence import matches
+from delegate.research.evidence.estimators import Sample
+from delegate.research.evidence.recipes import kinds_in
+from delegate.research.evidence.records import Record, StepRecord
+from delegate.research.evidence.study import Study, StudyRun
+from delegate.research.evidence.verdicts import Finding
+from delegate.research.layout import FIGURES, REPORT, folder_of
+from delegate.research.program.provenance import Provenance, other_ratings
+from delegate.research.steps import COMMAND
+from delegate.runtime.files import write_atomically
+from delegate.runtime.output import counted, duration
+from delegate.runtime.templates import render
+
+MOST_VALUES = 4
+
+
+class StepSummary(NamedTuple):
+    """A step, as all arms have it."""
+
+    name: str
+    kind: str
+    common: list[str]
+    by_arm: dict[str, list[str]]
+    """Empty if every arm runs it alike."""
+
+
+def write_report(root: Path, study: Study) -> Path:
+    folder, latest = root / folder_of(study.id), study.registrations[-1]
+    finished = [run for run in study.runs_of(latest) if run.state == "finished"]
+    figures = {}
+    for index in range(len(latest.design.tests)):
+        path = f"{FIGURES}/registration-{latest.number}-test-{index + 1}.svg"
+        findings = {_name(run): run.findings[index] for run in finished}
+        if drawn := {name: each for name, each in findings.items() if each.estimate}:
+            from delegate.research.pages.figures import draw
+
+            figures[path] = next(iter(drawn.values())).claim
+            write_atomically(folder / path, draw(drawn))
+        elif findings:
+            (folder / path).unlink(missing_ok=True)
+    write_atomically(folder / REPORT, _render(study, figures))
+    return folder / REPORT
+
+
+def verdict_row(finding: Finding) -> str:
+    """The audit looks for this in the report, so it must stay as it is."""
+    test, verdict = finding.test, f"**{finding.verdict}**" if finding.verdict else "no verdict"
+    cells = [test.prediction, wording.inert(finding.claim), str(finding.estimate or ""), verdict]
+    return f"| {' | '.join(cells)} |"
+
+
+def failures(records: list[Record]) -> list[str]:
+    return [f"arm {r.arm}, seed {r.seed}: {r.error}" for r in records if r.error is not None]
+
+
+def warnings_of(run: StudyRun) -> list[str]:
+    reasons = dict.fromkeys(each.reason for each in run.findings if each.reason)
+    return [*reasons, *_warnings(list(run.records))]
+
+
+def _render(study: Study, figures: dict[str, str]) -> str:
+    latest = study.registrations[-1]
+    runs = study.runs_of(latest)
+    spent = {done.key: done for record in study.records for done in record.steps.values()}
+    return render(
+        "report.md",
+        study=study,
+        latest=latest,
+        design=latest.design,
+        runs=runs,
+        figures=figures,
+        steps=list(_rows(latest.design, [record for run in runs for record in run.records])),
+        amendments=list(zip(study.registrations, study.registrations[1:], strict=False)),
+        failures=failures(study.records),
+        warnings=_warnings(study.records),
+        notes=Provenance(study.precedents.runs).notes,
+        other_ratings=other_ratings,
+        has_matches=any(_sample(runs[0], test, []).is_match for test in latest.design.tests),
+        seconds=duration(sum(done.seconds or 0 for done in spent.values())),
+        cpu_seconds=duration(sum(done.cpu_seconds or 0 for done in spent.values())),
+        is_all_timed=all(done.seconds is not None for done in spent.values()),
+        lacks_settings=_lacks_settings(latest.design, study.records),
+        steps_run=len(spent),
+        machines=sorted({_machine(record) for record in study.records}),
+        name=_name,
+        row=verdict_row,
+        table=_table,
+        changes=_changes,
+        inert=wording.inert,
+        format_number=wording.format_number,
+        counted=counted,
+    )
+
+
+def _name(run: StudyRun) -> str:
+    return f"Replication {run.number - 1}" if run.number > 1 else "First run"
+
+
+def _changes(before: Registration, after: Registration) -> list[str]:
+    return list(differences(before.design.model_dump(), after.design.model_dump()))
+
+
+def _rows(design: Design, records: list[Record]) -> Iterator[StepSummary]:
+    for name in dict.fromkeys(name for steps in design.arms.values() for name in steps):
+        tables = {arm: steps[name] for arm, steps in design.arms.items() if name in steps}
+        ran = [(record.arm, record.steps[name]) for record in records if name in record.steps]
+        settings = {
+            arm: _as_run(table, [done for own, done in ran if own == arm])
+            for arm, table in tables.items()
+        }
+        first = next(iter(settings.values()))
+        common = [line for line in first if all(line in lines for lines in settings.values())]
+        own = {arm: [s for s in lines if s not in common] for arm, lines in settings.items()}
+        alike = len(own) == len(design.arms) and not any(own.values())
+        kinds = " or ".join(dict.fromkeys(table["kind"] for table in tables.values()))
+        common = [line for line in common if not line.startswith("defaults.")]
+        yield StepSummary(name, kinds, common, {} if alike else own)
+
+
+def _lacks_settings(design: Design, records: list[Record]) -> bool:
+    is_of_format_1 = any(record.format == 1 for record in records)
+    return is_of_format_1 and len(design.arms) > 1 and kinds_in(design) != {COMMAND.name}
+
+
+def _as_run(table: dict[str, object], steps: list[StepRecord]) -> list[str]:
+    """The registered settings, with each value that the step's rules gave for some seed."""
+    resolved = {key: None for done in steps for key in done.settings}
+    lines = list(_assignments({key: table[key] for key in table if key not in resolved}))
+    for key in resolved:
+        values = {json.dumps(done.settings.get(key), ensure_ascii=False): None for done in steps}
+        if set(values) != {"null"}:
+            shown = [*values][:MOST_VALUES]
+            more = " and others" if len(values) > MOST_VALUES else ""
+            lines.append(f"{key} = {' or '.join(shown)}{more}")
+    return lines
+
+
+def _assignments(table: dict[str, object], prefix: str = "") -> Iterator[str]:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _assignments(value, f"{prefix}{key}.")
+        elif value not in (None, []) and prefix + key != "kind":
+            yield f"{prefix}{key} = {json.dumps(value, ensure_ascii=False)}"
+
+
+def _table(run: StudyRun) -> list[list[str]]:
+    """Each tested metric, by seed and arm, under a heading."""
+    tests = run.registration.design.tests
+    columns = list(
+        {(arm, test.metric): (arm, test) for test in tests for arm in test.arms}.values()
+    )
+    rows = [["Seed", *(wording.inert(f"{arm}: {test.metric}") for arm, test in columns)]]
+    for seed in run.seeds:
+        rows.append([str(seed), *(_cell(run, arm, test, seed) for arm, test in columns)])
+    return rows
+
+
+def _cell(run: StudyRun, arm: str, test: Test, seed: int) -> str:
+    if (arm, seed) not in run.cells:
+        return ""
+    sample = _sample(run, test.model_copy(update={"arm": arm, "against": None}), [seed])
+    if sample.doubt:
+        return "not sound"
+    if sample.is_match and test.name == "elo":
+        score = matches.counted_score(sample.arms[0][0])
+        if score in (0, 1):
+            return "won every game" if score else "lost every game"
+    return wording.format_number(sample.values[0], 4)
+
+
+def _sample(run: StudyRun, test: Test, seeds: list[int]) -> Sample:
+    return Sample(run.registration.design, test, run.cells, seeds)
+
+
+def _warnings(records: list[Record]) -> list[str]:
+    found = {
+        (done.key, warning): f"arm {record.arm}, seed {record.seed}, {name}: {warning}"
+        for record in records
+        for name, done in record.steps.items()
+        for warning in done.warnings
+    }
+    return list(found.values())
+
+
+def _machine(record: Record) -> str:
+    machine = record.hardware
+    tools = ", ".join(f"{name} ({version})" for name, version in record.tools.items())
+    return (
+        f"Code {record.code[:12]} with {tools}, on {machine.get('cores')} cores of "
+        f"{machine.get('cpu')} ({machine.get('system')})"
+    )

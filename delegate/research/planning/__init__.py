@@ -1,0 +1,1 @@
+"""From a definition to checked steps, with their settings and inputs resolved."""

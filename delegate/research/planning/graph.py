@@ -1,0 +1,151 @@
+"""The steps of every arm, with their settings checked and their inputs found."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from delegate.research import hashing
+from delegate.research.design.definition import Arms, Table
+from delegate.research.planning.site import Site, WrittenStep
+from delegate.research.steps import ANYTHING, Input, Kind, Origins, Step
+from delegate.research.wording import suggestion
+from delegate.runtime.errors import InputError
+from delegate.runtime.store import is_url
+
+
+@dataclass(frozen=True)
+class ExistingInput:
+    """A file or folder that was there before the study."""
+
+    name: str
+    path: Path | None
+    """None in a bucket, where its name is its URL."""
+    identity: str
+
+    @property
+    def lineage(self) -> list["ExistingInput"]:
+        return [self]
+
+
+@dataclass(frozen=True, eq=False)
+class StepNode:
+    """One step of one arm."""
+
+    arm: str
+    name: str
+    kind: Kind
+    step: Step
+    inputs: Mapping[str, "StepNode | ExistingInput"]
+
+    @cached_property
+    def table(self) -> Table:
+        """As it could be written, with every default filled in."""
+        return {"kind": self.kind.name, **self.step.filled_in()}
+
+    @cached_property
+    def identity(self) -> str:
+        """Equal for the nodes that do the same work when given the same seed."""
+        inputs = {text: source.identity for text, source in self.inputs.items()}
+        arm = self.arm if self.step.sees_arm() else None
+        return hashing.of_value([self.name, arm, self.table, inputs])
+
+    @property
+    def upstream(self) -> dict[str, "StepNode"]:
+        return {text: node for text, node in self.inputs.items() if isinstance(node, StepNode)}
+
+    @property
+    def origins(self) -> Origins:
+        return {text: [one.identity for one in each.lineage] for text, each in self.inputs.items()}
+
+    @cached_property
+    def lineage(self) -> list["StepNode | ExistingInput"]:
+        """All that it rests on, and then itself."""
+        before = (each for source in self.inputs.values() for each in source.lineage)
+        return [*dict.fromkeys(before), self]
+
+
+class StepGraph:
+    def __init__(self, arms: Arms, site: Site, source: str, is_registered: bool = False) -> None:
+        self.site, self.source = site, source
+        self.existing: dict[str, ExistingInput] = {}
+        self._tables = arms
+        self._written = {
+            (arm, name): WrittenStep(
+                table, list(steps)[:index], self.place(arm, name), is_registered
+            )
+            for arm, steps in arms.items()
+            for index, (name, table) in enumerate(steps.items())
+        }
+        resolved = site.resolve(list(self._written.values()))
+        self._resolved = dict(zip(self._written, resolved, strict=True))
+        self._nodes: dict[tuple[str, str], StepNode] = {}
+        self.arms = {
+            arm: {name: self._node(arm, name, ()) for name in steps} for arm, steps in arms.items()
+        }
+
+    def __iter__(self) -> Iterator[StepNode]:
+        """Every node, after those that it reads."""
+        return iter(self._nodes.values())
+
+    def filled(self) -> Arms:
+        return {
+            arm: {name: node.table for name, node in nodes.items()}
+            for arm, nodes in self.arms.items()
+        }
+
+    def place(self, arm: str, name: str) -> str:
+        """The start of a message about a step."""
+        return f"{self.source}: steps.{name}" + f" in arm {arm}" * (len(self._tables) > 1)
+
+    def _node(self, arm: str, name: str, waiting: tuple[tuple[str, str], ...]) -> StepNode:
+        if (arm, name) in self._nodes:
+            return self._nodes[arm, name]
+        place = self.place(arm, name)
+        if (arm, name) in waiting:
+            raise InputError(f"{place}: it needs its own result. Break the circle of inputs.")
+        kind, step = self._resolved[arm, name]
+        inputs = {
+            wanted.text: self._find(wanted, arm, place, (*waiting, (arm, name)))
+            for wanted in step.sources(self._written[arm, name].earlier)
+        }
+        return self._nodes.setdefault((arm, name), StepNode(arm, name, kind, step, inputs))
+
+    def _find(
+        self, wanted: Input, arm: str, place: str, waiting: tuple[tuple[str, str], ...]
+    ) -> StepNode | ExistingInput:
+        text, place = wanted.text, f"{place}: {wanted.key}"
+        steps = {name: (arm, name) for name in self._tables[arm]} | {
+            f"{other}.{name}": (other, name) for other, own in self._tables.items() for name in own
+        }
+        if text in steps:
+            node = self._node(*steps[text], waiting)
+            if wanted.wanted != ANYTHING and node.step.makes not in (wanted.wanted, ANYTHING):
+                raise InputError(
+                    f"{place}: {text!r} is a {node.kind.name} step, which makes no "
+                    f"{wanted.wanted}. Name one that does."
+                )
+            return node
+        if is_url(text) and wanted.wanted == "file":
+            raise InputError(f"{place}: {text!r} is a URL. Download it, and name the file.")
+        if text not in self.existing:
+            try:
+                found = look_up(self.site, text)
+            except InputError as error:
+                raise InputError(f"{place}: {error}") from error
+            if found is None and is_url(text):
+                raise InputError(f"{place}: there is nothing at {text}. Check the URL.")
+            if found is None:
+                cure = suggestion(text, steps, "steps")
+                raise InputError(f"{place}: {text!r} is neither a step nor a path; {cure}")
+            self.existing[text] = found
+        return self.existing[text]
+
+
+def look_up(site: Site, text: str) -> ExistingInput | None:
+    """What is at a path or a URL now."""
+    if is_url(text):
+        versions = site.bucket(text).versions()
+        return ExistingInput(text, None, hashing.of_value(versions)) if versions else None
+    path = site.find(text) if text else None
+    return ExistingInput(text, path, hashing.of_path(path)) if path else None

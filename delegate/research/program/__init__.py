@@ -1,0 +1,1 @@
+"""All studies together: their history in git, their attempts and each theory's status."""

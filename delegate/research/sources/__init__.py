@@ -1,0 +1,1 @@
+"""Which files a study's results depend on, and their hashes."""

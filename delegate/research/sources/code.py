@@ -1,0 +1,206 @@
+"""The code that a study rests on, named by its content so that a rebase does not change it."""
+
+import functools
+import importlib.util
+import os
+import posixpath
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from delegate.research import hashing
+from delegate.research.design.definition import parse_definition, source_of
+from delegate.research.layout import STUDIES, folder_of, is_generated
+from delegate.research.sources import imports
+from delegate.research.sources.environment import SOURCE_SUFFIXES, environment_of
+from delegate.research.sources.imports import Read
+from delegate.research.steps import COMMAND, Kind, kinds
+from delegate.runtime.errors import InputError, SetupError
+from delegate.runtime.git import Git
+
+Files = dict[str, str]
+"""From a path to a hash of its content."""
+
+NOT_CODE = (
+    "program",
+    "briefs",
+    "summaries",
+    "docs",
+    "tests",
+    STUDIES,
+    "delegate.toml",
+    ".gitignore",
+)
+"""Left out when a study does not list its `code`."""
+
+_PATHS_PER_CALL = 500
+_SUBMODULE = "160000"
+
+
+class CodeScope:
+    """Which of a repository's files a kind of step depends on, in one study."""
+
+    def __init__(self, study: str, listed: Sequence[str] | None) -> None:
+        self.folder, self._definition = folder_of(study), source_of(study)
+        self.listed = None if listed is None else [posixpath.normpath(path) for path in listed]
+
+    def select(self, files: Files, kind: Kind) -> Files:
+        """What the kind or the study lists. `code_in` adds what that imports."""
+        return {path: blob for path, blob in files.items() if self.holds(path, kind)}
+
+    def holds(self, path: str, kind: Kind) -> bool:
+        if kind.code is not None:
+            return is_under(path, kind.code)
+        if is_generated(path) or path == self._definition:
+            return False
+        if is_under(path, [self.folder]):
+            return not path.endswith(".md")
+        if self.listed is not None:
+            return is_under(path, self.listed)
+        return not (path.endswith(".md") or is_under(path, NOT_CODE))
+
+
+def code_hash(git: Git, revision: str, study: str) -> str:
+    """Equal for two trees if the study has the same definition in both, and the same code."""
+    listing = (
+        entry.split("\t", 1) for entry in git.paths("ls-tree", "-r", "--full-tree", revision)
+    )
+    files = {path: about.split()[2] for about, path in listing}
+    source = source_of(study)
+    try:
+        text = git("cat-file", "blob", files[source]).removeprefix("\ufeff")
+        definition = parse_definition(tomllib.loads(text), source)
+    except (KeyError, ValueError, InputError):
+        # With no definition to narrow it down, any file may matter.
+        return hashing.of_value({path: b for path, b in files.items() if not is_generated(path)})
+
+    @functools.cache
+    def read(path: str) -> bytes | None:
+        return (
+            os.fsencode(git.ask("cat-file", "blob", files[path]) or "") if path in files else None
+        )
+
+    scope, code = CodeScope(study, definition.code), Files()
+    tables = [table for arm in definition.expanded().values() for table in arm.values()]
+    for name in {str(table.get("kind")) for table in tables}:
+        if kind := kinds().get(name):
+            code |= code_in(files, read, scope, kind)
+        else:  # One that the tree itself brings.
+            code |= CodeScope(study, None).select(files, COMMAND)
+    for line in {str(table["run"]) for table in tables if "run" in table}:
+        code |= {path: files[path] for path in environment_of(line, scope.folder, read)}
+    return hashing.of_value([files[source], code])
+
+
+def working_files(git: Git) -> Files:
+    """The blob ids of what is on disk now, whether or not it is committed."""
+    listing = [entry.split("\t", 1) for entry in git.paths("ls-files", "--stage")]
+    files = {path: about.split()[1] for about, path in listing}
+    untracked = git.paths("ls-files", "--others", "--exclude-standard")
+    changed = {*git.paths("ls-files", "--modified")}
+    changed |= {path for path in untracked if path.endswith(SOURCE_SUFFIXES)}
+    present = [path for path in changed if (git.folder / path).is_file()]
+    batches = (present[n : n + _PATHS_PER_CALL] for n in range(0, len(present), _PATHS_PER_CALL))
+    blobs = [blob for batch in batches for blob in git("hash-object", "--", *batch).split()]
+    unchanged = {path: blob for path, blob in files.items() if path not in changed}
+    # A submodule's entry names its commit, whatever has been edited in it.
+    for path in (path for about, path in listing if about.startswith(_SUBMODULE)):
+        inner = Git(git.folder / path, git.variables)
+        if (inner.folder / ".git").exists() and (path in changed or inner.ask("status", "-z")):
+            unchanged[path] = hashing.of_value(working_files(inner))
+    return unchanged | dict(zip(present, blobs, strict=True))
+
+
+def code_by_kind(git: Git, scope: CodeScope, used: Iterable[Kind]) -> dict[str, Files]:
+    """What each kind would run now. Refuses one that is imported from another checkout."""
+    files, read = working_files(git), reader(git.folder)
+    return {k.name: installed_code(k, git.folder) or code_in(files, read, scope, k) for k in used}
+
+
+def code_in(files: Files, read: Read, scope: CodeScope, kind: Kind) -> Files:
+    """A kind's code in a repository: what it lists, what it imports, and the data beside that."""
+    if kind.code is None:
+        return scope.select(files, kind)
+    modules = _imported_by(kind, read)
+    packages = {posixpath.dirname(path) for path in modules} - {""}
+    beside = {
+        p: blob for p, blob in files.items() if _is_data(p) and p.rpartition("/")[0] in packages
+    }
+    # An ignored file is imported all the same.
+    imported = {path: files.get(path) or hashing.of_bytes(read(path) or b"") for path in modules}
+    return scope.select(files, kind) | beside | imported
+
+
+def installed_code(kind: Kind, root: Path) -> Files | None:
+    """A kind's code, unless that is the repository's own."""
+    if kind.code is None:
+        return None
+    module = _module_of(kind)
+    spec = importlib.util.find_spec(package := module.partition(".")[0])
+    assert spec and spec.origin
+    home = Path(spec.origin).resolve().parents[1 if spec.submodule_search_locations else 0]
+    if home == root.resolve():
+        return None
+    if (root / f"{module.replace('.', '/')}.py").exists():
+        raise SetupError(
+            f"`{kind.name}` steps are imported from another checkout, {home}, so the records would "
+            f"not describe the code in {root}. Run this one's own: `uv run delegate study ...`."
+        )
+    # Among installed packages, its neighbours are other people's libraries.
+    own, read = {package, *(path.partition("/")[0] for path in kind.code)}, reader(home)
+    is_shared = home.name in ("site-packages", "dist-packages")
+    modules = _imported_by(kind, lambda p: None if is_shared and _top_of(p) not in own else read(p))
+    packages = {(home / path).parent for path in modules} - {home}
+    found = {home / path for path in modules}
+    found |= {file for folder in packages for file in folder.iterdir() if _is_data(file.name)}
+    found |= {file for path in kind.code for file in _files_under(home / path)}
+    return {f.relative_to(home).as_posix(): hashing.of_path(f) for f in found if f.is_file()}
+
+
+def reader(root: Path) -> Read:
+    @functools.cache
+    def read(path: str) -> bytes | None:
+        # Most paths that are asked for do not exist, and a `Path` costs more than looking.
+        if not os.path.isfile(os.path.join(root, path)):  # noqa: PTH113, PTH118
+            return None
+        try:
+            return (root / path).read_bytes()
+        except OSError:
+            return None
+
+    return read
+
+
+def changed_paths(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
+    return sorted(key for key in {*before, *after} if before.get(key) != after.get(key))
+
+
+def is_under(path: str, places: Iterable[str]) -> bool:
+    return any(place in (path, ".") or path.startswith(f"{place}/") for place in places)
+
+
+def _imported_by(kind: Kind, read: Read) -> list[str]:
+    starts = imports.files_of(_module_of(kind))
+    return imports.closure(starts, lambda path: None if is_under(path, kind.apart) else read(path))
+
+
+def _module_of(kind: Kind) -> str:
+    return kind.target.partition(":")[0]
+
+
+def _top_of(path: str) -> str:
+    return path.partition("/")[0].removesuffix(".py")
+
+
+def _is_data(path: str) -> bool:
+    return not (path.endswith((".py", ".md", ".log")) or posixpath.basename(path).startswith("."))
+
+
+def _files_under(place: Path) -> Iterator[Path]:
+    """Less caches, which a build's folder is too."""
+    if not place.is_dir():
+        yield place
+    elif place.name != "__pycache__" and not (place / "CACHEDIR.TAG").exists():
+        for path in place.iterdir():
+            if not path.name.startswith(".") and path.suffix != ".md":
+                yield from _files_under(path)

@@ -1,0 +1,1 @@
+"""Intervals and error rates, as plain arithmetic."""
