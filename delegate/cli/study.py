@@ -10,9 +10,10 @@ import typer
 from delegate.cluster.pool import ClusterFlag
 from delegate.research.actions import scaffold
 from delegate.research.actions.audit import Audit, audit
+from delegate.research.actions.check import check_study
 from delegate.research.actions.pilot import Pilot, run_pilot
 from delegate.research.actions.register import InvalidStudyError, read_study
-from delegate.research.actions.run import check_study, register_study, run_study
+from delegate.research.actions.run import register_study, run_study
 from delegate.research.checkout import Checkout
 from delegate.research.evidence.study import StudyRun
 from delegate.research.evidence.verdicts import Finding

@@ -21,9 +21,9 @@ from delegate.harness.opencode.install import install
 from delegate.harness.orders import preflight
 from delegate.harness.state.repository import Repository, require_git
 from delegate.harness.workspace import boundary, shared
-from delegate.research.actions.run import cache_for, ready_versions
 from delegate.research.checkout import Checkout
 from delegate.research.design.definition import load_definition, study_ids
+from delegate.research.execution.readiness import cache_for, ready_versions
 from delegate.research.forecasting.forecast import room_needed
 from delegate.research.layout import RECORDS, STUDIES
 from delegate.research.planning.draft import load_draft

@@ -18,7 +18,7 @@ from delegate.research.evidence.study import Study
 from delegate.research.layout import GAMES, RECORDS, THEORIES, folder_of
 from delegate.research.planning.draft import Draft
 from delegate.research.program.history import read_history
-from delegate.research.sources.code import working_files
+from delegate.research.sources.tree import working_files
 from delegate.runtime.errors import DelegateError, InputError
 from delegate.runtime.files import write_atomically
 from delegate.runtime.git import joined

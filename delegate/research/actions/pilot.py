@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from delegate.research.actions.run import cache_for, ready_versions
 from delegate.research.checkout import Checkout
 from delegate.research.design.definition import Test
 from delegate.research.evidence.records import Record
 from delegate.research.evidence.verdicts import seeds_of, values_of
 from delegate.research.execution.cells import run_cells
 from delegate.research.execution.cluster import open_cluster
+from delegate.research.execution.readiness import cache_for, ready_versions
 from delegate.research.forecasting.forecast import Piloted, pilot_key
 from delegate.research.planning.draft import load_draft
 

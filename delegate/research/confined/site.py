@@ -30,15 +30,10 @@ from delegate.research.planning.site import (
     opinion_of,
     resolve_step,
 )
-from delegate.research.sources.code import (
-    CodeScope,
-    Files,
-    changed_paths,
-    code_in,
-    installed_code,
-    working_files,
-)
+from delegate.research.sources.code import changed_paths, code_in, installed_code
 from delegate.research.sources.imports import Read
+from delegate.research.sources.scope import CodeScope
+from delegate.research.sources.tree import Files, working_files
 from delegate.research.steps import COMMAND, Job, Kind, Step
 from delegate.runtime.errors import DelegateError, InputError
 from delegate.runtime.processes import run_to_end

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from delegate.research import hashing
 from delegate.research.layout import is_generated
-from delegate.research.sources.code import Files, changed_paths
+from delegate.research.sources.code import changed_paths
 from delegate.research.sources.environment import SOURCE_SUFFIXES
+from delegate.research.sources.tree import Files
 from delegate.runtime.git import Git, joined
 
 

@@ -19,7 +19,8 @@ from delegate.research.checkout import Checkout
 from delegate.research.execution.cells import Cell, CellRunner, FinishedCell
 from delegate.research.planning.graph import ExistingInput, StepGraph
 from delegate.research.planning.site import Site
-from delegate.research.sources.code import changed_paths, working_files
+from delegate.research.sources.code import changed_paths
+from delegate.research.sources.tree import working_files
 from delegate.runtime.errors import InputError, SetupError
 from delegate.runtime.files import write_atomically
 from delegate.runtime.output import size

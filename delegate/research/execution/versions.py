@@ -14,8 +14,10 @@ from delegate.research.design.registration import require_known_format
 from delegate.research.evidence.study import StudyRun
 from delegate.research.layout import DEFINITION, is_generated
 from delegate.research.planning.graph import StepGraph, StepNode, look_up
-from delegate.research.sources.code import CodeScope, Files, changed_paths, is_under
+from delegate.research.sources.code import changed_paths
 from delegate.research.sources.environment import LOCK_FILES, environment_of
+from delegate.research.sources.scope import CodeScope, is_under
+from delegate.research.sources.tree import Files
 from delegate.research.sources.undeclared import files_read
 from delegate.research.steps import COMMAND
 from delegate.runtime.errors import InputError

@@ -13,8 +13,10 @@ from pydantic import BaseModel
 
 from delegate.research.checkout import Checkout
 from delegate.research.design.definition import Table
-from delegate.research.sources.code import CodeScope, Files, code_by_kind, reader
+from delegate.research.sources.code import code_by_kind
 from delegate.research.sources.imports import Read
+from delegate.research.sources.scope import CodeScope
+from delegate.research.sources.tree import Files, reader
 from delegate.research.steps import Job, Kind, Origins, Result, Step, kinds
 from delegate.research.wording import suggestion
 from delegate.runtime.errors import DelegateError, InputError, StoppedError, StoreError

@@ -16,14 +16,9 @@ from delegate.research.evidence.records import StepRecord
 from delegate.research.evidence.study import StudyRun
 from delegate.research.evidence.verdicts import Finding, critical_at
 from delegate.research.layout import folder_of, is_generated
-from delegate.research.sources.code import (
-    CodeScope,
-    Files,
-    code_by_kind,
-    code_in,
-    reader,
-    working_files,
-)
+from delegate.research.sources.code import code_by_kind, code_in
+from delegate.research.sources.scope import CodeScope
+from delegate.research.sources.tree import Files, reader, working_files
 from delegate.research.statistics.levels import level_of
 from delegate.research.steps import COMMAND, kinds
 from delegate.runtime.errors import SetupError

@@ -5,59 +5,20 @@ import importlib.util
 import os
 import posixpath
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from delegate.research import hashing
 from delegate.research.design.definition import parse_definition, source_of
-from delegate.research.layout import STUDIES, folder_of, is_generated
+from delegate.research.layout import is_generated
 from delegate.research.sources import imports
-from delegate.research.sources.environment import SOURCE_SUFFIXES, environment_of
+from delegate.research.sources.environment import environment_of
 from delegate.research.sources.imports import Read
+from delegate.research.sources.scope import CodeScope, is_under
+from delegate.research.sources.tree import Files, reader, working_files
 from delegate.research.steps import COMMAND, Kind, kinds
 from delegate.runtime.errors import InputError, SetupError
 from delegate.runtime.git import Git
-
-Files = dict[str, str]
-"""From a path to a hash of its content."""
-
-NOT_CODE = (
-    "program",
-    "briefs",
-    "summaries",
-    "docs",
-    "tests",
-    STUDIES,
-    "delegate.toml",
-    ".gitignore",
-)
-"""Left out when a study does not list its `code`."""
-
-_PATHS_PER_CALL = 500
-_SUBMODULE = "160000"
-
-
-class CodeScope:
-    """Which of a repository's files a kind of step depends on, in one study."""
-
-    def __init__(self, study: str, listed: Sequence[str] | None) -> None:
-        self.folder, self._definition = folder_of(study), source_of(study)
-        self.listed = None if listed is None else [posixpath.normpath(path) for path in listed]
-
-    def select(self, files: Files, kind: Kind) -> Files:
-        """What the kind or the study lists. `code_in` adds what that imports."""
-        return {path: blob for path, blob in files.items() if self.holds(path, kind)}
-
-    def holds(self, path: str, kind: Kind) -> bool:
-        if kind.code is not None:
-            return is_under(path, kind.code)
-        if is_generated(path) or path == self._definition:
-            return False
-        if is_under(path, [self.folder]):
-            return not path.endswith(".md")
-        if self.listed is not None:
-            return is_under(path, self.listed)
-        return not (path.endswith(".md") or is_under(path, NOT_CODE))
 
 
 def code_hash(git: Git, revision: str, study: str) -> str:
@@ -90,25 +51,6 @@ def code_hash(git: Git, revision: str, study: str) -> str:
     for line in {str(table["run"]) for table in tables if "run" in table}:
         code |= {path: files[path] for path in environment_of(line, scope.folder, read)}
     return hashing.of_value([files[source], code])
-
-
-def working_files(git: Git) -> Files:
-    """The blob ids of what is on disk now, whether or not it is committed."""
-    listing = [entry.split("\t", 1) for entry in git.paths("ls-files", "--stage")]
-    files = {path: about.split()[1] for about, path in listing}
-    untracked = git.paths("ls-files", "--others", "--exclude-standard")
-    changed = {*git.paths("ls-files", "--modified")}
-    changed |= {path for path in untracked if path.endswith(SOURCE_SUFFIXES)}
-    present = [path for path in changed if (git.folder / path).is_file()]
-    batches = (present[n : n + _PATHS_PER_CALL] for n in range(0, len(present), _PATHS_PER_CALL))
-    blobs = [blob for batch in batches for blob in git("hash-object", "--", *batch).split()]
-    unchanged = {path: blob for path, blob in files.items() if path not in changed}
-    # A submodule's entry names its commit, whatever has been edited in it.
-    for path in (path for about, path in listing if about.startswith(_SUBMODULE)):
-        inner = Git(git.folder / path, git.variables)
-        if (inner.folder / ".git").exists() and (path in changed or inner.ask("status", "-z")):
-            unchanged[path] = hashing.of_value(working_files(inner))
-    return unchanged | dict(zip(present, blobs, strict=True))
 
 
 def code_by_kind(git: Git, scope: CodeScope, used: Iterable[Kind]) -> dict[str, Files]:
@@ -157,26 +99,8 @@ def installed_code(kind: Kind, root: Path) -> Files | None:
     return {f.relative_to(home).as_posix(): hashing.of_path(f) for f in found if f.is_file()}
 
 
-def reader(root: Path) -> Read:
-    @functools.cache
-    def read(path: str) -> bytes | None:
-        # Most paths that are asked for do not exist, and a `Path` costs more than looking.
-        if not os.path.isfile(os.path.join(root, path)):  # noqa: PTH113, PTH118
-            return None
-        try:
-            return (root / path).read_bytes()
-        except OSError:
-            return None
-
-    return read
-
-
 def changed_paths(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
     return sorted(key for key in {*before, *after} if before.get(key) != after.get(key))
-
-
-def is_under(path: str, places: Iterable[str]) -> bool:
-    return any(place in (path, ".") or path.startswith(f"{place}/") for place in places)
 
 
 def _imported_by(kind: Kind, read: Read) -> list[str]:

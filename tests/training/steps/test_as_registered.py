@@ -12,7 +12,9 @@ from delegate.research.actions.run import register_study, run_study
 from delegate.research.checkout import Checkout
 from delegate.research.planning.draft import load_draft
 from delegate.research.planning.site import resolve_step
-from delegate.research.sources.code import CodeScope, code_in, is_under, reader, working_files
+from delegate.research.sources.code import code_in
+from delegate.research.sources.scope import CodeScope, is_under
+from delegate.research.sources.tree import reader, working_files
 from delegate.research.steps import Job, kinds
 from delegate.runtime.errors import InputError
 from delegate.runtime.git import Git

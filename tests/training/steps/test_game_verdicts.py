@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from delegate.research.actions.audit import audit
-from delegate.research.actions.run import check_study, run_study
+from delegate.research.actions.check import check_study
+from delegate.research.actions.run import run_study
 from delegate.research.checkout import Checkout
 from delegate.research.design import definition
 from delegate.research.design.registration import parse_registration

@@ -7,12 +7,14 @@ import pytest
 import engine
 from delegate.research import hashing
 from delegate.research.actions.audit import audit
+from delegate.research.actions.check import check_study
 from delegate.research.actions.pilot import run_pilot
-from delegate.research.actions.run import cache_for, check_study, ready_versions, run_study
+from delegate.research.actions.run import run_study
 from delegate.research.checkout import Checkout
 from delegate.research.design.definition import study_ids
 from delegate.research.evidence.records import append_record
 from delegate.research.execution.cells import run_cells
+from delegate.research.execution.readiness import cache_for, ready_versions
 from delegate.research.pages.status import read_program
 from delegate.research.planning.draft import load_draft
 from delegate.research.program.history import read_history

@@ -10,7 +10,8 @@ import pytest
 from delegate.research.checkout import Checkout
 from delegate.research.command import CommandStep
 from delegate.research.sources import imports
-from delegate.research.sources.code import code_hash, working_files
+from delegate.research.sources.code import code_hash
+from delegate.research.sources.tree import working_files
 from delegate.research.steps import Kind, Result, Step, kinds
 from delegate.runtime.git import Git
 from delegate.runtime.settings import Formerly

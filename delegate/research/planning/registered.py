@@ -1,0 +1,39 @@
+"""The steps of a study as it was registered, whatever today's defaults are."""
+
+from delegate.research.design.registration import Registration
+from delegate.research.planning.draft import Draft
+from delegate.research.planning.graph import StepGraph
+from delegate.research.sources.code import changed_paths
+from delegate.runtime.errors import InputError
+from delegate.runtime.templates import listed
+
+
+def registered_graph(registration: Registration, draft: Draft) -> StepGraph:
+    arms = registration.design.arms
+    graph = StepGraph(arms, draft.graph.site, draft.graph.source, is_registered=True)
+    inputs = {text: existing.identity for text, existing in graph.existing.items()}
+    if changed := changed_paths(registration.design.inputs, inputs):
+        raise InputError(f"{listed(changed)} changed after registration. Restore that, or --amend.")
+    for node in graph:
+        for key, value in arms[node.arm][node.name].items():
+            if not _agrees(value, node.table.get(key)):
+                raise InputError(
+                    f"{graph.place(node.arm, node.name)}: {key}: {value!r} is registered, and this "
+                    f"code would run {node.table.get(key)!r}. Restore the code, or use --amend."
+                )
+    return graph
+
+
+def why_not_as_registered(registration: Registration, draft: Draft) -> InputError | None:
+    try:
+        registered_graph(registration, draft)
+    except InputError as error:
+        return error
+    return None
+
+
+def _agrees(registered: object, now: object) -> bool:
+    """What a registration leaves open, or lacks, is no disagreement."""
+    if isinstance(registered, dict) and isinstance(now, dict):
+        return all(_agrees(value, now.get(key)) for key, value in registered.items())
+    return registered is None or registered == now
