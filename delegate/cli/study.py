@@ -129,7 +129,7 @@ def run(
     if len(warnings) > MOST_WARNINGS:
         note(f"The report has all {len(warnings):,} warnings.")
     if ran.state != "finished":
-        note("Mend what failed, and run the same command again. The finished cells are kept.")
+        note("Fix what failed, and run the same command again. The finished cells are kept.")
         raise typer.Exit(1)
 
 
@@ -163,7 +163,8 @@ def audit_studies(study: AnyId = None, json: JsonFlag = False) -> None:
         show_json({"passed": passed, "studies": results} if study is None else results[0])
     else:
         show("\n".join(line for each in audits for line in _audit_lines(each)) or "No studies.")
-    for name in sorted(history.studies.keys() - {*names}) if study is None else ():
+    removed = sorted(history.studies.keys() - {*names}) if study is None else []
+    for name in removed:
         note(f"warning: {folder_of(name)} was registered and is gone. `status` still counts it.")
     if not passed:
         raise typer.Exit(1)

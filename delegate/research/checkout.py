@@ -47,7 +47,7 @@ class Checkout:
     def main(self) -> Path:
         """The checkout that the worktrees were made from, where ignored data lies."""
         own, common = self.own_git_folder, self.common_git_folder
-        # In a run's sandbox, git's folder is a stand-in, and leads nowhere.
+        # A run's sandbox replaces git's folder, so the harness names the checkout in a variable.
         users = os.environ.get(CHECKOUT_VARIABLE)
         if (
             users
@@ -79,7 +79,7 @@ class Checkout:
         return Store(place if "://" in place else self.main / Path(place).expanduser())
 
     def holding(self, study: str) -> AbstractContextManager[None]:
-        """Be the one process that writes a study's files in this checkout."""
+        """Lock a study's files in this checkout, or raise if another process has them."""
         lock = Lock(self.own_git_folder / "delegate" / f"{folder_of(study)}.lock")
         return lock.held_or_refused(
             lambda pid: f"Study {study} is in the hands of process {pid}. Wait for it."
@@ -99,7 +99,7 @@ class Checkout:
                     literally("commit", "--quiet", "--only", "-m", message, "--", *changed)
             except GitError as error:
                 raise GitError(
-                    f"{error}\nNothing is lost. Mend that, and run the command again."
+                    f"{error}\nNothing is lost. Fix that, and run the command again."
                 ) from error
 
     def _stage(self, pathspecs: Sequence[str], option: str) -> list[str]:

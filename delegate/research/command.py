@@ -21,7 +21,7 @@ from delegate.runtime.store import Store, is_url
 
 MAX_METRICS = 1000
 STDOUT, STDERR = "stdout.log", "stderr.log"
-"""They lie beside `out`. Apart, so that a late warning cannot pass for the last line."""
+"""The logs, beside `out`. They are separate so that a late warning cannot hide the metrics."""
 
 
 class CommandStep(Step):

@@ -57,7 +57,8 @@ def audit(root: Path, study: str, history: History, known: list[Attempt] | None 
     problems = [*found.problems, *_rule_problems(found)]
     designs = {each.hash: each.design for each in found.registrations}
     recomputed, reported, seen = set[str](), set[str](), set[str]()
-    for record in found.records if not problems else ():
+    replayed = [] if problems else found.records
+    for record in replayed:
         for name, done in record.steps.items():
             again: dict[str, float] = {}
             if done.games:
@@ -71,9 +72,9 @@ def audit(root: Path, study: str, history: History, known: list[Attempt] | None 
             reported |= {f"{name}.{metric}" for metric in done.metrics.keys() - again.keys()}
 
     found = replace(found, problems=problems)
-    if not problems:
+    if found.records and not problems:
         tested = {test.metric for design in designs.values() for test in design.tests}
-        reported |= tested - recomputed if found.records else set()
+        reported |= tested - recomputed
     notes = ["This clone is shallow, so older history was not checked."] if history.cut_at else []
     finished = [run for run in found.runs if run.state == "finished"]
     is_current = _states(folder, (verdict_row(each) for run in finished for each in run.findings))
@@ -125,7 +126,7 @@ def _states(folder: Path, rows: Iterable[str]) -> bool:
 
 
 def _rows_of_format_1(runs: Iterable[StudyRun]) -> Iterator[str]:
-    """The verdicts as they were reported then, when every metric was averaged as recorded."""
+    """The rows as the release with format 1 wrote them. It averaged every metric as recorded."""
     for run in runs:
         design, critical = run.registration.design, run.registration.rule.critical
         for test in design.tests:
@@ -133,7 +134,8 @@ def _rows_of_format_1(runs: Iterable[StudyRun]) -> Iterator[str]:
                 estimate = over_seeds(values_of(test, run.cells, run.seeds), critical)
             else:
                 steps = [run.cells[arm, run.seeds[0]].steps[test.step] for arm in test.arms]
-                arm, against, *_ = [*(own_interval(s, test.name) for s in steps), Estimate(0, 0, 0)]
+                arm = own_interval(steps[0], test.name)
+                against = own_interval(steps[1], test.name) if test.against else Estimate(0, 0, 0)
                 estimate = over_games(arm, against, critical)
             cells = [test.prediction, inert(test.claim), with_interval(*estimate)]
             yield f"| {' | '.join(cells)} | **{verdict_of(test, estimate)}** |"

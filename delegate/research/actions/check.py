@@ -16,7 +16,7 @@ from delegate.runtime.errors import SetupError
 
 
 def check_study(checkout: Checkout, study: str) -> Forecast:
-    """What would stop the run here is only a warning: it may be meant for another machine."""
+    """A missing tool is only a warning here, since the study may be meant for another machine."""
     draft, warnings = load_draft(checkout, study), []
     if draft.definition.pilot:
         draft.pilot_graph()  # Making it checks its settings.

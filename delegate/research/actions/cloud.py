@@ -61,11 +61,13 @@ def require_fit_to_send(checkout: Checkout, draft: Draft, replicate: bool) -> li
             f"`delegate study register {study} --amend REASON`."
         )
     runs = found.runs_of(found.registrations[-1])
-    if replicate == bool(runs[0].missing):
-        state, cure = ("not", "Leave out") if replicate else ("already", "To repeat it, add")
-        raise InputError(f"{study} is {state} finished. {cure} --replicate.")
-    begun = f"{study} has records already. It goes on only with the same code and tools as theirs."
-    return [begun] * bool(runs[-1].missing and runs[-1].records)
+    if replicate and runs[0].missing:
+        raise InputError(f"{study} is not finished. Leave out --replicate.")
+    if not replicate and not runs[0].missing:
+        raise InputError(f"{study} is already finished. To repeat it, add --replicate.")
+    if runs[-1].missing and runs[-1].records:
+        return [f"{study} has records already. It goes on only with the same code and tools."]
+    return []
 
 
 def files_of(checkout: Checkout, draft: Draft) -> dict[str, Path | bytes]:
@@ -93,7 +95,7 @@ def files_of(checkout: Checkout, draft: Draft) -> dict[str, Path | bytes]:
     records = f"{folder}/{RECORDS}"
     lists = {
         "tracked": [name for name in listed if name in files and name != records],
-        "recorded": [records] * (records in files),
+        "recorded": [records] if records in files else [],
     }
     return {
         **{f"{WORK}/{name}": file for name, file in files.items()},
@@ -141,7 +143,7 @@ def pull(checkout: Checkout, history: JobHistory) -> Pulled:
                 continue
             content = (theirs / folder / RECORDS).read_bytes()
             for record in parse_records(content, f"The records of {history.name}"):
-                if is_news(record, records):
+                if is_new_result(record, records):
                     _copy(_games_of([record]), theirs / folder, trial / folder)
                     records.append(append_record(trial / folder / RECORDS, record))
         if added := records[len(found.records) :]:
@@ -157,7 +159,7 @@ def pull(checkout: Checkout, history: JobHistory) -> Pulled:
     return Pulled(found, len(added))
 
 
-def is_news(record: Record, known: Sequence[Record]) -> bool:
+def is_new_result(record: Record, known: Sequence[Record]) -> bool:
     """A cell's first result stands. A failure is kept once, unless its cell has a result."""
 
     def cell(each: Record) -> tuple[object, ...]:
@@ -173,7 +175,7 @@ def _games_of(records: Iterable[Record]) -> list[str]:
 
 
 def _copy(names: Iterable[str], source: Path, target: Path) -> None:
-    """One that is missing is left for the audit to name."""
+    """A missing file is skipped here, and the audit then reports it."""
     for name in names:
         if (source / name).is_file():
             write_atomically(target / name, (source / name).read_bytes())

@@ -43,7 +43,7 @@ def read_study(checkout: Checkout, study: str) -> Study:
 
 
 def valid_study(checkout: Checkout, study: str) -> Study:
-    """Nothing is added to a study that has been tampered with."""
+    """Raises if its files were changed, so that nothing is added to an invalid study."""
     found = read_study(checkout, study)
     if found.problems:
         raise InvalidStudyError(found)
@@ -68,10 +68,11 @@ def register(
     latest = found.registrations[-1] if found.registrations else None
     changes = changes_since(latest, draft) if latest else []
     if changes and reason is None:
-        more = ["and more"] * (len(changes) > MOST_DIFFERENCES)
+        if len(changes) > MOST_DIFFERENCES:
+            changes = [*changes[:MOST_DIFFERENCES], "and more"]
         heading = f"{source_of(found.id)}, its theory or its inputs changed after registration:"
         raise InputError(
-            "\n  ".join([heading, *changes[:MOST_DIFFERENCES], *more])
+            "\n  ".join([heading, *changes])
             + "\nUndo that, or pass --amend REASON. The old registration and its records stay."
         )
     folder = checkout.folder(found.id)

@@ -59,12 +59,12 @@ def run_study(
         if not found.registrations:
             if replicate:
                 raise InputError(f"{study} has not been run. Run it without --replicate.")
-            # A registration counts as an attempt, so first see that this machine can make one.
+            # A registration cannot be taken back, so first check that the study can run here.
             ready_versions(draft, draft.graph)
         found = _register(checkout, found, draft, reason)
         run = _next_run(found, replicate)
         if run.missing:
-            _carry_out(checkout, draft, found, run, nodes)
+            _run_missing_cells(checkout, draft, found, run, nodes)
             found = valid_study(checkout, study)
         commit_results(checkout, found)
     return found.run(run.registration, run.number)
@@ -89,14 +89,11 @@ def _next_run(found: Study, replicate: bool) -> StudyRun:
     return runs[-1] if runs[-1].missing else found.run(runs[-1].registration, runs[-1].number + 1)
 
 
-def _carry_out(
+def _run_missing_cells(
     checkout: Checkout, draft: Draft, found: Study, run: StudyRun, nodes: ClusterCells | None
 ) -> None:
-    registration, folder, store = (
-        run.registration,
-        checkout.folder(found.id),
-        draft.graph.site.store(),
-    )
+    registration, folder = run.registration, checkout.folder(found.id)
+    store = draft.graph.site.store()
     graph = registered_graph(registration, draft)
     versions = ready_versions(draft, graph)
     if change := drift(store, run, versions):

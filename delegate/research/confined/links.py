@@ -24,8 +24,8 @@ def require_plain_program(git: Git) -> None:
         raise InputError(f"Theories and studies may not be links. Replace {listed(linked)}.")
 
 
-def sweep(out: Path) -> list[str]:
-    """Leave only files, folders and links among them in `out`. Gives the names of the rest."""
+def remove_strays(out: Path) -> list[str]:
+    """Remove all but files, folders and links within `out`. Returns the names removed."""
     if out.is_symlink() or not out.is_dir():
         existed = os.path.lexists(out)
         out.unlink(missing_ok=True)

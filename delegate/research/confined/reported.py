@@ -72,7 +72,7 @@ class ReportedStep(Step):
         return replace(result, metrics=metrics, artifacts=artifacts)
 
     def _require_all_games(self, known: type[Step], played: int) -> None:
-        """Or a step could hand in the games that went well."""
+        """Without this check, a step could hand in only the games that went well."""
         step = self.twin or known.model_construct(**_known_settings(known, self.said))
         planned = step.planned_games
         if planned is None or played == planned or (step.may_stop_early() and played < planned):

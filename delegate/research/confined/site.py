@@ -64,8 +64,8 @@ class ConfinedSite(Site):
         return self._confinement.folder.resolve()
 
     @cached_property
-    def seal(self) -> str:
-        """Any file may have had a hand in a result, whatever the step's kind says."""
+    def untrusted_tag(self) -> str:
+        """A hash of all the candidate's code, since an untrusted step may run any of it."""
         return hashing.of_value({p: blob for p, blob in self._files.items() if _may_run(p)})
 
     def store(self) -> Store:
@@ -109,7 +109,7 @@ class ConfinedSite(Site):
             if os.path.exists(path):  # noqa: PTH110
                 self._reach[text] = links.reach_of(path, lambda real: self._admit(text, real))
                 return self._reach[text][0]
-        # Whether a file of the user's exists is none of the candidate's business either.
+        # Refuse a missing path too, or the error would tell the candidate which files exist.
         if not (wanted := Path(os.path.realpath(main / text))).is_relative_to(main):
             self._admit(text, wanted)
         return None
@@ -178,7 +178,7 @@ class ConfinedSite(Site):
         with TemporaryDirectory(prefix="delegate-times-") as name:
             times = Path(name).resolve() / "times.json"
             command = [sys.executable, "-I", "-S", stopwatch.__file__, str(times), *step.command]
-            with _swept(out), self._confinement.place(readable, [out, times.parent]) as place:
+            with _cleaned(out), self._confinement.place(readable, [out, times.parent]) as place:
                 place = place.using(**step.variables(job, inputs, out))
                 log, printed = out.with_name(STDERR), out.with_name(STDOUT)
                 ended = run_to_end(command, place, log, step.time_limit, printed)
@@ -207,7 +207,7 @@ class ConfinedSite(Site):
             "out": str(out),
             "job": {"inputs": inputs, **terms},
         }
-        with _swept(out):
+        with _cleaned(out):
             [ran] = self._worker.ask(
                 "run", [item], Ran, math.inf, readable, [out], out.with_name(STDERR), self._tell
             )
@@ -247,13 +247,13 @@ def _stricter(question: StepQuestion, said: Examined) -> Opinion:
 
 
 @contextmanager
-def _swept(out: Path) -> Iterator[None]:
-    """However the block ends, nothing in `out` then leads elsewhere."""
-    links.sweep(out)
+def _cleaned(out: Path) -> Iterator[None]:
+    """Removes links that lead out of `out`, before the block and however it ends."""
+    links.remove_strays(out)
     try:
         yield
     finally:
-        strays = links.sweep(out)
+        strays = links.remove_strays(out)
     if strays:
         raise StepError(
             f"it left {listed(strays)} in its folder, which may hold only files, folders and "

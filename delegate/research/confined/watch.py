@@ -14,7 +14,10 @@ from delegate.runtime.git import Git, joined
 
 
 class CheckoutWatch:
-    """Over the tracked files of `folder`, and its untracked sources. `git` is in a clean twin."""
+    """Watches the tracked files and untracked sources of `folder`.
+
+    `git` runs in a second, clean checkout of the same commit.
+    """
 
     def __init__(self, folder: Path, git: Git) -> None:
         self._folder, self._git = folder, git

@@ -53,7 +53,9 @@ class Test(Settings):
 
     @property
     def threshold(self) -> float:
-        return self.above or self.below or 0.0
+        threshold = self.below if self.above is None else self.above
+        assert threshold is not None
+        return threshold
 
     @property
     def direction(self) -> int:

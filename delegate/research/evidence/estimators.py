@@ -84,7 +84,7 @@ class Sample:
 
     @cached_property
     def doubt(self) -> str | None:
-        """Why its values are no figures at all."""
+        """Why its values cannot be trusted, as those of an unsound rating cannot."""
         return ratings.doubt_about([done for arm in self._ratings() for done in arm])
 
     def measured(self, critical: Critical) -> Measured:

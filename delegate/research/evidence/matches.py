@@ -79,7 +79,7 @@ def tally_of(done: StepRecord, metric: str) -> MatchTally:
 
 
 def value_of(tallies: Sequence[MatchTally], metric: str) -> float:
-    """A sweep counts as having conceded a quarter of a point, which is less than any game can."""
+    """Winning every game would be infinite in Elo, so it counts as dropping a quarter point."""
     share = mean([each.share for each in tallies])
     if metric != "elo":
         return share
@@ -113,7 +113,7 @@ def over_points(tallies: Sequence[MatchTally], metric: str, critical: float) -> 
 
 
 def _by_seeds(tallies: Sequence[MatchTally], metric: str, critical: float) -> Estimate:
-    """Student's interval, bent to stay between no points and all of them."""
+    """Student's interval in Wilson's form, which keeps a share between 0 and 1."""
     shares = [each.share for each in tallies]
     share = mean(shares)
     if min(shares) == max(shares):
@@ -126,7 +126,8 @@ def _by_seeds(tallies: Sequence[MatchTally], metric: str, critical: float) -> Es
 def _in_unit(shares: Estimate, tallies: Sequence[MatchTally], metric: str) -> Estimate:
     if metric != "elo":
         return shares
-    # The ply cap's draws can hide a lead, as one side might have won them all, but make none.
+    # Games drawn by the ply cap might all have been won, so they widen an interval that
+    # includes equality. They cannot have created a lead, so an end that shows one stays.
     value, doubt = value_of(tallies, metric), mean([each.unfinished for each in tallies]) / 2
     low = shares.low if shares.low > 0.5 else shares.low - doubt
     high = shares.high if shares.high < 0.5 else shares.high + doubt

@@ -14,7 +14,7 @@ ArmStep = tuple[str, str]
 
 _INCIDENTAL = {"describe", "timeout_minutes", "threads", "defaults"}
 _SIZES = {MATCH: "pairs", RATE: "games"}
-"""A longer match begins with the games of a shorter one."""
+"""Left out of a recipe, because a longer match begins with the games of a shorter one."""
 
 
 class Recipes:
@@ -25,7 +25,7 @@ class Recipes:
     def of(self, place: ArmStep) -> str:
         """Equal for steps that make or measure the same thing, whatever they are called."""
         if place not in self._known:
-            self._known[place] = ""  # A setting's value may happen to be its step's name.
+            self._known[place] = ""  # Ends the recursion if a setting's value is this step's name.
             table, sources = self._table(place), self._sources[place]
             left_out = {*_INCIDENTAL, _SIZES.get(table["kind"]), *sources}
             settings = {k: v for k, v in table.items() if v is not None and k not in left_out}
@@ -33,9 +33,8 @@ class Recipes:
             # A command's `inputs` may also name paths.
             paths = [self._design.inputs.get(text) for text in table.get("inputs") or ()]
             sees_arm = table["kind"] == "command" and not table.get("shared")
-            self._known[place] = hashing.of_value(
-                [settings, inputs, [*filter(None, paths)], sees_arm and place[0]]
-            )
+            arm = place[0] if sees_arm else None
+            self._known[place] = hashing.of_value([settings, inputs, [*filter(None, paths)], arm])
         return self._known[place]
 
     def behind(self, test: Test) -> list[ArmStep]:

@@ -71,7 +71,7 @@ class StepCache:
             raise self._failed[key]
         if (entry := self._stored(node, keys)) is None:
             place = self._place(node, key)
-            with self._turn(node, place):
+            with self._locked(node, place):
                 if (entry := self._read(node, key)) is None:
                     try:
                         entry = self._run(node, seed, key, upstream, place)
@@ -83,8 +83,8 @@ class StepCache:
         return entry
 
     @contextmanager
-    def _turn(self, node: StepNode, place: Store) -> Iterator[None]:
-        """Be the one process at this step: first on this machine, and then, in a bucket, on all."""
+    def _locked(self, node: StepNode, place: Store) -> Iterator[None]:
+        """Lock the step on this machine, and in a bucket also against other machines."""
         lock = Lock(locks_of(self.store) / place.location.rpartition("/")[2] / "lock")
         waiting = f"Waiting for another study, which is running `{node.name}`."
         with lock.held(waiting=lambda: self.site.tell(waiting)), ExitStack() as stack:
@@ -96,14 +96,16 @@ class StepCache:
         return self.store / f"steps/{node.kind.name}-{key}"
 
     def _keys(self, node: StepNode, seed: int, upstream: Mapping[str, CachedStep]) -> list[str]:
-        """Those under which its result may be found. It is written under the last."""
+        """The keys under which the step's result may be found. It is written under the last."""
         # Two studies that shared a measurement would pass for two pieces of evidence.
         is_timed = self._is_timed(node)
         owner = None if node.step.reusable and not is_timed else self.study
         made = {text: [each.done.key, each.done.artifacts] for text, each in upstream.items()}
         terms = [seed, _own_seed(node, seed), self.pilot, is_timed, owner]
         key = hashing.of_value([node.identity, terms, made, self.versions.of(node)])[:24]
-        return [key, hashing.of_value([key, self.site.seal])[:24]] if self.site.seal else [key]
+        if tag := self.site.untrusted_tag:
+            return [key, hashing.of_value([key, tag])[:24]]
+        return [key]
 
     def _is_timed(self, node: StepNode) -> bool:
         metrics = {**TIMES, **(node.step.metrics or {})}
@@ -111,7 +113,7 @@ class StepCache:
         return any(name in metrics and metrics[name].is_timing for name in tested)
 
     def _stored(self, node: StepNode, keys: Sequence[str]) -> CachedStep | None:
-        # The sealed one first, so that a study goes on with what it began with.
+        # Try the key that this site writes first, so that a resumed study keeps its own results.
         return next(filter(None, (self._read(node, key) for key in reversed(keys))), None)
 
     def _read(self, node: StepNode, key: str) -> CachedStep | None:
@@ -164,7 +166,7 @@ class StepCache:
     def _verified(
         self, node: StepNode, upstream: Mapping[str, CachedStep], place: Store
     ) -> Iterator[None]:
-        """Work on other code or inputs than its key names is not left for a later start either."""
+        """Discards the block's work, finished or not, if the code or an input changed under it."""
         try:
             yield
         finally:
@@ -202,7 +204,7 @@ class StepCache:
                 raise MissingMetricError(f"{node.name}: it gave no number for `{name}`; {cure}")
 
     def _portable(self, text: str) -> str:
-        """Records are published, and this machine's paths mean nothing to their readers."""
+        """`text` without this machine's paths, since records are published."""
         return text.replace(self.store.location, "STORE").replace(f"{self.site.root}/", "")
 
 
@@ -232,5 +234,5 @@ def _discard(place: Store) -> None:
 
 
 def _is_usable(value: float) -> bool:
-    """Its square is finite, as a standard deviation needs."""
+    """Whether its square is finite, which a standard deviation needs."""
     return math.isfinite(value) and abs(value) < 1e150

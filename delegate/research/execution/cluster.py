@@ -28,7 +28,7 @@ from delegate.runtime.store import Store
 from delegate.runtime.templates import listed
 
 MOST_BYTES = 250_000_000
-"""Of a copy, which travels through the memory of this machine and of each worker."""
+"""The limit on a copy, which is held in memory here and on each worker."""
 
 Copy = Mapping[str, tuple[bytes, int]]
 """From a path in the checkout to the file's content and mode."""
@@ -37,8 +37,8 @@ Copy = Mapping[str, tuple[bytes, int]]
 @dataclass(frozen=True)
 class ClusterCells:
     pool: Pool
-    mark: Path
-    """A file that only those who see this checkout see."""
+    marker: Path
+    """A file by which a node can tell whether it shares this checkout's disk."""
     files: Mapping[str, Path]
 
     def __call__(self, runner: CellRunner, cells: Sequence[Cell]) -> Generator[FinishedCell]:
@@ -47,7 +47,7 @@ class ClusterCells:
         # The arms of one seed would wait for each other at the steps that they share.
         arms = list(runner.graph.arms)
         by_arm = sorted(cells, key=lambda cell: arms.index(cell[0]))
-        return self.pool.map(partial(_OnNode, runner, self.mark, copy), by_arm)
+        return self.pool.map(partial(_OnNode, runner, self.marker, copy), by_arm)
 
 
 @contextmanager
@@ -59,29 +59,29 @@ def open_cluster(
         yield None
         return
     token, store, files = secrets.token_hex(8), graph.site.store(), _files_read(checkout, graph)
-    key, mark = f".cluster-{token}", checkout.own_git_folder / "delegate" / f"cluster-{token}"
-    weight = sum(path.stat().st_size for path in files.values())
-    facts = partial(_facts, graph, store, key, checkout.root, mark, weight)
+    key, marker = f".cluster-{token}", checkout.own_git_folder / "delegate" / f"cluster-{token}"
+    total_bytes = sum(path.stat().st_size for path in files.values())
+    facts = partial(_facts, graph, store, key, checkout.root, marker, total_bytes)
     try:
-        write_atomically(mark, "")
+        write_atomically(marker, "")
         store.write(key, token)
         with open_pool(cluster, 1, Needs(_packages(graph), facts, cores=None)) as pool:
-            yield ClusterCells(pool, mark, files if weight <= MOST_BYTES else {})
+            yield ClusterCells(pool, marker, files if total_bytes <= MOST_BYTES else {})
     finally:
-        mark.unlink(missing_ok=True)
+        marker.unlink(missing_ok=True)
         store.delete(key)
 
 
 @dataclass(frozen=True)
 class _OnNode:
     runner: CellRunner
-    mark: Path
+    marker: Path
     copy: Copy
 
     def __call__(self, cell: Cell) -> FinishedCell:
         # Hours of progress belong in the node's log, where they can be followed.
         with (
-            self._at_home() as runner,
+            self._in_a_checkout() as runner,
             redirect_stderr(sys.__stderr__),
             chdir(runner.graph.site.root),
         ):
@@ -91,8 +91,8 @@ class _OnNode:
         """A node interrupts a task as Ctrl-C does, at which a step saves its work."""
 
     @contextmanager
-    def _at_home(self) -> Iterator[CellRunner]:
-        if self.mark.exists():
+    def _in_a_checkout(self) -> Iterator[CellRunner]:
+        if self.marker.exists():
             yield self.runner
             return
         with TemporaryDirectory(prefix="delegate-cell-") as scratch:
@@ -154,19 +154,19 @@ def _reaches(existing: ExistingInput) -> bool:
 
 
 def _facts(
-    graph: StepGraph, store: Store, key: str, root: Path, mark: Path, weight: int
+    graph: StepGraph, store: Store, key: str, root: Path, marker: Path, total_bytes: int
 ) -> dict[str, str]:
-    """Runs on every node."""
+    """Runs on every node. Raises if the study cannot run there, else gives its tools' versions."""
     if not store.exists(key):
         raise SetupError(
             f"it does not see the study's store, {store}. Set `store` in delegate.toml to an "
             "s3:// URL, or to a folder that every node has at the same path."
         )
-    if not mark.exists():
-        if weight > MOST_BYTES:
+    if not marker.exists():
+        if total_bytes > MOST_BYTES:
             raise SetupError(
-                f"it does not see {root}, and the {size(weight)} that the study reads there are "
-                f"over the {size(MOST_BYTES)} that can be sent. Mount it at the same path."
+                f"it does not see {root}, and the {size(total_bytes)} that the study reads there "
+                f"are over the {size(MOST_BYTES)} that can be sent. Mount it at the same path."
             )
         for existing in graph.existing.values():
             if not _reaches(existing):
@@ -174,7 +174,7 @@ def _facts(
                     f"it lacks this machine's {existing.name}, and only what lies inside the "
                     "repository is sent. Move it there, or give every node the same absolute path."
                 )
-    with chdir(root) if mark.exists() else nullcontext():
+    with chdir(root) if marker.exists() else nullcontext():
         for node in graph:
             node.step.require_ready()
         return {name: version for node in graph for name, version in node.step.tools().items()}

@@ -48,7 +48,7 @@ class Versions:
         return [self.by_kind[node.kind.name], node.step.tools(), self.environments.get(line, {})]
 
     def changed_tools(self, start: Mapping[str, str]) -> list[str]:
-        """A file that was not there at the start is a step's own work, as a first lock file is."""
+        """Ignores files that did not exist at the start: a first step may write a lock file."""
         now = self.recorded_tools
         watched = [name for name in now if name in start or name in self.tools]
         return [name for name in watched if start.get(name) != now[name]]
@@ -76,7 +76,10 @@ def versions_now(scope: CodeScope, graph: StepGraph) -> Versions:
 
 
 def _environment(line: str, scope: CodeScope, graph: StepGraph, code: Files) -> Files:
-    """Lock files are named even if they are code too, for a reader who wants to repeat a study."""
+    """The lock files, scripts and listed code that a command depends on, with their hashes.
+
+    Lock files are included even if they count as code, so that the records name them.
+    """
     read = graph.site.reader()
     found = {
         path: hashing.of_bytes(read(path) or b"")
@@ -110,7 +113,7 @@ def _tag(digest: str) -> str:
 
 
 def pin(store: Store, run: StudyRun, versions: Versions) -> None:
-    """Hours of work may be in the store before the first record says what code did it."""
+    """Note the code that a run starts on, since its first record may be hours away."""
     start = {"format": FORMAT, "files": versions.files, "tools": versions.recorded_tools}
     store.write(_key(run), json.dumps(start))
 

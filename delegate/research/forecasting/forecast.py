@@ -13,7 +13,7 @@ from delegate.research.design.theory import require_stated
 from delegate.research.evidence.matches import MATCH
 from delegate.research.evidence.precedents import Precedents
 from delegate.research.evidence.recipes import claim_of
-from delegate.research.evidence.study import StudyRun
+from delegate.research.evidence.runs import RecordedRun
 from delegate.research.execution.cache import StepCache
 from delegate.research.forecasting.power import POWER, MatchPower, Power
 from delegate.research.forecasting.spreads import Spread, noise_of, spread_of
@@ -25,7 +25,7 @@ from delegate.runtime.errors import InputError
 
 
 class Piloted(BaseModel):
-    """What a pilot leaves for the forecast. It is only advice, and ignored if unreadable."""
+    """What a pilot stores for the forecast. If it cannot be read, the forecast does without."""
 
     format: int = 1
     seconds: dict[str, float]
@@ -94,15 +94,16 @@ def pilot_key(draft: Draft) -> str:
 
 def forecast(draft: Draft, cache: StepCache | None) -> Forecast:
     design = draft.design
+    stored = cache.store.read(pilot_key(draft)) if cache else None
     try:
-        piloted = Piloted.model_validate_json((cache and cache.store.read(pilot_key(draft))) or b"")
+        piloted = Piloted.model_validate_json(stored or b"")
     except ValueError:
         piloted = Piloted(seconds={}, values=[[] for _ in design.tests])
     steps = _work(draft.graph, cache, design.seeds, piloted.seconds)
     precedents = precedents_in(draft.graph.site.checkout.root)
     run = _next_run(draft, precedents)
     tests = [
-        _reach(
+        _sensitivity(
             draft,
             test,
             precedents.place(run, test.prediction),
@@ -161,12 +162,12 @@ def _work(
     return steps
 
 
-def _next_run(draft: Draft, precedents: Precedents) -> StudyRun:
+def _next_run(draft: Draft, precedents: Precedents) -> RecordedRun:
     """The run that is under way, else a replication, else the first of a new registration."""
     own = [run for run in precedents.registered if run.registration.study == draft.study]
     latest = max(own, key=lambda run: (run.registration.number, run.number), default=None)
     if latest and latest.registration.written == draft.written:
-        return latest if latest.missing else StudyRun(latest.registration, latest.number + 1, [])
+        return latest if latest.missing else RecordedRun(latest.registration, latest.number + 1, [])
     design = draft.design
     critical = Power(design.unit, len(design.seeds), len(design.tests)).critical
     registration = Registration(
@@ -180,10 +181,10 @@ def _next_run(draft: Draft, precedents: Precedents) -> StudyRun:
         scales=[],
         written=draft.written,
     )
-    return StudyRun(registration, 1, [])
+    return RecordedRun(registration, 1, [])
 
 
-def _reach(draft: Draft, test: Test, attempt: int, spread: Spread | None) -> Sensitivity:
+def _sensitivity(draft: Draft, test: Test, attempt: int, spread: Spread | None) -> Sensitivity:
     design = draft.design
     power = Power(design.unit, len(design.seeds), len(design.tests), attempt)
     hoped = None if test.expect is None else abs(test.expect - test.threshold)
@@ -228,7 +229,7 @@ def _weaknesses(tests: Sequence[Sensitivity]) -> Iterator[str]:
             )
 
 
-def _obstacles(run: StudyRun, precedents: Precedents) -> Iterator[str]:
+def _obstacles(run: RecordedRun, precedents: Precedents) -> Iterator[str]:
     design = run.registration.design
     try:
         require_stated(design.theory, design.predictions)

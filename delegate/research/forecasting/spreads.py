@@ -8,7 +8,7 @@ from delegate.research.design.definition import Test
 from delegate.research.evidence import matches
 from delegate.research.evidence.estimators import Sample
 from delegate.research.evidence.recipes import Recipes
-from delegate.research.evidence.study import StudyRun
+from delegate.research.evidence.runs import RecordedRun
 from delegate.research.forecasting.power import ELO_SLOPE
 from delegate.research.planning.draft import Draft
 from delegate.research.statistics.intervals import deviation, mean
@@ -23,7 +23,7 @@ class Spread(NamedTuple):
 
 
 def noise_of(draft: Draft, test: Test) -> tuple[float, float] | None:
-    """What its steps expect: from measuring, and from seed to seed."""
+    """The deviations that the tested steps predict: from measuring, and from seed to seed."""
     modelled = [s for node in draft.measured(test) if (s := node.step.spread(test.name))]
     if not modelled:
         return None
@@ -31,14 +31,14 @@ def noise_of(draft: Draft, test: Test) -> tuple[float, float] | None:
 
 
 def spread_of(
-    draft: Draft, test: Test, earlier: Sequence[StudyRun], piloted: Sequence[float]
+    draft: Draft, test: Test, earlier: Sequence[RecordedRun], piloted: Sequence[float]
 ) -> Spread | None:
     """Records come before guesses. The test's own `spread` may raise what they show."""
     modelled = noise_of(draft, test)
     noise, between = modelled or (0.0, 0.0)
     stated = None
     if test.spread:
-        # However steady the recipe, its games are no less noisy than their number makes them.
+        # A stated spread cannot be smaller than the noise of the games themselves.
         stated = max(Spread(test.spread, "`spread`"), Spread(noise, "the games alone"))
     if draft.design.unit == "games":
         return stated or (Spread(noise, "the games") if modelled else None)
@@ -54,11 +54,11 @@ def spread_of(
     return None
 
 
-_Found = Iterable[tuple[StudyRun, Test]]
+_Found = Iterable[tuple[RecordedRun, Test]]
 
 
-def _same_steps(draft: Draft, test: Test, earlier: Sequence[StudyRun]) -> _Found:
-    """Of any theory, under any names."""
+def _same_steps(draft: Draft, test: Test, earlier: Sequence[RecordedRun]) -> _Found:
+    """Earlier tests of the same metric on the same steps, in any theory and under any names."""
     wanted = [Recipes(draft.design).of((arm, test.step)) for arm in test.arms]
     for run in earlier:
         for old in run.registration.design.tests:
@@ -67,12 +67,14 @@ def _same_steps(draft: Draft, test: Test, earlier: Sequence[StudyRun]) -> _Found
                 yield run, old
 
 
-def _same_metric(draft: Draft, test: Test, earlier: Sequence[StudyRun]) -> _Found:
-    """Of this theory, from a step of the same kind."""
+def _same_metric(draft: Draft, test: Test, earlier: Sequence[RecordedRun]) -> _Found:
+    """Earlier tests in this theory of the same metric, from the same kind of step."""
     kind = draft.design.arms[test.arm][test.step]["kind"]
     for run in earlier:
         design = run.registration.design
-        for old in design.tests if design.theory == draft.design.theory else ():
+        if design.theory != draft.design.theory:
+            continue
+        for old in design.tests:
             is_alike = (old.name, len(old.arms)) == (test.name, len(test.arms))
             if is_alike and design.arms[old.arm][old.step]["kind"] == kind:
                 yield run, old

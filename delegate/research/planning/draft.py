@@ -31,7 +31,7 @@ class Draft:
 
     @property
     def written(self) -> str:
-        """A hash of what the author chose, which no default has a part in."""
+        """A hash of what the author wrote, without defaults, which a release may change."""
         chosen = self.definition.model_dump(exclude_unset=True, exclude={"not_run", "pilot"})
         return hashing.of_value([chosen, self.design.predictions, self.design.inputs])
 
@@ -83,7 +83,8 @@ def load_draft(checkout: Checkout, study: str, site: Site | None = None) -> Draf
         if test.prediction not in theory.predictions:
             cure = suggestion(test.prediction, theory.predictions, "predictions")
             raise InputError(f"{place}: prediction: {theory.id} has no {test.prediction!r}; {cure}")
-        nodes = [_measured(test, key, graph, place) for key in ("arm", "against")[: len(test.arms)]]
+        keys = ["arm"] if test.against is None else ["arm", "against"]
+        nodes = [_measured(test, key, graph, place) for key in keys]
         metrics = [_metric(test, node, definition, place) for node in nodes]
         if test.against is not None:
             _require_comparable(test, nodes, opinions, place)
@@ -109,7 +110,7 @@ def _opinions(graph: StepGraph, tests: list[Test]) -> dict[StepNode, Opinion]:
 
 
 def _check_overrides(definition: Definition, source: str) -> None:
-    """A command takes any key, so only the step's own keys can show up a misspelt override."""
+    """A command accepts any key, so a typo is found by comparing with the step's own keys."""
     for place, overrides in definition.overrides.items():
         for name, table in overrides.items():
             step = definition.steps[name]

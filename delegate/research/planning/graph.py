@@ -60,7 +60,7 @@ class StepNode:
 
     @cached_property
     def lineage(self) -> list["StepNode | ExistingInput"]:
-        """All that it rests on, and then itself."""
+        """Every step and input that it depends on, and then itself."""
         before = (each for source in self.inputs.values() for each in source.lineage)
         return [*dict.fromkeys(before), self]
 
@@ -96,7 +96,8 @@ class StepGraph:
 
     def place(self, arm: str, name: str) -> str:
         """The start of a message about a step."""
-        return f"{self.source}: steps.{name}" + f" in arm {arm}" * (len(self._tables) > 1)
+        place = f"{self.source}: steps.{name}"
+        return f"{place} in arm {arm}" if len(self._tables) > 1 else place
 
     def _node(self, arm: str, name: str, waiting: tuple[tuple[str, str], ...]) -> StepNode:
         if (arm, name) in self._nodes:

@@ -33,7 +33,7 @@ def why_not_as_registered(registration: Registration, draft: Draft) -> InputErro
 
 
 def _agrees(registered: object, now: object) -> bool:
-    """What a registration leaves open, or lacks, is no disagreement."""
+    """A setting that is null in the registration, or absent from it, may have any value."""
     if isinstance(registered, dict) and isinstance(now, dict):
         return all(_agrees(value, now.get(key)) for key, value in registered.items())
     return registered is None or registered == now

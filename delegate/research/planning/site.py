@@ -72,8 +72,8 @@ class Site:
         return self.checkout.root
 
     @property
-    def seal(self) -> str | None:
-        """Sets apart in the store what untrusted code has made."""
+    def untrusted_tag(self) -> str | None:
+        """Added to the store's keys, so that trusted code never reuses an untrusted result."""
         return None
 
     def store(self) -> Store:
@@ -109,7 +109,7 @@ class Site:
 
 
 def resolve_step(table: Table, place: str, is_registered: bool = False) -> tuple[Kind, Step]:
-    """A registered table takes no default: what it lacks is newer than the registration."""
+    """Validate a step's table. In a registered one, newer settings take their former value."""
     settings = {key: value for key, value in table.items() if key not in ("kind", "arms")}
     if "kind" not in table:
         typo = next(iter(get_close_matches("kind", settings, 1, 0.7)), None)
@@ -135,7 +135,7 @@ def resolve_step(table: Table, place: str, is_registered: bool = False) -> tuple
 
 
 def _as_formerly(model: type[BaseModel], settings: Table) -> tuple[Table, list[str]]:
-    """`settings` with the former value of each that they lack, and those that declare none."""
+    """`settings` with `Formerly` values filled in, and the missing keys that have none."""
     filled, undeclared = dict(settings), []
     for name, field in model.model_fields.items():
         key = field.alias or name

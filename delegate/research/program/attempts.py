@@ -34,7 +34,7 @@ class Attempt:
 
     @property
     def original(self) -> StudyRun:
-        """Damaging a run does not undo it."""
+        """The run as first committed, so that damaging its files does not erase the attempt."""
         return self.committed if self.committed and self.committed.is_attempt else self.run
 
 
@@ -45,7 +45,7 @@ def present_studies(root: Path) -> list[str]:
 
 
 def all_attempts(root: Path) -> tuple[list[Attempt], list[str]]:
-    """Each in the light of all the others, and why some studies are invalid."""
+    """Every attempt, with findings that count the others, and the invalid studies' problems."""
     problems: list[str] = []
     precedents = Precedents(lambda: [each.original for each in attempts])
     attempts: list[Attempt] = [
@@ -74,7 +74,7 @@ def in_program(root: Path, study: Study, known: list[Attempt] | None = None) -> 
 
 
 def known_before(root: Path, registration: Registration) -> Registration:
-    """With what is known now of earlier attempts, since a clone lacks those that never landed."""
+    """`registration` with the earlier attempts noted, since a clone lacks unlanded ones."""
     precedents, predictions = precedents_in(root), registration.design.predictions
     run = StudyRun(registration, 1, [])
     earlier = {key: precedents.place(run, key) - 1 for key in predictions}
@@ -120,6 +120,6 @@ def _name(run: StudyRun) -> tuple[int, int]:
 
 
 def _stages(run: StudyRun) -> list[Stage]:
-    """Each point that the run has passed, from its start."""
+    """The run's state at its start and after each record, to recognise partial copies of it."""
     hashes = ["", *(record.hash for record in run.records)]
     return [(run.registration.hash, run.number, last) for last in hashes]

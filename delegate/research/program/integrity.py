@@ -54,7 +54,7 @@ def load_study(root: Path, study: str, history: History) -> Study:
 
 
 def checked(files: OnDisk, history: History) -> Study:
-    """With every check that takes no more than hashing. The audit adds the rest."""
+    """The study, with the problems that hashes and history show. The audit checks more."""
     past = history.studies.get(files.study, StudyHistory())
     committed = _first_registrations(past, files.registrations)
     current = {each.number: each for each in files.registrations.values()}
@@ -102,7 +102,7 @@ def _first_registrations(
 
 
 def _first_lines(past: StudyHistory) -> list[tuple[bytes, FileVersion]]:
-    """A record's first version is the true one, so restoring it mends the study."""
+    """Each line as it was first committed. Restoring those makes a study valid again."""
     first: list[tuple[bytes, FileVersion]] = []
     for version in past.records:
         first += [(line, version) for line in version.content.splitlines()[len(first) :]]
@@ -173,8 +173,7 @@ def _history_problems(
             return
     registered = {each.hash: version for each, version in committed.values()}
     for index, record in enumerate(study.records):
-        before, after = registered.get(record.registration), first[index : index + 1]
-        if before is None or any(
-            version.place <= before.place and version.commit not in cut_at for _, version in after
-        ):
+        before = registered.get(record.registration)
+        after = first[index][1] if index < len(first) else None  # None if not yet committed.
+        if before is None or (after and after.place <= before.place and after.commit not in cut_at):
             yield f"The registration of {study.id} was not committed before its records."

@@ -13,6 +13,7 @@ from delegate.research.evidence.estimators import Sample
 from delegate.research.evidence.precedents import CONCLUSIVE_MATCHES
 from delegate.research.evidence.recipes import kinds_in
 from delegate.research.evidence.records import StepRecord
+from delegate.research.evidence.runs import RecordedRun
 from delegate.research.evidence.study import StudyRun
 from delegate.research.evidence.verdicts import Finding, critical_at
 from delegate.research.layout import folder_of, is_generated
@@ -67,7 +68,7 @@ class CodeToday:
             self._by_kind |= {k.name: code_in(self._files, read, scope, k) for k in wanted}
 
     def _of_commands(self, registration: Registration) -> Files:
-        """Only the study's own folder is gone through again for each study."""
+        """The files outside the study's folder are selected once, for all studies alike."""
         listed, folder = registration.design.code, f"{folder_of(registration.study)}/"
         if (key := tuple(listed or ())) not in self._by_listing:
             self._by_listing[key] = CodeScope("no-study", listed).select(self._files, COMMAND)
@@ -77,9 +78,9 @@ class CodeToday:
 
 
 class Provenance:
-    """Without `code`, nothing is said of older code."""
+    """Writes the notes beside a verdict. Without `code`, it does not check for older code."""
 
-    def __init__(self, runs: Iterable[StudyRun] = (), code: CodeToday | None = None) -> None:
+    def __init__(self, runs: Iterable[RecordedRun] = (), code: CodeToday | None = None) -> None:
         self._runs, self._code = runs, code
 
     def notes(self, run: StudyRun, finding: Finding) -> list[str]:
@@ -137,7 +138,7 @@ class Provenance:
 
 
 def warnings_behind(run: StudyRun, test: Test) -> list[str]:
-    """Those of every step of its arms, and of all that they rest on."""
+    """The warnings of every step in the test's arms, and of the steps that those read."""
     if not any(done.warnings for record in run.records for done in record.steps.values()):
         return []
     arms = run.registration.design.arms

@@ -51,13 +51,12 @@ class Evidence:
     def source(self) -> str:
         """The study, and all that a reader must know of this attempt."""
         attempt = self.attempt
-        remarks = [
-            attempt.run.label,
-            FATES_IN_WORDS.get(attempt.fate),
-            "earlier wording" * self.reworded,
-            "refuted as first committed" * self.was_refuted,
-        ]
-        return attempt.study + (f" ({', '.join(filter(None, remarks))})" if any(remarks) else "")
+        remarks = [each for each in (attempt.run.label, FATES_IN_WORDS.get(attempt.fate)) if each]
+        if self.reworded:
+            remarks.append("earlier wording")
+        if self.was_refuted:
+            remarks.append("refuted as first committed")
+        return f"{attempt.study} ({', '.join(remarks)})" if remarks else attempt.study
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ def code_hash(git: Git, revision: str, study: str) -> str:
     for name in {str(table.get("kind")) for table in tables}:
         if kind := kinds().get(name):
             code |= code_in(files, read, scope, kind)
-        else:  # One that the tree itself brings.
+        else:  # A kind that only this tree defines, so any of its code may matter.
             code |= CodeScope(study, None).select(files, COMMAND)
     for line in {str(table["run"]) for table in tables if "run" in table}:
         code |= {path: files[path] for path in environment_of(line, scope.folder, read)}
@@ -121,7 +121,7 @@ def _is_data(path: str) -> bool:
 
 
 def _files_under(place: Path) -> Iterator[Path]:
-    """Less caches, which a build's folder is too."""
+    """Without caches and build folders, hidden files and Markdown."""
     if not place.is_dir():
         yield place
     elif place.name != "__pycache__" and not (place / "CACHEDIR.TAG").exists():

@@ -12,7 +12,7 @@ SOURCE_SUFFIXES = (
     *(".py", ".sh", ".bash", ".rs", ".c", ".cc", ".cpp", ".h", ".cu", ".go"),
     *(".js", ".ts", ".java", ".jl", ".r", ".R", ".rb", ".pl", ".lua", ".sql"),
 )
-"""Untracked files count as code only by these, or a step's own logs and outputs would."""
+"""Only untracked files with these suffixes count as code, so that logs and outputs do not."""
 LOCK_FILES = (
     *("uv.lock", "poetry.lock", "pdm.lock", "pixi.lock", "Pipfile.lock", "pylock.toml"),
     *("requirements.txt", "environment.yml", "conda-lock.yml", ".python-version"),
@@ -40,7 +40,7 @@ def words_of(line: str) -> list[str]:
 
 
 def _named_in(words: list[str]) -> Iterable[str]:
-    """Any other file on the line may be one that the command writes."""
+    """The scripts and modules that a line runs. Other files are left out: it may write them."""
     for index, (before, word) in enumerate(pairwise(["", *words])):
         if before == "-m":
             yield from imports.files_of(f"{word}.__main__", ["", "src"])

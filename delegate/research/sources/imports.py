@@ -8,7 +8,7 @@ from functools import lru_cache
 Read = Callable[[str], bytes | None]
 """A file's content by its path, or None if there is no such file."""
 
-# Not `ast`, which would take `status` a second. Prose that looks like an import names no file.
+# Parsing with `ast` would slow `status` by a second. A false match is harmless: it names no file.
 _IMPORT = re.compile(
     r"""(?:^|[:;])[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]*(\([^)]*\)|(?:\\\r?\n|[^\n;#])*)"""
     r"""|(?:import_module|__import__)\(\s*["']([\w.]+)["']""",
@@ -28,7 +28,7 @@ def files_of(module: str, folders: Sequence[str] = ("",)) -> list[str]:
 
 
 def closure(starts: Iterable[str], read: Read, folders: Sequence[str] = ("",)) -> list[str]:
-    """Those of the files `starts` that exist, and all that they import, however late."""
+    """The files in `starts` that exist, and all that they import, inside functions too."""
     found, seen, waiting = [], set[str](), list(starts)
     while waiting:
         if (path := waiting.pop()) in seen:

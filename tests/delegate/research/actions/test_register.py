@@ -131,7 +131,7 @@ def test_hindsight_is_any_easier_or_other_question_put_to_seeds_that_have_run(la
     assert not has_hindsight("bake.sugar = 10", "bake.sugar = 20")
 
 
-def test_mending_a_test_that_measured_nothing_is_no_hindsight(lab):
+def test_fixing_a_test_that_measured_nothing_is_no_hindsight(lab):
     lab.edit("bake.score", "bake.scor")
     lab("study run cake", code=1)
     lab.edit("bake.scor", "bake.score")
@@ -163,7 +163,7 @@ def test_an_amendment_starts_again_on_new_code(lab):
     shutil.rmtree(lab.root / ".git/delegate/store")
     assert "the code has changed" in lab("study run cake", code=2).err
 
-    lab("study run cake --amend mended")
+    lab("study run cake --amend fixed")
 
     assert len({record["code"] for record in lab.records[6:]}) == 1
     assert lab.records[0]["code"] != lab.records[6]["code"]

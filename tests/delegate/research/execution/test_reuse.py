@@ -118,7 +118,8 @@ def test_a_commands_environment_is_recorded_and_may_not_change(lab, line, path):
     lab.write(".gitignore", "weights.bin\n__pycache__\n")
     lab.write("tests/tool.py", "import helper")
     lab.write(path, "# one")
-    lab.edit("seeds =", f"code = {json.dumps(['bake.sh', *{path} & {'weights.bin'}])}\nseeds =")
+    code = ["bake.sh", path] if path == "weights.bin" else ["bake.sh"]
+    lab.edit("seeds =", f"code = {json.dumps(code)}\nseeds =")
     lab.edit("sh bake.sh", f"{line}; sh bake.sh > out.log; cat out.log")
     lab.commit()
     lab.hook(FAIL_LAST)
