@@ -11,8 +11,8 @@ from delegate.dashboard.curves import of_history
 from delegate.harness.state import overview, transcript
 from delegate.harness.state.journal import Journal
 from delegate.harness.state.repository import Repository
-from delegate.research.evidence.records import parse_records
 from delegate.research.design.registration import parse_registration
+from delegate.research.evidence.records import parse_records
 from delegate.runtime.output import show_json
 from delegate.runtime.store import Store
 from delegate.runtime.store.leases import claim
