@@ -5,7 +5,8 @@ from delegate.research.execution.cells import metrics_by_node
 from delegate.research.execution.versions import Versions, versions_now
 from delegate.research.planning.draft import Draft
 from delegate.research.planning.graph import StepGraph
-from delegate.research.sources.code import CodeScope, changed_paths
+from delegate.research.sources.code import changed_paths
+from delegate.research.sources.scope import CodeScope
 from delegate.runtime.errors import InputError
 from delegate.runtime.templates import listed
 
