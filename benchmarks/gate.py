@@ -9,9 +9,9 @@ import argparse
 import random
 from collections.abc import Iterator
 
-from training.arena.elo import expected_score
-from training.arena.pgn import Pair, SavedGame
-from training.arena.standing import Standing
+from training.arena.results.match_result import RunningResult
+from training.arena.results.pgn import Pair, SavedGame
+from training.arena.statistics.elo import expected_score
 from training.selfplay.gate import promotes
 from training.selfplay.settings import SelfplaySettings
 
@@ -38,7 +38,7 @@ def simulate(lead: float, draws: float, trials: int, seed: int = 0) -> tuple[flo
     gate, source = SelfplaySettings().gate(), drawn_pairs(lead, draws, random.Random(seed))
     promoted = games = 0
     for _ in range(trials):
-        standing, pairs = Standing(gate.test), []
+        standing, pairs = RunningResult(gate.test), []
         while len(pairs) < gate.pairs and not standing.accepted:
             pairs.append(next(source))
             standing.catch_up(pairs)

@@ -22,9 +22,9 @@ from unittest.mock import patch
 from engine._native.arena import Tournament, usable_cores
 from engine._native.networks import random_sparse
 from engine.search import Forward, Player
-from training.arena.entrants import Entrant, SideSettings, enter
 from training.arena.match import MatchSettings, play_match
-from training.arena.openings import load_book
+from training.arena.play.entrants import Entrant, SideSettings, enter
+from training.arena.play.openings import load_book
 from training.bench.measure import BenchSettings, Measure, bench
 from training.networks.inference import load
 from training.networks.untrained import untrained
@@ -85,7 +85,10 @@ def timed_match(entrant: Entrant, **settings: Any) -> tuple[int, float]:
         tournaments.append(Tournament(*arguments))
         return tournaments[-1]
 
-    with tempfile.TemporaryDirectory() as folder, patch("training.arena.venue.Tournament", watched):
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        patch("training.arena.play.local.Tournament", watched),
+    ):
         started = time.perf_counter()
         play_match(entrant, entrant, MatchSettings(threads=1, **settings), Path(folder, "a.pgn"))
         return sum(tournaments[0].simulations), time.perf_counter() - started

@@ -15,7 +15,7 @@ from delegate.research.forecasting.power import MatchPower, Power
 from delegate.research.statistics.intervals import Estimate, over_seeds
 from delegate.research.statistics.levels import level_of
 from delegate.runtime.output import table
-from training.arena import elo
+from training.arena.statistics import elo
 from training.steps.games import ELO_PER_GAME
 
 

@@ -13,10 +13,10 @@ NUMBERS = ("wtime", "btime", "winc", "binc", "movestogo", "depth", "nodes", "mat
 MOVE = re.compile(r"[a-h][1-8][a-h][1-8][nbrq]?")
 
 MOVES_LEFT = 25
-"""A game with no time control in sight is always taken to last this many more moves."""
+"""The moves that a game is assumed to have left, unless `movestogo` is lower."""
 MOST_OF_CLOCK = 0.5
 SIMS_AT_DEPTH_ZERO = 16
-"""A tree has no one depth, so UCI's counts doublings of the simulations."""
+"""A tree has no single depth, so each UCI depth stands for a doubling of the simulations."""
 SIMS_FOR_MATE = 2_000_000
 
 

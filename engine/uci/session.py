@@ -16,7 +16,7 @@ from engine.uci.options import UciSettings, describe, set_option
 SECONDS_BETWEEN_INFO = 0.5
 
 
-class Session:
+class UciSession:
     def __init__(
         self,
         name: str,
@@ -55,7 +55,7 @@ class Session:
                 self._game, self._games = Game(), self._games + 1
                 self._forget()
             case "position":
-                self._game = None  # If this one is refused, no move is played in the last.
+                self._game = None  # If this position is refused, `go` must not use the old one.
                 self._game = _position(words)
             case "go":
                 self._go(words)

@@ -17,7 +17,7 @@ from delegate.runtime.output import show_json
 from delegate.runtime.store import Store
 from delegate.runtime.store.leases import claim
 from training.arena.audit import recompute
-from training.arena.ledger import Ledger, held
+from training.arena.autoeval.ledger import RatingLedger, held
 from training.data.dataset import Dataset
 from training.data.info import info
 from training.networks.runs import open_checkpoint
@@ -110,7 +110,7 @@ def test_the_ratings_of_a_run(fuzz_file, stored, name):
 
     def read():
         held(Store(run), ["step-000000001"])
-        Ledger(Store(run)).in_order("first")
+        RatingLedger(Store(run)).in_order("first")
 
     fuzz_file(next(run.glob(f"autoeval/{name}")), read, 100)
 

@@ -14,7 +14,7 @@ from delegate.research.forecasting.forecast import forecast
 from delegate.research.planning.draft import load_draft
 from delegate.runtime.git import Git
 from engine.rules import Game
-from training.arena.openings import load_book
+from training.arena.play.openings import load_book
 from training.arena.puzzles import read_puzzles
 from training.data.games import read_games
 

@@ -16,9 +16,9 @@ from ray_cluster import ray_cluster, until
 import training
 from delegate.runtime.git import Git
 from training.arena.audit import recompute
-from training.arena.entrants import SideSettings, enter
 from training.arena.match import MatchSettings, play_match
-from training.arena.pgn import read
+from training.arena.play.entrants import SideSettings, enter
+from training.arena.results.pgn import read
 from training.data.label import LabelSettings, label
 from training.networks.untrained import untrained
 from training.stockfish import locate_stockfish
@@ -104,11 +104,11 @@ ON_A_DEVICE = """
 import sys
 from dataclasses import replace
 from pathlib import Path
-from training.arena.entrants import SideSettings, enter
+from training.arena.play.entrants import SideSettings, enter
 from training.arena.match import MatchSettings, play_match
 
 quick, slow = (enter("material", s) for s in (SideSettings(sims=2), SideSettings(movetime=50)))
-side = replace(quick, device="cuda", again=slow.again)
+side = replace(quick, device="cuda", recreate=slow.recreate)
 play_match(side, side, MatchSettings(pairs=2, max_plies=20), Path("a.pgn"), cluster=sys.argv[1])
 play_match(quick, quick, MatchSettings(pairs=2, max_plies=20), Path("b.pgn"))
 """

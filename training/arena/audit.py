@@ -4,17 +4,17 @@ from pathlib import Path
 
 from delegate.runtime.errors import FormatError
 from engine.rules import Game
-from training.arena.first_format import match_as_reported, rating_as_reported
-from training.arena.pgn import Games, SavedGame, read
-from training.arena.rating import Rating, rating_of
-from training.arena.standing import MatchResult, match_result
+from training.arena.results.first_format import match_as_reported, rating_as_reported
+from training.arena.results.match_result import MatchResult, match_result
+from training.arena.results.pgn import PairedGames, SavedGame, read
+from training.arena.results.rating import Rating, rating_of
 from training.data.games import read_games
 
 
 def recompute(path: Path) -> MatchResult | Rating:
     """What `match` or `rate` reported. Every game is replayed, and must end as its tags say."""
     saved = read(path)
-    pairs = Games(saved).pairs
+    pairs = PairedGames(saved).pairs
     if not pairs:
         raise FormatError(f"{path} holds no finished pair. Run its match again to continue it.")
     for game, moves in zip(saved, read_games(path), strict=False):

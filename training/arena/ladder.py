@@ -4,26 +4,26 @@ The labels are not Elo differences: 200 points of `UCI_Elo` can be worth over 40
 rung is the origin by definition, and every other stands where a chain of matches puts it.
 """
 
-import hashlib
 import time
 from itertools import takewhile
 from pathlib import Path
 
+from delegate.runtime import hashing
 from delegate.runtime.errors import BusyError, InputError
 from delegate.runtime.files import cache_folder
 from delegate.runtime.output import note
 from delegate.runtime.store import Store
 from training import code
-from training.arena import elo
 from training.arena.documents import Document, parse
-from training.arena.entrants import anchor
-from training.arena.handicap import depth_for
 from training.arena.match import MatchSettings, play_match
-from training.arena.openings import OWN_BOOK
-from training.arena.pairing import slug
-from training.arena.pgn import Games, read
-from training.arena.rating import ORIGIN, Anchor, Chain, Step
-from training.arena.scorecard import Scorecard
+from training.arena.play.entrants import anchor
+from training.arena.play.handicap import depth_for
+from training.arena.play.openings import OWN_BOOK
+from training.arena.play.pairing import slug
+from training.arena.results.pgn import PairedGames, read
+from training.arena.results.rating import ORIGIN, Anchor, Chain, Link
+from training.arena.results.scorecard import Scorecard
+from training.arena.statistics import elo
 from training.stockfish import Stockfish
 
 SHIPPED = Path(__file__).with_name("ladders")
@@ -46,7 +46,7 @@ def rungs_between(low: int, high: int) -> list[int]:
 
 
 class Ladder:
-    """A link is what this release ships, or what the cache holds if that is more games."""
+    """Each link comes from the shipped ladder or from the cache, whichever has more games."""
 
     def __init__(
         self, stockfish: Stockfish, threads: int | None = None, cluster: str | None = None
@@ -55,7 +55,7 @@ class Ladder:
         self.stockfish, self._threads, self._cluster = stockfish, threads, cluster
         self.rungs = rungs_between(*stockfish.range_of("UCI_Elo"))
         name = slug(stockfish.name)
-        book = hashlib.sha256(OWN_BOOK.read_bytes()).hexdigest()
+        book = hashing.of_file(OWN_BOOK)
         made_by = f"{stockfish.sha256[:12]}-{code.of_refereeing()}-{book[:8]}"
         self._cache = Store(cache_folder() / "ladders" / f"{name}-{made_by}")
         shipped = SHIPPED / f"{name}.json"
@@ -71,7 +71,7 @@ class Ladder:
             )
 
     def chain(self, rung: int, pairs: int | None = None) -> Chain:
-        """The steps from the origin to `rung`, each measured first if it has under `pairs`."""
+        """The links from the origin to `rung`, each measured first if it has under `pairs`."""
         self.require_rung(rung)
         if rung == ORIGIN:
             return ()
@@ -81,7 +81,7 @@ class Ladder:
         if not known or sum(known) < (pairs or 0):
             known = self._play(rung, towards_origin, pairs or LINK_PAIRS)
         gap = elo.difference(known)
-        return (*before, Step(rung, round(gap.elo, 1), round(gap.error, 1)))
+        return (*before, Link(rung, round(gap.elo, 1), round(gap.error, 1)))
 
     def anchors(self) -> dict[int, Anchor]:
         """The rungs that are placed already."""
@@ -113,7 +113,7 @@ class Ladder:
             except BusyError:
                 # Another process is playing this very link, and its games will serve us too.
                 time.sleep(1)
-        link = list(Scorecard(Games(read(path)).pairs).evidence)
+        link = list(Scorecard(PairedGames(read(path)).pairs).evidence)
         self._cache.write(f"{rung}.json", self._document({rung: link}).to_json())
         return link
 

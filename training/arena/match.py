@@ -8,11 +8,11 @@ from pydantic import Field, model_validator
 
 from delegate.runtime.output import note
 from delegate.runtime.progress import progress
-from training.arena.entrants import Entrant
-from training.arena.pairing import GameSettings, Pairing, default_path
-from training.arena.pgn import open_games
-from training.arena.sprt import NO_TEST, Sprt
-from training.arena.standing import MatchResult, Standing, match_result
+from training.arena.play.entrants import Entrant
+from training.arena.play.pairing import GameSettings, Pairing, default_path
+from training.arena.results.match_result import MatchResult, RunningResult, match_result
+from training.arena.results.pgn import open_games
+from training.arena.statistics.sprt import NO_TEST, Sprt
 
 PAIRS = 50
 SPRT_PAIRS = 5000
@@ -77,17 +77,17 @@ def play_match(
         note(f"The book has {len(pairing.book.openings):,} openings, so some are played again.")
 
     with open_games(path, terms) as file:
-        saved, standing = file.games, Standing(settings.test)
-        standing.catch_up(saved.pairs)
+        saved, running = file.games, RunningResult(settings.test)
+        running.catch_up(saved.pairs)
         with (
             progress(f"{a.name} against {b.name}", 2 * pairs, len(saved.by_round)) as report,
-            closing(pairing.play(file, a, b, 0 if standing.accepted else pairs, {})) as games,
+            closing(pairing.play(file, a, b, 0 if running.accepted else pairs, {})) as games,
         ):
             for _ in games:
-                standing.catch_up(saved.pairs)
-                report(len(saved.by_round), str(standing))
-                if standing.accepted:
+                running.catch_up(saved.pairs)
+                report(len(saved.by_round), str(running))
+                if running.accepted:
                     break
-        # Games that overtook the deciding pair are the quick ones, and no part of the test.
-        file.conclude(standing.pairs if standing.accepted else None)
+        # Later pairs that finished before the deciding one are dropped: they are the quick ones.
+        file.conclude(running.pairs if running.accepted else None)
     return match_result(saved.pairs), path

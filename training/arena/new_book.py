@@ -1,4 +1,4 @@
-"""Makes the opening book: `python -m training.arena.new_book COUNT > training/arena/book.txt`.
+"""Makes the opening book: `python -m training.arena.new_book COUNT > FILE`.
 
 Each opening is a random walk among the moves that Stockfish finds nearly best, kept if a deeper
 search calls its end level. Replacing the book changes the terms of every match that uses it.

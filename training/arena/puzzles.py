@@ -16,10 +16,10 @@ from delegate.runtime.files import encoding_of
 from delegate.runtime.progress import progress
 from delegate.runtime.settings import Settings
 from engine.rules import Game
-from training.arena.elo import Z95
-from training.arena.entrants import Entrant, SideSettings, enter
-from training.arena.standing import Side
-from training.arena.venue import Venue
+from training.arena.play.entrants import Entrant, SideSettings, enter
+from training.arena.play.local import LocalRunner
+from training.arena.results.match_result import Side
+from training.arena.statistics.elo import Z95
 from training.data.games import read_games
 from training.data.notation import plain_dashes
 
@@ -36,7 +36,7 @@ class PuzzleSettings(Settings):
     """Take no more than this many from the start of the suite."""
 
 
-class Question(NamedTuple):
+class PuzzlePosition(NamedTuple):
     game: Game
     best: tuple[str, ...]
     avoid: tuple[str, ...] = ()
@@ -47,7 +47,7 @@ class Question(NamedTuple):
 
 class Puzzle(NamedTuple):
     name: str
-    questions: list[Question]
+    questions: list[PuzzlePosition]
     """One for each move that the solver must find."""
 
 
@@ -69,7 +69,7 @@ def solve(player: Entrant, suite: Path, most: int, threads: int | None = None) -
     asked = [(number, q) for number, puzzle in enumerate(puzzles) for q in puzzle.questions]
     fixtures = [(q.game, q.game.white_to_move, number) for number, q in asked]
     # Each is a game of one ply, so the opponent never moves.
-    answers = Venue(threads, 1, len(asked)).play(
+    answers = LocalRunner(threads, 1, len(asked)).play(
         player, enter("material", SideSettings()), fixtures
     )
     missed = set()
@@ -113,7 +113,7 @@ def _epd(path: Path) -> Iterator[Puzzle]:
         game = Game(entry.fen)
         if game.ending:
             raise InputError(f"{path}, {entry.name}: the game is over there. Remove that line.")
-        yield Puzzle(entry.name, [Question(game, entry.best, entry.avoid)])
+        yield Puzzle(entry.name, [PuzzlePosition(game, entry.best, entry.avoid)])
 
 
 def _lichess(path: Path) -> Iterator[Puzzle]:
@@ -130,7 +130,9 @@ def _lichess(path: Path) -> Iterator[Puzzle]:
             Game(fen, moves)
         except ChessError as error:
             raise InputError(f"{path}, line {line}: {error}") from error
-        questions = [Question(Game(fen, moves[:n]), (moves[n],)) for n in range(1, len(moves), 2)]
+        questions = [
+            PuzzlePosition(Game(fen, moves[:n]), (moves[n],)) for n in range(1, len(moves), 2)
+        ]
         yield Puzzle(name or f"line {line}", questions)
 
 
@@ -161,6 +163,6 @@ def _header(cells: list[str]) -> list[str] | None:
 
 
 def _without_title(rows: list[tuple[int, list[str]]]) -> list[tuple[int, list[str]]]:
-    """Less what a spreadsheet has above the header. A row that holds a position is no title."""
+    """Drops a spreadsheet's title rows above the header, but never a row that holds a FEN."""
     start = next((place for place, (_, cells) in enumerate(rows) if _header(cells)), 0)
     return [row for row in rows[:start] if "".join(row[1]).count("/") >= 7] + rows[start:]

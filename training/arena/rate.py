@@ -9,14 +9,12 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from delegate.runtime.progress import progress
-from training.arena import elo
-from training.arena.entrants import Entrant, anchor, identity, stockfish_at
-from training.arena.handicap import depth_for
 from training.arena.ladder import Ladder
-from training.arena.likelihood import Counts
-from training.arena.pairing import GameSettings, Pairing, default_path
-from training.arena.pgn import Games, open_games
-from training.arena.rating import (
+from training.arena.play.entrants import Entrant, anchor, identity, stockfish_at
+from training.arena.play.handicap import depth_for
+from training.arena.play.pairing import GameSettings, Pairing, default_path
+from training.arena.results.pgn import PairedGames, open_games
+from training.arena.results.rating import (
     ORIGIN,
     Anchor,
     Rating,
@@ -25,7 +23,9 @@ from training.arena.rating import (
     near_evidence,
     rating_of,
 )
-from training.arena.scorecard import Scorecard
+from training.arena.results.scorecard import Scorecard
+from training.arena.statistics import elo
+from training.arena.statistics.likelihood import Counts
 
 GAMES = 200
 GAMES_FOR_PRECISION = 2000
@@ -124,7 +124,7 @@ def steer(
     return nearest
 
 
-def _chooser(settings: RateSettings, cluster: str | None) -> Callable[[Games], Anchor]:
+def _chooser(settings: RateSettings, cluster: str | None) -> Callable[[PairedGames], Anchor]:
     if (label := settings.anchor) is not None:
         return lambda _: Anchor(label, label, ())
     ladder = Ladder(stockfish_at(settings.stockfish), settings.threads, cluster)
@@ -132,7 +132,7 @@ def _chooser(settings: RateSettings, cluster: str | None) -> Callable[[Games], A
     if settings.rung is not None:
         ladder.chain(settings.rung)
 
-    def choose(saved: Games) -> Anchor:
+    def choose(saved: PairedGames) -> Anchor:
         every = {round: Anchor.from_tags(game.tags) for round, game in saved.by_round.items()}
         if unfinished := [met for (pair, _), met in every.items() if pair >= len(saved.pairs)]:
             return unfinished[0]
@@ -146,7 +146,7 @@ def _chooser(settings: RateSettings, cluster: str | None) -> Callable[[Games], A
     return choose
 
 
-def _is_precise(saved: Games, precision: float | None) -> bool:
+def _is_precise(saved: PairedGames, precision: float | None) -> bool:
     if not precision or not saved.pairs:
         return False
     # Without the allowance for the ply cap, which more games would not reduce.

@@ -30,8 +30,8 @@ from delegate.runtime.settings import S, from_flags
 from delegate.runtime.store import absolute, is_url
 from delegate.runtime.store.variables import CACHE_GB
 from engine.build import require_fresh_build
-from training.arena.entrants import SideSettings
-from training.arena.plan import AutoevalSettings
+from training.arena.autoeval.plan import AutoevalSettings
+from training.arena.play.entrants import SideSettings
 from training.arena.rate import RateSettings
 from training.cloud import PACKAGES, equipment, preflight
 from training.data.dataset import Dataset

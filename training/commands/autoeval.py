@@ -9,12 +9,12 @@ from delegate.runtime.errors import DelegateError
 from delegate.runtime.output import JsonFlag, show, show_json, table
 from delegate.runtime.processes.signals import save_on_sigterm
 from delegate.runtime.settings import with_flags
-from training.arena import autoeval as stage
-from training.arena.entrants import SideSettings
-from training.arena.ledger import Result
-from training.arena.plan import AutoevalSettings
+from training.arena.autoeval import worker as stage
+from training.arena.autoeval.ledger import CheckpointRating
+from training.arena.autoeval.plan import AutoevalSettings
+from training.arena.play.entrants import SideSettings
 from training.arena.rate import RateSettings
-from training.arena.text import facts, figure, with_warnings
+from training.arena.results.text import facts, figure, with_warnings
 
 
 @with_flags
@@ -34,13 +34,13 @@ def autoeval(
         show(_text(evaluation))
     if evaluation.unrated:
         raise DelegateError(
-            f"No result for {', '.join(evaluation.unrated)}. Mend the cause given above, and run "
+            f"No result for {', '.join(evaluation.unrated)}. Fix the cause given above, and run "
             "the command again."
         )
 
 
 def _facts(evaluation: stage.Evaluation) -> dict[str, Any]:
-    def shown(result: Result) -> dict[str, Any]:
+    def shown(result: CheckpointRating) -> dict[str, Any]:
         return result.model_dump() | {"rating": facts(result.rating)}
 
     everything: dict[str, Any] = TypeAdapter(stage.Evaluation).dump_python(evaluation, mode="json")

@@ -8,12 +8,12 @@ import typer
 from delegate.cluster.pool import ClusterFlag
 from delegate.runtime.output import JsonFlag, note, show, show_json
 from delegate.runtime.settings import with_flags
-from training.arena.entrants import SideSettings, enter
-from training.arena.idle import require_heeded
 from training.arena.match import MatchSettings, play_match
-from training.arena.rating import Rating
-from training.arena.standing import MatchResult
-from training.arena.text import facts, match_text
+from training.arena.play.entrants import SideSettings, enter
+from training.arena.play.unused_settings import refuse_unused_settings
+from training.arena.results.match_result import MatchResult
+from training.arena.results.rating import Rating
+from training.arena.results.text import facts, match_text
 from training.players import FORMS
 
 PgnFlag = Annotated[
@@ -43,7 +43,7 @@ def match(
     sides = both.overridden(a or [], "--a"), both.overridden(b or [], "--b")
     first = enter(player_a, sides[0], settings.stockfish)
     second = enter(player_b, sides[1], settings.stockfish)
-    require_heeded([(player_a, sides[0]), (player_b, sides[1])], both, [first, second])
+    refuse_unused_settings([(player_a, sides[0]), (player_b, sides[1])], both, [first, second])
     result, path = play_match(first, second, settings, pgn, cluster=cluster)
     report(result, path, None if json else match_text(result, path))
 

@@ -10,12 +10,12 @@ from delegate.runtime.errors import InputError
 from delegate.runtime.output import JsonFlag, show, show_json, table
 from delegate.runtime.settings import with_flags
 from training.arena import rate as stage
-from training.arena.entrants import SideSettings, enter, stockfish_at
-from training.arena.handicap import depth_for
-from training.arena.idle import require_heeded
 from training.arena.ladder import Ladder
+from training.arena.play.entrants import SideSettings, enter, stockfish_at
+from training.arena.play.handicap import depth_for
+from training.arena.play.unused_settings import refuse_unused_settings
 from training.arena.puzzles import PuzzleScore, PuzzleSettings, solve
-from training.arena.text import rating_text
+from training.arena.results.text import rating_text
 from training.commands.match import PgnFlag, report
 from training.players import FORMS
 
@@ -47,7 +47,7 @@ def rate(
         _show_ladder(settings, cluster, json)
         return
     entrant = enter(player, side, settings.stockfish)
-    require_heeded([(player, side)], side, [entrant])
+    refuse_unused_settings([(player, side)], side, [entrant])
     if suite.puzzles:
         _show_puzzles(solve(entrant, suite.puzzles, suite.max_puzzles, settings.threads), json)
         return

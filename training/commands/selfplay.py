@@ -8,7 +8,7 @@ from delegate.cluster.pool import ClusterFlag
 from delegate.runtime.output import JsonFlag, show, show_json
 from delegate.runtime.processes.signals import save_on_sigterm
 from delegate.runtime.settings import with_flags
-from training.arena.text import facts
+from training.arena.results.text import facts
 from training.selfplay import loop
 from training.selfplay.settings import SelfplaySettings
 from training.selfplay.text import history_text

@@ -10,7 +10,7 @@ from delegate.runtime.output import show
 from delegate.runtime.settings import with_flags
 from engine.uci.inbox import Inbox
 from engine.uci.options import UciSettings
-from engine.uci.session import Session
+from engine.uci.session import UciSession
 from training.players import PlayerSettings, for_one_game, resolve_own
 
 
@@ -30,4 +30,6 @@ def uci(
         raise SetupError("Standard input is closed. A UCI engine reads its commands from it.")
     own = resolve_own(player, for_one_game(settings))
     inbox = Inbox(sys.stdin.fileno())
-    Session(f"delegate {own.network}", own.evaluator, own.settings, protocol, inbox, show).serve()
+    UciSession(
+        f"delegate {own.network}", own.evaluator, own.settings, protocol, inbox, show
+    ).serve()

@@ -16,8 +16,8 @@ from delegate.runtime.output import note
 from delegate.runtime.progress import progress
 from engine._native.arena import Labeller
 from engine.rules import Game
-from training.arena.entrants import Entrant
-from training.arena.venue import CPU_WIDTHS, GPU_WIDTHS, TYPICAL_PLIES, Fixture, Venue
+from training.arena.play.entrants import Entrant
+from training.arena.play.local import CPU_WIDTHS, GPU_WIDTHS, TYPICAL_PLIES, Fixture, LocalRunner
 from training.cluster import PackedPlayer, chess_pool
 from training.data.dataset import Dataset
 from training.data.manifest import Origin
@@ -62,7 +62,7 @@ class Series:
             game.play(move)
         return game, True, chance.getrandbits(64)
 
-    def play(self, champion: OwnPlayer, venue: Venue, numbers: range) -> Generator[bytes]:
+    def play(self, champion: OwnPlayer, venue: LocalRunner, numbers: range) -> Generator[bytes]:
         """The records of each game, in the order of their numbers."""
         native, lines = champion.native, self.settings.lines
         side = Entrant(
@@ -93,7 +93,7 @@ def play_games(
         if numbers and cluster is not None and _suits(cluster, champion):
             games = _on_cluster(cluster, champion, series, numbers)
         else:
-            venue = Venue(settings.threads, settings.max_plies, len(numbers))
+            venue = LocalRunner(settings.threads, settings.max_plies, len(numbers))
             games = series.play(champion, venue, numbers)
         with closing(games), progress("Self-play", settings.games, writer.cursor) as report:
             for records in games:
@@ -132,7 +132,7 @@ class _Worker:
 
     def __init__(self, champion: PackedPlayer, series: Series) -> None:
         self._champion, self._series = champion.unpack(), series
-        self._venue = Venue(1, series.settings.max_plies)
+        self._venue = LocalRunner(1, series.settings.max_plies)
 
     def __call__(self, numbers: range) -> list[bytes]:
         return list(self._series.play(self._champion, self._venue, numbers))

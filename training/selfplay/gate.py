@@ -8,12 +8,12 @@ from typing import TypeVar
 
 from delegate.runtime.output import note
 from delegate.runtime.store import Store
-from training.arena.entrants import Entrant, enter
 from training.arena.match import MatchSettings, play_match
-from training.arena.pgn import OtherTermsError
+from training.arena.play.entrants import Entrant, enter
 from training.arena.rate import RateSettings, rate
-from training.arena.rating import Rating
-from training.arena.standing import MatchResult, SprtResult
+from training.arena.results.match_result import MatchResult, SprtResult
+from training.arena.results.pgn import OtherTermsError
+from training.arena.results.rating import Rating
 from training.selfplay.settings import SelfplaySettings
 
 PGN = "games.pgn"

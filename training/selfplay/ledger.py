@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 from delegate.runtime.errors import InputError
 from delegate.runtime.store import Store
 from training.arena.documents import Document, parse
-from training.arena.rating import Rating
-from training.arena.standing import MatchResult
+from training.arena.results.match_result import MatchResult
+from training.arena.results.rating import Rating
 from training.data import manifest
 from training.networks.checkpoint import Checkpoint
 from training.networks.runs import RUN, checkpoint_key, open_checkpoint, saved_steps

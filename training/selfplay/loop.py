@@ -13,9 +13,9 @@ from delegate.runtime.errors import InputError, TrainingError
 from delegate.runtime.output import note
 from delegate.runtime.store import Store, absolute
 from training import code
-from training.arena.entrants import anchor, identity, stockfish_at
-from training.arena.openings import load_book
-from training.arena.text import figure
+from training.arena.play.entrants import anchor, identity, stockfish_at
+from training.arena.play.openings import load_book
+from training.arena.results.text import figure
 from training.data.dataset import Dataset
 from training.data.merge import merge
 from training.networks.runs import open_checkpoint

@@ -10,8 +10,8 @@ from delegate.runtime.errors import InputError
 from delegate.runtime.settings import validated
 from engine._native.data import MOST_LINES
 from engine.settings import SearchSettings
-from training.arena.entrants import SideSettings
 from training.arena.match import MatchSettings
+from training.arena.play.entrants import SideSettings
 from training.arena.rate import RateSettings
 from training.networks.checkpoint import Checkpoint
 from training.players import PlayerSettings

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from delegate.runtime.output import table
-from training.arena.text import figure, with_warnings
+from training.arena.results.text import figure, with_warnings
 from training.selfplay.ledger import Rated, Round
 
 

@@ -7,7 +7,7 @@ from delegate.research import hashing
 from delegate.research.steps import Step
 from delegate.runtime.settings import S
 from engine.build import require_fresh_build
-from training.arena.entrants import identity, stockfish_at
+from training.arena.play.entrants import identity, stockfish_at
 
 DATASET, NETWORK = "dataset", "network"
 

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from pydantic import Field, model_validator
 
 from delegate.research.steps import Cost, Input, Job, Metric, Result, Step
-from training.arena.entrants import stockfish_at
+from training.arena.play.entrants import stockfish_at
 from training.data.dataset import Dataset
 from training.data.label import label
 from training.data.settings import DEFAULT_DEPTH, DEFAULT_POSITIONS, ImportSettings, LabelSettings

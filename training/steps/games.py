@@ -15,24 +15,24 @@ from delegate.runtime.errors import EngineError, InputError
 from delegate.runtime.settings import validated
 from engine.settings import SearchSettings
 from training.arena import audit
-from training.arena.elo import HORIZON
-from training.arena.entrants import (
+from training.arena.ladder import Ladder
+from training.arena.match import PAIRS, MatchSettings, play_match
+from training.arena.play.entrants import (
     Entrant,
     SideSettings,
     enter,
     outside_identity,
     stockfish_at,
 )
-from training.arena.idle import idle_setting, require_heeded
-from training.arena.ladder import Ladder
-from training.arena.match import PAIRS, MatchSettings, play_match
-from training.arena.pairing import GameSettings
-from training.arena.pgn import read
+from training.arena.play.local import TYPICAL_PLIES
+from training.arena.play.pairing import GameSettings
+from training.arena.play.unused_settings import refuse_unused_settings, unused_setting
 from training.arena.rate import GAMES, GAMES_FOR_PRECISION, RateSettings, rate
-from training.arena.rating import Rating
-from training.arena.scorecard import PLY_CAP_SHARE
-from training.arena.standing import MatchResult
-from training.arena.venue import TYPICAL_PLIES
+from training.arena.results.match_result import MatchResult
+from training.arena.results.pgn import read
+from training.arena.results.rating import Rating
+from training.arena.results.scorecard import PLY_CAP_SHARE
+from training.arena.statistics.elo import HORIZON
 from training.networks.runs import DEFAULT
 from training.steps import pace
 from training.steps.chess import NETWORK, ChessStep, stockfish_version
@@ -77,7 +77,7 @@ class Playing(GameSettings, SideSettings, ChessStep):
 
     @classmethod
     def artifacts_of(cls, games: Path) -> Mapping[str, str]:
-        """By this a study knows of seeds that played the same games, in whatever order."""
+        """A hash of the moves, by which a study notices seeds that played the same games."""
         return {"moves": hashing.of_value(sorted(str(game.line) for game in read(games)))}
 
     def sources(self, earlier: Sequence[str]) -> list[Input]:
@@ -102,7 +102,7 @@ class Playing(GameSettings, SideSettings, ChessStep):
         return slopes[metric] * measuring, slopes[metric] * ELO_BETWEEN_SEEDS
 
     def _enter(self, job: Job, text: str, side: SideSettings) -> Entrant:
-        # Its place in this machine's store would mean nothing in a published game.
+        # The PGN names the step, since a path in this machine's store means nothing elsewhere.
         return replace(enter(job.locate(text), side, self.stockfish), name=text)
 
     def _terms(self, job: Job) -> dict[str, object]:
@@ -157,14 +157,14 @@ class Match(Playing):
 
     def run(self, job: Job) -> Result:
         a, b = (self._enter(job, text, side) for text, side in self.sides())
-        require_heeded(self.sides(), self.narrowed(SideSettings), [a, b])
+        refuse_unused_settings(self.sides(), self.narrowed(SideSettings), [a, b])
         settings = self.narrowed(MatchSettings, **self._terms(job))
         with job.out.staged() as out:
             return _result(*play_match(a, b, settings, out / PGN))
 
     def objection(self, inputs: Origins) -> str | None:
-        if idle := idle_setting(self.sides(), self.narrowed(SideSettings)):
-            return idle
+        if unused := unused_setting(self.sides(), self.narrowed(SideSettings)):
+            return unused
         a, b = ((inputs.get(text, text), side) for text, side in self.sides())
         if a != b:
             return None
@@ -213,7 +213,7 @@ class Rate(RateSettings, Playing):
         # An outside engine may be one arm's control, under the search settings of all the arms.
         if _is_outside(self.player):
             return None
-        return idle_setting(self.sides(), self.narrowed(SideSettings))
+        return unused_setting(self.sides(), self.narrowed(SideSettings))
 
     def require_ready(self) -> None:
         super().require_ready()

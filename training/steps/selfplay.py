@@ -9,7 +9,7 @@ from pydantic import Field
 from delegate.research.steps import Cost, Input, Job, Metric, Result, Step
 from delegate.runtime.output import counted
 from delegate.runtime.settings import Formerly
-from training.arena.venue import TYPICAL_PLIES
+from training.arena.play.local import TYPICAL_PLIES
 from training.networks.runs import open_checkpoint
 from training.selfplay.loop import selfplay
 from training.selfplay.settings import SelfplaySettings

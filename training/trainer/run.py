@@ -8,7 +8,7 @@ from typing import Any
 from delegate.runtime.errors import FormatError, InputError
 from delegate.runtime.output import note
 from delegate.runtime.store import Store
-from training.arena.ledger import held
+from training.arena.autoeval.ledger import held
 from training.data.seen import size_of
 from training.networks.architecture import weight_count
 from training.networks.checkpoint import (

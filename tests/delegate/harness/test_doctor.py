@@ -4,7 +4,7 @@ from collections import namedtuple
 import pytest
 
 from delegate.harness.doctor import examine
-from training.arena.entrants import stockfish_at
+from training.arena.play.entrants import stockfish_at
 
 THEORY = "---\ntitle: It learns\npredictions: {P1: It wins.}\n---\n"
 STUDY = """title = "A match"

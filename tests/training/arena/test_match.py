@@ -11,7 +11,7 @@ import pytest
 from delegate.runtime.errors import BusyError, EngineError, FormatError, InputError
 from training.arena.audit import recompute
 from training.arena.match import MatchSettings, play_match
-from training.arena.pgn import open_games, read
+from training.arena.results.pgn import open_games, read
 
 PGN = Path("games.pgn")
 
@@ -106,7 +106,7 @@ def test_an_interrupted_match_continues(how, start, delegate):
     assert recompute(PGN) == recompute(Path("unbroken.pgn"))
 
 
-def test_a_file_cut_anywhere_is_mended(player):
+def test_a_file_cut_anywhere_is_repaired(player):
     sides = player(sims=8), player(sims=4)
     whole, text = play(*sides, pairs=2, max_plies=10), PGN.read_text()
     for length in [*range(0, len(text), 97), len(text) - 1, len(text) - 3]:
@@ -118,7 +118,7 @@ def test_a_file_cut_anywhere_is_mended(player):
 def test_another_matchs_file_is_refused_and_left_alone(player):
     play(player(sims=8), player(sims=4), pairs=1)
     before = PGN.read_bytes()
-    with pytest.raises(InputError, match=r"SetupA: material sims=8 .* -> material sims=9"):
+    with pytest.raises(InputError, match=r"SetupA: was material sims=8 .*, now material sims=9"):
         play(player(sims=9), player(sims=4), pairs=1)
     assert PGN.read_bytes() == before
 
@@ -218,6 +218,16 @@ def test_the_stored_sample_is_recomputed_and_edits_are_noticed(fixtures):
         PGN.write_text(edited)
         with pytest.raises(FormatError, match=message):
             recompute(PGN)
+
+
+def test_games_of_the_first_release_are_audited_and_never_continued(fixtures, player):
+    released = (fixtures / "released" / "match.pgn").read_bytes()
+    PGN.write_bytes(released)
+    assert recompute(PGN).games == len(read(PGN)) // 2 * 2 > 0
+
+    with pytest.raises(InputError, match="Code: was None"):
+        play(player(sims=64), player(sims=16), max_plies=40)
+    assert PGN.read_bytes() == released
 
 
 def test_a_stored_sweep_has_the_figure_that_its_format_reported(fixtures):

@@ -8,17 +8,17 @@ import pytest
 from delegate.runtime.errors import InputError
 from training.arena import ladder as ladder_module
 from training.arena.audit import recompute
-from training.arena.entrants import stockfish_at
-from training.arena.handicap import choice_depth
 from training.arena.ladder import Ladder, rungs_between
-from training.arena.pgn import read
+from training.arena.play.entrants import stockfish_at
+from training.arena.play.handicap import choice_depth
 from training.arena.rate import RateSettings, rate, round_end, steer
-from training.arena.rating import Anchor, Step, common_scale, estimate, rating_of
-from training.arena.text import facts, rating_text
+from training.arena.results.pgn import read
+from training.arena.results.rating import Anchor, Link, estimate, rating_of, require_one_scale
+from training.arena.results.text import facts, rating_text
 
 ORIGIN = Anchor(1800, 1800, ())
-ABOVE = Anchor(1900, 1800, (Step(1900, 250, 30),))
-TOP = Anchor(2000, 1800, (*ABOVE.chain, Step(2000, 250, 40)))
+ABOVE = Anchor(1900, 1800, (Link(1900, 250, 30),))
+TOP = Anchor(2000, 1800, (*ABOVE.chain, Link(2000, 250, 40)))
 PLACES = {anchor.uci_elo: anchor.place for anchor in (ORIGIN, ABOVE, TOP)}
 EVEN = [10, 5, 20, 5, 10]
 
@@ -106,9 +106,9 @@ def test_anchors_that_disagree_give_no_rating(against):
 def test_ratings_on_two_scales_are_not_compared(against):
     rating = rating_of(against(ORIGIN, [(2, 0)]))
     scales = [RateSettings().scale(), RateSettings(anchor=1800).scale()]
-    common_scale([rating, rating])
+    require_one_scale([rating, rating])
     with pytest.raises(InputError, match="different scales"):
-        common_scale(replace(rating, scale=scale) for scale in scales)
+        require_one_scale(replace(rating, scale=scale) for scale in scales)
 
 
 def test_the_shipped_ladder_rises(shipped_ladder):

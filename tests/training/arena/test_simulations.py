@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from scipy.optimize import brentq
 
-from training.arena import elo
 from training.arena.rate import round_end, steer
-from training.arena.rating import ORIGIN, Anchor, Step, estimate, near_anchors
-from training.arena.sprt import Sprt
+from training.arena.results.rating import ORIGIN, Anchor, Link, estimate, near_anchors
+from training.arena.statistics import elo
+from training.arena.statistics.sprt import Sprt
 
 OPENING_BIASES = np.linspace(-100, 100, 9)
 
@@ -80,7 +80,7 @@ def test_ratings_cover_the_truth_though_the_ladder_is_measured_too(trials):
         for rung, inner in [(1700, 1800), (1600, 1700), (1900, 1800), (2000, 1900)]:
             link = random.multinomial(40, chances[true_places[rung] - true_places[inner]])
             gap = elo.difference(link.tolist())
-            chain = (*anchors[inner].chain, Step(rung, gap.elo, gap.error))
+            chain = (*anchors[inner].chain, Link(rung, gap.elo, gap.error))
             anchors[rung] = Anchor(rung, ORIGIN, chain)
 
         truth, evidence, pairs = int(random.choice(range(1400, 2201, 50))), {}, 0

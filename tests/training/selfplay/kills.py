@@ -19,7 +19,7 @@ import training.trainer.reports
 import training.trainer.train  # Once, and not in every child: it loads torch.
 from delegate.cli.app import main
 from delegate.runtime.store import Store
-from training.arena.pgn import GameFile
+from training.arena.results.pgn import GameFile
 
 
 def die_before(owner, method, place_of, pattern, deaths):

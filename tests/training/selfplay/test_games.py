@@ -7,8 +7,8 @@ import torch
 
 from engine._native.arena import Labeller
 from engine.rules import Game
-from training.arena.entrants import Entrant
-from training.arena.venue import Venue
+from training.arena.play.entrants import Entrant
+from training.arena.play.local import LocalRunner
 from training.cluster import chess_pool
 from training.data.dataset import Dataset
 from training.data.info import info
@@ -35,7 +35,7 @@ def play(first, tiny):
 
 def first_label(fen, player, value_scale):
     side = Entrant("", "", Labeller(player, 8, 100 * value_scale))
-    (played,) = Venue(1, 1, 1).play(side, side, [(Game(fen), True, 0)])
+    (played,) = LocalRunner(1, 1, 1).play(side, side, [(Game(fen), True, 0)])
     with writing("one", Origin(kind="selfplay", lines=8, recipe={})) as writer:
         writer.add(played.records(1, 8), 1)
     positions, _ = Dataset("one").split(0)
@@ -107,7 +107,7 @@ def test_a_resnet_evaluates_many_games_in_one_batch(network, tiny, monkeypatch):
 
     forward, sizes = CpuForward.__call__, []
     monkeypatch.setattr(CpuForward, "__call__", lambda f, n: sizes.append(n) or forward(f, n))
-    monkeypatch.setattr("training.arena.venue.CPU_WIDTHS", (16,))
+    monkeypatch.setattr("training.arena.play.local.CPU_WIDTHS", (16,))
     settings = tiny(games=16, sims=4, max_plies=4)
     champion = resolve_own(network("resnet-1x8"), settings.explorer())
     assert play_games("games", champion, Series(settings, 1, 3.0)).positions == 64

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from delegate.runtime.store import Store
-from training.arena import pgn
-from training.arena.entrants import SideSettings, enter
+from training.arena.play.entrants import SideSettings, enter
+from training.arena.results import pgn
 from training.selfplay.gate import PGN, can_be_passed, play_gate, promotes
 
 simulate = runpy.run_path(str(Path(__file__).parents[3] / "benchmarks/gate.py"))["simulate"]

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 from delegate.runtime.errors import DiskFullError, InputError, SetupError
 from delegate.runtime.store import Store
 from engine.rules import Game
-from training.arena.ledger import Ledger, Plan
+from training.arena.autoeval.ledger import RatingLedger, RatingTerms
 from training.commands.train import train
 from training.data.dataset import Dataset
 from training.networks.inference import load
@@ -160,8 +160,8 @@ def test_a_resnets_recipe_does_not_follow_the_size_of_its_data(data):
 def test_retention_spares_what_waits_for_autoeval(start, run, tmp_path):
     start(tmp_path / "unwatched", epochs=6, keep_epochs=0)
     assert len(list_checkpoints(str(tmp_path / "unwatched"))) <= 3
-    Ledger(Store(run)).propose(
-        Plan(scale="any", openings="any", promising=1, deeper=1, settings={})
+    RatingLedger(Store(run)).propose(
+        RatingTerms(scale="any", openings="any", promising=1, deeper=1, settings={})
     )
     start(epochs=6, keep_epochs=0)
     assert len(list_checkpoints(str(run))) == 6

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from training.arena import elo
-from training.arena.elo import Bound
-from training.arena.pgn import Pair
-from training.arena.scorecard import Scorecard
-from training.arena.sprt import Hypothesis, Model, Sprt
-from training.arena.stopping import after_stopping
+from training.arena.results.pgn import Pair
+from training.arena.results.scorecard import Scorecard
+from training.arena.statistics import elo
+from training.arena.statistics.elo import Bound
+from training.arena.statistics.sprt import Hypothesis, Model, Sprt
+from training.arena.statistics.stopping import after_stopping
 
 NOTHING_COUNTED = "Every pair had a forfeit, which says nothing of strength."
 
@@ -63,7 +63,7 @@ class MatchResult:
         return None if self.counted_pairs else NOTHING_COUNTED
 
 
-class Standing:
+class RunningResult:
     """Takes pairs in the order in which they were started, until the test has its answer."""
 
     def __init__(self, test: Sprt | None) -> None:
@@ -85,7 +85,7 @@ class Standing:
         llr = f", LLR {self._test.llr(self.card.evidence):.2f}" if self._test else ""
         return f"+{wins} ={draws} -{losses}{llr}"
 
-    def estimate(self) -> tuple[elo.Estimate, float]:
+    def estimate(self) -> tuple[elo.EloEstimate, float]:
         """With the likelihood of superiority."""
         card = self.card
         found, los = elo.difference(card.evidence), elo.superiority(card.evidence)
@@ -93,7 +93,7 @@ class Standing:
             found, los = after_stopping(card.evidence, self._test, self.accepted)
         if not card.is_cut_short:
             return found, los
-        # The cap's draws hide a lead. They do not make one.
+        # Draws at the ply cap can hide a lead but cannot cause one, so a proven lead stands.
         worst, best = (elo.difference(counts) for counts in card.extremes)
         low, high = found.interval
         low = low if low > 0 else min(low, worst.interval[0])
@@ -108,10 +108,10 @@ class Standing:
 
 def match_result(pairs: Sequence[Pair]) -> MatchResult:
     tags = pairs[0][0].tags
-    standing = Standing(Sprt.from_tag(tags["Sprt"]))
-    standing.catch_up(pairs)
-    card = standing.card
-    (estimate, los), normalized = standing.estimate(), elo.normalized(card.evidence)
+    running = RunningResult(Sprt.from_tag(tags["Sprt"]))
+    running.catch_up(pairs)
+    card = running.card
+    (estimate, los), normalized = running.estimate(), elo.normalized(card.evidence)
     losses, draws, wins = card.results
     return MatchResult(
         a=Side(tags["White"], tags["SetupA"]),
@@ -130,6 +130,6 @@ def match_result(pairs: Sequence[Pair]) -> MatchResult:
         counted_pairs=card.counted_pairs,
         endings=dict(card.endings.most_common()),
         faults=card.faults,
-        sprt=standing.test_result(),
+        sprt=running.test_result(),
         warnings=card.warnings(),
     )

@@ -10,12 +10,12 @@ from delegate.runtime.errors import FormatError, InputError
 from delegate.runtime.store import Store
 from delegate.runtime.store.leases import claim
 from training.arena.audit import recompute
-from training.arena.autoeval import autoeval, due
-from training.arena.entrants import SideSettings, stockfish_at
-from training.arena.ledger import Ledger, Task, held
-from training.arena.pgn import read
-from training.arena.plan import AutoevalSettings, agree
+from training.arena.autoeval.ledger import RatingLedger, Task, held
+from training.arena.autoeval.plan import AutoevalSettings, agree
+from training.arena.autoeval.worker import autoeval, due
+from training.arena.play.entrants import SideSettings, stockfish_at
 from training.arena.rate import RateSettings
+from training.arena.results.pgn import read
 from training.networks.runs import FINISHED, checkpoint_key, checkpoint_name
 
 QUICK = "--sims 4 --anchor 1350 --games 2 --max-plies 4 --threads 1 --poll-seconds 0.1"
@@ -29,13 +29,13 @@ def evaluate(sims=4, run="run", **settings):
 
 @pytest.fixture
 def ledger():
-    return Ledger(Store("run"))
+    return RatingLedger(Store("run"))
 
 
 @pytest.fixture
 def rated(fixtures):
     """First results with these ratings, made from the stored sample."""
-    sample = Ledger(Store(fixtures / "autoeval")).in_order("first")[0]
+    sample = RatingLedger(Store(fixtures / "autoeval")).in_order("first")[0]
 
     def results(**ratings):
         return {
@@ -61,7 +61,7 @@ def test_retention_is_told_what_waits(fixtures, rated, ledger):
     names = ["a", "b", "c", "d"]
     assert held(Store("run"), names) == set()
 
-    ledger.propose(Ledger(Store(fixtures / "autoeval")).plan())
+    ledger.propose(RatingLedger(Store(fixtures / "autoeval")).plan())
     assert held(Store("run"), names) == set(names)
     for result in rated(a=1500, b=1700, c=1600).values():
         ledger.publish(result)
@@ -89,7 +89,7 @@ def test_a_run_is_rated_deepened_confirmed_and_plotted(save_checkpoint, ledger):
 def test_a_later_worker_takes_the_plan_and_cannot_change_it(save_checkpoint):
     save_checkpoint("run", 1)
     evaluate()
-    with pytest.raises(InputError, match="sims: 4 -> 5"):
+    with pytest.raises(InputError, match="sims: was 4, now 5"):
         evaluate(sims=5)
 
     save_checkpoint("run", 2)
@@ -97,12 +97,13 @@ def test_a_later_worker_takes_the_plan_and_cannot_change_it(save_checkpoint):
     assert [result.rating.games for result in later.checkpoints] == [2, 2]
 
 
-def test_a_plan_from_before_settling_goes_on_without_it(ledger):
+def test_a_plan_that_is_older_than_a_setting_holds_it_at_its_default(ledger):
     plan, *_ = agree(ledger, SideSettings(), RateSettings(anchor=1350), AutoevalSettings())
-    del plan.settings["settle"]
+    del plan.settings["fpu"]
     ledger.store.write("plan.json", plan.to_json())
-    _, side, _ = agree(ledger, SideSettings(), RateSettings(), AutoevalSettings())
-    assert side.settle == 0
+    agree(ledger, SideSettings(), RateSettings(), AutoevalSettings())
+    with pytest.raises(InputError, match="fpu: was"):
+        agree(ledger, SideSettings(fpu=1), RateSettings(), AutoevalSettings())
 
 
 def test_an_abandoned_claim_is_taken_over(save_checkpoint, ledger):
@@ -165,19 +166,19 @@ def test_a_run_in_a_bucket_is_rated_there(s3, save_checkpoint):
         run.upload(checkpoint_key(step), save_checkpoint("here", step))
     evaluation = evaluate(run=run.location)
     assert [result.step for result in evaluation.checkpoints] == [1, 2]
-    assert recompute(Ledger(run).store.local(evaluation.best.games)) == evaluation.best.rating
+    assert recompute(RatingLedger(run).store.local(evaluation.best.games)) == evaluation.best.rating
     assert run.exists("autoeval/ratings.png")
 
 
 def test_a_second_result_is_turned_away(rated, ledger):
     (first,), (second,) = rated(a=1500).values(), rated(a=1900).values()
     assert [ledger.publish(first), ledger.publish(second)] == [True, False]
-    assert Ledger(Store("run")).in_order("first") == [first]
+    assert RatingLedger(Store("run")).in_order("first") == [first]
 
 
 def test_a_newer_format_is_refused(ledger):
     ledger.store.write("plan.json", '{"format": 2}')
-    with pytest.raises(FormatError, match=r"plan\.json has format 2"):
+    with pytest.raises(FormatError, match=r"plan\.json is of format 2"):
         ledger.plan()
 
 
@@ -206,7 +207,7 @@ def test_ratings_against_another_build_of_stockfish_are_set_aside(
     save_checkpoint("run", 1)
     evaluate()
     rebuilt = stockfish_at(None)._replace(sha256="0" * 64)
-    for module in ("autoeval", "rate"):
+    for module in ("autoeval.worker", "rate"):
         monkeypatch.setattr(f"training.arena.{module}.stockfish_at", lambda _: rebuilt)
     assert "sha256=0000" in evaluate().checkpoints[0].rating.anchors[0].setup
     assert len(ledger.store.keys("earlier/first")) == 1

@@ -1,7 +1,7 @@
 import pytest
 
 from delegate.runtime.errors import InputError
-from training.arena.openings import load_book, placing
+from training.arena.play.openings import load_book, placing
 
 
 def test_our_book_is_legal_and_has_no_position_twice():

@@ -1,7 +1,6 @@
-"""A PLAYER with its settings, checked and ready to be seated."""
+"""A PLAYER with its settings, checked and ready to play."""
 
 import functools
-import hashlib
 import os
 import shlex
 from collections.abc import Callable, Mapping, Sequence
@@ -12,13 +11,14 @@ from typing import Any
 
 from pydantic import ConfigDict, Field, field_validator
 
+from delegate.runtime import hashing
 from delegate.runtime.errors import InputError
 from delegate.runtime.settings import validated
 from engine._native.arena import Labeller, Outside
 from engine._native.data import EngineInfo, probe_engine
 from engine.search import Player
 from training import code
-from training.arena.handicap import depth_for
+from training.arena.play.handicap import depth_for
 from training.cluster import PackedPlayer
 from training.players import OwnPlayer, PlayerSettings, StockfishPlayer, UciPlayer, resolve
 from training.programs import SCRIPT_SUFFIXES, option_files, program_digest
@@ -26,8 +26,8 @@ from training.stockfish import SECONDS_TO_START, Stockfish, find_stockfish
 
 stockfish_at = functools.cache(find_stockfish)
 
-Reentry = Callable[[bool], "Entrant"]
-"""Can be pickled, and seats the same entrant on another machine, given whether that has a GPU."""
+Recreate = Callable[[bool], "Entrant"]
+"""Makes the same entrant on another machine, given whether that has a GPU. It can be pickled."""
 
 
 class SideSettings(PlayerSettings):
@@ -72,7 +72,7 @@ class Entrant:
     device: str | None = None
     """Where its batches go, if it is a network that takes batches."""
     cores: int = 1
-    again: Reentry | None = None
+    recreate: Recreate | None = None
 
 
 def enter(text: str, settings: SideSettings, stockfish: str | None = None) -> Entrant:
@@ -92,7 +92,7 @@ def anchor(stockfish: Stockfish, uci_elo: int, settings: SideSettings | None = N
     settings = settings or SideSettings()
     depth = depth_for(stockfish, uci_elo)
     options = ["UCI_LimitStrength=true", f"UCI_Elo={uci_elo}", *settings.option]
-    seated = _outside(
+    entrant = _outside(
         f"stockfish:{uci_elo}",
         identity(stockfish.name, stockfish.sha256),
         [str(stockfish.path)],
@@ -101,11 +101,13 @@ def anchor(stockfish: Stockfish, uci_elo: int, settings: SideSettings | None = N
         {"depth": settings.depth or depth},
         settings.hang_seconds,
     )
-    again = functools.partial(_anchor_again, stockfish.setting, uci_elo, settings)
-    return replace(seated, again=again)
+    recreate = functools.partial(_recreate_anchor, stockfish.setting, uci_elo, settings)
+    return replace(entrant, recreate=recreate)
 
 
-def _anchor_again(stockfish: str | None, uci_elo: int, settings: SideSettings, _: bool) -> Entrant:
+def _recreate_anchor(
+    stockfish: str | None, uci_elo: int, settings: SideSettings, _: bool
+) -> Entrant:
     return anchor(stockfish_at(stockfish), uci_elo, settings)
 
 
@@ -136,8 +138,8 @@ def _own(player: OwnPlayer) -> Entrant:
     settings = player.settings
     limit = {"movetime": settings.movetime} if settings.movetime else {"sims": settings.sims}
     changed = settings.model_dump(exclude_defaults=True, exclude={"device"})
-    # A default may change with a release, and must then not pass for the same player.
-    every = hashlib.sha256(settings.model_dump_json(exclude={"device"}).encode()).hexdigest()
+    # Defaults are hashed too, so that a changed default makes a different player.
+    every = hashing.of_text(settings.model_dump_json(exclude={"device"}))
     hashes = {"settings": every[:8], "code": code.of_playing()}
     what = identity(player.network, player.digest) if player.digest else player.network
     return Entrant(
@@ -146,7 +148,7 @@ def _own(player: OwnPlayer) -> Entrant:
         player.native,
         sims=None if settings.movetime else settings.sims,
         device=settings.device if player.native.batched else None,
-        again=functools.partial(_unpacked, PackedPlayer.of(player)),
+        recreate=functools.partial(_unpacked, PackedPlayer.of(player)),
     )
 
 
@@ -156,7 +158,7 @@ def _unpacked(packed: PackedPlayer, has_gpu: bool) -> Entrant:
 
 def _engine(name: str, command: Sequence[str], settings: SideSettings) -> Entrant:
     limits = settings.model_dump(include={"depth", "movetime"}, exclude_none=True)
-    seated = _outside(
+    entrant = _outside(
         name,
         f"{program_identity(command)} {shlex.join(command[1:])}",
         command,
@@ -166,7 +168,7 @@ def _engine(name: str, command: Sequence[str], settings: SideSettings) -> Entran
         settings.hang_seconds,
     )
     anywhere = [_from_any_folder(word) for word in command]
-    return replace(seated, again=lambda _: _engine(name, anywhere, settings))
+    return replace(entrant, recreate=lambda _: _engine(name, anywhere, settings))
 
 
 def _from_any_folder(word: str) -> str:

@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from training.arena.ledger import Plan, Result, Stage
+from training.arena.autoeval.ledger import CheckpointRating, RatingTerms, Stage
 
 _BOUND_MARKERS = {"lower": "^", "upper": "v"}
 
 
-def draw(series: Mapping[Stage, Sequence[Result]], plan: Plan) -> bytes:
+def draw(series: Mapping[Stage, Sequence[CheckpointRating]], plan: RatingTerms) -> bytes:
     """A PNG. A rating that is only a bound is a triangle that points to where the truth lies."""
     first = series["first"]
     counted = all(result.positions is not None for result in first)

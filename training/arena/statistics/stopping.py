@@ -7,15 +7,17 @@ for A than this one did, taking the running score for a Brownian motion, as fish
 
 import math
 
-from training.arena import elo
-from training.arena.likelihood import Counts, mean_and_variance
-from training.arena.sprt import Hypothesis, Sprt
+from training.arena.statistics import elo
+from training.arena.statistics.likelihood import Counts, mean_and_variance
+from training.arena.statistics.sprt import Hypothesis, Sprt
 
 REFLECTIONS = 20
 _NEGLIGIBLE = 1e-300
 
 
-def after_stopping(counts: Counts, test: Sprt, accepted: Hypothesis) -> tuple[elo.Estimate, float]:
+def after_stopping(
+    counts: Counts, test: Sprt, accepted: Hypothesis
+) -> tuple[elo.EloEstimate, float]:
     """The estimate, whose interval also holds the plain one, and the likelihood of superiority."""
     plain, plain_los = elo.difference(counts), elo.superiority(counts)
     pairs, (mean, variance) = sum(counts), mean_and_variance(counts)
@@ -42,7 +44,7 @@ def after_stopping(counts: Counts, test: Sprt, accepted: Hypothesis) -> tuple[el
     if side < 0:
         interval = plain.interval[0], max(high, plain.interval[1])
     los = min(plain_los, 1 - chance_of_better(0), key=lambda chance: abs(chance - 0.5))
-    return elo.Estimate(min(max(median, interval[0]), interval[1]), interval), round(los, 6)
+    return elo.EloEstimate(min(max(median, interval[0]), interval[1]), interval), round(los, 6)
 
 
 def _score(test: Sprt, lead: float, deviation: float) -> float:

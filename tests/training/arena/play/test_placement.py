@@ -1,6 +1,13 @@
 import re
 
-from training.arena.placement import Offer, Placement, candidates, choose, compare, games_per_task
+from training.arena.play.placement import (
+    Offer,
+    Placement,
+    candidates,
+    choose,
+    compare,
+    games_per_task,
+)
 
 WIDTHS = [Placement(2, width) for width in (1, 4, 16, 64)]
 

@@ -1,23 +1,30 @@
 """The autoeval stage: any number of workers rate every checkpoint of a run, each exactly once."""
 
-import hashlib
 import time
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+from delegate.runtime import hashing
 from delegate.runtime.errors import DelegateError, EngineError, InputError, SetupError
 from delegate.runtime.files import cache_folder
 from delegate.runtime.output import counted, note
 from delegate.runtime.store import Store
 from delegate.runtime.store.leases import claim
 from training import code
-from training.arena.entrants import SideSettings, enter, identity, stockfish_at
-from training.arena.ledger import Failure, Ledger, Result, Stage, Task, leaders
-from training.arena.plan import AutoevalSettings, agree
+from training.arena.autoeval.ledger import (
+    CheckpointRating,
+    Failure,
+    RatingLedger,
+    Stage,
+    Task,
+    leaders,
+)
+from training.arena.autoeval.plan import AutoevalSettings, agree
+from training.arena.play.entrants import SideSettings, enter, identity, stockfish_at
 from training.arena.rate import RateSettings, rate
-from training.arena.text import figure
+from training.arena.results.text import figure
 from training.networks.runs import RUN, Listed, is_finished, list_checkpoints, open_checkpoint
 
 _SEED_OFFSETS: dict[Stage, int] = {"first": 0, "deep": 1, "fresh": 2}
@@ -26,9 +33,9 @@ _SEED_OFFSETS: dict[Stage, int] = {"first": 0, "deep": 1, "fresh": 2}
 @dataclass(frozen=True)
 class Evaluation:
     scale: str
-    checkpoints: list[Result]
-    deep: list[Result]
-    best: Result | None
+    checkpoints: list[CheckpointRating]
+    deep: list[CheckpointRating]
+    best: CheckpointRating | None
     """The highest-rated checkpoint, measured on fresh games: the figure to quote."""
     unrated: list[str]
     """Tasks that were given up, as `stage/checkpoint`. Running again tries them anew."""
@@ -45,7 +52,7 @@ def autoeval(
         raise InputError(f"{run} has no checkpoint. Name a run's folder, or add --watch to wait.")
     if not (store.exists(RUN) or list_checkpoints(run)):
         note(f"Waiting for training to start in {run}.")
-    worker = _Worker(Ledger(store), side, rating, settings)
+    worker = _RatingWorker(RatingLedger(store), side, rating, settings)
     while True:
         # Read before the listing, or a last checkpoint could slip in between the two.
         last_look = not settings.watch or is_finished(run)
@@ -60,12 +67,12 @@ def autoeval(
 
 def due(
     checkpoints: Sequence[str],
-    results: Mapping[Task, Result],
+    results: Mapping[Task, CheckpointRating],
     given_up: Collection[Task],
     promising: int,
     last_look: bool,
 ) -> list[Task]:
-    """What can be done now. Nobody is called promising or best while a rival is still unrated."""
+    """The tasks to do now. Deep and fresh ones wait until every checkpoint has a first rating."""
 
     def missing(stage: Stage, names: Sequence[str]) -> list[Task]:
         tasks = (Task(stage, name) for name in names if name in checkpoints)
@@ -77,9 +84,13 @@ def due(
     ]
 
 
-class _Worker:
+class _RatingWorker:
     def __init__(
-        self, ledger: Ledger, side: SideSettings, rating: RateSettings, settings: AutoevalSettings
+        self,
+        ledger: RatingLedger,
+        side: SideSettings,
+        rating: RateSettings,
+        settings: AutoevalSettings,
     ) -> None:
         self.ledger, self._settings = ledger, settings
         self.plan, self._side, self._rating = agree(ledger, side, rating, settings)
@@ -87,8 +98,8 @@ class _Worker:
         self._weights: dict[str, str] = {}
         self._has_looked = False
 
-    def current_results(self, listed: Mapping[str, Listed]) -> dict[Task, Result]:
-        """Those of today's code, Stockfish and weights. The others are set aside."""
+    def current_results(self, listed: Mapping[str, Listed]) -> dict[Task, CheckpointRating]:
+        """The results of the current code, Stockfish and weights. Others move to `earlier/`."""
         results = self.ledger.results()
         if self._has_looked:
             if not all(map(self._is_made_alike, results.values())):
@@ -112,13 +123,13 @@ class _Worker:
             )
         return self.ledger.results()
 
-    def _is_made_alike(self, result: Result) -> bool:
+    def _is_made_alike(self, result: CheckpointRating) -> bool:
         stockfish, rating = stockfish_at(self._rating.stockfish), result.rating
         opponent = identity(stockfish.name, stockfish.sha256)
         same_code = f"code={code.of_playing()}" in rating.player.setup.split()
         return same_code and all(anchor.setup.startswith(opponent) for anchor in rating.anchors)
 
-    def _is_replaced(self, result: Result, listed: Mapping[str, Listed]) -> bool:
+    def _is_replaced(self, result: CheckpointRating, listed: Mapping[str, Listed]) -> bool:
         name = result.checkpoint
         if name in listed and name not in self._weights:
             # One that cannot be read, or that retention has just removed, keeps its rating.
@@ -175,7 +186,7 @@ class _Worker:
 
         # The games are kept on this machine as they finish, so a killed worker's are continued.
         key = repr((self.ledger.store.location, task, player.setup, self.plan))
-        draft = cache_folder() / "autoeval" / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.pgn"
+        draft = cache_folder() / "autoeval" / f"{hashing.of_text(key)[:24]}.pgn"
         try:
             rating, _ = rate(player, self._rating.model_copy(update={"seed": seed}), draft)
         except EngineError as error:
@@ -185,7 +196,7 @@ class _Worker:
             kept = self.ledger.store.name_of(self.ledger.keep_games(task, draft.read_bytes()))
             draft.unlink()
             raise EngineError(str(error).replace(str(draft), kept)) from error
-        result = Result(
+        result = CheckpointRating(
             stage=task.stage,
             checkpoint=task.checkpoint,
             step=checkpoint.step,
@@ -198,7 +209,7 @@ class _Worker:
         draft.unlink(missing_ok=True)
 
     def _plot(self) -> str | None:
-        from training.arena.plot import draw
+        from training.arena.autoeval.plot import draw
 
         if not self.ledger.results():
             return None

@@ -7,19 +7,19 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from delegate.runtime.errors import InputError
-from training.arena import elo
-from training.arena.elo import Bound
-from training.arena.likelihood import Counts
-from training.arena.pgn import Pair
-from training.arena.scorecard import Scorecard
-from training.arena.standing import NOTHING_COUNTED, Side
+from training.arena.results.match_result import NOTHING_COUNTED, Side
+from training.arena.results.pgn import Pair
+from training.arena.results.scorecard import Scorecard
+from training.arena.statistics import elo
+from training.arena.statistics.elo import Bound
+from training.arena.statistics.likelihood import Counts
 
 ORIGIN = 1800
 NEAR = 400
 """Past this difference, the logistic curve is more of an assumption than a measurement."""
 
 
-class Step(NamedTuple):
+class Link(NamedTuple):
     """One link of the ladder: how far `rung` stands above the rung before it, at 95%."""
 
     rung: int
@@ -27,33 +27,33 @@ class Step(NamedTuple):
     error: float
 
 
-Chain = tuple[Step, ...]
+Chain = tuple[Link, ...]
 
 
 class Anchor(NamedTuple):
     uci_elo: int
     origin: int
-    """The label that is taken at its word."""
+    """The `UCI_Elo` whose rating is, by definition, that number."""
     chain: Chain
     """From the origin to this anchor."""
 
     @property
     def place(self) -> float:
-        return elo.tidy(self.origin + sum(step.gap for step in self.chain))
+        return elo.tidy(self.origin + sum(link.gap for link in self.chain))
 
     @property
     def error(self) -> float:
-        return elo.tidy(math.hypot(*(step.error for step in self.chain)))
+        return elo.tidy(math.hypot(*(link.error for link in self.chain)))
 
     def to_tags(self) -> dict[str, str]:
-        steps = (f"{step.rung}:{step.gap:+}:{step.error}" for step in self.chain)
-        return {"Ladder": " ".join([str(self.origin), *steps])}
+        links = (f"{link.rung}:{link.gap:+}:{link.error}" for link in self.chain)
+        return {"Ladder": " ".join([str(self.origin), *links])}
 
     @classmethod
     def from_tags(cls, tags: Mapping[str, str]) -> "Anchor":
-        origin, *steps = tags["Ladder"].split()
-        fields = (step.split(":") for step in steps)
-        chain = tuple(Step(int(rung), float(gap), float(error)) for rung, gap, error in fields)
+        origin, *links = tags["Ladder"].split()
+        fields = (link.split(":") for link in links)
+        chain = tuple(Link(int(rung), float(gap), float(error)) for rung, gap, error in fields)
         return cls(chain[-1].rung if chain else int(origin), int(origin), chain)
 
 
@@ -98,7 +98,7 @@ class Rating:
 
     @property
     def limit(self) -> tuple[Bound, float] | None:
-        """What can still be said of a player who is beyond all the anchors that it met."""
+        """A bound on the rating of a player who is far above or below every anchor that it met."""
         places = [anchor.place for anchor in self.anchors if anchor.used]
         if not self.counted_pairs or not _is_far(self):
             return None
@@ -109,7 +109,7 @@ class Rating:
         return None
 
 
-def common_scale(ratings: Iterable[Rating]) -> None:
+def require_one_scale(ratings: Iterable[Rating]) -> None:
     """Call before comparing ratings: refuses those that were not measured on one scale."""
     scales = sorted({rating.scale for rating in ratings})
     if len(scales) > 1:
@@ -129,12 +129,12 @@ def near_anchors(evidence: Mapping[Anchor, Counts]) -> dict[Anchor, Counts]:
     return {a: counts for a, counts in evidence.items() if abs(a.place - main.place) <= NEAR}
 
 
-def estimate(evidence: Mapping[Anchor, Counts]) -> tuple[elo.Estimate, float]:
+def estimate(evidence: Mapping[Anchor, Counts]) -> tuple[elo.EloEstimate, float]:
     """The rating with the ladder's error in its interval, and that error alone."""
     return with_ladder(elo.fit([(a.place, counts) for a, counts in evidence.items()]), evidence)
 
 
-def _allowing_for_the_cap(cards: Mapping[Anchor, Scorecard]) -> tuple[elo.Estimate, float]:
+def _allowing_for_the_cap(cards: Mapping[Anchor, Scorecard]) -> tuple[elo.EloEstimate, float]:
     found, ladder = estimate({anchor: card.evidence for anchor, card in cards.items()})
     if any(card.is_cut_short for card in cards.values()):
         worst, _ = estimate({anchor: card.extremes[0] for anchor, card in cards.items()})
@@ -144,8 +144,8 @@ def _allowing_for_the_cap(cards: Mapping[Anchor, Scorecard]) -> tuple[elo.Estima
 
 
 def with_ladder(
-    played: elo.Estimate, evidence: Mapping[Anchor, Counts]
-) -> tuple[elo.Estimate, float]:
+    played: elo.EloEstimate, evidence: Mapping[Anchor, Counts]
+) -> tuple[elo.EloEstimate, float]:
     ladder = _ladder_error(evidence, played.elo)
     low, high = played.interval
     if played.bound == "lower":
@@ -154,7 +154,7 @@ def with_ladder(
         return replace(played, interval=(low, elo.tidy(high + ladder))), ladder
     below, above = math.hypot(played.elo - low, ladder), math.hypot(high - played.elo, ladder)
     interval = elo.tidy(played.elo - below), elo.tidy(played.elo + above)
-    return elo.Estimate(played.elo, interval), ladder
+    return elo.EloEstimate(played.elo, interval), ladder
 
 
 def _ladder_error(evidence: Mapping[Anchor, Counts], rating: float) -> float:
@@ -166,8 +166,8 @@ def _ladder_error(evidence: Mapping[Anchor, Counts], rating: float) -> float:
     total = sum(weights.values()) or 1
     shifts: defaultdict[int, float] = defaultdict(float)
     for anchor, weight in weights.items():
-        for step in anchor.chain:
-            shifts[step.rung] += step.error * weight / total
+        for link in anchor.chain:
+            shifts[link.rung] += link.error * weight / total
     return elo.tidy(math.hypot(*shifts.values()))
 
 
@@ -194,7 +194,7 @@ def rating_of(pairs: Sequence[Pair]) -> Rating:
 def rating_from(
     pairs: Sequence[Pair],
     used: Sequence[Anchor],
-    fit: Callable[[Mapping[Anchor, Scorecard]], tuple[elo.Estimate, float]],
+    fit: Callable[[Mapping[Anchor, Scorecard]], tuple[elo.EloEstimate, float]],
 ) -> Rating:
     groups, cards = by_anchor(pairs), cards_of(pairs)
     overall, ladder_error = fit({anchor: cards[anchor] for anchor in used})

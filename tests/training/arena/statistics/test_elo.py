@@ -6,9 +6,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy.optimize import minimize
 
-from training.arena import elo
-from training.arena.likelihood import at_score, at_signal
-from training.arena.sprt import Sprt
+from training.arena.statistics import elo
+from training.arena.statistics.likelihood import at_score, at_signal
+from training.arena.statistics.sprt import Sprt
 
 pentanomials = st.lists(st.integers(0, 40) | st.just(0), min_size=5, max_size=5).filter(any)
 

@@ -7,13 +7,13 @@ the anchors near it, and neither the ply cap nor an early stop changed an estima
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from training.arena import elo
-from training.arena.elo import Estimate
-from training.arena.likelihood import Counts
-from training.arena.pgn import Pair
-from training.arena.rating import NEAR, Anchor, Rating, cards_of, rating_from, with_ladder
-from training.arena.scorecard import Scorecard
-from training.arena.standing import MatchResult, match_result
+from training.arena.results.match_result import MatchResult, match_result
+from training.arena.results.pgn import Pair
+from training.arena.results.rating import NEAR, Anchor, Rating, cards_of, rating_from, with_ladder
+from training.arena.results.scorecard import Scorecard
+from training.arena.statistics import elo
+from training.arena.statistics.elo import EloEstimate
+from training.arena.statistics.likelihood import Counts
 
 
 def match_as_reported(pairs: Sequence[Pair]) -> MatchResult:
@@ -31,16 +31,16 @@ def rating_as_reported(pairs: Sequence[Pair]) -> Rating:
     return rating_from(pairs, used, _estimate)
 
 
-def _estimate(cards: Mapping[Anchor, Scorecard]) -> tuple[Estimate, float]:
+def _estimate(cards: Mapping[Anchor, Scorecard]) -> tuple[EloEstimate, float]:
     evidence = {anchor: card.evidence for anchor, card in cards.items()}
     estimate, ladder_error = with_ladder(_likeliest(evidence), evidence)
     return _at_bound(estimate), ladder_error
 
 
-def _likeliest(evidence: Mapping[Anchor, Counts]) -> Estimate:
+def _likeliest(evidence: Mapping[Anchor, Counts]) -> EloEstimate:
     return elo.likeliest([(anchor.place, counts) for anchor, counts in evidence.items()])
 
 
-def _at_bound(estimate: Estimate) -> Estimate:
+def _at_bound(estimate: EloEstimate) -> EloEstimate:
     low, high = estimate.interval
     return replace(estimate, elo={"lower": low, "upper": high, None: estimate.elo}[estimate.bound])

@@ -1,4 +1,4 @@
-"""Plays fixtures on this machine, placed by measurement and with their time estimated."""
+"""Plays games on this machine, on the number of threads that is measured to be fastest."""
 
 import functools
 import time
@@ -9,8 +9,8 @@ from itertools import islice
 from delegate.runtime.output import note
 from engine._native.arena import Outside, Played, Tournament, usable_cores
 from engine.rules import Game
-from training.arena.entrants import Entrant
-from training.arena.placement import Placement, candidates, choose, eta, time_trial
+from training.arena.play.entrants import Entrant
+from training.arena.play.placement import Placement, candidates, choose, eta, time_trial
 
 Fixture = tuple[Game, bool, int]
 """The opening, whether side A has White, and a seed."""
@@ -27,7 +27,7 @@ MOST_PROCESSES = 64
 _PATIENCE = timedelta(milliseconds=50)
 
 
-class Venue:
+class LocalRunner:
     def __init__(self, threads: int | None, max_plies: int, planned_games: int = 0) -> None:
         """Without `planned_games`, as on a cluster's worker, no estimate is shown."""
         self._threads, self._max_plies, self._planned_games = threads, max_plies, planned_games
@@ -105,7 +105,7 @@ def _climb(
 
 
 def _finished_games(tournament: Tournament) -> Iterator[Played]:
-    """Waits in short spells, between which Python can act on Ctrl-C."""
+    """Waits briefly each time, so that Python can act on Ctrl-C."""
     while True:
         running = tournament.running
         if played := tournament.next(_PATIENCE):

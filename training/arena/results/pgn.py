@@ -1,11 +1,9 @@
-"""A match's PGN file, which is all of its state: to continue it, and to recompute its result.
+"""A match's PGN file. It alone is enough to continue the match and to recompute its result.
 
 Every game carries the terms of the match in its tags. Round `7.1` is the seventh pair's game in
 which side A has White, and `7.2` the one in which it has Black.
 """
 
-import fcntl
-import hashlib
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -14,13 +12,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from delegate.runtime import hashing
+from delegate.runtime.changes import change_lines
 from delegate.runtime.errors import BusyError, FormatError, InputError
 from delegate.runtime.files import naming_full_disk, write_atomically
+from delegate.runtime.locks import try_lock
 from delegate.runtime.output import note
 from delegate.runtime.store import is_meant_for_s3
-from training.arena.documents import require_known_format
+from delegate.runtime.stored import Format
 
-FORMAT = 2
+FORMAT = Format(2)
 
 _START = '[Event "delegate '
 _GAME = re.compile(r'((?:\[\w+ ".*"\]\n)+)\n([^\[]*?(?:1-0|0-1|1/2-1/2))(?:\n+|\Z)')
@@ -72,7 +73,7 @@ def tag_value(text: str) -> str:
     if len(text) <= _LONGEST_TAG:
         return text
     # The hash keeps long values apart that differ only in what is cut.
-    return f"{text[: _LONGEST_TAG - 11]}...{hashlib.sha256(text.encode()).hexdigest()[:8]}"
+    return f"{text[: _LONGEST_TAG - 11]}...{hashing.of_text(text)[:8]}"
 
 
 def parse(text: str, source: object) -> list[SavedGame]:
@@ -84,7 +85,7 @@ def parse(text: str, source: object) -> list[SavedGame]:
     while found := _GAME.match(text, offset):
         game = SavedGame(dict(_TAG.findall(found[1])), found[2])
         version = game.tags.get("DelegateFormat", "")
-        require_known_format(int(version) if version.isdecimal() else 0, source, FORMAT)
+        FORMAT.refuse_newer(int(version) if version.isdecimal() else 0, source)
         if not _is_whole(game) or game.round in games:
             break
         games[game.round], offset = game, found.end()
@@ -110,13 +111,13 @@ def read(path: Path) -> list[SavedGame]:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
 
 
-class Games:
+class PairedGames:
     """Games that arrive in any order, and the pairs that they complete without a gap."""
 
     def __init__(self, games: Iterable[SavedGame] = ()) -> None:
         self.by_round: dict[tuple[int, int], SavedGame] = {}
         self.pairs: list[Pair] = []
-        """A pair waits for all earlier ones, or quick games would be counted before slow ones."""
+        """In starting order. Counting pairs as they finish would favour quick games."""
         for game in games:
             self.add(game)
 
@@ -128,7 +129,9 @@ class Games:
 
 
 class GameFile:
-    def __init__(self, path: Path, terms: Mapping[str, str], file: IO[bytes], games: Games) -> None:
+    def __init__(
+        self, path: Path, terms: Mapping[str, str], file: IO[bytes], games: PairedGames
+    ) -> None:
         self.path, self.terms, self.games, self._file = path, terms, games, file
 
     def append(self, game: SavedGame) -> None:
@@ -139,7 +142,7 @@ class GameFile:
         self.games.add(game)
 
     def conclude(self, pairs: int | None = None) -> None:
-        """Put the games in order, and keep only so many `pairs`. Nothing can be added after."""
+        """Sort the games, keep the first `pairs` if that is given, and close the file."""
         rounds = sorted(r for r in self.games.by_round if pairs is None or r[0] < pairs)
         write_atomically(self.path, "".join(str(self.games.by_round[r]) for r in rounds))
         self._file.close()
@@ -160,7 +163,7 @@ def open_games(path: Path, terms: Mapping[str, str]) -> Iterator[GameFile]:
         if len(whole) != os.fstat(file.fileno()).st_size:
             write_atomically(path, whole)
             file = stack.enter_context(_locked(path))
-        games = Games(saved)
+        games = PairedGames(saved)
         try:
             yield GameFile(path, terms, file, games)
         finally:
@@ -181,21 +184,15 @@ def _locked(path: Path) -> Iterator[IO[bytes]]:
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror}. Name another.") from error
     with file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise BusyError(f"Another match is writing {path}. Wait for it to end.") from None
+        if not try_lock(file.fileno()):
+            raise BusyError(f"Another match is writing {path}. Wait for it to end.")
         yield file
 
 
 def _require_terms(game: SavedGame, terms: Mapping[str, str], path: Path) -> None:
-    changes = [
-        f"  {name}: {game.tags.get(name, 'none')} -> {value}"
-        for name, value in terms.items()
-        if game.tags.get(name) != value
-    ]
-    if changes:
+    stored = {name: game.tags.get(name) for name in terms}
+    if changes := change_lines(stored, terms):
         raise OtherTermsError(
-            "\n".join([f"{path} holds games played on other terms:", *changes])
+            "\n  ".join([f"{path} holds games played on other terms:", *changes])
             + "\nNew games would not compare with them. Name another file with --pgn."
         )

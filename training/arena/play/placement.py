@@ -1,4 +1,4 @@
-"""Where games are played, on how many threads and how many to each, found by timing some moves."""
+"""How many threads play, and how many games each holds, chosen by timing the first moves."""
 
 import math
 import time
@@ -17,7 +17,7 @@ TRIAL_SECONDS = 0.2
 TRIAL_LIMIT_SECONDS = 3.0
 TRIAL_SAMPLES = 8
 TASK_SECONDS = 10
-"""Of a cluster's task. Each starts its outside engines anew, and a lost one is played again."""
+"""The length of a cluster's task: shorter ones restart engines often, and longer ones lose more."""
 _POLL_SECONDS = 0.005
 
 
@@ -44,18 +44,21 @@ class Offer(NamedTuple):
 def compare(
     own_speed: float, device: str | None, offer: Offer, games: int, plies: int
 ) -> tuple[bool, str]:
-    """Whether a match of so many games and plies a game stays on its `device`, and the account.
+    """Whether `games` of `plies` each stay on this machine's `device`, and the reason in words.
 
-    Without a device it goes where it was sent, since this machine may be wanted for other work.
+    Without a device they always go to the cluster: this machine may be wanted for other work.
     """
     speed = offer.speed * min(offer.workers, games)
     workers = counted(offer.workers, "GPU" if offer.gpu else "CPU worker")
     there = f"{eta(games * plies, speed)} on the cluster's {workers}"
-    here = f"{eta(games * plies, own_speed)} on this machine" + f"'s {device}" * bool(device)
+    machine = f"this machine's {device}" if device else "this machine"
+    here = f"{eta(games * plies, own_speed)} on {machine}"
     if device and own_speed >= speed:
         return True, f"{here}, and {there}. They stay here, where it is faster."
-    slower = ", although this machine is faster" * (own_speed > speed / WORTH_SHRINKING)
-    return False, f"{there}, and {here}. They go to the cluster{slower}."
+    goes = f"{there}, and {here}. They go to the cluster"
+    if own_speed > speed / WORTH_SHRINKING:
+        return False, f"{goes}, although this machine is faster."
+    return False, f"{goes}."
 
 
 def games_per_task(offer: Offer, games: int, plies: int) -> int:
@@ -80,7 +83,7 @@ def candidates(threads: Sequence[int], widths: Sequence[int], games: int) -> lis
 def choose(
     rising: Sequence[Placement], speed_of: Callable[[Placement], float | None]
 ) -> tuple[Placement, float | None]:
-    """Climb while it pays. A speed of None means that the placement could not be timed."""
+    """Try larger placements while they are faster. A speed of None means too slow to time."""
     chosen, speed = rising[0], speed_of(rising[0])
     for larger in rising[1:]:
         gained = speed_of(larger)

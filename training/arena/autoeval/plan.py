@@ -4,18 +4,17 @@ from typing import Any
 
 from pydantic import ConfigDict, Field
 
+from delegate.runtime.changes import change_lines
 from delegate.runtime.errors import InputError
 from delegate.runtime.settings import S, Settings, validated
-from training.arena.entrants import SideSettings, stockfish_at
+from training.arena.autoeval.ledger import RatingLedger, RatingTerms
 from training.arena.ladder import Ladder
-from training.arena.ledger import Ledger, Plan
-from training.arena.openings import load_book
+from training.arena.play.entrants import SideSettings, stockfish_at
+from training.arena.play.openings import load_book
 from training.arena.rate import RateSettings
 
 OWN_TO_A_WORKER = {"device", "batch", "cache", "threads", "stockfish", "max_faults", "hang_seconds"}
 """Settings that change where and how fast games are played, and not how they go."""
-UNSTATED = {"settle": 0}
-"""How games went under a plan that is older than these settings."""
 
 
 class AutoevalSettings(Settings):
@@ -36,12 +35,13 @@ class AutoevalSettings(Settings):
 
 
 def agree(
-    ledger: Ledger, side: SideSettings, rating: RateSettings, settings: AutoevalSettings
-) -> tuple[Plan, SideSettings, RateSettings]:
+    ledger: RatingLedger, side: SideSettings, rating: RateSettings, settings: AutoevalSettings
+) -> tuple[RatingTerms, SideSettings, RateSettings]:
     """The run's plan, and these settings filled in from it. One that contradicts it is refused."""
     plan = ledger.plan() or ledger.propose(_plan(side, rating, settings))
     source = ledger.store.name_of("plan.json")
-    agreed = _terms(plan)
+    # A plan that is older than a setting was carried out at that setting's default.
+    agreed = _shared(SideSettings(), RateSettings()) | _terms(plan)
 
     def filled(given: S) -> S:
         model = type(given)
@@ -51,31 +51,35 @@ def agree(
     side, rating = filled(side), filled(rating)
     wanted = _terms(_plan(side, rating, filled(settings)))
     # A book may lie elsewhere on this machine. It is compared by its openings.
-    if changed := [key for key in agreed if key != "book" and wanted.get(key) != agreed[key]]:
-        changes = "".join(f"  {key}: {agreed[key]} -> {wanted.get(key)}\n" for key in changed)
+    if changes := change_lines(agreed, wanted | {"book": agreed["book"]}):
+        heading = f"{source} rates this run on other terms, and its ratings would not compare:"
         raise InputError(
-            f"{source} rates this run on other terms, and its ratings would not compare:\n{changes}"
-            f"Leave those settings out, or move {ledger.store} away to start again."
+            "\n  ".join([heading, *changes])
+            + f"\nLeave those settings out, or move {ledger.store} away to start again."
         )
     return plan, side, rating
 
 
-def _terms(plan: Plan) -> dict[str, Any]:
-    return UNSTATED | plan.settings | plan.model_dump(exclude={"format", "settings"})
+def _terms(plan: RatingTerms) -> dict[str, Any]:
+    return plan.settings | plan.model_dump(exclude={"format", "settings"})
 
 
-def _plan(side: SideSettings, rating: RateSettings, settings: AutoevalSettings) -> Plan:
-    """Refuses what cannot be carried out, which must not bind the workers that come later."""
+def _plan(side: SideSettings, rating: RateSettings, settings: AutoevalSettings) -> RatingTerms:
+    """Raises if the plan cannot be carried out, so that a bad one is never stored."""
     if rating.rung is not None:
         Ladder(stockfish_at(rating.stockfish), rating.threads).chain(rating.rung)
-    return Plan(
+    return RatingTerms(
         scale=rating.scale(),
         openings=load_book(rating.book, rating.book_plies, rating.seed).description,
         promising=settings.promising,
         deeper=settings.deeper,
-        settings={
-            **side.model_dump(mode="json", exclude=OWN_TO_A_WORKER),
-            **rating.model_dump(mode="json", exclude=OWN_TO_A_WORKER),
-            "book": rating.book and str(rating.book.absolute()),
-        },
+        settings=_shared(side, rating),
     )
+
+
+def _shared(side: SideSettings, rating: RateSettings) -> dict[str, Any]:
+    return {
+        **side.model_dump(mode="json", exclude=OWN_TO_A_WORKER),
+        **rating.model_dump(mode="json", exclude=OWN_TO_A_WORKER),
+        "book": rating.book and str(rating.book.absolute()),
+    }

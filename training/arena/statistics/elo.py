@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Literal
 
-from training.arena.likelihood import Counts, at_score, mean_and_variance
+from training.arena.statistics.likelihood import Counts, at_score, mean_and_variance
 
 Bound = Literal["lower", "upper"]
 
@@ -18,13 +18,13 @@ HORIZON = 2000.0
 NORMALIZED_ELO_PER_SIGNAL = 800 / math.log(10)
 
 CONCEDED = 1 / 8
-"""Of one pair's points: half of a draw. A clean sweep is estimated as if it had lost so much."""
+"""The share of one pair's points (half a draw) that a clean sweep is assumed to have lost."""
 
 _RESOLUTION = 1e-3
 
 
 @dataclass(frozen=True)
-class Estimate:
+class EloEstimate:
     elo: float
     interval: tuple[float, float]
     """At 95%."""
@@ -46,12 +46,12 @@ def tidy(elo: float) -> float:
     return round(elo, 2) + 0.0
 
 
-def difference(counts: Counts) -> Estimate:
+def difference(counts: Counts) -> EloEstimate:
     """How far a player stands above the one opponent that gave these results."""
     return fit([(0.0, counts)])
 
 
-def fit(results: Sequence[tuple[float, Counts]]) -> Estimate:
+def fit(results: Sequence[tuple[float, Counts]]) -> EloEstimate:
     """A player's rating, from its results against each of some opponents of known rating.
 
     It is the rating at which the points won are the points expected, so every point raises it.
@@ -67,10 +67,10 @@ def fit(results: Sequence[tuple[float, Counts]]) -> Estimate:
 
     elo = tidy(crossing(expected, won, peak.elo - HORIZON, peak.elo + HORIZON))
     low, high = peak.interval
-    return Estimate(elo, (min(low, elo), max(high, elo)), peak.bound)
+    return EloEstimate(elo, (min(low, elo), max(high, elo)), peak.bound)
 
 
-def likeliest(results: Sequence[tuple[float, Counts]]) -> Estimate:
+def likeliest(results: Sequence[tuple[float, Counts]]) -> EloEstimate:
     """The likelihood's peak, and its interval. A sweep has no peak, and gets the near end."""
     lowest = min(rating for rating, _ in results) - HORIZON
     highest = max(rating for rating, _ in results) + HORIZON
@@ -81,15 +81,15 @@ def likeliest(results: Sequence[tuple[float, Counts]]) -> Estimate:
     scored = any(any(counts[1:]) for _, counts in results)
     conceded = any(any(counts[:-1]) for _, counts in results)
     if not scored and not conceded:
-        return Estimate((lowest + highest) / 2, (lowest, highest))
+        return EloEstimate((lowest + highest) / 2, (lowest, highest))
     best = lowest if not scored else highest if not conceded else _peak(likelihood, lowest, highest)
     floor = likelihood(best) - Z95**2 / 2
     low, high = (tidy(_edge(likelihood, floor, best, end)) for end in (lowest, highest))
     if not conceded:
-        return Estimate(low, (low, high), "lower")
+        return EloEstimate(low, (low, high), "lower")
     if not scored:
-        return Estimate(high, (low, high), "upper")
-    return Estimate(tidy(best), (low, high))
+        return EloEstimate(high, (low, high), "upper")
+    return EloEstimate(tidy(best), (low, high))
 
 
 def superiority(counts: Counts) -> float:
@@ -100,7 +100,7 @@ def superiority(counts: Counts) -> float:
     return NormalDist().cdf(math.copysign(distance, mean_and_variance(counts)[0] - 0.5))
 
 
-def normalized(counts: Counts) -> Estimate | None:
+def normalized(counts: Counts) -> EloEstimate | None:
     """The lead in units of a game's standard deviation.
 
     None if the results vary so little that one more point would lower it, by spreading them.
@@ -116,7 +116,7 @@ def normalized(counts: Counts) -> Estimate | None:
     # The deviation is estimated too, which matters in a short match and with a large lead.
     spread = math.sqrt((1 + lead**2 / variance / 2) / max(sum(counts) - 2, 0.1) / games_each)
     error = NORMALIZED_ELO_PER_SIGNAL * Z95 * spread
-    return Estimate(tidy(elo), (tidy(elo - error), tidy(elo + error)))
+    return EloEstimate(tidy(elo), (tidy(elo - error), tidy(elo + error)))
 
 
 def normalized_lead(counts: Counts) -> float:

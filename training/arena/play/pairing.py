@@ -1,6 +1,5 @@
 """Pairs of games, one with each colour from one opening, played into a match's file."""
 
-import hashlib
 import re
 from collections.abc import Generator, Mapping
 from contextlib import closing
@@ -9,13 +8,14 @@ from pathlib import Path
 
 from pydantic import ConfigDict, Field
 
+from delegate.runtime import hashing
 from delegate.runtime.errors import EngineError
 from delegate.runtime.settings import Settings
 from training import code
-from training.arena.entrants import Entrant
-from training.arena.openings import INITIAL, Opening, load_book
-from training.arena.pgn import FORMAT, GameFile, SavedGame, tag_value
-from training.arena.spread import Finished, Grounds
+from training.arena.play.entrants import Entrant
+from training.arena.play.openings import INITIAL, Opening, load_book
+from training.arena.play.runner import FinishedGame, GameRunner
+from training.arena.results.pgn import FORMAT, GameFile, SavedGame, tag_value
 
 GAMES_FOLDER = Path("games")
 
@@ -55,7 +55,7 @@ class Pairing:
         cluster: str | None = None,
     ) -> None:
         self._settings = settings
-        self._grounds = Grounds(cluster, settings.threads, settings.max_plies, planned_games)
+        self._runner = GameRunner(cluster, settings.threads, settings.max_plies, planned_games)
         self.book = load_book(settings.book, settings.book_plies, settings.seed).after(
             used_openings
         )
@@ -75,9 +75,9 @@ class Pairing:
         rounds = [
             (pair, leg) for pair in range(pairs) for leg in (0, 1) if (pair, leg) not in saved
         ]
-        bookings = [(self.book[pair], leg == 0, self._seed(pair, leg)) for pair, leg in rounds]
-        self._require_few(faults, file)
-        with closing(self._grounds.play(a, b, bookings)) as games:
+        scheduled = [(self.book[pair], leg == 0, self._seed(pair, leg)) for pair, leg in rounds]
+        self._check_faults(faults, file)
+        with closing(self._runner.play(a, b, scheduled)) as games:
             for played in games:
                 pair, leg = rounds[played.fixture]
                 own = _tags(played, self.book[pair], pair, leg, (a, b))
@@ -86,25 +86,25 @@ class Pairing:
                 file.append(SavedGame({k: tag_value(v) for k, v in every.items()}, played.movetext))
                 if played.fault:
                     faults.append(played.fault)
-                    self._require_few(faults, file)
+                    self._check_faults(faults, file)
                 yield
 
     def _seed(self, pair: int, leg: int) -> int:
-        digest = hashlib.sha256(f"{self._settings.seed} {pair} {leg}".encode()).digest()
-        return int.from_bytes(digest[:8])
+        digest = hashing.of_text(f"{self._settings.seed} {pair} {leg}")
+        return int(digest[:16], 16)
 
-    def _require_few(self, faults: list[str], file: GameFile) -> None:
+    def _check_faults(self, faults: list[str], file: GameFile) -> None:
         if len(faults) > self._settings.max_faults:
             raise EngineError(
                 f"Outside engines forfeited {len(faults)} games, all recorded in {file.path}. "
-                f"The last: {faults[-1].rstrip('.')}. Mend the engine and start a new file, or "
+                f"The last: {faults[-1].rstrip('.')}. Fix the engine and start a new file, or "
                 "raise --max-faults to go on."
             )
 
 
 def default_path(title: str, terms: Mapping[str, str]) -> Path:
     """The same for the same terms, so that a command run again finds its games."""
-    digest = hashlib.sha256(repr(sorted(terms.items())).encode()).hexdigest()
+    digest = hashing.of_value(dict(terms))
     return GAMES_FOLDER / f"{slug(title)[-80:]}-{digest[:8]}.pgn"
 
 
@@ -113,7 +113,7 @@ def slug(text: str) -> str:
 
 
 def _tags(
-    played: Finished, opening: Opening, pair: int, leg: int, sides: tuple[Entrant, Entrant]
+    played: FinishedGame, opening: Opening, pair: int, leg: int, sides: tuple[Entrant, Entrant]
 ) -> dict[str, str]:
     a, b = sides
     names = (f"{a.name} (A)", f"{b.name} (B)") if a.name == b.name else (a.name, b.name)
@@ -129,7 +129,7 @@ def _tags(
         "Termination": _TERMINATIONS.get(played.ending, "normal"),
         "Ending": played.ending,
         **({"Fault": played.fault} if played.fault else {}),
-        "DelegateFormat": str(FORMAT),
+        "DelegateFormat": str(FORMAT.version),
         "SetupA": a.setup,
         "SetupB": b.setup,
     }

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from training.arena.pgn import Pair
+from training.arena.results.pgn import Pair
 
 PLY_CAP_SHARE = 0.1
-"""When more of the games than this are cut off, the draws are the cap's and not the players'."""
+"""If the ply cap draws more than this share of the games, the interval is widened."""
 
 
 class Scorecard:

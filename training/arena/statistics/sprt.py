@@ -5,8 +5,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, Self, cast
 
-from training.arena.elo import NORMALIZED_ELO_PER_SIGNAL, expected_score, games_per_result
-from training.arena.likelihood import Counts, at_score, at_signal
+from training.arena.statistics.elo import (
+    NORMALIZED_ELO_PER_SIGNAL,
+    expected_score,
+    games_per_result,
+)
+from training.arena.statistics.likelihood import Counts, at_score, at_signal
 
 Model = Literal["normalized", "logistic", "bayesian"]
 Hypothesis = Literal["H0", "H1"]

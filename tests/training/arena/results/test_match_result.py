@@ -1,10 +1,10 @@
 import numpy as np
 
-from training.arena import elo
-from training.arena.pgn import Games
-from training.arena.sprt import Sprt
-from training.arena.standing import Standing, match_result
-from training.arena.stopping import after_stopping
+from training.arena.results.match_result import RunningResult, match_result
+from training.arena.results.pgn import PairedGames
+from training.arena.statistics import elo
+from training.arena.statistics.sprt import Sprt
+from training.arena.statistics.stopping import after_stopping
 
 MIXED = [(2, 0), (2, 1), (1, 1), (0, 1), (2, 2), (0, 0)]
 
@@ -35,7 +35,7 @@ def test_repeated_games_cannot_pass_a_test(pair):
 def test_the_test_waits_for_slow_pairs(pair):
     """A's wins are quick and its losses slow, so in order of finishing it would pass."""
     pairs = [pair(n, (2, 2) if n % 3 == 0 else (0, 0)) for n in range(600)]
-    games, standing = Games(), Standing(Sprt(0, 30))
+    games, standing = PairedGames(), RunningResult(Sprt(0, 30))
     for first, second in sorted(pairs, key=lambda pair: -pair[0].half_points):
         games.add(first)
         games.add(second)

@@ -1,6 +1,5 @@
 """The openings of a match: one for each pair, none twice before all have been used."""
 
-import hashlib
 import random
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,11 +7,12 @@ from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
+from delegate.runtime import hashing
 from delegate.runtime.errors import InputError
 from engine.rules import Game
 from training.data.games import read_games
 
-OWN_BOOK = Path(__file__).with_name("book.txt")
+OWN_BOOK = Path(__file__).parents[1] / "books" / "balanced.txt"
 NULL_MOVE = "0000"
 INITIAL = "rnbqkbnr/pppppppp/8/8/8/8/PPPPPPPP/RNBQKBNR w KQkq - 0 1"
 
@@ -54,7 +54,7 @@ def load_book(path: Path | None, plies: int, seed: int) -> Book:
         )
         if not openings:
             raise InputError(f"{path}: every opening ends its game. Lower --book-plies.")
-    digest = hashlib.sha256(repr([tuple(opening) for opening in openings]).encode()).hexdigest()
+    digest = hashing.of_text(repr([tuple(opening) for opening in openings]))
     random.Random(seed).shuffle(openings)
     return Book(openings, f"{len(openings)} openings, sha256={digest[:16]}")
 

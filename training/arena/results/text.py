@@ -5,9 +5,9 @@ from dataclasses import asdict
 from typing import Any
 
 from delegate.runtime.output import table
-from training.arena.elo import HORIZON, tidy
-from training.arena.rating import NEAR, AnchorResult, Rating
-from training.arena.standing import MatchResult, SprtResult
+from training.arena.results.match_result import MatchResult, SprtResult
+from training.arena.results.rating import NEAR, AnchorResult, Rating
+from training.arena.statistics.elo import HORIZON, tidy
 
 _VERDICTS = {"H0": "H0 accepted", "H1": "H1 accepted", None: "undecided at the cap"}
 _LIMITS = {"lower": "at least", "upper": "at most"}
@@ -41,12 +41,12 @@ def facts(result: MatchResult | Rating) -> dict[str, Any]:
             interval = (end, end + HORIZON) if bound == "lower" else (end - HORIZON, end)
             shown |= {"bound": bound, "interval": tuple(map(tidy, interval))}
         for anchor, row in zip(result.anchors, shown["anchors"], strict=True):
-            if not _says_much(anchor, result):
+            if not _is_sound_alone(anchor, result):
                 row |= {"elo": None, "interval": None}
     return shown
 
 
-def _says_much(anchor: AnchorResult, rating: Rating) -> bool:
+def _is_sound_alone(anchor: AnchorResult, rating: Rating) -> bool:
     """Whether this anchor alone would give a sound rating."""
     near = abs(anchor.elo - anchor.place) <= NEAR
     return bool(rating.counted_pairs) and near and not anchor.bound
@@ -86,7 +86,7 @@ def rating_text(rating: Rating, pgn: object) -> str:
             str(anchor.uci_elo),
             f"{anchor.place:.0f}",
             f"+{anchor.wins} ={anchor.draws} -{anchor.losses}",
-            _with_interval(anchor) if _says_much(anchor, rating) else "withheld",
+            _with_interval(anchor) if _is_sound_alone(anchor, rating) else "withheld",
             "" if anchor.used else "too far: left out",
         ]
         for anchor in rating.anchors

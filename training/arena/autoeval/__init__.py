@@ -1,0 +1,1 @@
+"""Rating every checkpoint of a run, by any number of workers."""

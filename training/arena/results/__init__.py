@@ -1,0 +1,1 @@
+"""Saved games, and the results that follow from them alone."""

@@ -1,0 +1,1 @@
+"""Elo and the sequential test, from counts of results."""
