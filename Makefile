@@ -3,7 +3,7 @@ BIN := .venv/bin
 CRATE := --manifest-path engine/Cargo.toml
 BRIEF ?= briefs/first-study.md
 
-.PHONY: run test setup setup-tests lint soak
+.PHONY: run test setup setup-tests lint check soak
 
 # Without MODEL=provider/model, a rehearsal, which needs no account and no network.
 run: setup
@@ -30,6 +30,12 @@ lint: setup
 	$(BIN)/lint-imports
 	cargo fmt --check $(CRATE)
 	PYO3_PYTHON="$(CURDIR)/$(BIN)/python" cargo clippy --quiet --locked --all-targets --features python $(CRATE) -- -D warnings
+
+# All that CI runs.
+check: lint
+	$(BIN)/delegate study audit
+	sh scripts/try-install.sh wheel
+	$(MAKE) test
 
 soak: setup-tests
 	$(BIN)/pytest -q -n 2 -m soak

@@ -17,7 +17,7 @@ code=$(changed "$@")
 beyond_the_engine=$(changed "$@" ':!engine')
 
 if [ -n "$beyond_the_engine" ]; then
-    exec bash .ci/run
+    exec make check
 elif [ -n "$code" ]; then
     make lint
     .venv/bin/delegate study audit

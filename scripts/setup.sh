@@ -52,6 +52,35 @@ if [ "${1:-}" = --tests ] && [ ! -x "$sky/bin/sky" ]; then
         uv tool install --quiet --python 3.11 "skypilot[aws]==$skypilot"
 fi
 
+# provide PROGRAM PACKAGE VERSION: links PROGRAM, of that version or later, into a folder of its own,
+# which a test can put on PATH (tests/support/programs.py). It is the system's, or else conda-forge's.
+provide() {
+    folder="$HOME/.local/share/delegate/programs/$1"
+    if is_at_least "$folder/bin/$1" "$3"; then
+        return
+    elif is_at_least "$1" "$3"; then
+        program=$(command -v "$1")
+    elif has micromamba; then
+        say "installing $2 $3 or later from conda-forge into $folder"
+        micromamba create --quiet --yes --override-channels --channel conda-forge \
+            --prefix "$folder/conda" "$2>=$3" >&2
+        program="$folder/conda/bin/$1"
+    else
+        say "some tests need $1 $3 or later. Install it, or micromamba, and run this again."
+        return
+    fi
+    mkdir -p "$folder/bin"
+    ln -sf "$program" "$folder/bin/$1"
+}
+is_at_least() {
+    found=$("$1" --version 2>/dev/null | grep -oE '[0-9]+(\.[0-9]+)+' | head -1)
+    [ -n "$found" ] && printf '%s\n' "$2" "$found" | sort --check=quiet --version-sort
+}
+if [ "${1:-}" = --tests ]; then
+    provide git git 2.54 # For reftable, and hooks that are declared in config.
+    [ "$(uname)" != Linux ] || provide bwrap bubblewrap 0.11 # For overlays.
+fi
+
 [ -d .venv ] || say "installing the Python environment into .venv, and building the engine"
 # Compiled now, so that commands start quickly even where Python may not write its caches.
 sh scripts/sync.sh --compile-bytecode

@@ -1,14 +1,17 @@
 import json
 import os
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
+from programs import new_bwrap, new_git  # noqa: F401 (fixtures)
 from s3 import s3, s3_server  # noqa: F401 (fixtures)
 
 from delegate.harness.isolation import sandbox
 from delegate.harness.workspace import boundary
 from delegate.runtime.git import LOCATING_VARIABLES
 
+IS_CI = bool(os.environ.get("CI"))
 USERS_OWN = (
     *("OPENCODE_", "DELEGATE_STORE", "DELEGATE_CLOUD", "DELEGATE_CHECKOUT", "DELEGATE_SANDBOX"),
     "AWS_",
@@ -32,6 +35,60 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def has_gpu():
+    import torch
+
+    return torch.cuda.is_available()
+
+
+# The markers for what CI cannot have. There, any other skip is a failure.
+BEYOND_CI = {
+    "gpu": ("needs a GPU", has_gpu),
+    "macos": ("needs macOS", lambda: sys.platform == "darwin"),
+}
+MAY_SKIP = pytest.StashKey[bool]()
+
+
+def pytest_configure(config):
+    for marker, (reason, _) in BEYOND_CI.items():
+        config.addinivalue_line("markers", f"{marker}: {reason}, and may skip in CI")
+
+
+def pytest_runtest_setup(item):
+    for marker, (reason, is_here) in BEYOND_CI.items():
+        if item.get_closest_marker(marker) and not is_here():
+            item.stash[MAY_SKIP] = True
+            pytest.skip(f"{item.nodeid} {reason}")
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    return report if MAY_SKIP in item.stash else failed_if_skipped_in_ci(report)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return failed_if_skipped_in_ci((yield))
+
+
+def failed_if_skipped_in_ci(report):
+    if IS_CI and report.skipped:
+        # pytest reports an expected failure as a skip, and would not count it as a failure.
+        expected = vars(report).pop("wasxfail", None)
+        reason = report.longrepr[2] if expected is None else f"Expected to fail: {expected}"
+        report.outcome = "failed"
+        report.longrepr = f"{reason}\nWith CI set, every test must run and pass."
+    return report
+
+
+@pytest.fixture
+def needs_sandbox():
+    """There is none inside another sandbox, when run by root."""
+    if sandbox.obstacle():
+        pytest.skip(sandbox.obstacle())
+
+
 @pytest.fixture(scope="session", autouse=True)
 def apart_from_the_user(tmp_path_factory):
     """No test reads the user's git config, opencode settings or keys, or writes to their cache."""
@@ -49,7 +106,7 @@ def apart_from_the_user(tmp_path_factory):
         patch.setenv("XDG_CONFIG_HOME", str(home / "config"))
         patch.setenv("OPENCODE_AUTH_CONTENT", "{}")
         patch.setenv("OPENCODE_CONFIG_CONTENT", json.dumps(NEVER_CALLED))
-        if sandbox.obstacle() and not os.environ.get("CI"):
+        if sandbox.obstacle() and not IS_CI:
             patch.setenv(boundary.SWITCH, "off")
         # Or matplotlib would list the machine's fonts again in each test that has its own cache.
         patch.setenv("MPLCONFIGDIR", str(home / "matplotlib"))

@@ -128,7 +128,7 @@ def test_a_few_graphs_hold_every_count_with_little_waste():
     assert len(set(sizes.values())) <= 64
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.gpu
 def test_cuda_agrees_with_torch_at_every_count(perturbed, planes):
     checkpoint = perturbed("resnet-2x16")
     forward = load(checkpoint, "cuda")(len(planes))

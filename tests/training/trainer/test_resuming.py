@@ -3,6 +3,7 @@
 import json
 import multiprocessing
 import random
+import resource
 import shutil
 import signal
 import subprocess
@@ -169,7 +170,6 @@ def test_a_run_that_diverges_before_any_checkpoint_takes_a_lower_rate(start):
 
 
 def test_a_full_disk_harms_nothing(start, run, before_step, tmp_path):
-    resource = pytest.importorskip("resource")
     unbroken, limits = start(tmp_path / "unbroken"), resource.getrlimit(resource.RLIMIT_FSIZE)
     before_step(4, lambda _: resource.setrlimit(resource.RLIMIT_FSIZE, (1_000_000, limits[1])))
     try:

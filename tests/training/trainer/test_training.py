@@ -186,7 +186,7 @@ def test_another_trainers_folder_is_left_alone(start, run):
     assert history(run) == []
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.gpu
 @pytest.mark.parametrize("network", ["sparse-32", "resnet-1x8"])
 def test_a_gpu_learns_as_the_cpu_does(network, start, tmp_path):
     cpu, gpu = (start(tmp_path / name, network=network, device=name) for name in ("cpu", "cuda"))

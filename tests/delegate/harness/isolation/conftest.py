@@ -1,15 +1,9 @@
-import os
-
 import pytest
-
-from delegate.harness.isolation import sandbox
 
 
 @pytest.fixture(autouse=True)
-def sandboxed():
-    """In CI a missing sandbox is a failure. It is missing inside another, when run by root."""
-    if sandbox.obstacle() and not os.environ.get("CI"):
-        pytest.skip(sandbox.obstacle())
+def sandboxed(needs_sandbox):
+    """Every test in this folder needs one."""
 
 
 @pytest.fixture

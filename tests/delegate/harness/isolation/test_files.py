@@ -99,9 +99,15 @@ def test_what_confined_code_writes_to_git_binds_nobody(project):
 
 
 @pytest.mark.parametrize("has_overlays", [True, False])
-def test_an_edit_to_an_installed_package_reaches_nobody_else(project, monkeypatch, has_overlays):
+def test_an_edit_to_an_installed_package_reaches_nobody_else(
+    project, monkeypatch, request, has_overlays
+):
     uv = shutil.which("uv")
-    if not has_overlays:
+    if has_overlays:
+        request.getfixturevalue("new_bwrap")
+        if not bubblewrap.can_layer(project.outside):
+            pytest.skip("needs a file system that can hold an overlay")
+    else:
         monkeypatch.setattr(bubblewrap, "can_layer", lambda folder: False)
     monkeypatch.setenv("UV_CACHE_DIR", str(project.root.parent / "uv"))
     monkeypatch.setenv("UV_OFFLINE", "1")

@@ -333,7 +333,7 @@ def test_the_machines_fault_is_no_failed_cell(lab):
     assert not (candidate.checkout.folder("cake") / "records.jsonl").exists()
 
 
-@pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
+@pytest.mark.usefixtures("needs_sandbox")
 def test_a_sandboxed_step_writes_its_own_folder_alone_and_its_cpu_time_is_seen(lab, monkeypatch):
     monkeypatch.setenv("CALLS", os.devnull)
     spin = f"{sys.executable} -c 'import time\nwhile time.process_time() < 0.1: pass'"
