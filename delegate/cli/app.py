@@ -9,7 +9,8 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from delegate.runtime.commands import Command, named
+from delegate.runtime import chess
+from delegate.runtime.commands import Command, named, offered_commands
 from delegate.runtime.errors import DelegateError, SetupError
 from delegate.runtime.output import note, show
 
@@ -45,10 +46,7 @@ OWN = DELEGATING + RESEARCH
 
 @functools.cache
 def _commands() -> dict[str, Command]:
-    from importlib.metadata import entry_points
-
-    offered = [entry.load() for entry in entry_points(group="delegate.commands")]
-    return {command.name: command for table in [OWN, *offered] for command in table}
+    return {command.name: command for command in OWN} | offered_commands()
 
 
 def _load(command: Command) -> Any:
@@ -78,6 +76,8 @@ class _LazyGroup(TyperGroup):
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         name = args[0]
         command = {own.name: own for own in OWN}.get(name) or _commands().get(name)
+        if command is None and name in chess.COMMANDS:
+            raise SetupError(f"`delegate {name}` {chess.NOT_INSTALLED}")
         if command is None:
             from delegate.runtime.settings import nearest
 

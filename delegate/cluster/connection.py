@@ -54,8 +54,8 @@ def ray_version() -> str:
     """Found without importing Ray."""
     if find_spec("ray") is None:
         raise SetupError(
-            "--cluster needs Ray, which is not installed. Install the `ray` extra: "
-            "`uv sync --extra ray`, or `pip install 'delegate[ray]'`."
+            "--cluster needs Ray, which is not installed. Install delegate again from its "
+            "clone, with the `ray` extra: `uv tool install '.[ray]'`, or `'./light[ray]'`."
         )
     return version("ray")
 

@@ -27,6 +27,7 @@ from delegate.research.execution.readiness import cache_for, ready_versions
 from delegate.research.forecasting.forecast import room_needed
 from delegate.research.layout import RECORDS, STUDIES
 from delegate.research.planning.draft import load_draft
+from delegate.runtime.commands import offered_commands
 from delegate.runtime.errors import DelegateError, InputError, SetupError
 from delegate.runtime.files import cache_folder
 from delegate.runtime.output import note, size
@@ -77,7 +78,8 @@ def _checks_of(repository: Repository) -> Checks:
     }
     if not _try(FILE, checks[FILE]).ok:  # The rest read it too, and would only say the same.
         return checks
-    checks["SkyPilot"] = partial(_skypilot, repository.root)
+    if "cloud" in offered_commands():
+        checks["SkyPilot"] = partial(_skypilot, repository.root)
     checks["store"] = partial(_store, checkout)
     for study in study_ids(checkout.root):
         if not (checkout.root / STUDIES / study / RECORDS).exists():
@@ -107,9 +109,7 @@ def _sandbox(folder: Path) -> str:
     held = f"{sandbox.NAME}, which kept a test from your files and services"
     if sandbox.IS_SEATBELT or bubblewrap.can_layer(cache_folder()):
         return held
-    return (
-        f"{held}. It has no overlays (0.10 has), so of your caches only uv's and cargo's are used"
-    )
+    return f"{held}. It has no overlays (0.10 has), so runs use few of your package caches"
 
 
 def _disk(folder: Path) -> str:

@@ -21,6 +21,14 @@ class Command(NamedTuple):
     """Names a function that is called before the target is imported, and may refuse."""
 
 
+def offered_commands() -> dict[str, Command]:
+    """Those of the installed packages, by name."""
+    from importlib.metadata import entry_points
+
+    tables = [entry.load() for entry in entry_points(group="delegate.commands")]
+    return {command.name: command for table in tables for command in table}
+
+
 def named(target: str) -> Any:
     """What `module:attribute` names."""
     module, attribute = target.split(":")

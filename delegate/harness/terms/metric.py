@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field
 
 from delegate.harness.config import Command
+from delegate.research.statistics.levels import student_critical
 from delegate.runtime.settings import Settings
 
 # Stricter than 95%, because every resume gives a change that does nothing another try.
@@ -113,8 +114,6 @@ def describe(claim: Claim, pairs: Sequence[Sequence[float]]) -> str:
 
 
 def _student(values: Sequence[float], error_rate: float) -> list[float]:
-    from scipy.special import stdtrit
-
-    critical = float(stdtrit(len(values) - 1, 1 - error_rate / 2))
+    critical = student_critical(error_rate / 2, len(values) - 1)
     mean, half = statistics.fmean(values), critical * statistics.stdev(values) / len(values) ** 0.5
     return [mean - half, mean, mean + half]

@@ -22,6 +22,7 @@ from delegate.research.statistics.intervals import Estimate, over_games, over_se
 from delegate.research.statistics.levels import CONFIDENCE
 from delegate.research.steps import kinds
 from delegate.research.wording import inert, with_interval
+from delegate.runtime import chess
 from delegate.runtime.errors import DelegateError, SetupError
 
 TOLERANCE = 1e-3
@@ -103,6 +104,8 @@ def _replay(folder: Path, kind: str, done: StepRecord) -> tuple[dict[str, float]
     """The metrics that the games give, and how they differ from the record's."""
     assert done.games
     if kind not in kinds():
+        if kind in chess.KINDS:
+            raise SetupError(f"The audit of `{kind}` steps {chess.NOT_INSTALLED}")
         raise SetupError(f"Games of `{kind}` steps need the package that offers them. Install it.")
     with tempfile.TemporaryDirectory() as scratch:
         unpacked = Path(scratch, Path(done.games.path).stem)

@@ -1,19 +1,28 @@
 """How wide a design's intervals are, and what it can detect."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-
-from scipy import special
+from statistics import NormalDist
 
 from delegate.research.design.definition import Unit
 from delegate.research.evidence import matches
-from delegate.research.statistics.levels import CONFIDENCE, level_of, normal_critical
+from delegate.research.statistics.levels import (
+    CONFIDENCE,
+    level_of,
+    normal_critical,
+    student_critical,
+)
 
 __all__ = ["CONFIDENCE", "POWER", "MatchPower", "Power"]
 
 POWER = 0.8
 ELO_SLOPE = math.log(10) / 400
 """The change in the logarithm of the odds, for one Elo."""
+
+_NORMAL = NormalDist()
+_TAIL = 8
+"""Standard deviations beyond which a normal distribution holds nothing that matters."""
 
 
 @dataclass(frozen=True)
@@ -32,27 +41,22 @@ class Power:
 
     @property
     def critical(self) -> float:
-        level = 1 - self.false_support
         if self.unit == "games":
-            return round(float(special.ndtri(level)), 9)
-        return round(float(special.stdtrit(self.seeds - 1, level)), 9)
+            return round(normal_critical(self.false_support), 9)
+        return round(student_critical(self.false_support, self.seeds - 1), 9)
 
     def chance(self, effect: float) -> float:
         """Of the verdict `supported`."""
         if self.unit == "games":
-            return float(special.ndtr(effect - self.critical))
-        shift = effect * math.sqrt(self.seeds)
-        missed = float(special.nctdtr(self.seeds - 1, shift, self.critical))
-        # scipy gives NaN far out in either tail.
-        return float(shift > self.critical) if math.isnan(missed) else 1 - missed
+            return _NORMAL.cdf(effect - self.critical)
+        return _student_exceeds(self.critical, self.seeds - 1, effect * math.sqrt(self.seeds))
 
     @property
     def detectable(self) -> float:
         """The effect that is supported four times in five."""
         if self.unit == "games":
-            return self.critical + float(special.ndtri(POWER))
-        shift = special.nctdtrinc(self.seeds - 1, 1 - POWER, self.critical)
-        return float(shift) / math.sqrt(self.seeds)
+            return self.critical + _NORMAL.inv_cdf(POWER)
+        return _least_detected(self.chance, self.critical + _TAIL, tolerance=self.critical * 1e-7)
 
 
 @dataclass(frozen=True)
@@ -85,7 +89,7 @@ class MatchPower:
         needed = edge + normal * math.sqrt(at_edge / trials) + 0.5 / trials
         if needed >= 1:
             return 0.0
-        by_games = float(special.ndtr((true - needed) * math.sqrt(self.power.seeds) / spread))
+        by_games = _NORMAL.cdf((true - needed) * math.sqrt(self.power.seeds) / spread)
         # Seeds that are all swept do not differ, so the interval over them is no obstacle.
         all_swept = true ** (2 * self.pairs * self.power.seeds)
         return min(max(by_seeds, all_swept), by_games)
@@ -93,10 +97,43 @@ class MatchPower:
     @property
     def detectable(self) -> float | None:
         """The distance that is supported four times in five, if any is."""
-        low, high = 0.0, matches.HORIZON - self.threshold
-        if self.chance(high) < POWER:
+        furthest = matches.HORIZON - self.threshold
+        if self.chance(furthest) < POWER:
             return None
-        while high - low > 0.01:
-            middle = (low + high) / 2
-            low, high = (middle, high) if self.chance(middle) < POWER else (low, middle)
-        return high
+        return _least_detected(self.chance, furthest, tolerance=0.01)
+
+
+def _least_detected(chance: Callable[[float], float], high: float, tolerance: float) -> float:
+    """The least effect whose chance reaches `POWER`, given a `high` one whose chance does."""
+    low = 0.0
+    while high - low > tolerance:
+        middle = (low + high) / 2
+        low, high = (middle, high) if chance(middle) < POWER else (low, middle)
+    return high
+
+
+# scipy has this, but would more than treble the size of the light install.
+def _student_exceeds(critical: float, freedom: int, shift: float) -> float:
+    """The chance that a noncentral t, which is (Z + shift) / S, exceeds `critical`.
+
+    It is the normal chance that Z + shift exceeds critical * S, averaged over the density of S.
+    """
+    half = freedom / 2
+    log_scale = math.log(2) + half * math.log(half) - math.lgamma(half)
+
+    def weighted(s: float) -> float:
+        density = math.exp(log_scale + (freedom - 1) * math.log(s) - half * s * s)
+        return density * _NORMAL.cdf(shift - critical * s)
+
+    # The normal chance may fall from 1 to 0 within a sliver of S, so that stretch is summed apart.
+    reach = _TAIL / math.sqrt(freedom)
+    low, high = max(1 - reach, 1e-12), 1 + reach
+    falls, ends = (min(max((shift + z) / critical, low), high) for z in (-_TAIL, _TAIL))
+    return min(_simpson(weighted, low, falls) + _simpson(weighted, falls, ends), 1.0)
+
+
+def _simpson(function: Callable[[float], float], low: float, high: float) -> float:
+    steps = 128
+    width = (high - low) / steps
+    values = [function(low + step * width) for step in range(steps + 1)]
+    return width / 3 * (values[0] + 4 * sum(values[1::2]) + 2 * sum(values[2:-1:2]) + values[-1])

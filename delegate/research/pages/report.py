@@ -15,6 +15,7 @@ from delegate.research.evidence.records import Record, StepRecord
 from delegate.research.evidence.study import Study, StudyRun
 from delegate.research.evidence.verdicts import Finding
 from delegate.research.layout import FIGURES, REPORT, folder_of
+from delegate.research.pages.figures import draw
 from delegate.research.program.provenance import Provenance, other_ratings
 from delegate.research.steps import COMMAND
 from delegate.runtime.files import write_atomically
@@ -42,8 +43,6 @@ def write_report(root: Path, study: Study) -> Path:
         path = f"{FIGURES}/registration-{latest.number}-test-{index + 1}.svg"
         findings = {_name(run): run.findings[index] for run in finished}
         if drawn := {name: each for name, each in findings.items() if each.estimate}:
-            from delegate.research.pages.figures import draw
-
             figures[path] = next(iter(drawn.values())).claim
             write_atomically(folder / path, draw(drawn))
         elif findings:

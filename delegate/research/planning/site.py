@@ -19,6 +19,7 @@ from delegate.research.sources.scope import CodeScope
 from delegate.research.sources.tree import Files, reader
 from delegate.research.steps import Job, Kind, Origins, Result, Step, kinds
 from delegate.research.wording import suggestion
+from delegate.runtime import chess
 from delegate.runtime.errors import DelegateError, InputError, StoppedError, StoreError
 from delegate.runtime.output import note
 from delegate.runtime.settings import Formerly, validated
@@ -116,6 +117,8 @@ def resolve_step(table: Table, place: str, is_registered: bool = False) -> tuple
         cure = f"is `{typo}` meant to be it?" if typo else f"the kinds are {', '.join(kinds())}."
         raise InputError(f"{place}: `kind` is missing; {cure}")
     if (kind := kinds().get(str(table["kind"]))) is None:
+        if table["kind"] in chess.KINDS:
+            raise InputError(f"{place}: kind: {table['kind']!r} {chess.NOT_INSTALLED}")
         cure = suggestion(str(table["kind"]), kinds(), "kinds")
         raise InputError(f"{place}: kind: {table['kind']!r} is unknown; {cure}")
     if "seed" in settings:

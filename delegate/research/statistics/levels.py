@@ -20,7 +20,7 @@ def normal_critical(level: float) -> float:
     return -NormalDist().inv_cdf(level)
 
 
-# Importing scipy for this would take half as long again as all the rest of `delegate status`.
+# scipy has this, but is slow to import, and too big for the light install.
 @functools.cache
 def student_critical(level: float, freedom: int) -> float:
     """The value that Student's t exceeds with the chance `level`."""

@@ -26,7 +26,7 @@ def address_of(port):
 
 def test_without_ray_the_extra_is_named(port, monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
-    with pytest.raises(SetupError, match=r"delegate\[ray\]"):
+    with pytest.raises(SetupError, match=r"\.\[ray\]"):
         connect(address_of(port))
 
 

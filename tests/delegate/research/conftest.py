@@ -115,18 +115,8 @@ class Lab:
         return (self.study / "report.md").read_text()
 
 
-@pytest.fixture(scope="session")
-def draw_once():
-    """Most tests end in the same findings, and a figure takes longer than its whole study."""
-    from delegate.research.pages.figures import draw
-
-    drawn = {}
-    return lambda runs: drawn.get(repr(runs)) or drawn.setdefault(repr(runs), draw(runs))
-
-
 @pytest.fixture
-def lab(tmp_path, monkeypatch, capsys, draw_once):
-    monkeypatch.setattr("delegate.research.pages.figures.draw", draw_once)
+def lab(tmp_path, monkeypatch, capsys):
     lab = Lab(tmp_path / "repository", monkeypatch, capsys)
     lab.write("program/theories/sugar.md", THEORY)
     lab.write("studies/cake/study.toml", STUDY)

@@ -70,7 +70,7 @@ def test_a_match_that_a_sweep_would_decide_is_not_called_hopeless():
 
 
 def test_power_is_a_probability_far_out_in_the_tail():
-    assert Power("seeds", 6, 1).chance(1e6) == 1
+    assert Power("seeds", 6, 1).chance(1e6) == pytest.approx(1)
 
 
 @pytest.mark.parametrize("freedom", [1, 2, 3, 4, 5, 30, 999])
