@@ -21,8 +21,9 @@ from pathlib import Path
 import psutil
 
 from delegate.harness.state import transcript
-from delegate.harness.state.journal import Journal, Run
+from delegate.harness.state.journal import Journal
 from delegate.harness.state.repository import Repository
+from delegate.harness.state.run import Order, Run, Status, WorkingFiles
 from delegate.runtime.git import Git
 from delegate.runtime.output import table
 
@@ -37,8 +38,9 @@ def fill(root: Path, runs: int, megabytes: float) -> Path:
     Git(root)("init", "--quiet")
     repository = Repository.around(root)
     for number in range(runs + 1):
-        name, outcome = f"run-{number}", None if number == runs else "discarded"
-        run = Run(name, 1, f"briefs/{name}.md", "..", "main", "", "", number, outcome=outcome)
+        name, status = f"run-{number}", Status(outcome=None if number == runs else "discarded")
+        order = Order(f"briefs/{name}.md")
+        run = Run(name, 1, "..", "main", "", number, order, WorkingFiles(""), status)
         folder = Journal.create(repository.folder_of(name) / "1", run).folder
         transcript.append(folder, "agent", "An earlier one.")
         transcript.append(folder, "tool", "bash pytest")

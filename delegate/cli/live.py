@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from delegate.cli.reports import line_of
 from delegate.harness.state.journal import Journal
-from delegate.harness.state.transcript import Entry
+from delegate.harness.state.transcript import TranscriptLine
 from delegate.runtime.output import duration, note, plain
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ class LiveView(ExitStack):
         self._last_action = time.time()
         self._told_cost = 0.0
 
-    def __call__(self, journal: Journal, entry: Entry) -> None:
+    def __call__(self, journal: Journal, entry: TranscriptLine) -> None:
         self._journal, self._last_action = journal, entry.at
         if entry.kind in ("prompt", "output"):
             return  # Long, and `delegate logs` has them.
@@ -39,9 +39,9 @@ class LiveView(ExitStack):
         lines = entry.text.splitlines()
         if entry.kind != "harness" and len(lines) > MAX_LINES:
             entry = entry._replace(text="\n".join([*lines[:MAX_LINES], "…"]))
-        if self._print is note and journal.run.cost >= self._told_cost + 0.01:
-            self._told_cost = journal.run.cost
-            entry = entry._replace(text=f"{entry.text}  [${journal.run.cost:.2f} so far]")
+        if self._print is note and journal.run.spending.cost >= self._told_cost + 0.01:
+            self._told_cost = journal.run.spending.cost
+            entry = entry._replace(text=f"{entry.text}  [${journal.run.spending.cost:.2f} so far]")
         with suppress(OSError):  # A closed terminal must not keep the run from stopping cleanly.
             self._print(line_of(entry))
 
@@ -64,9 +64,9 @@ class LiveView(ExitStack):
         run = self._journal.run
         parts = [
             f"{run.name}: {run.phase}",
-            f"${run.cost:.2f}",
-            f"{run.tokens:,} tokens",
-            f"resumes {run.resumes}",
+            f"${run.spending.cost:.2f}",
+            f"{run.spending.tokens:,} tokens",
+            f"resumes {run.spending.resumes}",
             f"last action {duration(time.time() - self._last_action)} ago",
         ]
         return Text(plain(" · ".join(parts)), "bold", no_wrap=True, overflow="ellipsis")

@@ -89,7 +89,7 @@ def account(run: dict[str, Any]) -> str:
     return "\n".join(filter(None, lines))
 
 
-def line_of(entry: transcript.Entry) -> str:
+def line_of(entry: transcript.TranscriptLine) -> str:
     """An entry with its later lines indented, so that none can pass for another entry."""
     head = f"{time.strftime('%H:%M:%S', time.localtime(entry.at))} {entry.kind:8}"
     return head + output.plain(entry.text).rstrip().replace("\n", "\n" + " " * len(head))

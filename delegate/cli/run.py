@@ -12,8 +12,8 @@ from delegate.cli import digest, foreground
 from delegate.cli.foreground import DetachFlag, Foreground
 from delegate.cli.live import LiveView
 from delegate.harness.config import Limits, Model
-from delegate.harness.orders import attempts, control, fleet
-from delegate.harness.orders.control import Order
+from delegate.harness.orders import attempts, batch, control
+from delegate.harness.orders.control import RunFlags
 from delegate.harness.state import overview
 from delegate.harness.state.journal import Journal
 from delegate.harness.state.repository import Repository
@@ -25,7 +25,7 @@ from delegate.runtime.output import JsonFlag, note, show, show_json
 from delegate.runtime.settings import Settings, with_flags
 
 
-class Crew(Settings):
+class Staffing(Settings):
     model: list[Model] = Field(default_factory=list)
     """provider/model, in place of the brief's or the repository's. Attempts may have several."""
     jobs: int = Field(1, ge=1, le=256)
@@ -39,7 +39,7 @@ def run(
     briefs: Annotated[
         list[Path], typer.Argument(metavar="BRIEF...", help="Markdown files, or folders of them.")
     ],
-    crew: Crew,
+    staffing: Staffing,
     limits: Limits,
     rehearse: Annotated[
         bool, typer.Option("--rehearse", help="Prove set-up and checks in a clone, with no model.")
@@ -55,22 +55,22 @@ def run(
     repository = Repository.around(Path.cwd())
     briefs = [_path_of(repository, brief) for brief in briefs]
     is_batch = len(briefs) > 1 or briefs[0].is_dir()
-    if rehearse and (is_batch or detach or crew.attempts > 1):
+    if rehearse and (is_batch or detach or staffing.attempts > 1):
         raise InputError("--rehearse takes one brief, without --detach or --attempts.")
-    if is_batch and crew.attempts > 1:
+    if is_batch and staffing.attempts > 1:
         raise InputError("--attempts takes one brief.")
-    if len(crew.model) > crew.attempts:
+    if len(staffing.model) > staffing.attempts:
         raise InputError("There are more models than attempts. Give --attempts, or one --model.")
-    order = Order(next(iter(crew.model), None), limits.given(), again, not no_land)
+    flags = RunFlags(next(iter(staffing.model), None), limits.given(), again, not no_land)
     if rehearse:
-        _rehearse(repository, briefs[0], order.land, json)
+        _rehearse(repository, briefs[0], flags.land, json)
     elif is_batch:
-        _batch(repository, fleet.members_of(briefs, order), crew, order, detach, json)
-    elif crew.attempts > 1:
-        members = attempts.members_of(briefs[0], crew.attempts, crew.model, order)
-        _batch(repository, members, crew, order, detach, json)
+        _run_batch(repository, batch.members_of(briefs, flags), staffing, flags, detach, json)
+    elif staffing.attempts > 1:
+        members = attempts.members_of(briefs[0], staffing.attempts, staffing.model, flags)
+        _run_batch(repository, members, staffing, flags, detach, json)
     else:
-        _one(repository, briefs[0], order, detach, json)
+        _run_one(repository, briefs[0], flags, detach, json)
 
 
 def _path_of(repository: Repository, brief: Path) -> Path:
@@ -79,44 +79,46 @@ def _path_of(repository: Repository, brief: Path) -> Path:
     return named if not os.path.lexists(brief) and os.path.isfile(named) else brief  # noqa: PTH113
 
 
-def _one(repository: Repository, brief: Path, order: Order, detach: bool, json: bool) -> None:
+def _run_one(
+    repository: Repository, brief: Path, flags: RunFlags, detach: bool, json: bool
+) -> None:
     with Foreground(detach, json) as view:
-        result = control.run_brief(repository, brief, order, view, view.started)
+        result = control.run_brief(repository, brief, flags, view, view.started)
     if not view.was_started:
         note(f"{brief} has already landed. For a new run, add --again.")
     if isinstance(result, Journal):
-        foreground.finish(repository, result, json, "landed" if order.land else "ready")
+        foreground.finish(repository, result, json, "landed" if flags.land else "ready")
     else:
         foreground.print_run(overview.describe_absent(name_of(brief.name), result), json)
 
 
-def _batch(
+def _run_batch(
     repository: Repository,
-    members: list[fleet.Member],
-    crew: Crew,
-    order: Order,
+    members: list[batch.Member],
+    staffing: Staffing,
+    flags: RunFlags,
     detach: bool,
     json: bool,
 ) -> None:
-    names, contest = [member.name for member in members], members[0].order.lands_as
+    names, contest = [member.name for member in members], members[0].flags.lands_as
     is_open = any(not j.run.is_over for j in map(repository.latest, names) if j)
     is_decided = False
     if contest:
         path = members[0].path
-        is_decided = bool(control.already_landed(repository, load_brief(path), path, order))
+        is_decided = bool(control.already_landed(repository, load_brief(path), path, flags))
         if is_decided and not is_open:
-            return _one(repository, path, order, detach, json)
-    members = [] if is_decided else fleet.muster(repository, members)
+            return _run_one(repository, path, flags, detach, json)
+    members = [] if is_decided else batch.prepare(repository, members)
     foreground.stop_on_signals()
     if detach:
         log = repository.git_folder / "delegate" / "batches.log"
         foreground.detach(log, lambda pid: digest.print_started(names, pid, log, json))
-    refused, was_stopped = fleet.run_all(repository, members, crew.jobs, lambda: LiveView(True))
-    if contest and order.land and not was_stopped:
+    refused, was_stopped = batch.run_all(repository, members, staffing.jobs, lambda: LiveView(True))
+    if contest and flags.land and not was_stopped:
         with suppress(KeyboardInterrupt):  # The digest says how things stand.
             attempts.land_best(repository, names, LiveView(True))
     states = digest.print_digest(repository, names, refused, json)
-    good = [state == "landed" or (state == "ready" and not order.land) for state in states]
+    good = [state == "landed" or (state == "ready" and not flags.land) for state in states]
     if not (any(good) if contest else all(good)):
         raise typer.Exit(1)
     return None

@@ -7,7 +7,7 @@ import typer
 
 from delegate.cli.foreground import DetachFlag, Foreground, finish, print_run
 from delegate.cli.reports import Name
-from delegate.harness.orders import steering
+from delegate.harness.orders import interventions
 from delegate.harness.state import overview, waitlist
 from delegate.harness.state.repository import Repository
 from delegate.harness.terms.names import name_of
@@ -24,16 +24,20 @@ def say(
     """Tell a running agent something. A run that has stopped, as a blocked one, continues."""
     repository = Repository.around(Path.cwd())
     with Foreground(detach, json) as view:
-        journal = steering.say(repository, name, " ".join(text), view, view.started)
+        journal = interventions.say(repository, name, " ".join(text), view, view.started)
     if view.was_started:
-        return finish(repository, journal, json, "landed" if journal.run.may_land else "ready")
+        return finish(
+            repository, journal, json, "landed" if journal.run.order.may_land else "ready"
+        )
     note("The agent gets it after its current step, and before anything lands.")
     return print_run(overview.describe(repository, journal), json)
 
 
 def attach(name: Name) -> None:
     """Open a run's conversation in opencode. Leaving it stops nothing."""
-    raise typer.Exit(steering.attach(Repository.around(Path.cwd()), name, Foreground(False, False)))
+    raise typer.Exit(
+        interventions.attach(Repository.around(Path.cwd()), name, Foreground(False, False))
+    )
 
 
 def stop(
@@ -67,14 +71,14 @@ def land(
     repository = Repository.around(Path.cwd())
     with Foreground(False, json) as view:
         view.show_status()
-        journal = steering.land(repository, name, summary_only, view)
+        journal = interventions.land(repository, name, summary_only, view)
     finish(repository, journal, json, "landed")
 
 
 def discard(name: Name, json: JsonFlag = False) -> None:
     """Remove a run's worktree. Its work stays under a backup ref, and its outputs are set aside."""
     repository = Repository.around(Path.cwd())
-    if steering.withdraw(repository, slug := name_of(name)):
+    if interventions.withdraw(repository, slug := name_of(name)):
         return print_run(overview.describe_absent(slug, None) | {"state": "discarded"}, json)
-    journal = steering.discard(repository, name, Foreground(False, json))
+    journal = interventions.discard(repository, name, Foreground(False, json))
     return finish(repository, journal, json, "discarded")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from delegate.runtime.commands import DELEGATE
 from delegate.runtime.processes import TAIL_BYTES, Finished
+from delegate.runtime.tails import tail_of
 
 _POLL_SECONDS = 0.1
 
@@ -27,8 +28,7 @@ async def detached(root: Path, *arguments: str) -> Finished:
         )
         while process.poll() is None:
             await asyncio.sleep(_POLL_SECONDS)
-        output.seek(max(output.tell() - TAIL_BYTES, 0))
-        return Finished(process.returncode, output.read().decode(errors="replace").strip())
+        return Finished(process.returncode, tail_of(output, TAIL_BYTES).text.strip())
 
 
 def in_foreground(root: Path, *arguments: str) -> None:

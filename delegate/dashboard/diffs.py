@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from delegate.harness.isolation.drivers import without_filters
-from delegate.harness.state.journal import Run
 from delegate.harness.state.repository import SHARED, Repository
+from delegate.harness.state.run import Run
 from delegate.harness.terms import summary
 from delegate.harness.workspace.snapshot import CACHES, CacheFinder
 from delegate.runtime.errors import GitError
@@ -22,8 +22,10 @@ def diff_of(repository: Repository, run: Run) -> Iterator[str]:
     git, worktree = repository.git, repository.of(run).worktree(run.name)
     work = run.ref("work")
     if run.outcome == "landed":
-        summary_aside = f":(exclude,literal){run.summary}"
-        yield from _patch(git, "diff-tree", str(run.onto), f"{run.commit}", "--", summary_aside)
+        summary_aside = f":(exclude,literal){run.landing.summary}"
+        yield from _patch(
+            git, "diff-tree", str(run.landing.onto), f"{run.landing.commit}", "--", summary_aside
+        )
     elif not run.is_over and run.phase != "creating" and worktree.is_dir():
         yield from _of_worktree(repository, worktree, run.base)
     elif git.resolve(work):

@@ -5,13 +5,14 @@ from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
+from delegate.dashboard.actions import TRANSCRIPT_BYTES, last_action, newest_entries
 from delegate.dashboard.lines import Line, Span, line
 from delegate.dashboard.source import Page
-from delegate.dashboard.tails import TRANSCRIPT_BYTES, last_action, newest_entries, tail
 from delegate.harness.state import overview, transcript
 from delegate.harness.state.journal import COMMANDS_LOG, Journal
 from delegate.harness.state.repository import Repository
 from delegate.runtime.output import duration, size
+from delegate.runtime.tails import read_tail
 
 MAX_ENTRIES = 500
 MAX_DIFF_LINES = 5000
@@ -29,7 +30,9 @@ def style_of(facts: dict[str, Any]) -> str:
 
 
 def _transcript(repository: Repository, journal: Journal) -> list[Line]:
-    content, skipped = tail(journal.folder / transcript.FILE, TRANSCRIPT_BYTES)
+    content, skipped = read_tail(
+        journal.folder / transcript.FILE, TRANSCRIPT_BYTES
+    ).from_line_start()
     entries = list(islice(newest_entries(content), MAX_ENTRIES + 1))
     lines: list[Line] = [
         (
@@ -50,13 +53,17 @@ def _diff(repository: Repository, journal: Journal) -> list[Line]:
     rows = list(islice(diff_of(repository, journal.run), MAX_DIFF_LINES + 1))
     lines, in_hunk = list[Line](), False
     for row in rows[:MAX_DIFF_LINES]:
-        text = row[:MAX_DIFF_COLUMNS].removesuffix("\r") + "…" * (len(row) > MAX_DIFF_COLUMNS)
+        text = row[:MAX_DIFF_COLUMNS].removesuffix("\r")
+        if len(row) > MAX_DIFF_COLUMNS:
+            text += "…"
         in_hunk = row.startswith("@@") or (in_hunk and row[:1] in _SIGNS)
         if in_hunk:
             # The sign stands apart, so that what is folded cannot pass for a line of the diff.
             lines.append((Span(text[0], _SIGNS[text[0]]), Span(text[1:], _SIGNS[text[0]])))
         elif row.startswith("diff --git "):
-            lines += [line()] * bool(lines) + [line(text, "bold")]
+            if lines:
+                lines.append(line())
+            lines.append(line(text, "bold"))
         elif not row.startswith(("index ", "--- ", "+++ ")):
             lines.append(line(text, "dim"))
     if len(rows) > MAX_DIFF_LINES:
@@ -66,16 +73,16 @@ def _diff(repository: Repository, journal: Journal) -> list[Line]:
 
 def _checks(repository: Repository, journal: Journal) -> list[Line]:
     run, facts = journal.run, overview.describe(repository, journal)
-    content, skipped = tail(journal.folder / COMMANDS_LOG, CHECKS_BYTES)
+    content, skipped = read_tail(journal.folder / COMMANDS_LOG, CHECKS_BYTES).from_line_start()
     rows = content.decode(errors="replace").splitlines()
     lines = [line(row, "bold" if row.startswith("$ ") else "") for row in rows]
     if skipped:
         where = repository.relative(journal.folder / COMMANDS_LOG)
         lines.insert(0, line(f"The {size(skipped)} before this are in {where}", "dim"))
     lines = [*(lines or [line("No set-up command or check has printed anything.", "dim")]), line()]
-    if run.sent_back and run.sent_back != run.reason:
-        lines.append((Span("Last sent back: ", "yellow"), Span(run.sent_back)))
-    now = run.reason or (f"as {facts['commit'][:10]}" if facts["commit"] else "")
+    if run.conversation.sent_back and run.conversation.sent_back != run.status.reason:
+        lines.append((Span("Last sent back: ", "yellow"), Span(run.conversation.sent_back)))
+    now = run.status.reason or (f"as {facts['commit'][:10]}" if facts["commit"] else "")
     if facts["pid"] and (action := last_action(journal.folder)):
         now = action.text.partition("\n")[0]
     return [*lines, (Span(f"{facts['state']} ", style_of(facts)), Span(now))]
@@ -85,10 +92,14 @@ def _summary(repository: Repository, journal: Journal) -> list[Line]:
     from delegate.runtime.documents import split_front_matter
 
     run, facts = journal.run, overview.describe(repository, journal)
-    spent = [duration(run.seconds), f"${run.cost:.2f}", f"{run.tokens:,} tokens"]
-    spent += [f"resumes {run.resumes}", facts["model"], run.brief]
+    spent = [
+        duration(run.spending.seconds),
+        f"${run.spending.cost:.2f}",
+        f"{run.spending.tokens:,} tokens",
+    ]
+    spent += [f"resumes {run.spending.resumes}", facts["model"], run.order.brief]
     lines = [(Span(f"{facts['state']} ", style_of(facts)), Span(" · ".join(filter(None, spent))))]
-    notes = [line(text, "yellow") for text in (run.reason, *run.warnings) if text]
+    notes = [line(text, "yellow") for text in (run.status.reason, *run.remarks.warnings) if text]
     if facts["next"] and not facts["pid"]:
         notes.append(line(facts["next"], "bold"))
     if not (text := overview.summary_text(repository, journal)):

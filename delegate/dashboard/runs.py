@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from delegate.dashboard import pages
+from delegate.dashboard.actions import last_action
 from delegate.dashboard.lines import Line, Span, line
 from delegate.dashboard.source import Listing, Page, Row
-from delegate.dashboard.tails import last_action
 from delegate.harness.state import journal, overview, waitlist
 from delegate.harness.state.repository import WAITING, Repository
 from delegate.runtime.errors import FormatError
@@ -96,7 +96,7 @@ class Runs:
     def _read(self, name: str, latest: journal.Journal, stamp: _Stamp | None) -> _Seen:
         run, facts = latest.run, overview.describe(self._repository, latest)
         group = _Group.RUNNING if facts["pid"] else _Group.OVER if run.is_over else _Group.WAITING
-        news = run.reason if run.outcome else ""
+        news = run.status.reason if run.outcome else ""
         if facts["state"] == "landed":
             news = f"Landed on {run.branch} as {facts['commit']!s:.10}"
         if not news and (action := last_action(latest.folder)):
@@ -105,11 +105,13 @@ class Runs:
         cells = (
             Span(name),
             Span(facts["state"], pages.style_of(facts)),
-            Span(duration(run.seconds)),
-            Span(f"${run.cost:.2f}"),
+            Span(duration(run.spending.seconds)),
+            Span(f"${run.spending.cost:.2f}"),
             Span(news[:_ACTION_CHARACTERS], "dim" if run.is_over else ""),
         )
-        return _Seen(Row(name, cells), group, run.started, run.cost, stamp if run.outcome else None)
+        return _Seen(
+            Row(name, cells), group, run.started, run.spending.cost, stamp if run.outcome else None
+        )
 
 
 def _without_run(name: str, state: Span, news: str, group: _Group) -> _Seen:

@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 from delegate.cloud.sky import find_sky
 from delegate.cluster.connection import ray_version
+from delegate.harness.backends.opencode import binary
+from delegate.harness.backends.opencode.install import install
 from delegate.harness.config import FILE, Config, load_config
 from delegate.harness.isolation import bubblewrap, sandbox
-from delegate.harness.opencode import binary
-from delegate.harness.opencode.install import install
 from delegate.harness.orders import preflight
 from delegate.harness.state.repository import Repository, require_git
 from delegate.harness.workspace import boundary, shared
@@ -38,7 +38,7 @@ LEAST_FREE_BYTES = 200_000_000
 Checks = dict[str, Callable[[], str]]
 
 
-class Finding(NamedTuple):
+class Diagnosis(NamedTuple):
     name: str
     ok: bool
     detail: str
@@ -52,7 +52,7 @@ def install_missing() -> None:
         install()
 
 
-def examine(folder: Path) -> list[Finding]:
+def examine(folder: Path) -> list[Diagnosis]:
     checks: Checks = {
         "git": require_git,
         "opencode": _opencode,
@@ -64,10 +64,10 @@ def examine(folder: Path) -> list[Finding]:
     for entry in metadata.entry_points(group="delegate.checks"):
         checks |= entry.load()
     checks["repository"] = partial(_repository, folder)
-    findings = [_try(*check) for check in checks.items()]
-    if findings[-1].ok:
-        findings += [_try(*check) for check in _checks_of(Repository.around(folder)).items()]
-    return findings
+    diagnoses = [_try(*check) for check in checks.items()]
+    if diagnoses[-1].ok:
+        diagnoses += [_try(*check) for check in _checks_of(Repository.around(folder)).items()]
+    return diagnoses
 
 
 def _checks_of(repository: Repository) -> Checks:
@@ -174,8 +174,8 @@ def _study(checkout: Checkout, study: str) -> str:
     return "can run here"
 
 
-def _try(name: str, look: Callable[[], str]) -> Finding:
+def _try(name: str, look: Callable[[], str]) -> Diagnosis:
     try:
-        return Finding(name, True, look())
+        return Diagnosis(name, True, look())
     except DelegateError as error:
-        return Finding(name, False, str(error))
+        return Diagnosis(name, False, str(error))

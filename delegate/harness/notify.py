@@ -13,14 +13,14 @@ SECONDS = 30
 def tell(log: Log, line: str | None, checkout: Path) -> None:
     """It is the user's own command, and runs unconfined."""
     run, output = log.run, log.folder / COMMANDS_LOG
-    awaits_ranking = run.lands_as and not run.rivals and run.outcome == "ready"
+    awaits_ranking = run.order.lands_as and not run.measurement.rivals and run.outcome == "ready"
     if not line or awaits_ranking or run.outcome in (None, "discarded"):
         return
     # As variables, so that an agent's words are never part of the command.
     variables = {
         "DELEGATE_NAME": run.name,
         "DELEGATE_STATE": str(run.outcome),
-        "DELEGATE_REASON": run.reason.replace("\0", ""),
+        "DELEGATE_REASON": run.status.reason.replace("\0", ""),
     }
     start, place = size_of(output), Place(checkout, os.environ | variables, run.owner)
     finished = run_to_end(["sh", "-c", line], place, output, SECONDS)

@@ -1,4 +1,7 @@
-"""A run from start to end. Each step does its work, and returns what comes next."""
+"""A run's whole life. Each step does its work and returns what comes next, which `take` records.
+
+A step can be repeated, so a run that was killed goes on from the phase in its journal.
+"""
 
 import math
 from collections.abc import Callable, Mapping
@@ -6,37 +9,36 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from delegate.harness import notify
-from delegate.harness.agents import review
+from delegate.harness.agents import author, review
 from delegate.harness.agents.agent import Agent
 from delegate.harness.gate import admission, checks, landing, study, writeup
 from delegate.harness.gate.checks import Checker
 from delegate.harness.gate.rejection import Rejection
-from delegate.harness.state import inbox
 from delegate.harness.state.budget import Budget
-from delegate.harness.state.decisions import Allowed, Next, after_turn, end, end_at, go, resume
-from delegate.harness.state.journal import Phase
+from delegate.harness.state.decisions import Allowed, NextStep, end, end_at, go
 from delegate.harness.state.log import Log
+from delegate.harness.state.run import Part, Phase, Run, Status, WorkingFiles
 from delegate.harness.terms import summary
 from delegate.harness.terms.terms import Terms
 from delegate.harness.workspace import boundary, shared, snapshot, worktree
 from delegate.harness.workspace.space import Workspace
-from delegate.runtime.errors import DelegateError, SetupError
+from delegate.runtime.errors import DelegateError
 from delegate.runtime.processes import end_processes_of
 from delegate.runtime.templates import render
 
-_UNPRICED = "opencode has no price for this model, so the limit on cost does not bind."
-
-FOLLOWS: dict[Phase, tuple[Phase, ...]] = {
-    "creating": ("preparing",),
-    "preparing": ("working", "creating"),
-    "working": ("working", "checking"),
-    "reviewing": ("checking", "working"),
-    "checking": ("landing", "reviewing", "studying", "merging", "working"),
-    "studying": ("working", "checking"),
-    "merging": ("working",),
-    # One that was cut short takes its turn in the queue again.
-    "landing": ("clearing", "checking", "landing", "reviewing", "studying", "merging", "working"),
-    "clearing": (),
+# What may follow what. A phase may also repeat. From any phase but the last, a run may go back to
+# `creating`, if its worktree was removed, or on to `clearing`, if it is discarded or has landed.
+FOLLOWS: dict[Phase, set[Phase]] = {
+    "creating": {"preparing"},
+    "preparing": {"working"},
+    "working": {"checking"},
+    "checking": {"landing", "reviewing", "studying", "merging", "working"},
+    "reviewing": {"checking", "working"},
+    "studying": {"checking", "working"},
+    "merging": {"working"},
+    # A landing that was cut short takes its turn in the queue again, as `checking` does.
+    "landing": {"checking", "reviewing", "studying", "merging", "working"},
+    "clearing": set(),
 }
 
 
@@ -62,19 +64,19 @@ def advance(held: HeldRun, allowed: Allowed) -> None:
     """Take steps until the run has an outcome."""
     space, log = held.space, held.log
     try:
-        recover(held)
+        take(log, _recover(held))
         while log.run.outcome is None:
             try:
-                _take(log, _STEPS[log.run.phase](held, allowed))
+                take(log, _STEPS[log.run.phase](held, allowed))
             except Rejection as rejection:
-                _take(log, admission.reject(space, rejection, held.terms.is_rehearsal))
+                take(log, admission.reject(space, rejection, held.terms.is_rehearsal))
     except KeyboardInterrupt:
         if log.run.phase in ("landing", "clearing") and landing.has_landed(space):
-            _take(log, _clear(held, allowed))
-        _take(log, end("stopped", "It was stopped by hand."))
+            take(log, _clear(held, allowed))
+        take(log, end("stopped", "It was stopped by hand."))
     except DelegateError as error:
         error.args = (log.secrets.hide(str(error)),)
-        _take(log, end("failed", str(error)))
+        take(log, end("failed", str(error)))
         raise
     finally:
         checks.remove_clean_checkouts(space)
@@ -84,165 +86,190 @@ def advance(held: HeldRun, allowed: Allowed) -> None:
             notify.tell(log, held.terms.config.notify, space.repository.root)
 
 
-def recover(held: HeldRun) -> None:
-    """Make good whatever a killed harness, or a person, left half done."""
-    space, log = held.space, held.log
-    end_processes_of(log.run.owner)
-    checks.remove_clean_checkouts(space)
-    shared.review(space, held.terms.shared)
-    if log.run.phase == "landing":
-        with space.repository.landing_lock.held():
-            landing.recover(space)
-    if log.run.phase != "clearing" and landing.has_landed(space):
-        log.record(phase="clearing")
-    if log.run.phase == "clearing":
+def take(log: Log, step: NextStep) -> None:
+    """The only writer of a run's phase and outcome."""
+    run = log.run
+    if run.is_over:
         return
-    log.note_confinement(boundary.describe(space.config, space.shell.policy.is_confined))
-    if log.run.phase == "creating":
-        return
-    if space.worktree.exists():
-        worktree.reconnect(space)
-    else:
-        log.warn("The worktree was removed. It is made again, with the work of any backup.")
-        log.record(phase="creating")
+    phase = step.phase or run.phase
+    assert may_follow(run.phase, phase), f"{phase} may not follow {run.phase}"
+    status = Status(phase, step.outcome, step.reason, step.raise_with)
+    if step.parts or status != run.status:
+        log.record_status(status, *step.parts)
 
 
-def _take(log: Log, step: Next) -> None:
-    if log.run.is_over:
-        return
-    assert step.phase is None or step.phase in FOLLOWS[log.run.phase], (log.run.phase, step.phase)
-    log.record(phase=step.phase or log.run.phase, outcome=step.outcome, **step.changes)
+def may_follow(old: Phase, new: Phase) -> bool:
+    if new in ("creating", "clearing") and old != "clearing":
+        return True
+    return new == old or new in FOLLOWS[old]
 
 
-def _create(held: HeldRun, _: Allowed) -> Next:
+# The steps.
+
+
+def _create(held: HeldRun, _: Allowed) -> NextStep:
     space, budget = held.space, Budget(held.terms.limits, held.log.journal, held.space.repository)
-    if budget.spent_by_batch() >= (budget.limits.total_cost or math.inf) and (
-        limit := budget.exhausted()
-    ):
+    is_batch_spent = budget.spent_by_batch() >= (budget.limits.total_cost or math.inf)
+    if is_batch_spent and (limit := budget.exhausted()):
         return end_at(limit, space.run)
     held.log.say(f"Making {space.repository.relative(space.worktree)} from {space.run.branch}")
-    worktree.create(space)
-    return go("preparing", stale_summary=summary.stamp(space.worktree))
+    base = worktree.create(space)
+    return go("preparing", WorkingFiles(base, stale_summary=summary.stamp(space.worktree)))
 
 
-def _prepare(held: HeldRun, _: Allowed) -> Next:
+def _prepare(held: HeldRun, _: Allowed) -> NextStep:
     space, terms = held.space, held.terms
-    if space.run.session is None and space.repository.tip(space.run.branch) != space.run.base:
-        return _start_afresh(space)  # What set-up lacked may have been committed since.
+    conversation, tip = space.run.conversation, space.repository.tip(space.run.branch)
+    if conversation.session is None and tip != space.run.base:
+        worktree.start_afresh(space)  # What set-up lacked may have been committed since.
+        return go("creating", WorkingFiles(tip))
     shared.link(space.worktree, terms.shared)
-    is_confined = space.shell.policy.is_confined
     try:
         held.checker.set_up(space.worktree)
     except Rejection as failure:
         cure = "Correct `setup` in delegate.toml, and run the same command again."
         raise failure.as_error(cure) from failure
     snapshot.note_what_setup_made(space)
+    if conversation.session:
+        return go("working")
+    is_confined = space.shell.policy.is_confined
     task = render("task.md", terms=terms, worktree=space.worktree, is_confined=is_confined)
-    return go("working", prompt=space.run.prompt if space.run.session else task)
+    return go("working", replace(conversation, prompt=task))
 
 
-def _start_afresh(space: Workspace) -> Next:
-    worktree.clear(space)
-    git, run = space.repository.git, space.run
-    git("update-ref", run.ref("before-restart"), run.ref("work"))
-    for purpose in ("work", "setup"):
-        git("update-ref", "-d", run.ref(purpose))
-    return go("creating", base=space.repository.tip(run.branch))
-
-
-def _work(held: HeldRun, allowed: Allowed) -> Next:
+def _work(held: HeldRun, allowed: Allowed) -> NextStep:
     space = held.space
     if not allowed.agent:
-        return end("failed", space.run.sent_back or "The agent has not finished.")
+        return end("failed", space.run.conversation.sent_back or "The agent has not finished.")
     if worktree.drop_unconfined_installs(space):
         with suppress(Rejection):  # The agent may be halfway through changing what it calls.
             held.checker.set_up(space.worktree)
     with Agent(space, held.terms, held.user) as agent:
-        while (step := _one_turn(held, agent)).phase == "working":
-            _take(held.log, step)
+        while (step := author.one_turn(space, held.terms, agent)).phase == "working":
+            take(held.log, step)
     worktree.reconnect(space)
     if step.outcome:
         snapshot.back_up(space)
     return step
 
 
-def _one_turn(held: HeldRun, agent: Agent) -> Next:
-    log, folder = held.log, held.space.worktree
-    if limit := agent.budget.exhausted():
-        return end_at(limit, log.run)
-    before = summary.stamp(folder)
-    halt = agent.take_turn()
-    if halt and halt.kind == "trailed off":
-        # It may have stopped in mid-work, so a summary from an earlier turn proves nothing.
-        log.record(stale_summary=before)
-        halt = None
-    if log.run.tokens and not log.run.cost:
-        log.warn(_UNPRICED)
-    if halt is None and inbox.waiting(log.folder):
-        return go("working")
-    step = after_turn(halt, summary.read_summary(folder, log.run.stale_summary))
-    match step.next:
-        case "check":
-            return go("checking", sent_back="")
-        case "resume":
-            log.say(step.reason)
-            prompt = render("mishap.md" if halt else "unfinished.md", reason=step.reason)
-            return resume(step.reason, log.run.prompt or prompt)
-        case "refused":
-            model = held.terms.model or log.run.used_model or "The default model"
-            raise SetupError(
-                f"{model} cannot be used: {step.reason}\n"
-                "Put that right, and run the same command again. `opencode models` lists names, "
-                "and `opencode auth login` sets a key."
-            )
-        case "limit":
-            return go("working")  # The next turn finds the limit spent.
-        case outcome:
-            return end(outcome, step.reason)
-
-
-def _check(held: HeldRun, allowed: Allowed) -> Next:
+def _check(held: HeldRun, allowed: Allowed) -> NextStep:
     if allowed.agent and review.is_due(held.space, held.terms.brief):
         return go("reviewing")
     with admission.turn_in_queue(held.space, held.terms) as lock:
         step = admission.admit(held.space, held.terms, allowed)
         if step.phase != "landing":
             return step
-        _take(held.log, step)
+        take(held.log, step)
         return landing.land(held.space, lock)
 
 
-def _review(held: HeldRun, _: Allowed) -> Next:
+def _review(held: HeldRun, _: Allowed) -> NextStep:
     reviewer = Agent(held.space, held.terms, held.user, is_reviewer=True)
     return review.carry_out(held.space, held.terms.brief, reviewer)
 
 
-def _study(held: HeldRun, allowed: Allowed) -> Next:
-    step = study.carry_out(held.checker, str(held.terms.brief.settings.study))
-    if allowed.agent:
-        return step
-    return replace(step, phase="checking", changes=step.changes | {"stale_summary": ""})
+def _study(held: HeldRun, allowed: Allowed) -> NextStep:
+    progress, report = study.carry_out(held.checker, str(held.terms.brief.settings.study))
+    if not allowed.agent:
+        return go("checking", progress)
+    told = replace(held.log.run.conversation, prompt=report)
+    return go("working", progress, told, held.space.with_stale_summary())
 
 
-def _merge(held: HeldRun, _: Allowed) -> Next:
-    worktree.put_merge(held.space, str(held.log.run.merged))
-    return go("working", merged=None)
+def _merge(held: HeldRun, _: Allowed) -> NextStep:
+    files = held.log.run.files
+    worktree.put_merge(held.space, str(files.merged))
+    return go("working", replace(files, merged=None))
 
 
-def _clear(held: HeldRun, _: Allowed) -> Next:
+def _clear(held: HeldRun, _: Allowed) -> NextStep:
     worktree.clear(held.space)
     writeup.open_path(held.space).unlink(missing_ok=True)
-    return end("landed" if held.log.run.commit else "discarded", "")
+    return end("landed" if held.log.run.landing.commit else "discarded", "")
 
 
-_STEPS: dict[Phase, Callable[[HeldRun, Allowed], Next]] = {
+_STEPS: dict[Phase, Callable[[HeldRun, Allowed], NextStep]] = {
     "creating": _create,
     "preparing": _prepare,
     "working": _work,
-    "reviewing": _review,
     "checking": _check,
+    "reviewing": _review,
     "studying": _study,
     "merging": _merge,
     "landing": _check,  # Unless something changed, the checks are not repeated.
     "clearing": _clear,
 }
+
+
+def _recover(held: HeldRun) -> NextStep:
+    """Repair whatever a killed harness, or a person, left half done."""
+    space, log, phase = held.space, held.log, held.log.run.phase
+    end_processes_of(log.run.owner)
+    checks.remove_clean_checkouts(space)
+    shared.review(space, held.terms.shared)
+    if phase == "landing":
+        with space.repository.landing_lock.held():
+            landing.recover(space)
+    if phase == "clearing" or landing.has_landed(space):
+        return go("clearing")
+    log.note_confinement(boundary.describe(space.config, space.shell.policy.is_confined))
+    if phase == "creating":
+        return go("creating")
+    if not space.worktree.exists():
+        log.warn("The worktree was removed. It is made again, with the work of any backup.")
+        return go("creating")
+    worktree.reconnect(space)
+    return go(phase)
+
+
+# What a person's commands do to a run that nobody holds.
+
+
+def reopen(held: HeldRun, new_body: str | None = None, has_message: bool = False) -> None:
+    """For `run` and `say`. `new_body` is the brief's text, if that has changed."""
+    run, parts = held.log.run, list[Part]()
+    is_revised = new_body is not None and run.phase in (*_WITH_WORK, "merging")
+    has_failed_summary = run.order.summary_only and run.outcome == "failed"
+    if is_revised:
+        pending = run.conversation.prompt or render("interrupted.md")
+        told = replace(
+            run.conversation, prompt=render("revised.md", pending=pending, body=new_body)
+        )
+        parts += [told, replace(run.review, approved=None)]
+    if is_revised or run.outcome in ("partial", "blocked"):
+        parts.append(held.space.with_stale_summary())
+    if has_failed_summary and not landing.has_landed(held.space):
+        parts.append(replace(run.order, summary_only=False))
+    # A study that was begun is finished first, and the message then comes with its report.
+    needs_agent = is_revised or has_failed_summary or (has_message and run.phase != "studying")
+    take(held.log, go("working" if needs_agent and run.phase in _WITH_WORK else run.phase, *parts))
+
+
+def land_by_hand(held: HeldRun, summary_only: bool, accepts_doubts: bool) -> None:
+    run = held.log.run
+    if run.phase in ("landing", "clearing"):
+        take(held.log, go(run.phase))
+    else:
+        phase: Phase = "merging" if run.phase == "merging" else "checking"
+        take(held.log, go(phase, replace(run.order, summary_only=summary_only)))
+    advance(held, Allowed(agent=False, doubts=accepts_doubts))
+
+
+def discard(held: HeldRun) -> None:
+    log = held.log
+    if log.run.phase == "landing" or held.space.worktree.exists():
+        take(log, _recover(held))  # It may turn out to have landed.
+    if log.run.phase == "clearing":
+        take(log, go("clearing"))
+    else:
+        take(log, go("clearing", replace(log.run.landing, commit=None, checked=None)))
+    advance(held, Allowed(agent=False, landing=False))
+
+
+def is_being_discarded(run: Run) -> bool:
+    return run.phase == "clearing" and run.landing.commit is None
+
+
+# The phases in which the worktree holds the agent's work, so that it can go back to it at once.
+_WITH_WORK: tuple[Phase, ...] = ("working", "checking", "reviewing", "studying")

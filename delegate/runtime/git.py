@@ -1,27 +1,31 @@
-"""The one place that runs git and translates its failures."""
+"""Running the git commands that change a repository, or that work on its index and files.
+
+Unlike GitPython's, these can inherit a lock and outlive the harness.
+"""
 
 import os
 import subprocess
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from delegate.runtime.errors import GitError, SetupError
-
-# Set when a hook or an alias calls us; each would aim git at the wrong repository.
-LOCATING_VARIABLES = frozenset(
-    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"]
+from delegate.runtime.gitreader import (
+    LOCATING_VARIABLES,
+    NO_GIT,
+    QUIET_VARIABLES,
+    SETTINGS,
+    GitReader,
 )
-_VARIABLES = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "LANGUAGE": "en"}
-_NO_DAEMONS = ["-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "core.fsmonitor=false"]
 
 
-@dataclass(frozen=True)
-class Git:
+class UncommittedFile(NamedTuple):
+    path: str
+    differs_from_index: bool
+
+
+class Git(GitReader):
     """git, run in one folder."""
-
-    folder: Path
-    variables: Mapping[str, str] = field(default_factory=dict)
 
     def __call__(self, *arguments: str | Path, stdin: str = "") -> str:
         """The output of a command that must succeed, less its last line break."""
@@ -36,19 +40,20 @@ class Git:
     ) -> subprocess.CompletedProcess[str]:
         """Run a command that may fail. It shares the locks `holding`, should it outlive us."""
         inherited = {k: v for k, v in os.environ.items() if k not in LOCATING_VARIABLES}
+        settings = [word for setting in SETTINGS for word in ("-c", setting)]
         try:
             # Never killed, by Ctrl-C or by us: half a git command leaves locks and half a tree.
             process = subprocess.Popen(
-                ["git", "-C", self.folder, *_NO_DAEMONS, *arguments],
+                ["git", "-C", self.folder, *settings, *arguments],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
-                env={**inherited, **_VARIABLES, **self.variables},
+                env={**inherited, **QUIET_VARIABLES, **self.variables},
                 start_new_session=True,
                 pass_fds=holding,
             )
         except FileNotFoundError:
-            raise SetupError("git is not on PATH. Install git 2.38 or newer.") from None
+            raise SetupError(NO_GIT) from None
         try:
             output, errors = process.communicate(os.fsencode(stdin))
         except KeyboardInterrupt:
@@ -67,15 +72,21 @@ class Git:
         """The entries that a command lists, whatever characters they hold."""
         return self(command, "-z", *arguments, stdin=stdin).split("\0")[:-1]
 
-    def resolve(self, revision: str) -> str | None:
-        return self.ask("rev-parse", "--verify", "--quiet", revision)
+    def uncommitted(self) -> list[UncommittedFile]:
+        """Every file that `git status` would list."""
+        entries = self.paths("status", "--porcelain", "--no-renames", "--untracked-files=all")
+        return [UncommittedFile(entry[3:], entry[1] != " ") for entry in entries]
 
-    def is_ancestor(self, older: str, newer: str) -> bool:
-        return self.ask("merge-base", "--is-ancestor", older, newer) is not None
+    def own_path(self, name: str) -> Path:
+        """Where git keeps a file of its own, such as `index` or `hooks`, for this checkout."""
+        return Path(self("rev-parse", "--path-format=absolute", "--git-path", name))
 
-    def changed(self, old: str, new: str, *options: str) -> list[str]:
-        """The paths that differ between two trees. A renamed file counts under both names."""
-        return self.paths("diff-tree", "-r", "--name-only", "--no-renames", *options, old, new)
+    def is_set(self, key: str) -> bool:
+        return self.ask("config", "--bool", key) == "true"
+
+    def store_text(self, text: str) -> str:
+        """The id of a new blob."""
+        return self("hash-object", "-w", "--stdin", stdin=text)
 
     def commit_tree(self, tree: str, parents: Iterable[str], message: str) -> str:
         """A commit for bookkeeping: unsigned, and seen by no hook."""

@@ -6,16 +6,18 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from dataclasses import replace
 
 import psutil
 
 from delegate.harness import runner
+from delegate.harness.backends.opencode import binary
+from delegate.harness.backends.opencode.scripted import scripted_model
 from delegate.harness.config import load_config
-from delegate.harness.opencode import binary
-from delegate.harness.opencode.scripted import scripted_model
-from delegate.harness.orders import control, holding, steering
+from delegate.harness.orders import control, holding, interventions
 from delegate.harness.state.decisions import Allowed
 from delegate.harness.state.repository import Repository
+from delegate.harness.state.run import Order
 from delegate.harness.terms.brief import load_brief
 
 
@@ -45,6 +47,11 @@ def write(folder, files):
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+def amend(journal, **parts):
+    """Change fields of a run, as in `amend(journal, spending={"cost": 1})`."""
+    journal.record(*(replace(getattr(journal.run, name), **new) for name, new in parts.items()))
 
 
 def shell(folder, line):
@@ -119,7 +126,7 @@ class Project:
 
     def prepare(self, name="job"):
         brief, config = load_brief(self.root / f"briefs/{name}.md"), load_config(self.root)
-        journal = control.begin(self.repository, brief, config, f"briefs/{name}.md", "main")
+        journal = control.begin(self.repository, brief, config, Order(f"briefs/{name}.md"), "main")
         held = holding.assemble(self.repository, journal, brief, config, self.view)
         runner.advance(held, Allowed(agent=False))
         return held
@@ -131,11 +138,11 @@ class Project:
         write(self.worktree(name), {"SUMMARY.md": summary(status)})
 
     def land(self, name="job", summary_only=False):
-        return steering.land(self.repository, name, summary_only, self.view).run
+        return interventions.land(self.repository, name, summary_only, self.view).run
 
     def finish(self, name="job"):
         """As a run does by itself once its agent is done."""
-        return steering.land(self.repository, name, False, self.view, is_by_hand=False).run
+        return interventions.land(self.repository, name, False, self.view, is_by_hand=False).run
 
     # The real command, and real opencode behind it.
 

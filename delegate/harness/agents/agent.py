@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING
 from delegate.cloud.agents.services import bucket_service, cloud_service
 from delegate.cloud.grant import Grant
 from delegate.harness.agents.supervision import Supervision
+from delegate.harness.backends.opencode import launch, logins, rules
+from delegate.harness.backends.opencode.outfit import Outfit
+from delegate.harness.backends.opencode.providers import Finder
+from delegate.harness.backends.opencode.settings import read_settings
 from delegate.harness.isolation import environment
-from delegate.harness.isolation.shell import Access, Site
+from delegate.harness.isolation.shell import Allowance, Workdir
 from delegate.harness.isolation.walls import Walls
-from delegate.harness.opencode import launch, logins, rules
-from delegate.harness.opencode.outfit import Outfit
-from delegate.harness.opencode.providers import Finder
-from delegate.harness.opencode.settings import read_settings
 from delegate.harness.state.budget import Budget
 from delegate.harness.state.decisions import Halt
 from delegate.harness.terms.terms import Terms
@@ -31,7 +31,7 @@ from delegate.runtime.processes.services import Service
 from delegate.runtime.templates import code, render
 
 if TYPE_CHECKING:
-    from delegate.harness.opencode.server import Server
+    from delegate.harness.backends.opencode.server import Server
 
 
 class Agent(ExitStack):
@@ -49,15 +49,18 @@ class Agent(ExitStack):
     def take_turn(self) -> Halt | None:
         """Deliver the run's prompt and wait. None means that the agent stopped by itself."""
         log = self._space.log
-        if log.run.is_resume or log.run.is_objection:
-            resumes = log.run.resumes + log.run.is_resume
-            log.record(resumes=resumes, is_resume=False, is_objection=False)
+        conversation, spending = log.run.conversation, log.run.spending
+        if conversation.is_resume:
+            spending = replace(spending, resumes=spending.resumes + 1)
+        log.record(spending, replace(conversation, is_resume=False, is_objection=False))
         try:
             server = self._server or self._start()
-            session = log.run.session or server.create_session(log.run.name, rules.AUTHOR)
-            log.record(session=session)
+            session = log.run.conversation.session or server.create_session(
+                log.run.name, rules.AUTHOR
+            )
+            log.record(replace(log.run.conversation, session=session))
             return self._supervise(server, session).follow(
-                log.run.prompt or render("interrupted.md")
+                log.run.conversation.prompt or render("interrupted.md")
             )
         except OpencodeError as error:
             self.close()
@@ -85,11 +88,11 @@ class Agent(ExitStack):
         self.callback(setattr, self, "_server", None)
         log.say("Starting opencode")
 
-        site = space.site(space.worktree)
+        workdir = space.workdir(space.worktree)
         if self._is_reviewer:  # Nothing that the author left in its own home may sway it.
-            site = replace(site, private=site.private.with_name("reviewer"))
-        outfit = self._outfit(site)
-        entered = self.enter_context(space.shell.enter(site, self._access(outfit)))
+            workdir = replace(workdir, private=workdir.private.with_name("reviewer"))
+        outfit = self._outfit(workdir)
+        entered = self.enter_context(space.shell.enter(workdir, self._access(outfit)))
         is_confined = space.shell.policy.is_confined
         usual = {} if is_confined else {k: v for k, v in os.environ.items() if k.startswith("XDG_")}
         passed = environment.passed(os.environ, space.config.pass_env)
@@ -102,8 +105,8 @@ class Agent(ExitStack):
         self._server = self.enter_context(server)
         return self._server
 
-    def _outfit(self, site: Site) -> Outfit:
-        space, log, folder = self._space, self._space.log, site.private / "opencode"
+    def _outfit(self, workdir: Workdir) -> Outfit:
+        space, log, folder = self._space, self._space.log, workdir.private / "opencode"
         logins.take_back(folder, self._user)  # From a server that was killed along with us.
         self.callback(logins.take_back, folder, self._user)
         root = None if self._terms.is_rehearsal else space.repository.root
@@ -116,11 +119,11 @@ class Agent(ExitStack):
             )
         return Outfit(folder, settings, providers, log.secrets)
 
-    def _access(self, outfit: Outfit) -> Access:
+    def _access(self, outfit: Outfit) -> Allowance:
         space, is_author = self._space, not self._is_reviewer
         access = outfit.make(space.worktree, reads_rules=is_author)
         (sessions := space.log.folder / launch.SESSIONS).mkdir(exist_ok=True)
-        return Access(
+        return Allowance(
             walls=access.walls + Walls(writable=[sessions]),
             services=[*access.services, *(self._cloud_services() if is_author else [])],
             hosts=access.hosts,

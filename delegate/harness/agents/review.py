@@ -1,9 +1,11 @@
 """A second agent, which can only read, judges the diff against the brief."""
 
 import re
+from dataclasses import replace
 
 from delegate.harness.agents.agent import Agent
-from delegate.harness.state.decisions import Next, end_at, go
+from delegate.harness.state.decisions import NextStep, end_at, go
+from delegate.harness.state.run import Run
 from delegate.harness.terms import summary
 from delegate.harness.terms.brief import Brief
 from delegate.harness.workspace import snapshot
@@ -20,7 +22,7 @@ _VERDICT = re.compile(
 
 
 def is_due(space: Workspace, brief: Brief) -> bool:
-    return brief.settings.review and space.run.approved != snapshot.take(space).tree
+    return brief.settings.review and space.run.review.approved != snapshot.take(space).tree
 
 
 def verdict_in(reply: str) -> str | None:
@@ -29,9 +31,9 @@ def verdict_in(reply: str) -> str | None:
     return verdicts.pop() if len(verdicts) == 1 else None
 
 
-def carry_out(space: Workspace, brief: Brief, reviewer: Agent) -> Next:
+def carry_out(space: Workspace, brief: Brief, reviewer: Agent) -> NextStep:
     git, tree = space.repository.git, snapshot.back_up(space).tree
-    diff = git("diff-tree", "-r", "--patch", "--stat", space.run.base, tree)
+    diff = git.patch(space.run.base, tree, "--stat")
     task = render(
         "review.md",
         body=brief.body,
@@ -46,17 +48,21 @@ def carry_out(space: Workspace, brief: Brief, reviewer: Agent) -> Next:
                 return end_at(limit, space.run)
             reply = reviewer.ask(task)
             if verdict_in(reply) == "approve":
-                return go("checking", approved=tree)
+                return go("checking", replace(space.run.review, approved=tree))
             if verdict_in(reply) == "object":
                 space.log.say("The reviewer objects.")
-                return go(
-                    "working",
-                    objections=space.run.objections + 1,
-                    prompt=render("objected.md", reply=reply),
-                    sent_back="The reviewer objects.",
-                    is_objection=True,
-                )
+                return _send_back(space.run, reply)
     raise DelegateError(
         f"The reviewer gave no verdict in {TRIES} tries. To land without one: "
         f"delegate land {space.run.name}"
     )
+
+
+def _send_back(run: Run, reply: str) -> NextStep:
+    told = replace(
+        run.conversation,
+        prompt=render("objected.md", reply=reply),
+        sent_back="The reviewer objects.",
+        is_objection=True,
+    )
+    return go("working", told, replace(run.review, objections=run.review.objections + 1))

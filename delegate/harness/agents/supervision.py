@@ -7,7 +7,7 @@ import time
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from delegate.harness.opencode.turn import Turn, Usage
+from delegate.harness.backends.opencode.turn import Turn, Usage
 from delegate.harness.state import inbox
 from delegate.harness.state.budget import Budget
 from delegate.harness.state.decisions import Halt, exhausted
@@ -16,7 +16,7 @@ from delegate.runtime.errors import OpencodeError
 from delegate.runtime.templates import render
 
 if TYPE_CHECKING:
-    from delegate.harness.opencode.server import Event, Server
+    from delegate.harness.backends.opencode.server import Event, Server
 
 TICK_SECONDS = 0.1
 # The most working time that a `kill -9` can keep off the books.
@@ -32,12 +32,12 @@ class Supervision:
     ) -> None:
         self._log, self._budget, self._model = log, budget, model
         self._server, self._session = server, session
-        self._is_author = session == log.run.session
+        self._is_author = session == log.run.conversation.session
         self._limits = budget.limits
         # opencode's books are complete even where ours were cut short by a crash.
         self._before = Usage.of(server.sessions())
         self._began = self._recorded = self._looked = time.monotonic()
-        self._seconds_before = log.run.seconds
+        self._seconds_before = log.run.spending.seconds
         self._spent_by_batch = 0.0
         self._turn = Turn(session, self._began)
         self.last_words = ""
@@ -101,15 +101,24 @@ class Supervision:
     def _account(self, force: bool = False) -> None:
         run, now, turn = self._log.run, time.monotonic(), self._turn
         tokens = self._before.tokens + turn.usage.tokens
-        delivered = self._is_author and turn.model is not None and run.prompt is not None
-        if force or delivered or tokens != run.tokens or now - self._recorded > RECORD_SECONDS:
+        delivered = (
+            self._is_author and turn.model is not None and run.conversation.prompt is not None
+        )
+        if (
+            force
+            or delivered
+            or tokens != run.spending.tokens
+            or now - self._recorded > RECORD_SECONDS
+        ):
             self._recorded = now
+            cost = self._before.cost + turn.usage.cost
             self._log.record(
-                tokens=tokens,
-                cost=self._before.cost + turn.usage.cost,
-                seconds=self._seconds(),
-                used_model=turn.model or run.used_model,
-                prompt=None if delivered else run.prompt,
+                replace(run.spending, tokens=tokens, cost=cost, seconds=self._seconds()),
+                replace(
+                    run.conversation,
+                    used_model=turn.model or run.conversation.used_model,
+                    prompt=None if delivered else run.conversation.prompt,
+                ),
             )
             self._spent_by_batch = self._budget.spent_by_batch()
 
@@ -118,7 +127,8 @@ class Supervision:
 
     def _must_end(self) -> Halt | None:
         limits, turn = self._limits, self._turn
-        run = replace(self._log.run, seconds=self._seconds())
+        spending = replace(self._log.run.spending, seconds=self._seconds())
+        run = replace(self._log.run, spending=spending)
         if exhausted(run, limits, self._spent_by_batch):
             return Halt("limit")
         if loop := turn.runaway():

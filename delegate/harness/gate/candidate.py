@@ -1,15 +1,14 @@
 """Making and checking the commits that may land: one, or for a study, one for each stage."""
 
-import hashlib
 import itertools
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from delegate.harness.gate import checks, committing, doubts, measure, writeup
+from delegate.harness.gate import checks, committing, doubts, measure, steering, writeup
 from delegate.harness.gate.checks import Checker
 from delegate.harness.gate.merge import Merged
 from delegate.harness.gate.rejection import Rejection
@@ -20,8 +19,10 @@ from delegate.harness.terms.terms import Terms
 from delegate.harness.workspace import snapshot, worktree
 from delegate.harness.workspace.space import Workspace
 from delegate.research.layout import STATUS, THEORIES, folder_of, is_generated
+from delegate.runtime import hashing
 from delegate.runtime.errors import DelegateError, InputError
 from delegate.runtime.git import Git
+from delegate.runtime.gitreader import FILE_MODE, TreeEntry
 from delegate.runtime.output import plain
 from delegate.runtime.templates import listed
 
@@ -40,30 +41,39 @@ class Candidate:
         return Checker(self.space, self.terms.limits.minutes)
 
     @cached_property
-    def unsteered(self) -> doubts.Unsteered | None:
-        return doubts.unsteered(self.space, self.terms, self.merged)
+    def unsteered(self) -> steering.Unsteered | None:
+        return steering.unsteered(self.space, self.terms, self.merged)
 
     def build(self) -> None:
         """Record, as the run's commit, one that passed every guard, hook and check."""
         space, merged, path = self.space, self.merged, self._summary_path
-        lines = [] if space.run.summary_only else self.terms.checks
-        found = [*self._doubts_of_steering(lines), *doubts.trusted_later(space, self.terms, merged)]
+        lines = [] if space.run.order.summary_only else self.terms.checks
+        found = [*self._doubts_of_steering(lines), *doubts.doubts_about(space, self.terms, merged)]
         text = self._summary_text(found)
-        digest = self._digest(merged.tree, lines, text, space.run.study_commits)
-        if digest == space.run.checked:
+        digest = self._digest(merged.tree, lines, text, space.run.study.commits)
+        if digest == space.run.landing.checked:
             return
         with self._checkout(merged.tree, lines) as folder:
             git, tree, subject = space.git_in(folder), merged.tree, self._subject
-            if space.run.study_commits and not space.run.summary_only:
-                tree = git("rev-parse", f"{self._commit_stages(folder)}^{{tree}}")
+            if space.run.study.commits and not space.run.order.summary_only:
+                tree = git.tree_of(self._commit_stages(folder))
                 subject = f"Add the summary of {space.run.name}"
-            own = {path: text} | self._status_page(git("rev-parse", "HEAD"), tree)
+            own = {path: text} | self._status_page(git.id_of("HEAD"), tree)
             commit = self._commit(
                 folder, self._with_files(tree, own), self._message(subject, path), list(own)
             )
             self.checker.check(folder, lines, merged.tip)
         space.repository.git("update-ref", space.run.ref("checked"), commit)
-        space.log.record(commit=commit, onto=merged.tip, checked=digest, summary=path, doubts=found)
+        space.log.record(
+            replace(
+                space.run.landing,
+                commit=commit,
+                onto=merged.tip,
+                checked=digest,
+                summary=path,
+                doubts=found,
+            )
+        )
 
     def build_for_study(self) -> None:
         """The checked commit on which the study is to run."""
@@ -86,7 +96,10 @@ class Candidate:
             return
         log, files = self.space.log, listed(unsteered.paths)
         is_checked = lines or committing.has_hooks(self.space)
-        if is_checked and (digest := self._digest(unsteered.tree, lines)) != log.run.unsteered:
+        if (
+            is_checked
+            and (digest := self._digest(unsteered.tree, lines)) != log.run.landing.unsteered
+        ):
             log.say(
                 f"The work changes {files}, so it is first checked with what the base has there"
             )
@@ -96,20 +109,20 @@ class Candidate:
                     self.checker.check(folder, lines, self.merged.tip)
             except Rejection as rejection:
                 failure = rejection.reason
-            log.record(unsteered=digest, unsteered_failure=failure)
-        if is_checked and (failure := log.run.unsteered_failure):
+            log.record(replace(log.run.landing, unsteered=digest, unsteered_failure=failure))
+        if is_checked and (failure := log.run.landing.unsteered_failure):
             yield f"The checks pass only with its changes to {files}. Without those: {failure}"
         claim = self.terms.brief.settings.metric
         if (
             claim
             and not self.terms.is_rehearsal
-            and not measure.clears(claim, log.run.unsteered_pairs)
+            and not measure.clears(claim, log.run.measurement.unsteered_pairs)
         ):
             yield f"The gain was shown only with its changes to {files}."
 
     def _digest(self, *parts: object) -> str:
         ingredients = [self.merged.tip, self.terms.config.setup, *parts]
-        return hashlib.sha256(repr(ingredients).encode()).hexdigest()
+        return hashing.of_text(repr(ingredients))
 
     def _summary_text(self, found: list[str]) -> str:
         restored = self.unsteered.paths if self.unsteered else []
@@ -142,9 +155,9 @@ class Candidate:
         secrets = self.space.log.secrets.values
         found = guards.objections(git, tree, commit, self.terms.bounds, secrets, but=own)
         # A hook may run the agent's code, and comes after the work was weighed and measured.
-        hooked = Merged(tree, git("rev-parse", f"{commit}^{{tree}}"), tree)
-        found += doubts.trusted_later(self.space, self.terms, hooked)
-        if steered := doubts.unsteered(self.space, self.terms, hooked):
+        hooked = Merged(tree, git.tree_of(commit), tree)
+        found += doubts.doubts_about(self.space, self.terms, hooked)
+        if steered := steering.unsteered(self.space, self.terms, hooked):
             found.append(f"They changed what steers the checks: {listed(steered.paths)}.")
         if reworded := [
             p for p in own if p in changed and _words(git, tree, p) != _words(git, commit, p)
@@ -162,7 +175,7 @@ class Candidate:
             str(self.terms.brief.settings.study),
         )
         head = self._commit(folder, self.merged.tree, self._message(self._subject), own=[])
-        for original in space.run.study_commits:
+        for original in space.run.study.commits:
             paths = git.changed(f"{original}^", original)
             if foreign := [
                 p for p in paths if not (is_generated(p) and guards.covers(folder_of(study), p))
@@ -183,7 +196,7 @@ class Candidate:
                     )
                 tree = private("write-tree")
             # Without hooks, as these files are chained by hashes that none may rewrite.
-            message = git("log", "-1", "--no-show-signature", "--format=%B", original)
+            message = git.message(original)
             head = committing.sign(space, folder, head, tree, message)
         return head
 
@@ -205,22 +218,20 @@ class Candidate:
     @cached_property
     def _summary_path(self) -> str:
         """`NAME.md`, then `NAME.2.md` and on. No name has a dot, so these are never another's."""
-        name, git = self.space.run.lands_as or self.space.run.name, self.space.repository.git
+        name, git = self.space.run.order.lands_as or self.space.run.name, self.space.repository.git
         suffixes = itertools.chain([""], (f".{number}" for number in itertools.count(2)))
         paths = (f"{SUMMARIES}/{name}{suffix}.md" for suffix in suffixes)
         return next(path for path in paths if not git.resolve(f"{self.merged.tip}:{path}"))
 
     def _with_files(self, tree: str, files: dict[str, str]) -> str:
         git = self.space.repository.git
-        blobs = {
-            path: git("hash-object", "-w", "--stdin", stdin=text) for path, text in files.items()
-        }
-        return snapshot.with_entries(self.space, tree, {p: ("100644", b) for p, b in blobs.items()})
+        entries = {path: TreeEntry(FILE_MODE, git.store_text(text)) for path, text in files.items()}
+        return snapshot.with_entries(self.space, tree, entries)
 
     @property
     def _subject(self) -> str:
         run = self.space.run
-        if run.summary_only or self.terms.is_rehearsal:
+        if run.order.summary_only or self.terms.is_rehearsal:
             return f"{'Rehearse' if self.terms.is_rehearsal else 'Keep the summary of'} {run.name}"
         heading = re.match(r"\s*#+ +(.+)", self.terms.brief.body)
         return plain(heading[1]).strip() if heading else f"Carry out {run.name}"
@@ -234,5 +245,5 @@ class Candidate:
 
 def _words(git: Git, tree: str, path: str) -> list[str]:
     """What a formatter leaves as it is."""
-    text = git.ask("cat-file", "blob", f"{tree}:{path}") or ""
+    text = git.text(tree, path) or ""
     return re.findall(r"(?<![\w-])-(?=\d)|[^\W_]+", text)

@@ -1,6 +1,5 @@
 """Set-up commands and checks, run by the harness itself in clean checkouts."""
 
-import hashlib
 import os
 import re
 import time
@@ -11,9 +10,10 @@ from pathlib import Path
 
 from delegate.harness.gate.rejection import Rejection
 from delegate.harness.isolation.proxy import refusal
-from delegate.harness.isolation.shell import Access
+from delegate.harness.isolation.shell import Allowance
 from delegate.harness.workspace import worktree
 from delegate.harness.workspace.space import BASE_VARIABLE, SANDBOXES, Workspace
+from delegate.runtime import hashing
 from delegate.runtime.files import remove_tree
 from delegate.runtime.templates import code
 
@@ -43,18 +43,18 @@ class Checker:
 
     def check(self, folder: Path, lines: Sequence[str], base: str) -> None:
         git = self.space.git_in(folder)
-        head = git("rev-parse", "HEAD")
+        head = git.id_of("HEAD")
         for line in lines:
             # No check may pass by what a hook or an earlier check rewrote.
             worktree.reset(self.space, folder, head)
             began = time.monotonic()
-            self._run_line("check", line, folder, Access(variables={BASE_VARIABLE: base}))
+            self._run_line("check", line, folder, Allowance(variables={BASE_VARIABLE: base}))
             if time.monotonic() - began < 60 * QUICK_MINUTES:
                 self.mark_of_slowness(line).unlink(missing_ok=True)
 
     def mark_of_slowness(self, line: str) -> Path:
         """Exists for a check that was last seen to take longer than `QUICK_MINUTES`."""
-        name = hashlib.sha256(os.fsencode(line)).hexdigest()[:16]
+        name = hashing.of_bytes(os.fsencode(line))[:16]
         return self.space.repository.git_folder / "delegate" / "slow-checks" / name
 
     def attempt(
@@ -63,14 +63,14 @@ class Checker:
         command: Sequence[str],
         folder: Path,
         stdout: Path | None = None,
-        access: Access | None = None,
+        access: Allowance | None = None,
     ) -> None:
-        known = len(self.space.run.refused)
+        known = len(self.space.run.remarks.refused)
         finished = self.space.execute(command, folder, self.minutes * 60, stdout, access)
         if finished.output:
             self.space.log.say(finished.output, "output")
         # Few programs pass on what a proxy told them.
-        notes = [*map(refusal, self.space.run.refused[known:])]
+        notes = [*map(refusal, self.space.run.remarks.refused[known:])]
         if self.space.shell.policy.is_confined and _MAY_BE_THE_SANDBOX.search(finished.output):
             notes.append(_OF_THE_SANDBOX)
         evidence = "\n".join([finished.output, *notes]).strip()
@@ -81,7 +81,9 @@ class Checker:
                 f"{what} failed with exit code {finished.code}.", evidence, finished.code
             )
 
-    def _run_line(self, kind: str, line: str, folder: Path, access: Access | None = None) -> None:
+    def _run_line(
+        self, kind: str, line: str, folder: Path, access: Allowance | None = None
+    ) -> None:
         flags = "-ec" if "\n" in line.strip() else "-c"  # Each line of a script must succeed.
         self.space.log.say(f"Running the {kind} {code(line)}")
         self.attempt(f"The {kind} {code(line)}", ["sh", flags, line], folder, access=access)
@@ -94,7 +96,7 @@ def check_out(space: Workspace, revision: str, purpose: str) -> Path:
     worktree.add(space, folder, revision, "--detach")
     git = space.git_in(folder)
     git("read-tree", "--reset", "-u", revision)
-    if git.ask("config", "--bool", "core.sparseCheckout") == "true":
+    if git.is_set("core.sparseCheckout"):
         git("sparse-checkout", "disable")
     return folder
 

@@ -8,7 +8,7 @@ from delegate.harness.gate.rejection import Rejection
 from delegate.harness.isolation import toolchains
 from delegate.harness.isolation.sandbox import IS_SEATBELT
 from delegate.harness.isolation.secrecy import text_of
-from delegate.harness.isolation.shell import Access
+from delegate.harness.isolation.shell import Allowance
 from delegate.harness.isolation.walls import Walls
 from delegate.harness.state.repository import Repository
 from delegate.harness.workspace import snapshot, worktree
@@ -31,8 +31,8 @@ def has_hooks(space: Workspace) -> bool:
 def commit(checker: Checker, folder: Path, tree: str, message: str) -> str:
     """Commit `tree` in a clean checkout, under the user's hooks and signature."""
     space, git = checker.space, checker.space.git_in(folder)
-    parent, before = git("rev-parse", "HEAD", "HEAD^{tree}").split()
-    if tree == before:
+    parent = git.id_of("HEAD")
+    if tree == git.tree_of(parent):
         return parent
     if has_hooks(space):
         git.attempt("update-index", "-q", "--refresh")
@@ -44,7 +44,7 @@ def commit(checker: Checker, folder: Path, tree: str, message: str) -> str:
 def sign(space: Workspace, folder: Path, parent: str, tree: str, message: str) -> str:
     """Commit without hooks, and check the commit out in `folder`."""
     git = space.repository.git
-    signing = ["--gpg-sign"] if git.ask("config", "--bool", "commit.gpgSign") == "true" else []
+    signing = ["--gpg-sign"] if git.is_set("commit.gpgSign") else []
     made = git.attempt(
         "commit-tree", *signing, "-p", parent, tree, stdin=space.log.secrets.hide(message)
     )
@@ -59,10 +59,10 @@ def _after_hooks(checker: Checker, folder: Path, tree: str, message: str) -> tup
     hooks, printed = space.repository.hooks(), space.log.folder / "hooks.out"
     variables = {}
     if IS_SEATBELT and space.shell.policy.is_confined:
-        variables["GIT_DIR"] = str(space.site(folder).private / "git")
+        variables["GIT_DIR"] = str(space.workdir(folder).private / "git")
     command = ["sh", "-c", _UNDER_HOOKS, "sh", str(hooks), message, tree]
     try:
-        access = Access(Walls(_needed_by(hooks, space.repository)), variables=variables)
+        access = Allowance(Walls(_needed_by(hooks, space.repository)), variables=variables)
         checker.attempt("The commit hook", command, folder, printed, access)
         message, _, patch = os.fsdecode(printed.read_bytes()).partition("\0")
     except Rejection as failure:

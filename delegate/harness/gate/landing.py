@@ -7,23 +7,23 @@ from pathlib import Path
 
 import psutil
 
-from delegate.harness.state.decisions import Next, end, go
+from delegate.harness.state.decisions import NextStep, end, go
 from delegate.harness.workspace.space import Workspace
 from delegate.runtime.git import Git
 from delegate.runtime.templates import listed
 
 
 def has_landed(space: Workspace) -> bool:
-    commit = space.run.commit
+    commit = space.run.landing.commit
     tip = space.repository.git.resolve(f"refs/heads/{space.run.branch}")
     return bool(commit and tip and space.repository.git.is_ancestor(commit, tip))
 
 
 def base_has_moved(space: Workspace) -> bool:
-    return space.repository.tip(space.run.branch) != space.run.onto
+    return space.repository.tip(space.run.branch) != space.run.landing.onto
 
 
-def land(space: Workspace, lock: int) -> Next:
+def land(space: Workspace, lock: int) -> NextStep:
     obstacle = None if base_has_moved(space) else fast_forward(space, lock)
     if has_landed(space):
         return go("clearing")
@@ -35,7 +35,7 @@ def land(space: Workspace, lock: int) -> Next:
 
 def fast_forward(space: Workspace, lock: int) -> str | None:
     """Land the run's commit, or say what is in the way. git holds `lock` if we are killed."""
-    commit, branch = str(space.run.commit), f"refs/heads/{space.run.branch}"
+    commit, branch = str(space.run.landing.commit), f"refs/heads/{space.run.branch}"
     checkout = _checkout_of(space, branch)
     if checkout is None:
         with space.repository.worktrees_lock.held():
@@ -64,12 +64,12 @@ def recover(space: Workspace) -> None:
     git = checkout or space.repository.git
     if not _git_runs_in(git.folder):
         for name in ("index", "HEAD", "ORIG_HEAD", branch):
-            lock = git.folder / git("rev-parse", "--git-path", f"{name}.lock")
-            if lock.exists() and lock.stat().st_mtime >= space.run.landing_began - 1:
+            lock = git.own_path(f"{name}.lock")
+            if lock.exists() and lock.stat().st_mtime >= space.run.landing.began - 1:
                 lock.unlink()
     if checkout and not has_landed(space) and not base_has_moved(space):
         # Files that the merge had already written would otherwise pass for the user's edits.
-        commit = str(space.run.commit)
+        commit = str(space.run.landing.commit)
         written = [p for p in checkout.changed("HEAD", commit) if _matches(checkout, commit, p)]
         checkout.stage(written)
 
@@ -85,11 +85,14 @@ def _checkout_of(space: Workspace, branch: str) -> Git | None:
 
 def _edits_in_the_way(checkout: Git, commit: str) -> list[str]:
     """git itself would bring back a file that the user deleted, so this is not left to it."""
-    entries = checkout.paths("status", "--porcelain", "--no-renames", "--untracked-files=all")
     incoming = set(checkout.changed("HEAD", commit))
     to_stage = set(checkout.paths("diff-index", "--cached", "--name-only", commit))
     # One that is staged exactly as it would land is in nobody's way.
-    edited = {entry[3:] for entry in entries if entry[1] != " " or entry[3:] in to_stage}
+    edited = {
+        file.path
+        for file in checkout.uncommitted()
+        if file.differs_from_index or file.path in to_stage
+    }
     return sorted(incoming & edited)
 
 

@@ -3,17 +3,18 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from delegate.harness.gate import checks
 from delegate.harness.gate.checks import Checker
-from delegate.harness.gate.doubts import Unsteered
 from delegate.harness.gate.rejection import Rejection
-from delegate.harness.isolation.shell import Access
+from delegate.harness.gate.steering import Unsteered
+from delegate.harness.isolation.shell import Allowance
 from delegate.harness.isolation.walls import gpus
 from delegate.harness.state.log import Log
+from delegate.harness.state.run import Measurement
 from delegate.harness.terms.metric import LOOKS, Claim, describe, figures, gain_of
 from delegate.harness.terms.terms import Terms
 from delegate.harness.workspace.space import BASE_VARIABLE
@@ -38,8 +39,8 @@ class Undecided(Rejection):
 
 
 @dataclass(frozen=True)
-class Scales:
-    """Weighs trees against the base."""
+class Meter:
+    """Measures trees against the base."""
 
     checker: Checker
     terms: Terms
@@ -54,22 +55,22 @@ class Scales:
         `first` is called before any measuring, to turn away what is cheap to turn away.
         """
         space, log = self.checker.space, self.checker.space.log
-        base = space.repository.git("rev-parse", f"{self.tip}^{{tree}}")
+        base = space.repository.git.tree_of(self.tip)
         subject = [
             base,
             tree,
             self.claim.model_dump_json(),
             *([unsteered.tree] if unsteered else []),
         ]
-        if log.run.measured != subject:
+        if log.run.measurement.measured != subject:
             first()
             self.measure(tree, unsteered)
-            log.record(measured=subject)
-        verdict = gain_of(self.claim, log.run.pairs).verdict
+            log.record(replace(log.run.measurement, measured=subject))
+        verdict = gain_of(self.claim, log.run.measurement.pairs).verdict
         if verdict != "clears" and not self.terms.is_rehearsal:
-            rows = [f"{base:<14.6g}{branch:.6g}" for base, branch in log.run.pairs]
+            rows = [f"{base:<14.6g}{branch:.6g}" for base, branch in log.run.measurement.pairs]
             kind = Undecided if verdict == "too noisy to tell" else Rejection
-            raise kind(log.run.finding, "\n".join([f"{'base':<14}branch", *rows]))
+            raise kind(log.run.measurement.finding, "\n".join([f"{'base':<14}branch", *rows]))
 
     def measure(self, tree: str, unsteered: Unsteered | None) -> None:
         log, claim = self.checker.space.log, self.claim
@@ -89,22 +90,25 @@ class Scales:
         if not was_quiet:
             finding += " Other runs did not quieten, which may widen or skew it."
         shown = plain_pairs if unsteered and clears(claim, pairs) else pairs
+        in_numbers = figures(claim, shown) if shown else None
         log.record(
-            pairs=pairs,
-            unsteered_pairs=plain_pairs,
-            finding=finding,
-            measurement=figures(claim, shown) if shown else None,
-            measured=[],
+            Measurement(
+                pairs,
+                plain_pairs,
+                finding=finding,
+                figures=in_numbers,
+                rivals=log.run.measurement.rivals,
+            )
         )
         log.say(finding)
 
     def base(self) -> Path:
         """Set up once, and kept while the agent tries again on the same base."""
         space, folder = self.checker.space, self.checker.space.checkouts / "old"
-        ready = space.site(folder).private / f"ready-{self.tip}"
+        ready = space.workdir(folder).private / f"ready-{self.tip}"
         if not ready.exists():
             checks.check_out(space, self.tip, folder.name)
-            with _the_users_to_mend():
+            with _blaming_the_base():
                 self.checker.set_up(folder)
             ready.parent.mkdir(parents=True, exist_ok=True)
             ready.touch()
@@ -144,7 +148,7 @@ class Scales:
         for number in range(first, count):
             values = {}
             for side in (base, branch) if number % 2 == 0 else (branch, base):
-                with _the_users_to_mend() if side == base else nullcontext():
+                with _blaming_the_base() if side == base else nullcontext():
                     values[side] = self._sample(side)
             pairs.append([values[base], values[branch]])
             if (now := time.monotonic()) - told > PROGRESS_SECONDS:
@@ -156,7 +160,10 @@ class Scales:
 
     def _sample(self, folder: Path) -> float:
         claim, printed = self.claim, self.checker.space.log.folder / "metric.out"
-        what, access = f"The metric {code(claim.run)}", Access(variables={BASE_VARIABLE: self.tip})
+        what, access = (
+            f"The metric {code(claim.run)}",
+            Allowance(variables={BASE_VARIABLE: self.tip}),
+        )
         try:
             self.checker.attempt(what, ["sh", "-c", claim.run], folder, printed, access)
             output = end_of(printed)
@@ -191,7 +198,7 @@ def value_in(output: str, key: str) -> float | None:
 
 
 @contextmanager
-def _the_users_to_mend() -> Iterator[None]:
+def _blaming_the_base() -> Iterator[None]:
     try:
         yield
     except Rejection as failure:

@@ -1,6 +1,6 @@
 """The agent's work on the base as it now stands, if the guards allow it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from delegate.harness.gate.rejection import Rejection
 from delegate.harness.terms import guards
@@ -30,8 +30,8 @@ def merge(space: Workspace, bounds: Bounds) -> Merged:
     git, tip = space.repository.git, space.repository.tip(space.run.branch)
     _follow_agents_merge(space, tip)
     work = snapshot.back_up(space)
-    if space.run.summary_only:
-        return Merged(tip, git("rev-parse", f"{tip}^{{tree}}"), work.tree)
+    if space.run.order.summary_only:
+        return Merged(tip, git.tree_of(tip), work.tree)
     _require_fit_for_git(space, work)
 
     # Both sides hang from the recorded base, so a rewritten history changes nothing.
@@ -39,14 +39,7 @@ def merge(space: Workspace, bounds: Bounds) -> Merged:
     theirs = git.commit_tree(f"{tip}^{{tree}}", [space.run.base], "The base as it now stands")
     # In the worktree, which is all that a merge driver gets to see.
     result = space.git_in(space.worktree).attempt(
-        "-c",
-        "core.quotePath=false",
-        "merge-tree",
-        "--write-tree",
-        "--name-only",
-        "--messages",
-        ours,
-        theirs,
+        "merge-tree", "--write-tree", "--name-only", "--messages", ours, theirs
     )
     tree, _, report = result.stdout.partition("\n")
     if not tree:
@@ -76,9 +69,9 @@ def merge(space: Workspace, bounds: Bounds) -> Merged:
 def _follow_agents_merge(space: Workspace, tip: str) -> None:
     """If the agent merged or rebased on the base, its files derive from that newer commit."""
     git = space.git_in(space.worktree)
-    met = git.ask("merge-base", "HEAD", tip)
+    met = git.merge_base("HEAD", tip)
     if met and met != space.run.base and git.is_ancestor(space.run.base, met):
-        space.log.record(base=met)
+        space.log.record(replace(space.run.files, base=met))
 
 
 def _require_fit_for_git(space: Workspace, work: snapshot.Snapshot) -> None:

@@ -1,6 +1,5 @@
 """A brief's study. The harness's own code registers and judges it, and the work only runs steps."""
 
-import tomllib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -10,16 +9,14 @@ from typing import Any
 from delegate.harness.gate import checks, measure
 from delegate.harness.gate.checks import Checker
 from delegate.harness.gate.rejection import Rejection
-from delegate.harness.isolation.shell import Access
+from delegate.harness.isolation.shell import Allowance
 from delegate.harness.isolation.walls import Walls
-from delegate.harness.state.decisions import Next, go
-from delegate.harness.state.journal import Run
-from delegate.harness.terms import summary
+from delegate.harness.state.run import Run, StudyProgress
 from delegate.harness.workspace.space import Workspace
 from delegate.research import hashing
 from delegate.research.checkout import Checkout
 from delegate.research.layout import ATTEMPT_REFS, DEFINITION, REPORT, THEORIES, folder_of
-from delegate.runtime.documents import split_front_matter
+from delegate.runtime.documents import parse_toml, split_front_matter
 from delegate.runtime.errors import InputError
 from delegate.runtime.git import Git
 from delegate.runtime.processes import Place
@@ -39,8 +36,8 @@ class _Confinement:
     def place(
         self, readable: Sequence[Path] = (), writable: Sequence[Path] = ()
     ) -> Iterator[Place]:
-        access = Access(Walls(readable, writable))
-        with self.space.shell.enter(self.space.site(self.folder), access) as entered:
+        access = Allowance(Walls(readable, writable))
+        with self.space.shell.enter(self.space.workdir(self.folder), access) as entered:
             yield entered.place
 
     def may_read(self, location: str) -> bool:
@@ -52,27 +49,25 @@ def fingerprint(git: Git, study: str, tree: str) -> str:
     from delegate.research.sources.code import code_hash
 
     def text_of(path: str) -> str:
-        return (
-            (git.ask("cat-file", "blob", f"{tree}:{path}") or "").lstrip("\ufeff").replace("\r", "")
-        )
+        return (git.text(tree, path) or "").lstrip("\ufeff").replace("\r", "")
 
     predictions = None
-    with suppress(ValueError, KeyError, InputError):  # The study's own commands say what is wrong.
-        theory = tomllib.loads(text_of(f"{folder_of(study)}/{DEFINITION}"))["theory"]
-        predictions = split_front_matter(text_of(f"{THEORIES}/{theory}.md"), theory)[0][
-            "predictions"
-        ]
+    with suppress(KeyError, InputError):  # The study's own commands say what is wrong.
+        theory = parse_toml(text_of(f"{folder_of(study)}/{DEFINITION}"), study)["theory"]
+        front, _ = split_front_matter(text_of(f"{THEORIES}/{theory}.md"), theory)
+        predictions = front["predictions"]
     return hashing.of_value([code_hash(git, tree, study), predictions])
 
 
 def is_due(space: Workspace, study: str, work: str) -> bool:
-    run = space.run
-    is_done = run.verdicts and run.studied == fingerprint(space.repository.git, study, work)
-    return not (is_done or run.summary_only)
+    if space.run.order.summary_only:
+        return False
+    done = space.run.study
+    return not done.verdicts or done.fingerprint != fingerprint(space.repository.git, study, work)
 
 
-def carry_out(checker: Checker, study: str) -> Next:
-    """Run the study, and give the agent its report."""
+def carry_out(checker: Checker, study: str) -> tuple[StudyProgress, str]:
+    """Run the study. Returns its verdicts, and the prompt that gives the agent its report."""
     from delegate.research.actions import judge
     from delegate.research.pages.report import failures
 
@@ -87,7 +82,7 @@ def carry_out(checker: Checker, study: str) -> Next:
         log.say(f"Registering the study {study}")
         with _keeping_commits(space, ours, study):
             if judge.register(*terms, f"Revised by the run {log.run.name}"):
-                log.record(registrations=log.run.registrations + 1)
+                log.record(replace(log.run.study, registrations=log.run.study.registrations + 1))
         with measure.turn_on_gpu(log), _keeping_commits(space, ours, study):
             log.say(f"Running the study {study}")
             ran = judge.run(*terms, log.say)
@@ -96,17 +91,14 @@ def carry_out(checker: Checker, study: str) -> Next:
         last_tries = {(record.arm, record.seed): record for record in ran.records}
         failed = failures(list(last_tries.values()))
         raise Rejection(f"Cells of the study {study} failed.", "\n".join(failed))
-    return go(
-        "working",
-        verdicts=[finding.to_json() for finding in ran.findings],
-        prompt=render("studied.md", study=study, report=report),
-        stale_summary=summary.stamp(space.worktree),
-    )
+    verdicts = [finding.to_json() for finding in ran.findings]
+    prompt = render("studied.md", study=study, report=report)
+    return replace(log.run.study, verdicts=verdicts), prompt
 
 
 def findings(git: Git, run: Run, study: str, landing: str | None) -> list[str]:
     """The computed verdicts, for a summary that lands with the tree `landing`, or does not."""
-    if not run.verdicts:
+    if not run.study.verdicts:
         return []
     from delegate.research.wording import inert, with_interval
 
@@ -121,13 +113,13 @@ def findings(git: Git, run: Run, study: str, landing: str | None) -> list[str]:
     lines = [
         f"Study `{study}`, {inert(test['prediction'])}: {outcome(test)} "
         f"Tested: {inert(test['claim'])} ({inert(test['scale'])})."
-        for test in run.verdicts
+        for test in run.study.verdicts
     ]
-    refs = git("for-each-ref", "--format=%(refname)", f"{ATTEMPT_REFS}/{study}/")
-    if others := len(set(refs.split()) - {_attempt_ref(run, study)}):
+    refs = git.refs(f"{ATTEMPT_REFS}/{study}/")
+    if others := len(set(refs) - {_attempt_ref(run, study)}):
         lines.append(f"Other runs that attempted it: {others}. `delegate status` weighs them all.")
-    if run.registrations > 1:
-        lines.append(f"It was registered {run.registrations} times. Every attempt counts.")
+    if run.study.registrations > 1:
+        lines.append(f"It was registered {run.study.registrations} times. Every attempt counts.")
     if landing is None:
         return [
             *lines,
@@ -146,13 +138,13 @@ def _attempt_ref(run: Run, study: str) -> str:
 def _keeping_commits(space: Workspace, folder: Path, study: str) -> Iterator[None]:
     """The judge's commits count as an attempt, whatever becomes of the run."""
     git = space.git_in(folder)
-    before = git("rev-parse", "HEAD")
+    before = git.id_of("HEAD")
     try:
         yield
     except InputError as error:
         raise Rejection(f"The study {study} cannot be run.", str(error)) from error
     finally:
-        if made := git("rev-list", "--reverse", f"{before}..HEAD").split():
+        if made := git.commits(f"{before}..HEAD"):
             git("update-ref", _attempt_ref(space.run, study), made[-1])
-            space.log.record(study_commits=[*space.run.study_commits, *made])
+            space.log.record(replace(space.run.study, commits=[*space.run.study.commits, *made]))
             git("update-ref", space.run.ref("studied"), made[-1])

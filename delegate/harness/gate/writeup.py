@@ -7,8 +7,8 @@ import yaml
 
 from delegate.harness.gate import study
 from delegate.harness.gate.merge import Merged
-from delegate.harness.state.journal import Run
 from delegate.harness.state.repository import OPEN_SUMMARIES
+from delegate.harness.state.run import Run
 from delegate.harness.terms.summary import SECTIONS, Summary, read_summary
 from delegate.harness.terms.terms import Terms
 from delegate.harness.workspace import worktree
@@ -40,8 +40,8 @@ def for_landing(
         summary,
         status=summary.status or "none",
         base=merged.tip,
-        is_approved=space.run.approved == merged.work,
-        findings=_findings(space, terms, None if space.run.summary_only else merged.tree),
+        is_approved=space.run.review.approved == merged.work,
+        findings=_findings(space, terms, None if space.run.order.summary_only else merged.tree),
         landing=True,
         changed=changed,
         doubts=doubts,
@@ -58,11 +58,11 @@ def write_open(space: Workspace, terms: Terms) -> None:
     text = _render(
         space,
         terms,
-        read_summary(space.worktree, "" if run.session else run.stale_summary),
+        read_summary(space.worktree, "" if run.conversation.session else run.files.stale_summary),
         status=str(run.outcome),
         base=run.base,
         landing=False,
-        doubts=run.doubts if run.outcome == "ready" else [],
+        doubts=run.landing.doubts if run.outcome == "ready" else [],
         findings=_findings(space, terms, None),
         worktree=space.repository.relative(space.worktree),
     )
@@ -75,14 +75,14 @@ def open_path(space: Workspace) -> Path:
 
 def brief_path(run: Run) -> str:
     """A path outside the repository means nothing to its other readers."""
-    path = Path(run.brief)
-    return plain(path.name if path.is_absolute() else run.brief)
+    path = Path(run.order.brief)
+    return plain(path.name if path.is_absolute() else run.order.brief)
 
 
 def _findings(space: Workspace, terms: Terms, landing: str | None) -> list[str]:
     run, name = space.run, terms.brief.settings.study
     verdicts = study.findings(space.repository.git, run, name, landing) if name else []
-    return [*filter(None, [run.finding, run.rivals]), *verdicts]
+    return [*filter(None, [run.measurement.finding, run.measurement.rivals]), *verdicts]
 
 
 def _render(
@@ -93,11 +93,11 @@ def _render(
         "brief": brief_path(run),
         "status": status,
         "base": base,
-        "model": run.used_model or terms.model,
-        "resumes": run.resumes,
-        "tokens": run.tokens,
-        "cost": round(run.cost, 4),
-        "minutes": round(run.seconds / 60, 2),
+        "model": run.conversation.used_model or terms.model,
+        "resumes": run.spending.resumes,
+        "tokens": run.spending.tokens,
+        "cost": round(run.spending.cost, 4),
+        "minutes": round(run.spending.seconds / 60, 2),
     }
     text = render(
         "summary.md",

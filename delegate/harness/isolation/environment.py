@@ -2,12 +2,13 @@
 
 import os
 import re
-import tomllib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from delegate.harness.isolation.secrecy import may_be_secret, without_passwords
+from delegate.runtime.documents import read_toml
+from delegate.runtime.errors import InputError
 
 _ALLOWED = re.compile(
     r"HOME|USER|LOGNAME|SHELL|TERM|COLORTERM|NO_COLOR|LANG|LANGUAGE|LC_\w+|TZ|CI"
@@ -89,7 +90,7 @@ def cargo_home(user: Mapping[str, str]) -> Path:
 
 
 def _cargo_shares_target(user: Mapping[str, str]) -> bool:
-    with suppress(OSError, ValueError):
-        settings = tomllib.loads((cargo_home(user) / "config.toml").read_text())
+    with suppress(InputError):
+        settings = read_toml(cargo_home(user) / "config.toml")
         return "target-dir" in settings.get("build", {})
     return False

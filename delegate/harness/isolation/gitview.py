@@ -61,18 +61,16 @@ class GitSettings:
 def stand_in(git: Git, settings: GitSettings, own: Path, may_commit: bool) -> Walls:
     """Bring the folder `own` up to date with the checkout of `git`."""
     about = ("--path-format=absolute", "--git-dir", "--git-common-dir", "--show-object-format")
-    *folders, hashing, commit, head = git(
-        "rev-parse", *about, "HEAD", "--symbolic-full-name", "HEAD"
-    ).split("\n")
+    *folders, hashing = git("rev-parse", *about).split("\n")
     real, common = map(Path, folders)
 
     for stale in ("refs", "objects", "index.lock"):
         uproot(own, stale)
     plant_folder(own, "refs")
-    plant_file(own, "HEAD", f"{commit}\n" if head == "HEAD" else f"ref: {head}\n")
-    plant_file(
-        own, "packed-refs", git("for-each-ref", "--format=%(objectname) %(refname)", *_REFS) + "\n"
-    )
+    branch = git.branch()
+    plant_file(own, "HEAD", f"ref: {branch}\n" if branch else f"{git.id_of('HEAD')}\n")
+    refs = git.refs(*_REFS)
+    plant_file(own, "packed-refs", "".join(f"{id} {name}\n" for name, id in refs.items()))
     plant_file(own, "objects/info/alternates", f"{common / 'objects'}\n")
     for file in [real / "index", *real.glob("sharedindex.*"), real / "info/sparse-checkout"]:
         if file.is_file():

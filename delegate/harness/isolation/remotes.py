@@ -3,7 +3,6 @@
 The harness fetches each with the user's own login, and serves its copy read-only.
 """
 
-import hashlib
 import os
 import re
 import socket
@@ -16,6 +15,7 @@ from delegate.harness.isolation.gitview import GitSettings, Setting
 from delegate.harness.isolation.hosts import Host, as_web_address, local_folder
 from delegate.harness.isolation.loopback import HOST, Loopback
 from delegate.harness.isolation.secrecy import without_passwords
+from delegate.runtime import hashing
 from delegate.runtime.files import cache_folder
 from delegate.runtime.git import Git
 from delegate.runtime.locks import Lock
@@ -75,7 +75,7 @@ def _serve(urls: Sequence[str], connection: socket.socket) -> None:
     if not found or int(found[1]) >= len(urls):
         return _refuse(connection, "Only the base commit's own repositories can be fetched here.")
     url = urls[int(found[1])]
-    copy = cache_folder() / "remotes" / hashlib.sha256(os.fsencode(url)).hexdigest()[:16]
+    copy = cache_folder() / "remotes" / hashing.of_bytes(os.fsencode(url))[:16]
     with Lock(copy.with_suffix(".lock")).held():
         failure = _update(url, copy)
     if not copy.exists():

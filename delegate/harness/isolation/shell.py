@@ -39,7 +39,7 @@ class Policy:
 
 
 @dataclass(frozen=True)
-class Site:
+class Workdir:
     """A checkout in which commands run."""
 
     folder: Path
@@ -53,7 +53,7 @@ class Site:
 
 
 @dataclass(frozen=True)
-class Access:
+class Allowance:
     """What one command gets beyond the policy."""
 
     walls: Walls = field(default_factory=Walls)
@@ -83,30 +83,32 @@ class Shell:
     """Told of each address that the proxy refuses."""
 
     @contextmanager
-    def enter(self, site: Site, access: Access | None = None) -> Iterator[Entered]:
-        access, policy, user = access or Access(), self.policy, os.environ
+    def enter(self, workdir: Workdir, access: Allowance | None = None) -> Iterator[Entered]:
+        access, policy, user = access or Allowance(), self.policy, os.environ
         variables = environment.allowed(user, policy.is_confined)
-        variables |= environment.paths_for(site.folder, self.checkout, user)
+        variables |= environment.paths_for(workdir.folder, self.checkout, user)
         variables |= {**policy.variables, **access.variables, mark_of(self.owner): "1"}
-        site.private.mkdir(mode=0o700, parents=True, exist_ok=True)
-        site.store.mkdir(exist_ok=True)
-        variables[STORE_VARIABLE] = str(site.store)
+        workdir.private.mkdir(mode=0o700, parents=True, exist_ok=True)
+        workdir.store.mkdir(exist_ok=True)
+        variables[STORE_VARIABLE] = str(workdir.store)
 
         with ExitStack() as stack:
-            box = stack.enter_context(sandbox.opened(site.private)) if policy.is_confined else None
+            box = (
+                stack.enter_context(sandbox.opened(workdir.private)) if policy.is_confined else None
+            )
             loopback = box.loopback if box else stack.enter_context(Loopback())
             for service in access.services:
                 variables |= service.variables(loopback.offer(service.serve))
             wrapper = []
             if box:
-                walls, own = self._furnish(site, access, loopback)
+                walls, own = self._furnish(workdir, access, loopback)
                 variables = {
                     k: v for k, v in variables.items() if k not in REPLACED_VARIABLES
                 } | own
-                wrapper = box.wrapper(walls + access.walls, site.folder)
+                wrapper = box.wrapper(walls + access.walls, workdir.folder)
             variables |= environment.passed(user, policy.passed)
             # An owner of its own, so that its end ends no other command of the run.
-            yield Entered(Place(site.folder, variables, tokens.token_hex(8), wrapper), loopback)
+            yield Entered(Place(workdir.folder, variables, tokens.token_hex(8), wrapper), loopback)
 
     def git_in(self, folder: Path, scratch: Path) -> Git:
         """The harness's own git, in a checkout whose files an agent may have written."""
@@ -127,11 +129,11 @@ class Shell:
         return Git(folder, drivers.as_variables(settings, os.environ) | ceiling)
 
     def _furnish(
-        self, site: Site, access: Access, loopback: Loopback
+        self, workdir: Workdir, access: Allowance, loopback: Loopback
     ) -> tuple[Walls, dict[str, str]]:
         """The walls, and the variables that lead tools to the sandbox's home and its proxy."""
         policy, user, settings = self.policy, os.environ, self.git_settings
-        home = Home(site.private, site.folder, user)
+        home = Home(workdir.private, workdir.folder, user)
         walls, variables = home.furnish()
 
         urls = settings.matching(r"(remote|submodule)\..+\.url")
@@ -147,8 +149,8 @@ class Shell:
             own = [*settings.of_repository, ("remote.origin.url", str(self.checkout))]
             settings = replace(settings, of_repository=own)
         plant_file(home.folder, ".gitconfig", gitview.config_text(users))
-        git = Git(site.folder, {"GIT_CEILING_DIRECTORIES": str(site.folder.parent)})
-        walls += gitview.stand_in(git, settings, site.private / "git", access.may_commit)
+        git = Git(workdir.folder, {"GIT_CEILING_DIRECTORIES": str(workdir.folder.parent)})
+        walls += gitview.stand_in(git, settings, workdir.private / "git", access.may_commit)
 
         readable = [
             *self._tools,
@@ -156,8 +158,8 @@ class Shell:
             *remotes.local_git_folders(sources.repositories),
         ]
         hidden = [*policy.hidden, *toolchains.keys_among(self._tools)]
-        walls += Walls(readable, [*policy.writable, site.store], hidden)
-        walls += Walls(writable=[site.folder]) if access.may_write else Walls([site.folder])
+        walls += Walls(readable, [*policy.writable, workdir.store], hidden)
+        walls += Walls(writable=[workdir.folder]) if access.may_write else Walls([workdir.folder])
         return walls, variables
 
     @cached_property

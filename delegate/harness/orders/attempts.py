@@ -6,12 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
-from delegate.harness.gate import admission, checks, doubts, measure
+from delegate.harness.gate import admission, checks, measure, steering
 from delegate.harness.gate.merge import merge
 from delegate.harness.gate.rejection import Rejection
-from delegate.harness.orders import holding, steering
-from delegate.harness.orders.control import Order
-from delegate.harness.orders.fleet import Member
+from delegate.harness.orders import holding, interventions
+from delegate.harness.orders.batch import Member
+from delegate.harness.orders.control import RunFlags
 from delegate.harness.state.log import Viewer
 from delegate.harness.state.repository import Repository
 from delegate.harness.terms.brief import load_brief
@@ -19,7 +19,7 @@ from delegate.runtime.errors import InputError
 from delegate.runtime.templates import code
 
 
-def members_of(path: Path, count: int, models: Sequence[str], order: Order) -> list[Member]:
+def members_of(path: Path, count: int, models: Sequence[str], flags: RunFlags) -> list[Member]:
     """The models take turns."""
     brief = load_brief(path)
     if brief.settings.metric is None:
@@ -28,7 +28,7 @@ def members_of(path: Path, count: int, models: Sequence[str], order: Order) -> l
         Member(
             path,
             replace(brief, name=f"{brief.name}-attempt-{number}"),
-            replace(order, model=model, land=False, lands_as=brief.name),
+            replace(flags, model=model, land=False, lands_as=brief.name),
         )
         for number, model in zip(range(1, count + 1), itertools.cycle(models or [None]))
     ]
@@ -46,14 +46,14 @@ def land_best(repository: Repository, names: Sequence[str], viewer: Viewer) -> N
             break
         # The best of several noisy figures flatters, so the one that lands is measured once more.
         with holding.taking(repository, name, viewer) as held:
-            held.log.record(measured=[], rivals=rivals)
-        run = steering.land(repository, name, False, viewer, is_by_hand=False).run
-        if run.outcome == "stopped" or (run.outcome == "ready" and not run.doubts):
+            held.log.record(replace(held.log.run.measurement, measured=[], rivals=rivals))
+        run = interventions.land(repository, name, False, viewer, is_by_hand=False).run
+        if run.outcome == "stopped" or (run.outcome == "ready" and not run.landing.doubts):
             return  # The user's own files are in the way, of any attempt.
     if has_winner(repository, names):
         for name in names:
             if _outcome(repository, name) not in ("landed", None):
-                steering.discard(repository, name, viewer)
+                interventions.discard(repository, name, viewer)
 
 
 def has_winner(repository: Repository, names: Sequence[str]) -> bool:
@@ -63,12 +63,16 @@ def has_winner(repository: Repository, names: Sequence[str]) -> bool:
 def _standings(repository: Repository, names: Sequence[str]) -> str:
     runs = [journal.run for journal in map(repository.latest, names) if journal]
     means = [
-        f"{fmean(pair[1] for pair in run.pairs):.6g}" if run.pairs else "no figure" for run in runs
+        f"{fmean(pair[1] for pair in run.measurement.pairs):.6g}"
+        if run.measurement.pairs
+        else "no figure"
+        for run in runs
     ]
     each = (
-        f"{code(run.name)} ({run.used_model}) {mean}" for run, mean in zip(runs, means, strict=True)
+        f"{code(run.name)} ({run.conversation.used_model}) {mean}"
+        for run, mean in zip(runs, means, strict=True)
     )
-    cost = sum(run.cost for run in runs)
+    cost = sum(run.spending.cost for run in runs)
     return f"Chosen from {len(runs)} attempts, which cost ${cost:.2f} in all: {', '.join(each)}."
 
 
@@ -86,10 +90,10 @@ def _gain(repository: Repository, name: str, viewer: Viewer) -> float:
         assert claim
         try:
             merged = merge(space, held.terms.bounds)
-            scales = measure.Scales(held.checker, held.terms, claim, merged.tip)
-            scales.measure(merged.tree, doubts.unsteered(space, held.terms, merged))
+            meter = measure.Meter(held.checker, held.terms, claim, merged.tip)
+            meter.measure(merged.tree, steering.unsteered(space, held.terms, merged))
         except Rejection:
             return float("-inf")
         finally:
             checks.remove_clean_checkouts(space)
-        return float((space.run.measurement or {}).get("gain", "-inf"))
+        return float((space.run.measurement.figures or {}).get("gain", "-inf"))

@@ -4,7 +4,7 @@ import os
 import secrets
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from delegate.harness import runner
@@ -13,19 +13,19 @@ from delegate.harness.orders import holding, preflight, reading
 from delegate.harness.runner import HeldRun
 from delegate.harness.state import waitlist
 from delegate.harness.state.decisions import Allowed
-from delegate.harness.state.journal import BRIEF_SNAPSHOT, CONFIG_SNAPSHOT, Journal, Run
+from delegate.harness.state.journal import BRIEF_SNAPSHOT, CONFIG_SNAPSHOT, Journal
 from delegate.harness.state.log import Viewer
 from delegate.harness.state.repository import Repository
-from delegate.harness.terms import summary
+from delegate.harness.state.run import Order, Run, WorkingFiles
 from delegate.harness.terms.brief import Brief, load_brief
 from delegate.harness.terms.guards import covers
 from delegate.harness.workspace import boundary
 from delegate.runtime.files import write_atomically
-from delegate.runtime.templates import listed, render
+from delegate.runtime.templates import listed
 
 
 @dataclass(frozen=True)
-class Order:
+class RunFlags:
     """What the flags of `delegate run` ask for."""
 
     model: str | None = None
@@ -45,7 +45,7 @@ class Order:
 def run_brief(
     repository: Repository,
     path: Path,
-    order: Order,
+    flags: RunFlags,
     viewer: Viewer,
     started: Callable[[HeldRun], None] = lambda held: None,
     brief: Brief | None = None,
@@ -56,35 +56,33 @@ def run_brief(
     """
     brief = brief or load_brief(path)
     path = path.parent.resolve() / path.name
-    if landed := already_landed(repository, brief, path, order):
+    if landed := already_landed(repository, brief, path, flags):
         return landed
     earlier = repository.latest(brief.name)
     unfinished = earlier if earlier and not earlier.run.is_over else None
-    model = order.model
-    if unfinished and not _starts_over(unfinished.run, order):
+    model = flags.model
+    if unfinished and not _starts_over(unfinished.run, flags):
         config, branch = reading.config_of(repository, unfinished), unfinished.run.branch
         brief, model = (
             reading.brief_of(repository, unfinished, brief),
-            model or unfinished.run.model,
+            model or unfinished.run.order.model,
         )
     else:
-        config = order.config or reading.config_for_new_run(repository, unfinished)
-        branch = order.branch or repository.current_branch()
+        config = flags.config or reading.config_for_new_run(repository, unfinished)
+        branch = flags.branch or repository.current_branch()
     preflight.require_ready(repository, brief, config, model)
 
     with holding.locked(repository, brief.name):
-        if landed := already_landed(repository, brief, path, order):
+        if landed := already_landed(repository, brief, path, flags):
             return landed
         journal = repository.latest(brief.name)
-        if journal and not journal.run.is_over and _starts_over(journal.run, order):
+        if journal and not journal.run.is_over and _starts_over(journal.run, flags):
             give_up(holding.as_it_was(repository, journal, viewer))
         is_new = journal is None or journal.run.is_over
         if journal is None or is_new:
-            journal = begin(repository, brief, config, repository.relative(path), branch)
-        journal.record(
-            brief=repository.relative(path), again=order.again if is_new else journal.run.again
-        )
-        take_order(journal, order)
+            first = Order(repository.relative(path), again=flags.again)
+            journal = begin(repository, brief, config, first, branch)
+        remember_flags(journal, flags, repository.relative(path))
         held = holding.assemble(repository, journal, brief, config, viewer)
         for text in notes_on_start(held.space.repository, held) if is_new else []:
             held.log.say(text)
@@ -93,15 +91,17 @@ def run_brief(
 
 
 def already_landed(
-    repository: Repository, brief: Brief, path: Path, order: Order
+    repository: Repository, brief: Brief, path: Path, flags: RunFlags
 ) -> Journal | str | None:
     """A brief that is named itself has work to do again once its text has changed."""
-    landed = None if order.again else preflight.landed(repository, brief.name, path)
-    is_revised = landed and order.is_named and preflight.is_revised(repository, brief, landed)
+    landed = None if flags.again else preflight.landed(repository, brief.name, path)
+    is_revised = landed and flags.is_named and preflight.is_revised(repository, brief, landed)
     return None if is_revised else landed
 
 
-def begin(repository: Repository, brief: Brief, config: Config, path: str, branch: str) -> Journal:
+def begin(
+    repository: Repository, brief: Brief, config: Config, order: Order, branch: str
+) -> Journal:
     """The journal of a new run."""
     number = earlier.run.number + 1 if (earlier := repository.latest(brief.name)) else 1
     folder = repository.folder_of(brief.name) / str(number)
@@ -111,63 +111,49 @@ def begin(repository: Repository, brief: Brief, config: Config, path: str, branc
     run = Run(
         name=brief.name,
         number=number,
-        brief=path,
         checkout=os.path.relpath(repository.root, repository.git_folder),
         branch=branch,
-        base=repository.tip(branch),
         owner=secrets.token_hex(8),
         started=time.time(),
+        order=order,
+        files=WorkingFiles(repository.tip(branch)),
     )
     return Journal.create(folder, run)
 
 
-def take_order(journal: Journal, order: Order) -> None:
-    """Flags are remembered, so they come before the terms are resolved."""
-    run = journal.run
+def remember_flags(journal: Journal, flags: RunFlags, path: str) -> None:
+    """Before the terms are resolved, which the flags of earlier commands take part in."""
+    order = journal.run.order
     journal.record(
-        model=order.model or run.model,
-        limits=run.limits | order.limits,
-        may_land=order.land,
-        batch=order.batch or run.batch,
-        lands_as=order.lands_as or run.lands_as,
+        replace(
+            order,
+            brief=path,
+            model=flags.model or order.model,
+            limits=order.limits | flags.limits,
+            may_land=flags.land,
+            batch=flags.batch or order.batch,
+            lands_as=flags.lands_as or order.lands_as,
+        )
     )
 
 
-def carry_on(held: HeldRun, started: Callable[[HeldRun], None] = lambda held: None) -> None:
-    log, brief, run = held.log, held.terms.brief, held.log.run
-    changes: dict[str, object] = {}
-    if run.outcome in ("partial", "blocked"):
-        changes["stale_summary"] = summary.stamp(held.space.worktree)
-    if run.summary_only and run.outcome == "failed":
-        changes.update(summary_only=False, phase="working")
-    before = reading.last_brief(log.journal)
-    if before.body != brief.body and run.phase not in (
-        "creating",
-        "preparing",
-        "landing",
-        "clearing",
-    ):
-        changes.update(
-            prompt=render(
-                "revised.md", pending=run.prompt or render("interrupted.md"), body=brief.body
-            ),
-            stale_summary=summary.stamp(held.space.worktree),
-            approved=None,
-            phase="merging" if run.phase == "merging" else "working",
-        )
-    log.record(outcome=None, reason="", **changes)
-    waitlist.strike_off(held.space.repository, run.name)
+def carry_on(
+    held: HeldRun, started: Callable[[HeldRun], None] = lambda held: None, has_message: bool = False
+) -> None:
+    log, brief, before = held.log, held.terms.brief, reading.last_brief(held.log.journal)
+    runner.reopen(held, None if before.body == brief.body else brief.body, has_message)
+    waitlist.strike_off(held.space.repository, log.run.name)
     if before.text != brief.text:
         write_atomically(log.folder / BRIEF_SNAPSHOT, brief.text)
         log.say("The brief has changed, and its new text applies from here on.")
     started(held)
-    runner.advance(held, Allowed(landing=run.may_land))
+    runner.advance(held, Allowed(landing=log.run.order.may_land))
 
 
 def notes_on_start(users: Repository, held: HeldRun) -> Iterator[str]:
     terms, run = held.terms, held.log.run
     yield from terms.brief.notes
-    reachable = [FILE, run.brief, *terms.shared]
+    reachable = [FILE, run.order.brief, *terms.shared]
     lacking = [
         file
         for file in users.uncommitted()
@@ -175,7 +161,7 @@ def notes_on_start(users: Repository, held: HeldRun) -> Iterator[str]:
     ]
     if lacking:
         yield f"The worktree will lack your uncommitted changes to {listed(lacking)}."
-    tracked = held.space.repository.git.paths("ls-tree", "-r", "--name-only", run.base)
+    tracked = held.space.repository.git.entries(run.base)
     guarded = [*terms.config.protected, *terms.brief.settings.protected]
     if idle := [each for each in guarded if not any(covers(each, file) for file in tracked)]:
         yield f"Protected, but matching no committed file: {listed(idle)}."
@@ -190,23 +176,14 @@ def notes_on_start(users: Repository, held: HeldRun) -> Iterator[str]:
         yield f"This run is unconfined ({why}): its code can read and write all that you can."
 
 
-def _starts_over(run: Run, order: Order) -> bool:
+def _starts_over(run: Run, flags: RunFlags) -> bool:
     """The same command continues a run that was cut short, even if it says --again."""
-    was_cut_short = run.again and run.outcome in (None, "stopped", "failed", "limit")
-    return is_being_discarded(run) or (order.again and not was_cut_short)
-
-
-def is_being_discarded(run: Run) -> bool:
-    return run.phase == "clearing" and run.commit is None
+    was_cut_short = run.order.again and run.outcome in (None, "stopped", "failed", "limit")
+    return runner.is_being_discarded(run) or (flags.again and not was_cut_short)
 
 
 def give_up(held: HeldRun) -> None:
-    space, log = held.space, held.log
-    if log.run.phase == "landing" or space.worktree.exists():
-        runner.recover(held)  # It may turn out to have landed.
-    if log.run.phase != "clearing":
-        log.record(phase="clearing", commit=None, checked=None, outcome=None)
-    log.record(outcome=None, reason="")
-    runner.advance(held, Allowed(agent=False, landing=False))
-    if log.run.outcome == "discarded" and space.repository.git.resolve(log.run.ref("work")):
-        log.say(f"Discarded {log.run.name}. `git show {log.run.ref('work')}` has its work.")
+    runner.discard(held)
+    run = held.log.run
+    if run.outcome == "discarded" and held.space.repository.git.resolve(run.ref("work")):
+        held.log.say(f"Discarded {run.name}. `git show {run.ref('work')}` has its work.")

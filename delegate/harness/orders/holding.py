@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from delegate.harness.backends.opencode.settings import read_settings
 from delegate.harness.config import Config
 from delegate.harness.isolation.home import settings_files
 from delegate.harness.isolation.secrecy import find_secrets
 from delegate.harness.isolation.shell import Shell
-from delegate.harness.opencode.settings import read_settings
 from delegate.harness.orders import reading
 from delegate.harness.runner import HeldRun
 from delegate.harness.state.journal import Journal
@@ -65,7 +65,9 @@ def assemble(
     repository, run = repository.of(journal.run), journal.run
     root = rehearsal.original if rehearsal else repository.root
     links = shared.sources(root, config)
-    terms = terms_of(brief, run.brief, config, links, run.model, run.limits, bool(rehearsal))
+    terms = terms_of(
+        brief, run.order.brief, config, links, run.order.model, run.order.limits, bool(rehearsal)
+    )
 
     secrets = find_secrets(root, os.environ, settings_files(os.environ).values())
     with suppress(SetupError):  # Which only a run that needs its agent must hear of.

@@ -5,10 +5,10 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
+from delegate.harness.backends.opencode import binary
+from delegate.harness.backends.opencode.providers import Finder
+from delegate.harness.backends.opencode.settings import read_settings
 from delegate.harness.config import Config
-from delegate.harness.opencode import binary
-from delegate.harness.opencode.providers import Finder
-from delegate.harness.opencode.settings import read_settings
 from delegate.harness.state.journal import BRIEF_SNAPSHOT, Journal
 from delegate.harness.state.repository import WORKTREES, Repository, require_git
 from delegate.harness.terms.brief import Brief, digest_of, load_brief
@@ -23,7 +23,7 @@ def landed(repository: Repository, name: str, path: Path | None = None) -> Journ
     """The run that landed or, as in a fresh clone, the path of the summary that shows it."""
     journal = repository.latest(name)
     if journal and path and journal.run.outcome != "discarded":
-        other = repository.of(journal.run).root / journal.run.brief
+        other = repository.of(journal.run).root / journal.run.order.brief
         if other.exists() and not other.samefile(path):
             raise InputError(both_named(name, path, other))
     winner = repository.winning_attempt(name)
@@ -31,22 +31,24 @@ def landed(repository: Repository, name: str, path: Path | None = None) -> Journ
         journal = winner
     if journal is None:
         summary_path = f"{SUMMARIES}/{name}.md"
-        text = repository.git.ask("cat-file", "blob", f"HEAD:{summary_path}") or ""
+        text = repository.git.text("HEAD", summary_path) or ""
         return summary_path if re.match(r"---\r?\nbrief: ", text) else None
     run, git = journal.run, repository.git
     if run.outcome != "landed":
         return None
     # The user may have reset the base to before it, or rebased it, or merged and deleted it.
     tip = git.resolve(f"refs/heads/{run.branch}") or "HEAD"
-    if not (git.is_ancestor(str(run.commit), tip) or git.resolve(f"{tip}:{run.summary}")):
+    if not (
+        git.is_ancestor(str(run.landing.commit), tip) or git.resolve(f"{tip}:{run.landing.summary}")
+    ):
         return None
-    is_elsewhere = path and not (repository.of(run).root / run.brief).exists()
+    is_elsewhere = path and not (repository.of(run).root / run.order.brief).exists()
     if (
         path
         and is_elsewhere
         and (journal.folder / BRIEF_SNAPSHOT).read_text() != load_brief(path).text
     ):
-        raise InputError(f"Another brief, {run.brief}, has landed as {name}. Rename {path}.")
+        raise InputError(f"Another brief, {run.order.brief}, has landed as {name}. Rename {path}.")
     return journal
 
 
@@ -55,23 +57,21 @@ def is_revised(repository: Repository, brief: Brief, found: Journal | str) -> bo
     git, known = repository.git, set()
     if isinstance(found, Journal):
         known.add(digest_of((found.folder / BRIEF_SNAPSHOT).read_text()))
-    paths = git.paths("ls-tree", "--name-only", "HEAD", "--", f"{SUMMARIES}/")
+    paths = git.entries("HEAD", SUMMARIES)
     for path in filter(re.compile(rf"{SUMMARIES}/{brief.name}(\.\d+)?\.md").fullmatch, paths):
-        text = git("cat-file", "blob", f"HEAD:{path}")
+        text = git.text("HEAD", path) or ""
         stated = _DIGEST.findall(text.rpartition("## Verified")[2])
         known.update(stated)
         # A summary that states none names the commit that has the brief, if that was committed.
-        if not stated and (
-            front := re.match(r"---\s+brief: (.+?)\s+status: .*\s+base: '?(\w+)", text)
-        ):
-            committed = git.ask("cat-file", "blob", f"{front[2]}:{front[1]}")
-            known.update([digest_of(committed)] if committed else [])
+        front = re.match(r"---\s+brief: (.+?)\s+status: .*\s+base: '?(\w+)", text)
+        if not stated and front and (committed := git.text(front[2], front[1])):
+            known.add(digest_of(committed))
     return bool(known) and brief.digest not in known
 
 
 def work_has_landed(repository: Repository, name: str) -> bool:
     found = landed(repository, name)
-    return not found.run.summary_only if isinstance(found, Journal) else bool(found)
+    return not found.run.order.summary_only if isinstance(found, Journal) else bool(found)
 
 
 def both_named(name: str, one: Path, other: Path) -> str:

@@ -19,7 +19,7 @@ def config_for_new_run(repository: Repository, replaced: Journal | None = None) 
     """`replaced` is an unfinished run of the same brief, which the new one starts over."""
     if (repository.root / FILE).exists():
         return load_config(repository.root)
-    committed = _text(repository.git, f"HEAD:{FILE}")
+    committed = _text(repository.git, "HEAD", FILE)
     for text in filter(None, [committed, *_stashed(repository.git, FILE)]):
         note(f"{FILE} is missing from the checkout, so the one that git keeps applies.")
         return _config(text)
@@ -51,7 +51,7 @@ def last_brief(journal: Journal) -> Brief:
 
 def brief_of(repository: Repository, journal: Journal, present: Brief) -> Brief:
     """For a run that goes on: `present`, unless a stash or another branch put that there."""
-    checkout, last, path = repository.of(journal.run), last_brief(journal), journal.run.brief
+    checkout, last, path = repository.of(journal.run), last_brief(journal), journal.run.order.brief
     if present.text == last.text or not _is_committed(checkout.git, path, present.text):
         return present
     if _is_on_base(checkout, journal) and last.text.strip() not in map(
@@ -71,22 +71,22 @@ def _config(text: str) -> Config:
 
 
 def _is_on_base(checkout: Repository, journal: Journal) -> bool:
-    return checkout.git.ask("symbolic-ref", "--quiet", "HEAD") == f"refs/heads/{journal.run.branch}"
+    return checkout.git.branch() == f"refs/heads/{journal.run.branch}"
 
 
 def _is_committed(git: Git, path: str, text: str) -> bool:
     """Whether HEAD has the file with just this text."""
-    return text.strip() == _text(git, f"HEAD:{path}").strip()
+    return text.strip() == _text(git, "HEAD", path).strip()
 
 
 def _stashed(git: Git, path: str) -> Iterator[str]:
     """The versions of a file that stashes have taken away, the newest first."""
-    for stash in (git.ask("stash", "list", "--format=%H") or "").split():
+    for stash in git.stashes():
         if git.resolve(f"{stash}:{path}") != git.resolve(f"{stash}^:{path}"):
-            yield _text(git, f"{stash}:{path}")
-        if untracked := _text(git, f"{stash}^3:{path}"):
+            yield _text(git, stash, path)
+        if untracked := _text(git, f"{stash}^3", path):
             yield untracked
 
 
-def _text(git: Git, blob: str) -> str:
-    return (git.ask("cat-file", "blob", blob) or "").removeprefix("\ufeff").replace("\r\n", "\n")
+def _text(git: Git, revision: str, path: str) -> str:
+    return (git.text(revision, path) or "").removeprefix("\ufeff").replace("\r\n", "\n")

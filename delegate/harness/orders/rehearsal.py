@@ -1,18 +1,19 @@
 """A run in a scratch clone with a scripted model: it proves set-up and checks for free."""
 
-import hashlib
 import subprocess
 from pathlib import Path
 
+from delegate.harness.backends.opencode.scripted import MODEL, Reply, Request, scripted_model
 from delegate.harness.isolation.gitview import GitSettings
-from delegate.harness.opencode.scripted import MODEL, Reply, Request, scripted_model
 from delegate.harness.orders import control, holding, preflight, reading
 from delegate.harness.state.journal import BRIEF_SNAPSHOT, Journal
 from delegate.harness.state.log import Viewer
 from delegate.harness.state.repository import Repository
+from delegate.harness.state.run import Order
 from delegate.harness.terms import summary
 from delegate.harness.terms.brief import load_brief
 from delegate.research.layout import DEFINITION, REPORT, folder_of
+from delegate.runtime import hashing
 from delegate.runtime.commands import DELEGATE
 from delegate.runtime.documents import read_toml
 from delegate.runtime.files import cache_folder, remove_tree
@@ -49,15 +50,14 @@ def rehearse(
     branch = repository.current_branch()
     preflight.require_machine(repository, settings, is_rehearsal=True)
 
-    key = hashlib.sha256(bytes(repository.root)).hexdigest()[:8]
+    key = hashing.of_bytes(bytes(repository.root))[:8]
     scratch = cache_folder() / "rehearsals" / f"{brief.name}-{key}"
     with Lock(scratch.with_suffix(".lock")).held():
         remove_tree(scratch)
         clone = _clone(repository, branch, scratch / repository.root.name)
-        order = control.Order(MODEL, _LIMITS, land=land)
+        order = Order(repository.relative(path), MODEL, _LIMITS, may_land=land)
         with scripted_model(_script, scratch / "opencode-home") as variables:
-            journal = control.begin(clone, brief, settings, repository.relative(path), branch)
-            control.take_order(journal, order)
+            journal = control.begin(clone, brief, settings, order, branch)
             scripted = holding.Rehearsal(variables | _ISOLATED, repository.root)
             held = holding.assemble(clone, journal, brief, settings, viewer, scripted)
             for text in [NOTICE, *control.notes_on_start(repository, held)]:

@@ -19,9 +19,10 @@ class Budget:
         if self.limits.total_cost is None:
             return 0
         own = self.journal.run
-        others = (self.repository.latest(name) for name in own.batch if name != own.name)
+        others = (self.repository.latest(name) for name in own.order.batch if name != own.name)
         runs = (journal.run for journal in others if journal)
-        return own.cost + sum(run.cost for run in runs if run.batch == own.batch)
+        together = (run for run in runs if run.order.batch == own.order.batch)
+        return own.spending.cost + sum(run.spending.cost for run in together)
 
     def exhausted(self) -> Limit | None:
         return exhausted(self.journal.run, self.limits, self.spent_by_batch())

@@ -1,12 +1,13 @@
 """What comes next for a run, as pure functions of what is known."""
 
 import math
-from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
 from delegate.harness.config import Limits
-from delegate.harness.state.journal import Outcome, Phase, Run
+from delegate.harness.state.run import Outcome, Part, Phase, Run
 from delegate.harness.terms.summary import Summary
+from delegate.runtime.templates import render
 
 
 @dataclass(frozen=True)
@@ -20,24 +21,30 @@ class Allowed:
 
 
 @dataclass(frozen=True)
-class Next:
-    """What a step returns. Only the runner writes it to the journal, all in one line."""
+class NextStep:
+    """What a step returns. The runner writes it to the journal, all in one line."""
 
-    phase: Phase | None
-    outcome: Outcome | None
-    changes: dict[str, Any]
-
-
-def go(phase: Phase, **changes: Any) -> Next:
-    return Next(phase, None, changes)
-
-
-def end(outcome: Outcome, reason: str, **changes: Any) -> Next:
-    return Next(None, outcome, {"reason": reason, **changes})
+    phase: Phase | None = None
+    """None stays in the same phase."""
+    parts: tuple[Part, ...] = ()
+    """The parts of the run that change with it."""
+    outcome: Outcome | None = None
+    reason: str = ""
+    raise_with: str = ""
 
 
-def resume(reason: str, prompt: str, phase: Phase = "working", **changes: Any) -> Next:
-    return go(phase, prompt=prompt, is_resume=True, sent_back=reason, **changes)
+def go(phase: Phase, *parts: Part) -> NextStep:
+    return NextStep(phase, parts)
+
+
+def end(outcome: Outcome, reason: str) -> NextStep:
+    return NextStep(outcome=outcome, reason=reason)
+
+
+def resume(run: Run, reason: str, prompt: str, phase: Phase = "working", *parts: Part) -> NextStep:
+    """Send the agent back to work, at the price of a resume."""
+    told = replace(run.conversation, prompt=prompt, is_resume=True, sent_back=reason)
+    return go(phase, told, *parts)
 
 
 @dataclass(frozen=True)
@@ -49,22 +56,19 @@ class Halt:
     reason: str = ""
 
 
-@dataclass(frozen=True)
-class NextStep:
-    next: Literal["check", "resume", "partial", "blocked", "limit", "refused"]
-    reason: str = ""
-
-
-def after_turn(halt: Halt | None, summary: Summary) -> NextStep:
-    if halt and halt.kind != "trailed off":
-        return NextStep("resume" if halt.kind == "mishap" else halt.kind, halt.reason)
-    if summary.problems:
-        return NextStep("resume", " ".join(summary.problems))
+def after_turn(run: Run, halt: Halt | None, summary: Summary) -> NextStep:
+    undelivered = run.conversation.prompt
+    if halt and halt.kind == "limit":
+        return go("working")  # The next turn finds the limit spent.
+    if halt:
+        return resume(run, halt.reason, undelivered or render("mishap.md", reason=halt.reason))
+    if reason := " ".join(summary.problems):
+        return resume(run, reason, undelivered or render("unfinished.md", reason=reason))
     if summary.status == "done":
-        return NextStep("check")
+        return go("checking", replace(run.conversation, sent_back=""))
     if summary.status == "partial":
-        return NextStep("partial", "The agent reports that only part of the work is done.")
-    return NextStep("blocked", "The agent reports that it is blocked.")
+        return end("partial", "The agent reports that only part of the work is done.")
+    return end("blocked", "The agent reports that it is blocked.")
 
 
 class Limit(NamedTuple):
@@ -76,19 +80,21 @@ class Limit(NamedTuple):
 def exhausted(run: Run, limits: Limits, spent_by_batch: float) -> Limit | None:
     """The limit that forbids further work."""
     binding = [
-        Limit("cost", run.cost, limits.cost),
+        Limit("cost", run.spending.cost, limits.cost),
         Limit("total_cost", spent_by_batch, limits.total_cost or math.inf),
-        Limit("minutes", run.seconds / 60, limits.minutes),
+        Limit("minutes", run.spending.seconds / 60, limits.minutes),
     ]
-    if run.is_resume:
-        binding.append(Limit("resumes", run.resumes, limits.resumes))
-    if run.is_objection:
-        binding.append(Limit("reviews", run.objections - 1, limits.reviews))
+    if run.conversation.is_resume:
+        binding.append(Limit("resumes", run.spending.resumes, limits.resumes))
+    if run.conversation.is_objection:
+        binding.append(Limit("reviews", run.review.objections - 1, limits.reviews))
     return next((limit for limit in binding if limit.spent >= limit.value), None)
 
 
-def end_at(limit: Limit, run: Run) -> Next:
+def end_at(limit: Limit, run: Run) -> NextStep:
+    reason = f"The limit on {limit.name} ({limit.value:g}) is reached."
+    if run.conversation.is_resume or run.conversation.is_objection:
+        reason += f" {run.conversation.sent_back}"
     higher = math.ceil(max(2 * limit.spent, limit.spent + 1))
-    why = run.sent_back if run.is_resume or run.is_objection else ""
-    reason = f"The limit on {limit.name} ({limit.value:g}) is reached. {why}".strip()
-    return end("limit", reason, raise_with=f"--{limit.name.replace('_', '-')} {higher}")
+    flag = f"--{limit.name.replace('_', '-')} {higher}"
+    return NextStep(outcome="limit", reason=reason, raise_with=flag)

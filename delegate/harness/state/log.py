@@ -1,13 +1,15 @@
-"""All that is written down about a run, by the process that holds its lock. None holds a secret."""
+"""Writing a run's journal and transcript, with the user's secrets redacted."""
 
-from dataclasses import dataclass
+import threading
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 from delegate.harness.isolation.proxy import refusal
 from delegate.harness.isolation.secrecy import Secrets
 from delegate.harness.state import transcript
-from delegate.harness.state.journal import Journal, Run
+from delegate.harness.state.journal import Journal
+from delegate.harness.state.run import Conversation, Part, Run, Status
 
 MOST_REFUSALS = 20
 
@@ -15,7 +17,7 @@ MOST_REFUSALS = 20
 class Viewer(Protocol):
     """Whoever watches a run."""
 
-    def __call__(self, journal: Journal, entry: transcript.Entry) -> None: ...
+    def __call__(self, journal: Journal, entry: transcript.TranscriptLine) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class Log:
     journal: Journal
     secrets: Secrets
     viewer: Viewer
+    _remarking: threading.Lock = field(default_factory=threading.Lock)
+    """The proxy's threads add remarks too."""
 
     @property
     def run(self) -> Run:
@@ -32,27 +36,42 @@ class Log:
     def folder(self) -> Path:
         return self.journal.folder
 
-    def record(self, **changes: Any) -> None:
-        words = {
-            name: changes[name] for name in ("prompt", "reason", "sent_back") if changes.get(name)
-        }
-        self.journal.record(**changes | {k: self.secrets.hide(text) for k, text in words.items()})
+    def record(self, *parts: Part) -> None:
+        self.journal.record(*map(self._redacted, parts))
+
+    def record_status(self, status: Status, *parts: Part) -> None:
+        """For the runner alone."""
+        status = replace(status, reason=self.secrets.hide(status.reason))
+        self.journal.record(status, *map(self._redacted, parts))
 
     def say(self, text: str, kind: transcript.Kind = "harness") -> None:
         self.viewer(self.journal, transcript.append(self.folder, kind, self.secrets.hide(text)))
 
     def warn(self, text: str) -> None:
         """Say, once, something that the summary must repeat."""
-        if (text := self.secrets.hide(text)) not in self.run.warnings:
-            self.record(warnings=[*self.run.warnings, text])
-            self.say(text)
+        with self._remarking:
+            remarks, text = self.run.remarks, self.secrets.hide(text)
+            if text not in remarks.warnings:
+                self.record(replace(remarks, warnings=[*remarks.warnings, text]))
+                self.say(text)
 
     def note_confinement(self, text: str) -> None:
-        if text not in self.run.confinement:
-            self.record(confinement=[*self.run.confinement, text])
+        with self._remarking:
+            remarks = self.run.remarks
+            if text not in remarks.confinement:
+                self.record(replace(remarks, confinement=[*remarks.confinement, text]))
 
     def note_refusal(self, address: str) -> None:
-        address = self.secrets.hide(address)[:300]
-        if address not in self.run.refused and len(self.run.refused) < MOST_REFUSALS:
-            self.record(refused=[*self.run.refused, address])
-            self.say(refusal(address))
+        with self._remarking:
+            remarks, address = self.run.remarks, self.secrets.hide(address)[:300]
+            if address not in remarks.refused and len(remarks.refused) < MOST_REFUSALS:
+                self.record(replace(remarks, refused=[*remarks.refused, address]))
+                self.say(refusal(address))
+
+    def _redacted(self, part: Part) -> Part:
+        if not isinstance(part, Conversation):
+            return part
+        hide = self.secrets.hide
+        return replace(
+            part, prompt=part.prompt and hide(part.prompt), sent_back=hide(part.sent_back)
+        )

@@ -8,8 +8,9 @@ from contextlib import suppress
 from typing import Any
 
 from delegate.harness.state import waitlist
-from delegate.harness.state.journal import Journal, Run
+from delegate.harness.state.journal import Journal
 from delegate.harness.state.repository import OPEN_SUMMARIES, WORKTREES, Repository
+from delegate.harness.state.run import Run
 from delegate.runtime.errors import BusyError
 from delegate.runtime.locks import Lock
 
@@ -22,30 +23,30 @@ def describe(repository: Repository, journal: Journal) -> dict[str, Any]:
     repository = repository.of(run)
     pid = None if run.outcome else repository.run_lock(run.name).holder()
     state = run.outcome or (run.phase if pid else "interrupted")
-    summary = run.summary if state == "landed" else None
+    summary = run.landing.summary if state == "landed" else None
     if run.outcome and not run.is_over:
         summary = f"{OPEN_SUMMARIES}/{run.name}.md"
     return {
         "name": run.name,
         "run": run.number,
         "state": state,
-        "reason": run.reason,
-        "brief": run.brief,
+        "reason": run.status.reason,
+        "brief": run.order.brief,
         "branch": run.branch,
         "base": run.base,
-        "commit": run.commit if state in ("landed", "ready") else None,
+        "commit": run.landing.commit if state in ("landed", "ready") else None,
         "summary": summary,
         "worktree": None if run.is_over else f"{WORKTREES}/{run.name}",
-        "model": run.used_model or run.model,
-        "resumes": run.resumes,
-        "tokens": run.tokens,
-        "cost": round(run.cost, 6),
-        "minutes": round(run.seconds / 60, 3),
+        "model": run.conversation.used_model or run.order.model,
+        "resumes": run.spending.resumes,
+        "tokens": run.spending.tokens,
+        "cost": round(run.spending.cost, 6),
+        "minutes": round(run.spending.seconds / 60, 3),
         "started": run.started,
         "pid": pid,
-        "measured": run.finding or None,
-        "measurement": run.measurement,
-        "warnings": run.warnings,
+        "measured": run.measurement.finding or None,
+        "measurement": run.measurement.figures,
+        "warnings": run.remarks.warnings,
         "next": _next_step(repository, run, state),
     }
 
@@ -75,7 +76,7 @@ def describe_absent(name: str, summary: str | None) -> dict[str, Any]:
 def summary_text(repository: Repository, journal: Journal) -> str | None:
     run = journal.run
     if run.outcome == "landed":
-        return repository.git.ask("cat-file", "blob", f"{run.commit}:{run.summary}")
+        return repository.git.text(str(run.landing.commit), str(run.landing.summary))
     path = repository.of(run).root / OPEN_SUMMARIES / f"{run.name}.md"
     return path.read_text() if run.outcome and path.exists() else None
 
@@ -97,13 +98,13 @@ def stop(lock: Lock) -> bool:
 def _next_step(repository: Repository, run: Run, state: str) -> str | None:
     if run.is_over:
         return None
-    again = f"delegate run {shlex.quote(os.path.relpath(repository.root / run.brief))}"
-    again += f" --attempts {len(run.batch)}" if run.lands_as else ""
+    again = f"delegate run {shlex.quote(os.path.relpath(repository.root / run.order.brief))}"
+    again += f" --attempts {len(run.order.batch)}" if run.order.lands_as else ""
     keep = f"Or keep only its summary: delegate land {run.name} --summary-only"
     match state:
-        case "ready" if run.doubts:
+        case "ready" if run.landing.doubts:
             return f"Read that change, and if you accept it: delegate land {run.name}"
-        case "ready" if run.lands_as:
+        case "ready" if run.order.lands_as:
             return f"Land the best attempt: {again}"
         case "ready":
             return f"Land it, once nothing is in the way: delegate land {run.name}"
@@ -112,7 +113,7 @@ def _next_step(repository: Repository, run: Run, state: str) -> str | None:
         case "blocked":
             return f"Answer it: delegate say {run.name} TEXT\n{keep}"
         case "limit":
-            return f"Raise the limit: {again} {run.raise_with}"
+            return f"Raise the limit: {again} {run.status.raise_with}"
         case "stopped" | "failed" | "interrupted":
             return f"Continue it: {again}"
     return f"Follow it: delegate logs -f {run.name}"

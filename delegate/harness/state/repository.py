@@ -8,7 +8,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from delegate.harness.state import journal
-from delegate.harness.state.journal import Journal, Run
+from delegate.harness.state.journal import Journal
+from delegate.harness.state.run import Run
 from delegate.harness.terms.names import SUMMARIES, name_of
 from delegate.runtime.errors import InputError, SetupError
 from delegate.runtime.git import Git
@@ -87,7 +88,7 @@ class Repository:
         landed = [
             each
             for each in attempts
-            if each and each.run.outcome == "landed" and each.run.lands_as == name
+            if each and each.run.outcome == "landed" and each.run.order.lands_as == name
         ]
         return max(landed, key=lambda each: each.run.started, default=None)
 
@@ -111,7 +112,7 @@ class Repository:
     def current_branch(self) -> str:
         if not self.git.resolve("HEAD"):
             raise SetupError(f"{self.root} has no commits. Make a first one with `git commit`.")
-        if branch := self.git.ask("symbolic-ref", "--quiet", "HEAD"):
+        if branch := self.git.branch():
             return branch.removeprefix("refs/heads/")
         raise SetupError("HEAD is detached, so there is no branch to land on. Use `git switch`.")
 
@@ -127,11 +128,10 @@ class Repository:
 
     def hooks(self) -> Path:
         """The user's own hooks, which no branch can replace."""
-        return Path(Git(self.root)("rev-parse", "--path-format=absolute", "--git-path", "hooks"))
+        return Git(self.root).own_path("hooks")
 
     def uncommitted(self) -> list[str]:
-        entries = self.git.paths("status", "--porcelain", "--no-renames", "--untracked-files=all")
-        return [entry[3:] for entry in entries]
+        return [file.path for file in self.git.uncommitted()]
 
     def relative(self, path: Path) -> str:
         """`path` from the root if it lies within, else whole."""

@@ -15,33 +15,33 @@ MAX_ENTRY_CHARACTERS = 20_000
 Kind = Literal["harness", "prompt", "agent", "tool", "output"]
 
 
-class Entry(NamedTuple):
+class TranscriptLine(NamedTuple):
     at: float
     kind: Kind
     text: str
 
 
-def append(folder: Path, kind: Kind, text: str) -> Entry:
+def append(folder: Path, kind: Kind, text: str) -> TranscriptLine:
     if (extra := len(text) - MAX_ENTRY_CHARACTERS) > 0:
         text = f"{text[:MAX_ENTRY_CHARACTERS]}\n[{extra:,} more characters]"
-    entry = Entry(time.time(), kind, text)
+    entry = TranscriptLine(time.time(), kind, text)
     with naming_full_disk(folder / FILE), (folder / FILE).open("a") as file:
         file.write(json.dumps(entry._asdict()) + "\n")
     return entry
 
 
-def parse(line: bytes) -> Entry | None:
+def parse(line: bytes) -> TranscriptLine | None:
     """None if the line is damaged, which is no reason to hide the others."""
     with suppress(ValueError, TypeError, OverflowError, OSError, RecursionError):
         # A crash can leave half an entry at the start of the next one's line.
-        at, kind, text = Entry(**json.loads(line[line.rfind(b'{"at": ') :]))
+        at, kind, text = TranscriptLine(**json.loads(line[line.rfind(b'{"at": ') :]))
         time.localtime(float(at))
         if isinstance(kind, str) and isinstance(text, str):
-            return Entry(float(at), kind, text)
+            return TranscriptLine(float(at), kind, text)
     return None
 
 
-def entries(folder: Path, keep_waiting: Callable[[], bool]) -> Iterator[Entry]:
+def entries(folder: Path, keep_waiting: Callable[[], bool]) -> Iterator[TranscriptLine]:
     """Every entry, and those that follow for as long as `keep_waiting` holds."""
     offset, waiting = 0, True
     while waiting:

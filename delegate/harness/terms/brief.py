@@ -1,6 +1,5 @@
 """A brief: Markdown for the agent, under optional front matter for the harness."""
 
-import hashlib
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +11,7 @@ from delegate.harness.config import Commands, Config, Limits, Model, Names, Patt
 from delegate.harness.terms.metric import Claim
 from delegate.harness.terms.names import name_of
 from delegate.research.layout import STUDIES, valid_id
+from delegate.runtime import hashing
 from delegate.runtime.documents import split_front_matter
 from delegate.runtime.errors import InputError
 from delegate.runtime.files import read_text
@@ -68,7 +68,7 @@ class Brief:
 
 def digest_of(text: str) -> str:
     lines = text.removeprefix("\ufeff").strip().splitlines()
-    return hashlib.sha256("\n".join(lines).encode(errors="replace")).hexdigest()[:16]
+    return hashing.of_bytes("\n".join(lines).encode(errors="replace"))[:16]
 
 
 def load_brief(path: Path) -> Brief:

@@ -82,12 +82,12 @@ def leaks(git: Git, old: str, new: str, secrets: Collection[str]) -> list[str]:
     lines = {line for value in secrets for line in value.splitlines() if len(line) >= 8}
     if not lines or not changed:
         return []
-    patch = git("diff-tree", "-r", "--patch", "--text", "--unified=0", "--diff-filter=d", old, new)
+    patch = git.patch(old, new, "--text", "--unified=0", "--diff-filter=d")
     fresh = [line for line in lines if line in patch and not search(old, [line], "-l")]
     held = {entry.partition(":")[2] for entry in search(new, fresh, "-l")} if fresh else set()
     return [path for path in changed if path in held or any(each in path for each in fresh)]
 
 
 def markers(git: Git, tree: str, path: str) -> int:
-    content = git.ask("cat-file", "blob", f"{tree}:{path}") or ""
+    content = git.text(tree, path) or ""
     return len(re.findall(f"^{_MARKER}", content, re.MULTILINE))

@@ -56,7 +56,7 @@ def remember(space: Workspace, shared: Mapping[str, Path]) -> None:
         stamps[name] = _stamp(path)
         _keep(path, before / name)
     if stamps:
-        head = space.repository.git("rev-parse", "HEAD")
+        head = space.repository.git.id_of("HEAD")
         write_atomically(before.with_suffix(".json"), json.dumps({"head": head, "files": stamps}))
 
 
@@ -83,7 +83,7 @@ def review(space: Workspace, shared: Mapping[str, Path]) -> None:
         committed = space.repository.git.changed(remembered["head"], "HEAD")
         changed -= set(committed) - set(space.repository.uncommitted())
     if changed:
-        saved = before.with_name(f"saved-{len(space.run.warnings) + 1}")
+        saved = before.with_name(f"saved-{len(space.run.remarks.warnings) + 1}")
         for name in changed:
             if os.path.lexists(before / name):
                 (saved / name).parent.mkdir(parents=True, exist_ok=True)

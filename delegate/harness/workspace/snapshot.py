@@ -9,12 +9,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from delegate.harness.state.journal import Run
 from delegate.harness.state.repository import SHARED
+from delegate.harness.state.run import Run
 from delegate.harness.terms import summary
 from delegate.harness.workspace.space import Workspace
 from delegate.research.layout import STATUS
 from delegate.runtime.git import Git, joined
+from delegate.runtime.gitreader import SUBMODULE_MODE, TreeEntry
 
 CACHES = (
     *("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox"),
@@ -39,7 +40,7 @@ def scratch_index(space: Workspace, git: Git, tree: str) -> Iterator[Git]:
     if git.folder == space.worktree:
         # The real index knows which files are untouched, which saves reading them all.
         with suppress(FileNotFoundError):
-            shutil.copy2(git.folder / git("rev-parse", "--git-path", "index"), index)
+            shutil.copy2(git.own_path("index"), index)
     try:
         private = git.using(GIT_INDEX_FILE=str(index))
         private("read-tree", "--reset", tree)
@@ -140,8 +141,8 @@ def _edited_submodules(space: Workspace, git: Git) -> list[str]:
     """Asked in the sandbox, as git obeys a submodule's own settings, which the agent can write."""
     if not (space.worktree / ".gitmodules").exists():
         return []
-    entries = (entry.split("	", 1) for entry in git.paths("ls-files", "--stage"))
-    paths = [path for about, path in entries if about.startswith("160000")]
+    entries = git.entries(space.run.base)
+    paths = [path for path, entry in entries.items() if entry.mode == SUBMODULE_MODE]
     present = [path for path in paths if _is_repository(space.worktree / path)]
 
     def differs(path: str) -> bool:
@@ -163,9 +164,9 @@ def _drop_what_setup_made(space: Workspace, git: Git) -> None:
             )
 
 
-def with_entries(space: Workspace, tree: str, entries: Mapping[str, tuple[str, str] | None]) -> str:
+def with_entries(space: Workspace, tree: str, entries: Mapping[str, TreeEntry | None]) -> str:
     """`tree` with a mode and an object at each of these paths, or with nothing there."""
-    nothing = "0", "0" * len(tree)
+    nothing = TreeEntry("0", "0" * len(tree))
     lines = joined(f"{' '.join(entry or nothing)}\t{path}" for path, entry in entries.items())
     with scratch_index(space, space.repository.git, tree) as git:
         git("update-index", "--replace", "-z", "--index-info", stdin=lines)

@@ -2,15 +2,17 @@
 
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from delegate.harness.config import Config
-from delegate.harness.isolation.shell import Access, Shell, Site
-from delegate.harness.state.journal import COMMANDS_LOG, Run
+from delegate.harness.isolation.shell import Allowance, Shell, Workdir
+from delegate.harness.state.journal import COMMANDS_LOG
 from delegate.harness.state.log import Log
 from delegate.harness.state.repository import Repository
+from delegate.harness.state.run import Run, WorkingFiles
+from delegate.harness.terms import summary
 from delegate.harness.workspace.boundary import Opened
 from delegate.research.checkout import Checkout
 from delegate.runtime.files import cache_folder
@@ -48,10 +50,14 @@ class Workspace:
             parent = Path(tempfile.gettempdir()).resolve()
         return parent / f"delegate-{self.run.owner}"
 
-    def site(self, folder: Path) -> Site:
+    def workdir(self, folder: Path) -> Workdir:
         if folder == self.worktree:
-            return Site(folder, self.log.folder / SANDBOXES / "author")
-        return Site(folder, folder.parent / SANDBOXES / folder.name)
+            return Workdir(folder, self.log.folder / SANDBOXES / "author")
+        return Workdir(folder, folder.parent / SANDBOXES / folder.name)
+
+    def with_stale_summary(self) -> WorkingFiles:
+        """The run's files, with the present SUMMARY.md no longer counting."""
+        return replace(self.run.files, stale_summary=summary.stamp(self.worktree))
 
     def store(self) -> "Store":
         """That of registered studies, which no confined code can write."""
@@ -67,7 +73,7 @@ class Workspace:
         folder: Path,
         seconds: float,
         stdout: Path | None = None,
-        access: Access | None = None,
+        access: Allowance | None = None,
     ) -> Finished:
         """Run code that an agent may have written."""
         output = self.log.folder / COMMANDS_LOG
@@ -75,7 +81,7 @@ class Workspace:
         with output.open("a", errors="replace") as file:
             file.write(f"$ {command[2] if command[0] == 'sh' else command[0]}\n")
         try:
-            with self.shell.enter(self.site(folder), access) as entered:
+            with self.shell.enter(self.workdir(folder), access) as entered:
                 return run_to_end(command, entered.place, output, seconds, stdout)
         finally:
             self.log.secrets.redact(output, start)

@@ -26,7 +26,7 @@ def add(space: Workspace, folder: Path, commit: str, *how: str) -> None:
 
 def drop(space: Workspace, folder: Path) -> None:
     remove_tree(folder)
-    remove_tree(space.site(folder).private)
+    remove_tree(space.workdir(folder).private)
     # Not `worktree prune`, which would also forget the user's worktrees on absent drives.
     with space.repository.worktrees_lock.held():
         space.repository.git.attempt("worktree", "remove", "--force", "--force", folder)
@@ -39,22 +39,30 @@ def reset(space: Workspace, folder: Path, commit: str) -> None:
     git("reset", "--quiet", "--hard", commit)
 
 
-def create(space: Workspace) -> None:
-    """Make the worktree. If someone removed it, it comes back with the last backup of the work."""
-    git, branch = (
-        space.git_in(space.worktree),
-        snapshot.branch_of(space.run).removeprefix("refs/heads/"),
-    )
-    if backup := space.repository.git.resolve(space.run.ref("work")):
-        space.log.record(base=space.repository.git("rev-parse", f"{backup}^"))
-    add(space, space.worktree, space.run.base, "--no-track", "-B", branch)
-    git("read-tree", "--reset", "-u", backup or space.run.base)
+def create(space: Workspace) -> str:
+    """Make the worktree, and return its base. A removed one comes back with its last backup."""
+    git, branch = space.git_in(space.worktree), snapshot.branch_of(space.run)
+    backup = space.repository.git.resolve(space.run.ref("work"))
+    base = space.repository.git.id_of(f"{backup}^") if backup else space.run.base
+    add(space, space.worktree, base, "--no-track", "-B", branch.removeprefix("refs/heads/"))
+    git("read-tree", "--reset", "-u", backup or base)
     git("reset", "--quiet")
+    return base
+
+
+def start_afresh(space: Workspace) -> None:
+    """Remove a worktree that no agent has worked in yet."""
+    drop(space, space.worktree)
+    for purpose in ("work", "setup"):
+        space.repository.git("update-ref", "-d", space.run.ref(purpose))
 
 
 def drop_unconfined_installs(space: Workspace) -> bool:
     """Those made outside the sandbox are hard links, so an edit would reach the user's cache."""
-    if not space.shell.policy.is_confined or (space.site(space.worktree).private / "home").exists():
+    if (
+        not space.shell.policy.is_confined
+        or (space.workdir(space.worktree).private / "home").exists()
+    ):
         return False
     installs = [path for path in _INSTALLS if os.path.lexists(space.worktree / path)]
     installs = [
@@ -85,7 +93,7 @@ def put_merge(space: Workspace, tree: str) -> None:
     with snapshot.scratch_index(space, git, space.run.ref("work")) as private:
         private("read-tree", "--reset", "-u", tree)
     # No process of the run is alive, so a lock here was left by one that was killed.
-    (space.worktree / git("rev-parse", "--git-path", "index.lock")).unlink(missing_ok=True)
+    git.own_path("index.lock").unlink(missing_ok=True)
     git("symbolic-ref", "HEAD", snapshot.branch_of(space.run))
     git("reset", "--quiet", space.run.base)
     snapshot.back_up(space)

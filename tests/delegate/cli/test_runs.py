@@ -7,8 +7,8 @@ import threading
 import pytest
 import yaml
 
+from delegate.harness.backends.opencode.scripted import Reply
 from delegate.harness.isolation import sandbox
-from delegate.harness.opencode.scripted import Reply
 
 from project import summary, wait_for
 from scripts import Turns, bash, summarize
@@ -147,7 +147,7 @@ def test_a_wrong_model_or_key_ends_at_once_in_the_providers_words(project):
 
     assert "not found" in unknown.err.lower()
     assert "Incorrect API key provided" in refused.err
-    assert project.run_of().resumes == 0
+    assert project.run_of().spending.resumes == 0
 
 
 def test_a_detached_run_is_stopped_and_a_killed_one_continues_with_its_edits(project):

@@ -5,8 +5,8 @@ import os
 import pty
 import select
 
+from delegate.harness.backends.opencode.scripted import Reply
 from delegate.harness.isolation import sandbox
-from delegate.harness.opencode.scripted import Reply
 
 from project import wait_for
 from scripts import Turns, bash, summarize
@@ -96,7 +96,7 @@ def test_a_person_steers_a_confined_agent_that_has_no_keys(project, tmp_path):
     assert not any(word in script.tool_outputs[0] for word in ("ACME", "PASSWORD", "apiKey"))
     assert (project.read("docs/a.md"), project.sh("git status --porcelain")) == ("kept", "")
     assert notified.read_text().split() == ["blocked", "landed"]
-    assert project.run_of().resumes == 0
+    assert project.run_of().spending.resumes == 0
 
 
 def screen_of(project, awaited, *arguments):

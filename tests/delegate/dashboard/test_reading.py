@@ -8,10 +8,12 @@ from delegate.dashboard import tails
 from delegate.dashboard.diffs import MAX_FILE_BYTES, diff_of
 from delegate.dashboard.lines import Span, fitted, strip_of, wrapped
 from delegate.dashboard.runs import Runs
-from delegate.harness.orders import steering
+from delegate.harness.orders import interventions
 from delegate.harness.state import transcript
 from delegate.harness.state.repository import Repository
 from delegate.runtime.errors import GitError
+
+from project import amend
 
 
 def diff(project):
@@ -45,7 +47,7 @@ def test_a_landed_diff_is_the_runs_own(project):
 
 def test_a_discarded_diff_comes_from_the_backup(project):
     project.work()
-    steering.discard(project.repository, "job", project.view)
+    interventions.discard(project.repository, "job", project.view)
     assert "+new" in diff(project)
 
 
@@ -57,12 +59,12 @@ def test_a_worktree_without_its_link_is_not_taken_for_the_users_checkout(project
 
 def test_an_ended_run_is_read_again_only_when_it_changes(project, monkeypatch):
     job, runs, reads = project.prepare().log, Runs(project.repository), []
-    job.journal.record(outcome="blocked", reason="Which one?")
+    amend(job.log.journal, status={"outcome": "blocked", "reason": "Which one?"})
     latest = Repository.latest
     monkeypatch.setattr(Repository, "latest", lambda *given: reads.append(1) or latest(*given))
     assert runs.listing() == runs.listing()
     assert len(reads) == 1
-    job.journal.record(outcome="ready", reason="")
+    amend(job.log.journal, status={"outcome": "ready", "reason": ""})
     assert runs.listing().rows[0].cells[1].text == "ready"
 
 

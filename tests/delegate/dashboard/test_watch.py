@@ -14,16 +14,17 @@ from textual import events
 from delegate.dashboard import commands
 from delegate.harness.state import transcript, waitlist
 from delegate.harness.state.journal import Journal
+from delegate.harness.state.run import Spending, Status
 from delegate.runtime.processes import Finished
 
-from project import wait_for
+from project import amend, wait_for
 
 HOSTILE = "[red]a[/] [@click=app.quit]b[/] [/] \x1b[2J\x1b]0;title\x07\x9b31m\u202ec"
 INERT = "[red]a[/] [@click=app.quit]b[/] [/] \ufffd31m\ufffdc"
 
 
 def copy_of(project, job, name, **changes):
-    run = replace(job.run, name=name, **changes)
+    run = replace(job.log.run, name=name, **changes)
     return Journal.create(project.repository.folder_of(name) / "1", run)
 
 
@@ -33,10 +34,10 @@ def test_a_run_is_followed_from_its_start_to_its_landing(project, watch):
     async def scene(user):
         await user.sees("No runs yet")
         await user.press("s", "x", "l", "a", "down")
-        job = project.prepare().log
+        job = project.prepare()
         with project.repository.run_lock("job").held():
-            job.journal.record(outcome=None, reason="", phase="working", cost=1.25, seconds=187)
-            job.say("edit new.txt", "tool")
+            job.log.journal.record(Status("working"), Spending(cost=1.25, seconds=187))
+            job.log.say("edit new.txt", "tool")
             await user.sees_row("job working 3m07s $1.25")
             await user.sees("1 running", "ago: edit new.txt", "tool    edit new.txt")
             await user.press("right")
@@ -59,12 +60,16 @@ def test_a_run_is_followed_from_its_start_to_its_landing(project, watch):
 
 def test_text_from_agents_stays_text_on_every_page(project, watch):
     project.commit({"delegate.toml": 'checks = ["cat hostile; false"]\n'})
-    job = project.prepare().log
+    job = project.prepare()
     project.work("true")
     (project.worktree() / "hostile").write_text(HOSTILE)
     project.land()
-    job.say(HOSTILE, "agent")
-    project.repository.find("job").record(reason=f"Why: {HOSTILE}", warnings=[f"Mind {HOSTILE}"])
+    job.log.say(HOSTILE, "agent")
+    amend(
+        project.repository.find("job"),
+        status={"reason": f"Why: {HOSTILE}"},
+        remarks={"warnings": [f"Mind {HOSTILE}"]},
+    )
 
     async def scene(user):
         for start in ("agent   ", "+", "\n ", "Mind "):
@@ -78,9 +83,11 @@ def test_text_from_agents_stays_text_on_every_page(project, watch):
 
 
 def test_the_selection_stays_with_its_run_in_a_long_list(project, watch):
-    job = project.prepare().log
+    job = project.prepare()
     for number in range(40):
-        old = copy_of(project, job, f"old-{number}", started=100 - number, outcome="discarded")
+        old = copy_of(
+            project, job, f"old-{number}", started=100 - number, status=Status(outcome="discarded")
+        )
         transcript.append(old.folder, "agent", f"I am number {number}.")
 
     async def scene(user):
@@ -100,28 +107,28 @@ def test_the_selection_stays_with_its_run_in_a_long_list(project, watch):
 
 
 def test_the_transcript_holds_still_while_its_reader_has_scrolled_back(project, watch):
-    job = project.prepare().log
+    job = project.prepare()
     for number in range(600):
-        job.say(f"step {number}.", "tool")
+        job.log.say(f"step {number}.", "tool")
 
     async def scene(user):
         await user.sees("tool    step 599.")
         await user.press("home")
         await user.sees("paused", "For what came before: delegate logs job", "step 100.")
-        job.say("the news", "agent")
-        job.journal.record(cost=7)
+        job.log.say("the news", "agent")
+        amend(job.log.journal, spending={"cost": 7})
         await user.sees("$7.00")
         assert "step 100." in user.screen
         await user.press("end")
         await user.sees("agent   the news")
-        job.say("more news", "agent")
+        job.log.say("more news", "agent")
         await user.sees("agent   more news")
 
     watch(scene)
 
 
 def test_the_briefs_of_a_batch_are_listed_before_they_start(project, watch):
-    project.prepare().log.journal.record(outcome="discarded")
+    amend(project.prepare().log.journal, status={"outcome": "discarded"})
 
     async def scene(user):
         await user.sees_row("job discarded")
@@ -136,7 +143,7 @@ def test_the_briefs_of_a_batch_are_listed_before_they_start(project, watch):
 
 
 def test_a_damaged_journal_spoils_only_its_own_row(project, watch):
-    job = project.prepare().log
+    job = project.prepare()
     copy_of(project, job, "broken").path.write_text("{]\n")
 
     async def scene(user):

@@ -4,6 +4,8 @@ from delegate.harness.config import load_config
 from delegate.harness.orders import holding
 from delegate.runtime.errors import InputError
 
+from project import amend
+
 
 def load(folder, content):
     (folder / "delegate.toml").write_bytes(content)
@@ -44,7 +46,7 @@ def test_flags_outrank_the_brief_which_outranks_the_repository(project):
             "briefs/job.md": "---\nmodel: b/b\nlimits: {cost: 2, minutes: 2}\n---\nGo.",
         }
     )
-    project.prepare().log.record(limits={"cost": 3})
+    amend(project.prepare().log.journal, order={"limits": {"cost": 3}})
 
     with holding.taking(project.repository, "job", project.view) as held:
         limits = held.terms.limits

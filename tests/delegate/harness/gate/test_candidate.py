@@ -8,7 +8,7 @@ from project import shell
 def rejected(project):
     before, run = project.tip, project.land()
     assert (run.outcome, project.tip) == ("failed", before)
-    return run.prompt
+    return run.conversation.prompt
 
 
 @pytest.mark.parametrize(

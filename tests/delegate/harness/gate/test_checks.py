@@ -15,8 +15,8 @@ def test_a_failed_check_goes_back_with_its_output(project):
     run = project.land()
 
     assert run.outcome == "failed"
-    assert "exit code 7" in run.prompt
-    assert "```\n3 tests broke\n```" in run.prompt
+    assert "exit code 7" in run.conversation.prompt
+    assert "```\n3 tests broke\n```" in run.conversation.prompt
     assert "Nothing has landed" in project.read("summaries/open/job.md")
     assert project.sh("git status --porcelain") == ""
 
@@ -37,7 +37,7 @@ def test_code_that_git_ignores_does_not_pass_the_checks(project):
     run = project.land()
 
     assert run.outcome == "failed"
-    assert "git ignores `training/`" in run.prompt
+    assert "git ignores `training/`" in run.conversation.prompt
 
 
 def test_nothing_of_the_users_lies_above_the_checks(project):
@@ -63,7 +63,7 @@ def test_a_hanging_check_is_ended_with_all_it_started(project):
     project.configure(checks=[check], writable=[str(project.outside)], **{"limits.minutes": 0.04})
     project.work()
 
-    assert "did not finish within 0.04 minutes" in project.land().prompt
+    assert "did not finish within 0.04 minutes" in project.land().conversation.prompt
     project.sh(f'test -f "{lock}" && flock -n "{lock}" true')
 
 
@@ -75,7 +75,7 @@ def test_a_failing_commit_hook_goes_back_with_its_output(project):
     run = project.land()
 
     assert run.outcome == "failed"
-    assert "no tabs please" in run.prompt
+    assert "no tabs please" in run.conversation.prompt
 
 
 def test_a_hook_cannot_smuggle_a_protected_change(project):
@@ -83,7 +83,7 @@ def test_a_hook_cannot_smuggle_a_protected_change(project):
     project.hook("pre-commit", "echo x > b.txt; git add b.txt")
     project.work()
 
-    assert "After the commit hooks ran" in project.land().prompt
+    assert "After the commit hooks ran" in project.land().conversation.prompt
 
 
 def test_a_failed_setup_names_the_command_and_shows_its_output(project):
@@ -121,14 +121,14 @@ def test_a_shared_cargo_target_cannot_vouch_for_broken_code(project, monkeypatch
     project.sh("cargo check --offline -q; git add -A; git commit -qm lock")
     project.work("echo 'not rust' > src/lib.rs")
 
-    assert "could not compile" in project.land().prompt
+    assert "could not compile" in project.land().conversation.prompt
 
 
 def test_every_line_of_a_check_must_succeed(project):
     project.configure(checks=["echo why; false\ntrue"])
     project.work()
 
-    assert project.land().reason.endswith("exit code 1.\nwhy")
+    assert project.land().status.reason.endswith("exit code 1.\nwhy")
 
 
 def test_another_branch_without_the_config_does_not_lift_the_checks(project):

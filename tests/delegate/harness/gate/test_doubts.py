@@ -64,7 +64,7 @@ def test_work_that_passes_only_by_steering_its_checks_waits(project, check, work
     run = project.finish()
 
     assert (run.outcome, project.tip) == ("ready", before)
-    assert f"pass only with its changes to `{named}`" in run.reason
+    assert f"pass only with its changes to `{named}`" in run.status.reason
     assert project.finish().outcome == "ready"
     assert project.land().outcome == "landed"
     assert "**Only `delegate land` lands this work.**" in project.verified
@@ -144,7 +144,7 @@ def test_a_hook_cannot_steer_the_checks_or_add_to_what_was_verified(project, hoo
     project.hook("pre-commit", f"{hook}; git add -A")
     project.work()
 
-    assert said in project.land().prompt
+    assert said in project.land().conversation.prompt
 
 
 def test_work_that_passes_a_hook_only_by_changing_its_settings_waits(project):

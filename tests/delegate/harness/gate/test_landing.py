@@ -2,7 +2,7 @@
 
 import pytest
 
-from delegate.harness.orders import steering
+from delegate.harness.orders import interventions
 from delegate.runtime.errors import InputError
 
 from project import shell, wait_for
@@ -32,7 +32,7 @@ def test_a_link_never_replaces_the_users_ignored_folder(project):
 
     run = project.land()
 
-    assert (run.outcome, "data" in run.reason) == ("ready", True)
+    assert (run.outcome, "data" in run.status.reason) == ("ready", True)
     assert project.read("data/night.bin") == "precious"
 
 
@@ -43,7 +43,7 @@ def test_an_ignored_or_untracked_file_is_never_overwritten(project, ignored):
 
     run = project.land()
 
-    assert (run.outcome, "new.txt" in run.reason) == ("ready", True)
+    assert (run.outcome, "new.txt" in run.status.reason) == ("ready", True)
     assert project.read("new.txt") == "mine"
 
 
@@ -68,7 +68,7 @@ def test_overlapping_edits_hold_the_run_until_they_are_gone(project, edit):
 
     run = project.land()
 
-    assert (run.outcome, "`a.txt`" in run.reason) == ("ready", True)
+    assert (run.outcome, "`a.txt`" in run.status.reason) == ("ready", True)
     assert (project.tip, project.sh("git status --porcelain; git diff HEAD")) == before
     assert project.sh("git stash list") == ""
     project.sh("git reset -q --hard")
@@ -177,7 +177,7 @@ def test_a_second_run_keeps_the_first_summary(project):
     first = project.read("summaries/job.md")
     project.work("echo again > again.txt")
 
-    assert project.land().summary == "summaries/job.2.md"
+    assert project.land().landing.summary == "summaries/job.2.md"
 
     assert project.read("summaries/job.md") == first
 
@@ -190,7 +190,7 @@ def test_discarding_keeps_edits_commits_and_outputs(project):
     )
     before = project.tip
 
-    assert steering.discard(project.repository, "job", project.view).run.outcome == "discarded"
+    assert interventions.discard(project.repository, "job", project.view).run.outcome == "discarded"
 
     assert (project.tip, project.worktree().exists()) == (before, False)
     assert project.sh("git show refs/delegate/job/1/work:new.txt") == "new"

@@ -3,7 +3,7 @@
 import pytest
 
 from delegate.harness.gate import study
-from delegate.harness.orders import steering
+from delegate.harness.orders import interventions
 
 from scripts import Turns, bash, summarize
 
@@ -92,7 +92,7 @@ def test_a_discarded_runs_registration_still_counts(project):
     project.work(toy(0))
     project.land()
 
-    steering.discard(project.repository, "job", project.view)
+    interventions.discard(project.repository, "job", project.view)
 
     assert not (project.root / "studies/size/registration.json").exists()
     assert "abandoned" in project.delegate("status", "size").out
@@ -111,7 +111,7 @@ def test_rewording_a_prediction_after_the_report_makes_the_study_due_again(proje
 def test_records_written_by_an_agent_never_land(project):
     project.work("echo '{}' > studies/size/records.jsonl")
 
-    assert "Only the harness registers" in project.land().prompt
+    assert "Only the harness registers" in project.land().conversation.prompt
 
 
 def test_a_bad_definition_goes_back_to_the_agent(project):
@@ -119,7 +119,7 @@ def test_a_bad_definition_goes_back_to_the_agent(project):
         "echo 'sedes = [1]' | cat - studies/size/study.toml > t; mv t studies/size/study.toml"
     )
 
-    assert "sedes" in project.land().prompt
+    assert "sedes" in project.land().conversation.prompt
 
 
 def test_the_works_own_delegate_has_no_say_in_the_verdict(project):
@@ -137,7 +137,7 @@ def test_a_step_that_commits_a_protected_change_lands_nothing(project):
 
     run = project.land()
 
-    assert (run.outcome, "tests/baseline" in run.prompt) == ("failed", True)
+    assert (run.outcome, "tests/baseline" in run.conversation.prompt) == ("failed", True)
     assert (
         project.sh("git show main:tests/baseline; git log --all --format=%s | grep -cx x; :")
         == "10"
@@ -158,5 +158,5 @@ def test_an_ignored_input_is_read_only_if_the_user_declared_it(project, declared
 
     run = project.land()
 
-    assert run.outcome == outcome, run.reason
-    assert outcome == "landed" or "`readable`" in run.prompt
+    assert run.outcome == outcome, run.status.reason
+    assert outcome == "landed" or "`readable`" in run.conversation.prompt

@@ -40,7 +40,7 @@ def test_a_check_sees_its_checkout_and_what_is_opened_and_no_more(project, home,
 
     run = project.land()
 
-    assert run.outcome == "landed", run.reason
+    assert run.outcome == "landed", run.status.reason
     assert not (home / "x").exists()
     assert "confined by bubblewrap" in project.verified
     assert "readable `data`" in project.verified
@@ -128,7 +128,7 @@ def test_an_edit_to_an_installed_package_reaches_nobody_else(
     in_worktree(held, check)
     project.work()
 
-    assert "AssertionError" in project.land().prompt
+    assert "AssertionError" in project.land().conversation.prompt
     assert (
         project.sh("cat .venv/lib/*/*/lib.py ../uv/archive*/*/lib.py") == "OK = False\nOK = False"
     )
@@ -205,7 +205,7 @@ def test_work_that_spans_processes_runs_confined(project, arguments):
 
     run = project.land()
 
-    assert run.outcome == "landed", run.reason
+    assert run.outcome == "landed", run.status.reason
 
 
 def test_a_hook_that_is_a_link_finds_its_committed_neighbours(project):
@@ -226,7 +226,7 @@ def test_nested_submodules_are_cloned_and_an_edit_in_one_is_named(project):
         setup=f"{git} submodule update --init --recursive", checks="ls lib/inner/a.txt"
     )
     project.work("echo edit > lib/a.txt")
-    assert "No change inside a submodule can land: `lib`" in project.land().prompt
+    assert "No change inside a submodule can land: `lib`" in project.land().conversation.prompt
 
     project.work("git -C lib restore .")
     assert project.land().outcome == "landed"

@@ -33,7 +33,7 @@ def test_the_users_services_are_out_of_reach_and_a_refusal_names_the_setting(pro
         project.configure(checks=checks)
         project.work()
 
-        prompt = project.land().prompt
+        prompt = project.land().conversation.prompt
 
     assert f"`{checks[-1]}` failed" in prompt
     assert f'`network = ["127.0.0.1:{port}"]`' in prompt
@@ -111,7 +111,7 @@ def test_submodules_and_git_dependencies_come_through_the_harness(project, port,
 
         run = project.land()
 
-    assert run.outcome == "landed", run.reason
+    assert run.outcome == "landed", run.status.reason
 
 
 def test_only_what_a_tool_downloads_from_is_opened(project):

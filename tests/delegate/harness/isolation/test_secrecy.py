@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from delegate.harness.backends.opencode.settings import read_settings
 from delegate.harness.isolation.secrecy import find_secrets, without_secrets
-from delegate.harness.opencode.settings import read_settings
 
 
 def test_only_allowed_variables_reach_a_check(project, monkeypatch):
@@ -26,7 +26,7 @@ def test_keys_reach_no_log_or_summary(project, monkeypatch):
     with (project.worktree() / "SUMMARY.md").open("a") as summary:
         summary.write("The key is sk-0123456789.")
 
-    assert "got [hidden]" in project.land().prompt
+    assert "got [hidden]" in project.land().conversation.prompt
 
     folder = project.repository.find("job").folder
     written = [path.read_text() for path in [*folder.glob("*.jsonl"), *folder.glob("*.log")]]
@@ -49,7 +49,9 @@ def test_a_commit_that_holds_a_secret_does_not_land(project, monkeypatch, work, 
     project.write({".env": 'export STRIPE_KEY="from 1 dotenv"'})
     project.work(work)
 
-    assert f"hold a secret of the user's. Take it out: `{named}`" in project.land().prompt
+    assert (
+        f"hold a secret of the user's. Take it out: `{named}`" in project.land().conversation.prompt
+    )
 
 
 def test_a_value_that_the_base_holds_already_is_no_secret(project, monkeypatch):

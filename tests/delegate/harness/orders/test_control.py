@@ -5,17 +5,19 @@ from pathlib import Path
 import pytest
 
 from delegate.harness.config import load_config
-from delegate.harness.orders import control, fleet, preflight
+from delegate.harness.orders import batch, control, preflight
 from delegate.harness.scaffold import scaffold
 from delegate.harness.terms.brief import load_brief
 from delegate.runtime.errors import SetupError
 
+from project import amend
+
 
 def run(project, **order):
     def spend(held):
-        held.log.record(is_resume=True, resumes=99)
+        amend(held.log.journal, conversation={"is_resume": True}, spending={"resumes": 99})
 
-    path, order = project.root / "briefs/job.md", control.Order(**order)
+    path, order = project.root / "briefs/job.md", control.RunFlags(**order)
     return control.run_brief(project.repository, path, order, project.view, spend).run
 
 
@@ -40,7 +42,10 @@ def test_work_done_for_an_earlier_brief_does_not_land_under_a_revised_one(projec
 
     continued = run(project)
 
-    assert (continued.phase, "Do something else." in continued.prompt) == ("working", True)
+    assert (continued.phase, "Do something else." in continued.conversation.prompt) == (
+        "working",
+        True,
+    )
 
 
 def test_a_protected_path_that_matches_nothing_is_pointed_out(project):
@@ -63,13 +68,13 @@ def test_a_landing_that_the_user_reset_away_no_longer_counts(project):
 def test_a_batch_keeps_the_base_and_the_terms_that_it_started_with(project):
     project.sh("git branch old")
     project.commit({"delegate.toml": "checks = ['false']"})
-    members = fleet.members_of([project.root / "briefs"], control.Order())
-    (member,) = fleet.muster(project.repository, members)
+    members = batch.members_of([project.root / "briefs"], control.RunFlags())
+    (member,) = batch.muster(project.repository, members)
     project.sh("git switch -q old")
 
     begun = run(project, branch=member.order.branch, config=member.order.config)
 
-    assert (begun.branch, "`false`" in begun.prompt) == ("main", True)
+    assert (begun.branch, "`false`" in begun.conversation.prompt) == ("main", True)
 
 
 def test_what_init_writes_is_a_valid_config_and_brief(project):

@@ -56,7 +56,7 @@ def test_a_landed_brief_has_work_again_once_its_text_changes(project, in_a_clone
     def has_work(**order):
         path = project.root / "briefs/job.md"
         found = control.already_landed(
-            project.repository, load_brief(path), path, control.Order(**order)
+            project.repository, load_brief(path), path, control.RunFlags(**order)
         )
         return found is None
 

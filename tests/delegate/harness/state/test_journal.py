@@ -8,6 +8,8 @@ from delegate.harness.state import transcript
 from delegate.harness.state.journal import Journal
 from delegate.runtime.errors import FormatError
 
+from project import amend
+
 SAMPLE = Path(__file__).parents[3] / "fixtures" / "journal" / "1"
 
 
@@ -19,7 +21,7 @@ def folder(tmp_path):
 def test_the_stored_sample_opens(folder):
     journal = Journal(folder)
 
-    assert (journal.run.outcome, journal.run.resumes) == ("landed", 1)
+    assert (journal.run.outcome, journal.run.spending.resumes) == ("landed", 1)
     phases = [run.phase for run in journal.history() if not run.outcome]
     assert phases == ["creating", "preparing", "working", "checking", "landing", "clearing"]
     assert "agent" in {entry.kind for entry in transcript.entries(folder, lambda: False)}
@@ -27,27 +29,27 @@ def test_the_stored_sample_opens(folder):
 
 
 def test_a_run_of_the_first_format_says_how_loosely_it_was_confined(folder):
-    assert "An earlier release began" in Journal(folder).run.confinement[0]
+    assert "An earlier release began" in Journal(folder).run.remarks.confinement[0]
 
 
 def test_the_sample_of_the_second_format_opens():
     run = Journal(SAMPLE.with_name("2")).run
 
-    assert (run.outcome, run.measurement["verdict"]) == ("landed", "clears")
-    assert "confined by bubblewrap" in run.confinement[0]
+    assert (run.outcome, run.measurement.figures["verdict"]) == ("landed", "clears")
+    assert "confined by bubblewrap" in run.remarks.confinement[0]
 
 
 def test_a_write_cut_short_anywhere_leaves_the_state_before_it(folder):
     before = (folder / "journal.jsonl").read_bytes()
-    Journal(folder).record(prompt="x" * 50_000, resumes=2)
+    amend(Journal(folder), conversation={"prompt": "x" * 50_000}, spending={"resumes": 2})
     whole = (folder / "journal.jsonl").read_bytes()
 
     for end in [*range(len(before), len(whole), 4999), len(whole) - 1]:
         (folder / "journal.jsonl").write_bytes(whole[:end])
         journal = Journal(folder)
-        assert journal.run.resumes == 1
-        journal.record(resumes=3)
-        assert (Journal(folder).run.resumes, len(list(journal.history()))) == (3, 7)
+        assert journal.run.spending.resumes == 1
+        amend(journal, spending={"resumes": 3})
+        assert (Journal(folder).run.spending.resumes, len(list(journal.history()))) == (3, 7)
 
 
 @pytest.mark.parametrize(("line", "message"), [('{"format": 99}', "format 99"), ("[", "damaged")])

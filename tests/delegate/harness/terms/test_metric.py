@@ -5,12 +5,14 @@ import pytest
 
 from delegate.harness import runner
 from delegate.harness.gate import checks
-from delegate.harness.gate.measure import Scales, value_in
+from delegate.harness.gate.measure import Meter, value_in
 from delegate.harness.orders import attempts, holding
 from delegate.harness.state.decisions import Allowed
 from delegate.harness.terms.metric import LOOKS, Claim, gain_of
 from delegate.runtime.errors import SetupError
 from delegate.runtime.processes import Place, kept
+
+from project import amend
 
 BRIEF = """---
 metric: {run: 'echo $(cat speed) >> "%s"; echo "{\\"s\\": $(cat speed)}"', key: s, better: higher,
@@ -87,7 +89,7 @@ def order(project):
 def test_a_claim_lands_only_once_the_harness_has_measured_it(project, order):
     project.work("echo 103 > speed")
 
-    assert "does not clear the 5%" in project.land().prompt
+    assert "does not clear the 5%" in project.land().conversation.prompt
     assert order.read_text().split() == ["100", "103", "103", "100"] * 2
     project.land()
     assert len(order.read_text().split()) == 8  # The same code gets no second roll of the dice.
@@ -124,7 +126,11 @@ def test_of_several_attempts_the_best_lands_and_the_rest_are_kept(project, order
         project.write({f"briefs/{name}.md": project.read("briefs/job.md")})
         project.work(f"echo {speed} > speed", name)
         with holding.taking(project.repository, name, project.view) as held:
-            held.log.record(outcome=None, phase="checking", lands_as="job")
+            amend(
+                held.log.journal,
+                status={"outcome": None, "phase": "checking"},
+                order={"lands_as": "job"},
+            )
             runner.advance(held, Allowed(agent=False, landing=False))
 
     attempts.land_best(project.repository, names, project.view)
@@ -148,7 +154,7 @@ def test_a_measurement_that_stays_open_says_so_in_words_and_numbers(project):
     project.configure(files, writable=str(project.outside), **{"limits.quiet_minutes": 0})
     project.work()
 
-    prompt = project.land().prompt
+    prompt = project.land().conversation.prompt
 
     assert "too noisy to tell" in prompt
     assert "Put this right" not in prompt
@@ -164,15 +170,15 @@ def test_a_quick_check_fails_before_anything_is_measured(project, order, monkeyp
     project.configure(**keys)
     project.work("echo 120 > speed")
 
-    assert "`grep -qx 100 speed` failed" in project.land().prompt
+    assert "`grep -qx 100 speed` failed" in project.land().conversation.prompt
     assert not order.exists()
 
 
 def test_the_bases_build_is_kept_between_tries(project, order):
     project.configure(writable=str(order.parent), setup="echo built $(cat speed)")
     held = project.prepare()
-    scales = Scales(held.checker, held.terms, held.terms.brief.settings.metric, project.tip)
+    meter = Meter(held.checker, held.terms, held.terms.brief.settings.metric, project.tip)
     project.said.clear()
 
-    assert scales.base() == scales.base()
+    assert meter.base() == meter.base()
     assert project.said.count("built 100") == 1

@@ -44,7 +44,7 @@ def test_commits_to_the_docs_and_mere_touches_are_not_reported(project, held):
 
     shared.review(held.space, held.terms.shared)
 
-    assert held.log.run.warnings == []
+    assert held.log.run.remarks.warnings == []
 
 
 @pytest.mark.parametrize("entries", [["."], [".."], ["absent"], ["briefs", "briefs/job.md"]])

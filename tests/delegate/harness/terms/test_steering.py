@@ -1,7 +1,7 @@
 import pytest
 
-from delegate.harness.terms.levers import python, settings
-from delegate.harness.terms.levers.scripts import scripts_of
+from delegate.harness.terms.steering import python, settings
+from delegate.harness.terms.steering.scripts import scripts_of
 
 FILES = {
     "scripts/t.sh": "",

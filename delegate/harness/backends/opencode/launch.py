@@ -11,13 +11,13 @@ from pathlib import Path
 from secrets import token_urlsafe
 from typing import TYPE_CHECKING
 
-from delegate.harness.opencode import binary
+from delegate.harness.backends.opencode import binary
 from delegate.runtime.errors import OpencodeError, SetupError
 from delegate.runtime.files import atomic
 from delegate.runtime.processes import Place, kept, size_of, tail
 
 if TYPE_CHECKING:
-    from delegate.harness.opencode.server import Server
+    from delegate.harness.backends.opencode.server import Server
 
 USER = "opencode"
 ADDRESS = "server.json"
@@ -38,7 +38,9 @@ def serve(
     start = size_of(log)
     command = [str(binary.find()[0]), "serve", "--hostname", "127.0.0.1", "--port", "0"]
     with kept(command, place.using(**own_variables(folder, password)), log) as process:
-        from delegate.harness.opencode.server import connect  # httpx loads while opencode does.
+        from delegate.harness.backends.opencode.server import (
+            connect,  # httpx loads while opencode does.
+        )
 
         address = f"http://127.0.0.1:{reach(_await_port(process, log, start))}"
         with atomic(folder / ADDRESS) as file:

@@ -3,13 +3,12 @@
 from collections.abc import Callable
 
 from delegate.harness import runner
-from delegate.harness.opencode import launch
+from delegate.harness.backends.opencode import launch
 from delegate.harness.orders import preflight
-from delegate.harness.orders.control import carry_on, give_up, is_being_discarded
+from delegate.harness.orders.control import carry_on, give_up
 from delegate.harness.orders.holding import taking
 from delegate.harness.runner import HeldRun
 from delegate.harness.state import inbox, waitlist
-from delegate.harness.state.decisions import Allowed
 from delegate.harness.state.journal import Journal
 from delegate.harness.state.log import Viewer
 from delegate.harness.state.repository import Repository
@@ -42,9 +41,7 @@ def say(
         return journal
     with taking(repository, name, viewer) as held:
         preflight.require_machine(held.space.repository, held.terms.config)
-        if held.log.run.phase in ("checking", "reviewing"):
-            held.log.record(phase="working")
-        carry_on(held, started)
+        carry_on(held, started, has_message=True)
         return held.log.journal
 
 
@@ -52,7 +49,7 @@ def attach(repository: Repository, name: str, viewer: Viewer) -> int:
     """Open the run's conversation in opencode, and return its exit code."""
     journal = repository.find(name)
     run = journal.run
-    if run.is_over or run.session is None:
+    if run.is_over or run.conversation.session is None:
         raise InputError(
             f"{name} has no conversation to join. Read it with `delegate logs {name}`."
         )
@@ -60,10 +57,14 @@ def attach(repository: Repository, name: str, viewer: Viewer) -> int:
     if not repository.run_lock(run.name).holder():
         with taking(repository, name, viewer) as held:
             held.log.warn(_ATTACHED)
-            return launch.open_conversation(journal.folder, worktree, run.session, is_live=False)
+            return launch.open_conversation(
+                journal.folder, worktree, run.conversation.session, is_live=False
+            )
     if not (journal.folder / launch.ADDRESS).exists():
         raise BusyError(f"{name} is {run.phase}, with no agent at work. Try again in a while.")
-    return launch.open_conversation(journal.folder, worktree, run.session, is_live=True)
+    return launch.open_conversation(
+        journal.folder, worktree, run.conversation.session, is_live=True
+    )
 
 
 def land(
@@ -73,18 +74,15 @@ def land(
     repository.require_identity()
     with taking(repository, name, viewer) as held:
         boundary.require_sandbox(held.terms.config)
-        if held.log.run.outcome == "discarded" or is_being_discarded(held.log.run):
+        if held.log.run.outcome == "discarded" or runner.is_being_discarded(held.log.run):
             raise InputError(f"{name} was discarded. Its work is under {held.log.run.ref('work')}.")
         if held.log.run.outcome == "landed":
             return held.log.journal
-        if held.log.run.lands_as and (winner := _landed_rival(held.space)):
+        if held.log.run.order.lands_as and (winner := _landed_rival(held.space)):
             raise InputError(f"{winner} has landed in its place. Use `delegate discard {name}`.")
         if held.log.run.phase not in ("landing", "clearing"):
             _require_summary(held.space, summary_only)
-            phase = "merging" if held.log.run.phase == "merging" else "checking"
-            held.log.record(phase=phase, summary_only=summary_only, outcome=None)
-        held.log.record(outcome=None, reason="")
-        runner.advance(held, Allowed(agent=False, doubts=is_by_hand))
+        runner.land_by_hand(held, summary_only, accepts_doubts=is_by_hand)
         return held.log.journal
 
 
@@ -101,20 +99,22 @@ def withdraw(repository: Repository, name: str) -> bool:
 def discard(repository: Repository, name: str, viewer: Viewer) -> Journal:
     with taking(repository, name, viewer) as held:
         if held.log.run.outcome == "landed":
-            raise InputError(f"{name} has landed. Undo it with `git revert {held.log.run.commit}`.")
+            raise InputError(
+                f"{name} has landed. Undo it with `git revert {held.log.run.landing.commit}`."
+            )
         if not held.log.run.is_over:
             give_up(held)
         return held.log.journal
 
 
 def _landed_rival(space: Workspace) -> str | None:
-    journals = map(space.repository.latest, space.run.batch)
+    journals = map(space.repository.latest, space.run.order.batch)
     return next((j.run.name for j in journals if j and j.run.outcome == "landed"), None)
 
 
 def _require_summary(space: Workspace, summary_only: bool) -> None:
     # After a run was continued, its earlier summary is still good as a negative result.
-    stale = "" if summary_only and space.run.session else space.run.stale_summary
+    stale = "" if summary_only and space.run.conversation.session else space.run.files.stale_summary
     written, name = summary.read_summary(space.worktree, stale), space.run.name
     path = space.repository.relative(space.worktree / summary.FILE)
     if space.run.phase in ("creating", "preparing") or written.problems:

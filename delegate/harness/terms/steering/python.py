@@ -4,10 +4,12 @@ import ast
 import posixpath
 import re
 import sys
-import tomllib
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
+
+from delegate.runtime.documents import parse_toml
+from delegate.runtime.errors import InputError
 
 _USUAL_MODULES = (
     *("pytest", "_pytest", "pluggy", "coverage", "hypothesis", "mypy", "ruff", "setuptools"),
@@ -53,8 +55,8 @@ def shadows(
 def dependencies(path: str, text: str) -> set[str]:
     """The modules that a pyproject.toml or a requirements file asks for, by their likely names."""
     lines: list[object] = [*text.splitlines()] if path.endswith(".txt") else []
-    with suppress(ValueError, AttributeError, TypeError):
-        table = {} if lines else tomllib.loads(text)
+    with suppress(InputError, AttributeError, TypeError):
+        table = {} if lines else parse_toml(text, path)
         project = table.get("project", {})
         groups = project.get("optional-dependencies", {}) | table.get("dependency-groups", {})
         lines += [*project.get("dependencies", []), *(each for g in groups.values() for each in g)]

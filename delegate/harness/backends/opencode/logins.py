@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from delegate.harness.backends.opencode.settings import Table, folder_of
 from delegate.harness.isolation.planting import plant_file
 from delegate.harness.isolation.secrecy import text_of
-from delegate.harness.opencode.settings import Table, folder_of
 from delegate.runtime.files import atomic
 
 _INSIDE = "data/opencode/auth.json"

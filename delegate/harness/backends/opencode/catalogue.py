@@ -8,9 +8,9 @@ from pathlib import Path
 from secrets import token_hex
 from typing import NamedTuple
 
+from delegate.harness.backends.opencode import binary, launch
+from delegate.harness.backends.opencode.settings import folder_of
 from delegate.harness.isolation.secrecy import text_of
-from delegate.harness.opencode import binary, launch
-from delegate.harness.opencode.settings import folder_of
 from delegate.runtime.files import cache_folder, write_atomically
 from delegate.runtime.processes import Place
 

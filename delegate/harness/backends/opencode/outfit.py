@@ -15,15 +15,15 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from delegate.harness.backends.opencode import binary, catalogue, launch, logins
+from delegate.harness.backends.opencode.providers import Provider
+from delegate.harness.backends.opencode.settings import Settings, Table, folder_of
 from delegate.harness.isolation import route
 from delegate.harness.isolation.hosts import Host
 from delegate.harness.isolation.planting import plant_file, plant_link, uproot
 from delegate.harness.isolation.secrecy import Secrets, text_of
-from delegate.harness.isolation.shell import Access
+from delegate.harness.isolation.shell import Allowance
 from delegate.harness.isolation.walls import Walls
-from delegate.harness.opencode import binary, catalogue, launch, logins
-from delegate.harness.opencode.providers import Provider
-from delegate.harness.opencode.settings import Settings, Table, folder_of
 from delegate.runtime.commands import DELEGATE
 
 _KINDS = ("CONFIG", "DATA", "STATE", "CACHE")
@@ -51,7 +51,7 @@ class Outfit:
     providers: Sequence[Provider]
     secrets: Secrets
 
-    def make(self, worktree: Path, reads_rules: bool) -> Access:
+    def make(self, worktree: Path, reads_rules: bool) -> Allowance:
         """With `reads_rules`, the worktree's AGENTS.md is part of the prompt."""
         user, folder = self.settings.user, self.folder
         uproot(folder, "config")
@@ -88,7 +88,7 @@ class Outfit:
             readable.append(fetched)
             plant_link(folder, "cache/opencode/bin/rg", fetched)
         walls = Walls([path for path in readable if path.is_absolute()], [folder])
-        return Access(walls, [route.model_route(upstreams)], hosts, variables)
+        return Allowance(walls, [route.model_route(upstreams)], hosts, variables)
 
     def write_shell(self, environment: Mapping[str, str], passed: Mapping[str, str]) -> str:
         """The agent's shell, which has none of the server's variables but those in `passed`."""

@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from delegate.harness.backends.opencode import catalogue
+from delegate.harness.backends.opencode.catalogue import Listing
+from delegate.harness.backends.opencode.settings import Settings, Table
 from delegate.harness.config import FILE
-from delegate.harness.opencode import catalogue
-from delegate.harness.opencode.catalogue import Listing
-from delegate.harness.opencode.settings import Settings, Table
 from delegate.runtime.errors import SetupError
 
 # The catalogue leaves these to each provider's library.

@@ -8,10 +8,10 @@ import httpx
 import pytest
 from offered import offered
 
+from delegate.harness.backends.opencode import logins
+from delegate.harness.backends.opencode.providers import Finder, Provider
+from delegate.harness.backends.opencode.settings import read_settings
 from delegate.harness.isolation import route
-from delegate.harness.opencode import logins
-from delegate.harness.opencode.providers import Finder, Provider
-from delegate.harness.opencode.settings import read_settings
 from delegate.runtime.errors import SetupError
 
 from project import write

@@ -1,6 +1,6 @@
 import pytest
 
-from delegate.harness.opencode.turn import ProviderError, Turn
+from delegate.harness.backends.opencode.turn import ProviderError, Turn
 
 
 def reply(turn, key, now=0, session="s"):

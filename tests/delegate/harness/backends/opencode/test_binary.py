@@ -9,7 +9,7 @@ import threading
 
 import pytest
 
-from delegate.harness.opencode import binary, install
+from delegate.harness.backends.opencode import binary, install
 from delegate.runtime.errors import SetupError
 
 

@@ -13,7 +13,7 @@ from typing import IO
 
 import httpx
 
-from delegate.harness.opencode.binary import TESTED, own_copy
+from delegate.harness.backends.opencode.binary import TESTED, own_copy
 from delegate.runtime.errors import SetupError
 from delegate.runtime.files import atomic
 from delegate.runtime.progress import progress

@@ -1,6 +1,5 @@
 """The opencode program: the one on PATH, else this user's copy of the tested version."""
 
-import hashlib
 import json
 import os
 import re
@@ -10,6 +9,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from delegate.runtime import hashing
 from delegate.runtime.errors import SetupError
 from delegate.runtime.files import cache_folder, write_atomically
 
@@ -50,7 +50,7 @@ def _version_of(program: Path) -> str | None:
         if package["name"].startswith(f"opencode-{sys.platform}"):
             return str(re.findall(r"\d+\.\d+\.\d+", package["version"])[0])
     state = program.stat()
-    key = hashlib.sha256(f"{program} {state.st_size} {state.st_ctime_ns}".encode()).hexdigest()
+    key = hashing.of_text(f"{program} {state.st_size} {state.st_ctime_ns}")
     remembered = cache_folder() / "opencode-versions" / key[:16]
     if remembered.exists():
         return remembered.read_text()

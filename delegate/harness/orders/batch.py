@@ -15,7 +15,7 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 from delegate.harness.orders import control, preflight, reading
-from delegate.harness.orders.control import Order
+from delegate.harness.orders.control import RunFlags
 from delegate.harness.state import waitlist
 from delegate.harness.state.log import Viewer
 from delegate.harness.state.repository import Repository
@@ -32,7 +32,7 @@ RESTARTS = 5
 class Member:
     path: Path
     brief: Brief
-    order: Order
+    flags: RunFlags
 
     @property
     def name(self) -> str:
@@ -43,7 +43,7 @@ class Member:
         return set(map(name_of, self.brief.settings.after))
 
 
-def members_of(paths: Sequence[Path], order: Order) -> list[Member]:
+def members_of(paths: Sequence[Path], flags: RunFlags) -> list[Member]:
     """The briefs at `paths`, where a folder stands for its Markdown files."""
     files: dict[Path, Path] = {}
     for path in paths:
@@ -55,12 +55,12 @@ def members_of(paths: Sequence[Path], order: Order) -> list[Member]:
             raise InputError(f"{path} holds no Markdown files. Name a brief, or a folder of them.")
         files |= {each.resolve(): each for each in found}
     return [
-        Member(path, load_brief(path), replace(order, is_named=path in paths))
+        Member(path, load_brief(path), replace(flags, is_named=path in paths))
         for path in files.values()
     ]
 
 
-def muster(repository: Repository, members: Sequence[Member]) -> list[Member]:
+def prepare(repository: Repository, members: Sequence[Member]) -> list[Member]:
     """The members as one batch, once nothing that can be foreseen is in their way."""
     by_name: dict[str, Member] = {}
     for member in members:
@@ -78,24 +78,27 @@ def muster(repository: Repository, members: Sequence[Member]) -> list[Member]:
     batch = []
     for each in members:
         # The same command continues a batch, so --again is only for those that never began.
-        again = each.order.again and not (is_continued and _has_begun(repository, each.name))
-        order = replace(each.order, batch=names, branch=branch, config=config, again=again)
-        if not (landed := control.already_landed(repository, each.brief, each.path, order)):
+        again = each.flags.again and not (is_continued and _has_begun(repository, each.name))
+        flags = replace(each.flags, batch=names, branch=branch, config=config, again=again)
+        if not (landed := control.already_landed(repository, each.brief, each.path, flags)):
             earlier = repository.latest(each.name)
-            remembered = earlier.run.model if earlier and not earlier.run.is_over else None
+            remembered = earlier.run.order.model if earlier and not earlier.run.is_over else None
             preflight.require_ready(
-                repository, each.brief, config, order.model or remembered, names
+                repository, each.brief, config, flags.model or remembered, names
             )
         elif preflight.is_revised(repository, each.brief, landed):
             note(f"{each.path} has changed since it landed. To run it again, name it itself.")
-        batch.append(replace(each, order=order))
+        batch.append(replace(each, flags=flags))
     return batch
 
 
 def _is_unfinished_in(batch: list[str], repository: Repository, name: str) -> bool:
     journal = repository.latest(name)
     return bool(
-        journal and journal.run.again and journal.run.batch == batch and not journal.run.is_over
+        journal
+        and journal.run.order.again
+        and journal.run.order.batch == batch
+        and not journal.run.is_over
     )
 
 
@@ -115,7 +118,7 @@ def run_all(
     repository: Repository, members: Sequence[Member], jobs: int, viewer: Callable[[], Viewer]
 ) -> tuple[dict[str, str], bool]:
     """Take each member as far as it goes. Returns why any was not run, and if we were stopped."""
-    due = (m for m in members if not control.already_landed(repository, m.brief, m.path, m.order))
+    due = (m for m in members if not control.already_landed(repository, m.brief, m.path, m.flags))
     with waitlist.enlisted(repository, [member.name for member in due]):
         refused, was_stopped = _schedule(repository, members, jobs, viewer)
     for name, reason in refused.items():
@@ -153,8 +156,8 @@ def _schedule(
                 if process.exitcode < 0 and restarts[member.name] < RESTARTS:
                     restarts[member.name] += 1
                     has_begun = _has_begun(repository, member.name)
-                    order = replace(member.order, again=member.order.again and not has_begun)
-                    waiting.insert(0, replace(member, order=order))
+                    flags = replace(member.flags, again=member.flags.again and not has_begun)
+                    waiting.insert(0, replace(member, flags=flags))
                 else:
                     ended[member.name] = preflight.work_has_landed(repository, member.name)
                     if process.exitcode == DelegateError.exit_code and (said := _read(errors)):
@@ -200,14 +203,14 @@ def _start(
 
 def _run_or_await(repository: Repository, member: Member, viewer: Viewer) -> None:
     """If another delegate has the run, its outcome stands. Only if it dies is it taken over."""
-    lock, order = repository.run_lock(member.name), member.order
+    lock, flags = repository.run_lock(member.name), member.flags
     while True:
         with suppress(BusyError):
-            control.run_brief(repository, member.path, order, viewer, brief=member.brief)
+            control.run_brief(repository, member.path, flags, viewer, brief=member.brief)
             break
         while lock.holder():
             time.sleep(1)
-        journal, order = repository.latest(member.name), replace(order, again=False)
+        journal, flags = repository.latest(member.name), replace(flags, again=False)
         if journal and journal.run.outcome:
             break
     waitlist.strike_off(repository, member.name)

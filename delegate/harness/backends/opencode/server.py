@@ -11,7 +11,7 @@ from typing import Any
 
 import httpx
 
-from delegate.harness.opencode.rules import Rule
+from delegate.harness.backends.opencode.rules import Rule
 from delegate.runtime.errors import OpencodeError, SetupError
 
 Event = dict[str, Any]
