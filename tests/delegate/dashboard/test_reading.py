@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from delegate.dashboard import tails
+from delegate.dashboard import actions
 from delegate.dashboard.diffs import MAX_FILE_BYTES, diff_of
 from delegate.dashboard.lines import Span, fitted, strip_of, wrapped
 from delegate.dashboard.runs import Runs
@@ -78,7 +78,7 @@ def test_the_last_action_is_found_behind_the_longest_output_and_a_torn_line(tmp_
     transcript.append(tmp_path, "output", "🙂" * transcript.MAX_ENTRY_CHARACTERS)
     with (tmp_path / transcript.FILE).open("a") as file:
         file.write('{"at": 2, "kind": "agent", "text": "unfinished"}')
-    assert tails.last_action(tmp_path).text == "bash make"
+    assert actions.last_action(tmp_path).text == "bash make"
 
 
 @given(st.text("ab 語\n\t[]", max_size=200), st.integers(12, 40))

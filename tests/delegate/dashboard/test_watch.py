@@ -150,7 +150,7 @@ def test_a_damaged_journal_spoils_only_its_own_row(project, watch):
         await user.sees_row("broken unreadable")
         await user.sees("▌job")
         await user.press("down")
-        await user.sees("damaged.")
+        await user.sees("is damaged")
 
     watch(scene)
 
