@@ -49,7 +49,9 @@ def main() -> None:
         data = parser.parse_args().dataset or str(synthesize(scratch, POSITIONS).store)
         rows = value_rows_a_position(data)
         sparse = second_epoch(data, "sparse-128", POSITIONS)
-        with mock.patch("training.networks.rows._suits_kernels", return_value=False):
+        with mock.patch(
+            "training.networks.families.sparse.rows._suits_kernels", return_value=False
+        ):
             plain = second_epoch(data, "sparse-128", POSITIONS // 10)
         resnet = second_epoch(data, "resnet-5x64", 2_048)
 

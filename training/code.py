@@ -12,7 +12,7 @@ from engine._native import SOURCES
 ROOT = Path(__file__).parents[1]
 
 _APART = ("delegate", "engine._native")
-"""The first only carries results about, and the second is known by its sources."""
+"""`delegate` does not compute results, and the engine's build is hashed by its sources."""
 
 
 def of_labelling() -> str:
@@ -24,10 +24,10 @@ def of_importing() -> str:
 
 
 def of_training() -> str:
-    # The trainer asks the arena which checkpoints to keep, and checks that the engine can play
-    # them. Neither changes a weight.
-    others = ("training.arena", "training.networks.inference")
-    return _digest(("training.trainer.train",), others)
+    # The trainer also checks that the engine can play its network, which changes no weight.
+    playing = ("inference", "cpu", "cuda", "families.resnet.graph", "families.resnet.int8")
+    without = tuple(f"training.networks.{module}" for module in playing)
+    return _digest(("training.trainer.train",), without)
 
 
 def of_selfplay() -> str:

@@ -8,7 +8,7 @@ import typer
 
 from delegate.cli.app import app
 from delegate.harness.config import Config
-from training.trainer.settings import FAMILY_DEFAULTS, sparse_defaults
+from training.trainer.settings import Rules, sparse_defaults
 
 FLAG = re.compile(r"(?<![\w-])--[a-z][a-z0-9-]*")
 OF_OTHER_PROGRAMS = {
@@ -19,7 +19,7 @@ OF_OTHER_PROGRAMS = {
     "--user-callchains",
     "--with-executables-from",
 }
-OF_FAMILIES = [*FAMILY_DEFAULTS.values(), sparse_defaults(1000)]
+OF_FAMILIES = [*Rules().families.values(), sparse_defaults(1000)]
 VALUE = r"[−-]?\d[\d,]*(?:\.\d+)?|`[\w.-]+`"  # noqa: RUF001
 
 

@@ -31,7 +31,7 @@ def test_a_match_is_played_anew_by_edited_code_and_the_old_games_stay():
         done = subprocess.run([sys.executable, *command.split()], capture_output=True, check=True)
         return json.loads(done.stdout)
 
-    before, inference = match(), Path("training/networks/inference.py")
+    before, inference = match(), Path("training/networks/families/sparse/family.py")
     old_games = Path(before["pgn"]).read_bytes()
     broken = (
         '    whole["output"], whole["skip"] = -whole["output"], -whole["skip"]\n    return whole'

@@ -26,8 +26,9 @@ from training.bench.workloads import (
     repeated,
     side_by_side,
 )
-from training.networks.architecture import Sparse, architecture_named
+from training.networks.families.sparse.family import Sparse
 from training.networks.inference import load
+from training.networks.registry import architecture_named
 from training.networks.untrained import untrained
 from training.players import PlayerSettings, resolve_own
 from training.stockfish import find_stockfish
@@ -85,7 +86,7 @@ class BenchSettings(Settings):
 
 
 @dataclass
-class Bench:
+class BenchResult:
     figures: dict[str, float] = field(default_factory=dict)
     signature: str | None = None
     peer: str | None = None
@@ -99,10 +100,10 @@ RATIOS = {
 }
 
 
-def bench(settings: BenchSettings) -> Bench:
+def bench(settings: BenchSettings) -> BenchResult:
     chosen = settings.model_dump(include={"sims", "device", "int8"})
     playing = validated(PlayerSettings, chosen, "bench")
-    result = Bench()
+    result = BenchResult()
     workloads: dict[str, Workload] = {}
     if settings.peer is not None:
         for size in LC0_MINIBATCHES:

@@ -1,7 +1,7 @@
 """The benchmark's figures as a table, each beside its target."""
 
 from delegate.runtime.output import table
-from training.bench.measure import RATIOS, Bench, BenchSettings
+from training.bench.measure import RATIOS, BenchResult, BenchSettings
 
 TARGETS = {
     "tree_vs_peer": (4.0, "the peer"),
@@ -12,7 +12,7 @@ TARGETS = {
 MOST_CLIENT_US = 80
 
 
-def report(result: Bench, settings: BenchSettings) -> str:
+def report(result: BenchResult, settings: BenchSettings) -> str:
     labels = {
         "peer_nodes_per_s": (str(result.peer), "nodes/s"),
         "tree_sims_per_s": ("Tree alone", "simulations/s"),
@@ -36,7 +36,7 @@ def report(result: Bench, settings: BenchSettings) -> str:
     return table(rows)
 
 
-def _comparison(key: str, result: Bench) -> list[str]:
+def _comparison(key: str, result: BenchResult) -> list[str]:
     figures = result.figures
     for ratio, (target, yardstick) in TARGETS.items():
         if RATIOS[ratio][0] == key and ratio in figures:

@@ -35,8 +35,8 @@ from training.arena.play.entrants import SideSettings
 from training.arena.rate import RateSettings
 from training.cloud import PACKAGES, equipment, preflight
 from training.data.dataset import Dataset
-from training.networks.architecture import architecture_named, weight_count
 from training.networks.checkpoint import BYTES_PER_WEIGHT
+from training.networks.registry import architecture_named
 from training.networks.runs import CHECKPOINTS, list_checkpoints, open_checkpoint
 from training.steps.chess import ChessStep
 from training.stockfish import VARIABLE, find_stockfish
@@ -73,7 +73,7 @@ def training(parsed: ParsedCommand) -> Payload:
         raise InputError(f"{data} is unfinished, and a run cannot resume once it grows. Finish it.")
     start = open_checkpoint(settings.init_from).architecture.name if settings.init_from else None
     recipe = complete_recipe(settings, settings.network or start or DEFAULT_NETWORK, dataset)
-    checkpoint = BYTES_PER_WEIGHT * weight_count(architecture_named(recipe.network))
+    checkpoint = BYTES_PER_WEIGHT * architecture_named(recipe.network).weight_count()
     work, files = _payload(
         _on_gpu(parsed),
         name_for("train", out),

@@ -25,12 +25,13 @@ def train(
     settings.require_effective()
     # Before the first step there is nothing to save, but there may be a lock to give back.
     save_on_sigterm()
+    from training.arena.autoeval.ledger import held
     from training.trainer import train as stage
     from training.trainer.ranks import DismissedError, launched
 
     # The others leave quietly, or torchrun would end the leader before it has said why.
     with suppress(DismissedError), launched(settings.device) as ranks:
-        trained = stage.train(data, out, settings, ranks)
+        trained = stage.train(data, out, settings, ranks, spared=held)
         if ranks.leads:
             _print(trained, settings, json)
 

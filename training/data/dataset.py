@@ -1,15 +1,15 @@
 """A dataset, opened for reading. Opening maps a folder's shards, and fetches none of a bucket's."""
 
 import copy
-import hashlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import PurePath
 
+from delegate.runtime import hashing
 from delegate.runtime.errors import FormatError, InputError
 from delegate.runtime.store import Store
 from training.data.manifest import KEY, Manifest, ShardEntry, read_manifest
-from training.data.order import Span, at_most
+from training.data.order import ShardSpan, at_most
 from training.data.positions import REQUESTS_AT_ONCE, Positions
 from training.data.shards import GAME_IDS, StoredShard
 
@@ -51,30 +51,27 @@ class Dataset:
         return earlier
 
     def split(
-        self, validation_share: float, max_positions: int | None = None, windowed: bool = True
+        self, validation_share: float, max_positions: int | None = None
     ) -> tuple[Positions, Positions]:
         """The training and the validation positions. No game's id is on both sides.
 
         `max_positions` limits the training side alone, so runs of any size share their validation.
-        Unless `windowed`, an epoch shuffles all positions together, and so needs them all at once.
         """
         rest, validation = self.sides(self.bound_for(validation_share))
-        return self.select(rest, max_positions, windowed), self.select(validation, None, windowed)
+        return self.select(rest, max_positions), self.select(validation)
 
-    def select(
-        self, spans: Sequence[Span], max_positions: int | None = None, windowed: bool = True
-    ) -> Positions:
+    def select(self, spans: Sequence[ShardSpan], max_positions: int | None = None) -> Positions:
         chosen = spans if max_positions is None else at_most(spans, max_positions)
-        return Positions(self.shards, chosen, self.lines, windowed)
+        return Positions(self.shards, chosen, self.lines)
 
-    def sides(self, bound: int) -> tuple[list[Span], list[Span]]:
+    def sides(self, bound: int) -> tuple[list[ShardSpan], list[ShardSpan]]:
         """The games whose ids are `bound` or more, and those below it, which start each shard."""
         counts = self._counts_below(bound)
         rest = [
-            Span(index, count, entry.positions - count)
+            ShardSpan(index, count, entry.positions - count)
             for index, (count, entry) in enumerate(zip(counts, self.entries, strict=True))
         ]
-        return rest, [Span(index, 0, count) for index, count in enumerate(counts)]
+        return rest, [ShardSpan(index, 0, count) for index, count in enumerate(counts)]
 
     def bound_for(self, share: float) -> int:
         """The id below which games are for validation.
@@ -97,7 +94,7 @@ class Dataset:
 
 
 def fingerprint_of(entries: Sequence[ShardEntry]) -> str:
-    return hashlib.sha256("".join(entry.sha256 for entry in entries).encode()).hexdigest()
+    return hashing.of_text("".join(entry.sha256 for entry in entries))
 
 
 def _open(store: Store) -> tuple[Manifest, list[StoredShard]]:

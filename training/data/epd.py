@@ -10,7 +10,7 @@ _EPD = re.compile(r"((?:\S+\s+){3}[^\s;]+)(\s+\d+\s+\d+\b)?(.*)")
 _OPERATION = re.compile(r'([^\s;"]+)((?:"[^"]*"|[^;"])*)')
 
 
-class Entry(NamedTuple):
+class EpdLine(NamedTuple):
     place: str
     text: str
 
@@ -33,7 +33,7 @@ class Entry(NamedTuple):
         return Game(board.fen(en_passant="fen"), best=best, avoid=avoid, name=name)
 
 
-def entries(lines: Iterable[tuple[int, str]]) -> Iterator[Entry]:
+def entries(lines: Iterable[tuple[int, str]]) -> Iterator[EpdLine]:
     for number, line in lines:
         if line and not line.startswith(("#", "%", ";", "//")):
-            yield Entry(f"line {number}", line)
+            yield EpdLine(f"line {number}", line)

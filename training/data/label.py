@@ -19,7 +19,7 @@ from training.cluster import chess_pool
 from training.data.dataset import Dataset
 from training.data.manifest import Origin
 from training.data.settings import OF_OWN_GAMES, LabelSettings
-from training.data.source import Source
+from training.data.source import SourceFile
 from training.data.teachers import Lesson, Teaching
 from training.data.writer import Writer, writing
 from training.programs import option_files
@@ -34,7 +34,9 @@ def label(location: str, settings: LabelSettings, cluster: str | None = None) ->
     It is the same dataset whether this machine or a `cluster` labels it.
     """
     wanted = settings.wanted_positions
-    source = Source(settings.source, settings.skip_bad_games, wanted) if settings.source else None
+    source = (
+        SourceFile(settings.source, settings.skip_bad_games, wanted) if settings.source else None
+    )
     stockfish = find_stockfish(settings.stockfish)
     stockfish.engine.require_options(settings.uci_options)
     start = partial(Teaching, partial(_start_teacher, stockfish.setting, settings))
@@ -107,7 +109,7 @@ def _programs(stockfish: str | None) -> dict[str, str]:
     return {"Stockfish": f"{found.name} sha256={found.sha256[:16]}"}
 
 
-def _origin(settings: LabelSettings, stockfish: Stockfish, source: Source | None) -> Origin:
+def _origin(settings: LabelSettings, stockfish: Stockfish, source: SourceFile | None) -> Origin:
     recipe: dict[str, JsonValue] = {
         "engine": stockfish.name,
         "engine_sha256": hashing.of_path(stockfish.path),

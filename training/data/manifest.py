@@ -7,11 +7,12 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from delegate.runtime.errors import FormatError
 from delegate.runtime.store import Store
+from delegate.runtime.stored import Format
 from engine._native.data import MOST_LINES
 
 KEY = "manifest.json"
-FORMAT = "delegate-dataset"
-VERSION = 2
+KIND = "delegate-dataset"
+FORMAT = Format(2, key="version")
 
 
 class _Stored(BaseModel):
@@ -60,8 +61,8 @@ class Part(_Stored):
 
 
 class Manifest(_Stored):
-    format: str = FORMAT
-    version: int = VERSION
+    format: str = KIND
+    version: int = FORMAT.version
     merged: bool = False
     parts: tuple[Part, ...] = Field(min_length=1)
 
@@ -72,14 +73,9 @@ def read_manifest(store: Store) -> Manifest | None:
         return None
     name = store.name_of(KEY)
     try:
-        fields = json.loads(content)
-        if fields["format"] != FORMAT:
+        fields = FORMAT.read(content, name)
+        if fields["format"] != KIND:
             raise ValueError(f"its format is {fields['format']!r}")
-        if fields["version"] > VERSION:
-            raise FormatError(
-                f"{name} is of version {fields['version']}, and this release reads up to "
-                f"{VERSION}. Upgrade delegate."
-            )
         json.dumps(fields, allow_nan=False)  # Python reads NaN, which nothing here writes.
         return Manifest.model_validate(fields)
     except (ValueError, KeyError, TypeError, RecursionError) as error:

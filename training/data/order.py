@@ -19,7 +19,7 @@ FIRST_WINDOW = 2**18
 """A run's windows start small and double, so that its first step waits for little."""
 
 
-class Span(NamedTuple):
+class ShardSpan(NamedTuple):
     """Neighbouring positions of one shard, which is known by its place in the manifest."""
 
     shard: int
@@ -31,17 +31,17 @@ class Window(NamedTuple):
     start: int
     """Its first place in the epoch."""
     seed: int
-    blocks: list[Span]
+    blocks: list[ShardSpan]
 
 
-def windows(spans: Sequence[Span], seed: int, epoch: int, windowed: bool) -> list[Window]:
+def windows(spans: Sequence[ShardSpan], seed: int, epoch: int) -> list[Window]:
     blocks = [
-        Span(span.shard, span.first + done, min(BLOCK, span.size - done))
+        ShardSpan(span.shard, span.first + done, min(BLOCK, span.size - done))
         for span in spans
         for done in range(0, span.size, BLOCK)
     ]
     blocks.sort(key=lambda block: _hash(seed, epoch, block.shard, block.first))
-    ends = _ends(sum(span.size for span in spans), epoch) if windowed else []
+    ends = _ends(sum(span.size for span in spans), epoch)
     starts = itertools.accumulate((block.size for block in blocks), initial=0)
     placed = zip(starts, blocks, strict=False)
     found = []
@@ -51,7 +51,7 @@ def windows(spans: Sequence[Span], seed: int, epoch: int, windowed: bool) -> lis
     return found
 
 
-def at_most(spans: Sequence[Span], limit: int) -> list[Span]:
+def at_most(spans: Sequence[ShardSpan], limit: int) -> list[ShardSpan]:
     """At most `limit` positions: the same share of each span, and so a random choice of games."""
     total = sum(span.size for span in spans)
     if total <= limit:

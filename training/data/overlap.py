@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from engine._native.data import SHARD_HEADER, record_size
 from training.data.dataset import Dataset
-from training.data.order import Span
+from training.data.order import ShardSpan
 
 SHORTEST_IMPORTED_GAME = 8
 FEWEST_PIECES_AT_THE_START = 24
@@ -31,21 +31,21 @@ Keys = NDArray[np.uint64]
 class _Games(NamedTuple):
     """The games of one span."""
 
-    span: Span
+    span: ShardSpan
     rows: NDArray[Any]
     starts: NDArray[np.intp]
     lengths: NDArray[np.intp]
     is_fragment: NDArray[np.bool_]
 
-    def kept(self, wanted: NDArray[np.bool_]) -> list[Span]:
+    def kept(self, wanted: NDArray[np.bool_]) -> list[ShardSpan]:
         edges = np.flatnonzero(np.diff(np.repeat(wanted, self.lengths), prepend=0, append=0))
         return [
-            Span(self.span.shard, self.span.first + start, end - start)
+            ShardSpan(self.span.shard, self.span.first + start, end - start)
             for start, end in edges.reshape(-1, 2).tolist()
         ]
 
 
-def whole_games(dataset: Dataset, spans: Sequence[Span]) -> list[Span]:
+def whole_games(dataset: Dataset, spans: Sequence[ShardSpan]) -> list[ShardSpan]:
     """Without the rows whose games are unknown: other rows of those games may lie anywhere."""
     by_part = defaultdict(list)
     for games in _games(dataset, spans):
@@ -59,8 +59,8 @@ def whole_games(dataset: Dataset, spans: Sequence[Span]) -> list[Span]:
 
 
 def apart_from(
-    dataset: Dataset, spans: Sequence[Span], learnt: Dataset, learnt_spans: Sequence[Span]
-) -> list[Span]:
+    dataset: Dataset, spans: Sequence[ShardSpan], learnt: Dataset, learnt_spans: Sequence[ShardSpan]
+) -> list[ShardSpan]:
     """The games of `spans` that are not among the learnt ones.
 
     Different games share openings and simple endings. One counts as learnt if most of it was.
@@ -97,7 +97,7 @@ class _Sought:
         return self._found[np.searchsorted(self._keys, keys)]
 
 
-def _rows(dataset: Dataset, spans: Sequence[Span]) -> Iterator[tuple[Span, NDArray[Any]]]:
+def _rows(dataset: Dataset, spans: Sequence[ShardSpan]) -> Iterator[tuple[ShardSpan, NDArray[Any]]]:
     """The heads of the records. See `engine/src/data/record.rs`."""
     read, content = None, b""
     for span in (span for span in spans if span.size):
@@ -113,7 +113,7 @@ def _rows(dataset: Dataset, spans: Sequence[Span]) -> Iterator[tuple[Span, NDArr
         yield span, rows.copy()
 
 
-def _games(dataset: Dataset, spans: Sequence[Span]) -> Iterator[_Games]:
+def _games(dataset: Dataset, spans: Sequence[ShardSpan]) -> Iterator[_Games]:
     for span, rows in _rows(dataset, spans):
         starts = np.flatnonzero(np.append(True, rows["game"][1:] != rows["game"][:-1]))
         lengths = np.diff(starts, append=len(rows))

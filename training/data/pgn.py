@@ -29,7 +29,7 @@ _TOKEN = re.compile(
 
 
 @dataclass
-class Entry:
+class PgnGame:
     number: int
     line: int
     tags: dict[str, str] = field(default_factory=dict)
@@ -69,7 +69,7 @@ class Entry:
         return Game(fen, moves, result, name=f"game {self.number}")
 
 
-def entries(lines: Iterable[tuple[int, str]]) -> Iterator[Entry]:
+def entries(lines: Iterable[tuple[int, str]]) -> Iterator[PgnGame]:
     """A game ends at its result, or at the tags of the next."""
     entry, count, in_comment = None, 0, False
     for number, line in lines:
@@ -88,7 +88,7 @@ def entries(lines: Iterable[tuple[int, str]]) -> Iterator[Entry]:
                 entry = None
             if entry is None:
                 count += 1
-                entry = Entry(count, number)
+                entry = PgnGame(count, number)
             if kind == "tag":
                 entry.tags[token["name"].lower()] = token["tag"].strip()
             elif kind == "bracket":
@@ -102,7 +102,7 @@ def entries(lines: Iterable[tuple[int, str]]) -> Iterator[Entry]:
             elif len(entry.words) <= MOST_PLIES:
                 entry.words.append((number, token[0]))
     if in_comment:
-        entry = entry or Entry(count + 1, number)
+        entry = entry or PgnGame(count + 1, number)
         entry.open_comment = True
     if entry:
         yield entry

@@ -4,11 +4,11 @@ Closed shards never change, and new ones follow them. Only the open one is repla
 holds a pin keeps a copy of that.
 """
 
-import hashlib
 from itertools import accumulate
 
 from pydantic import BaseModel
 
+from delegate.runtime import hashing
 from training.data.dataset import Dataset, fingerprint_of
 from training.data.manifest import ShardEntry
 
@@ -50,7 +50,7 @@ class Pin(BaseModel):
             return None
         if self.open is None:
             return dataset.first_shards(count)
-        if copy is None or hashlib.sha256(copy).hexdigest() != self.open.sha256:
+        if copy is None or hashing.of_bytes(copy) != self.open.sha256:
             return None
         return dataset.first_shards(count, (self.open, copy))
 
@@ -71,4 +71,4 @@ def open_shard(dataset: Dataset) -> bytes | None:
 
 def _origin(dataset: Dataset) -> str:
     origins = "".join(part.origin.model_dump_json() for part in dataset.manifest.parts)
-    return hashlib.sha256(origins.encode()).hexdigest()[:16]
+    return hashing.of_text(origins)[:16]

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from numpy.typing import NDArray
 
 from engine._native.data import Windows
-from training.data.order import Span, Window, windows
+from training.data.order import ShardSpan, Window, windows
 from training.data.shards import Piece, StoredShard
 
 REQUESTS_AT_ONCE = 8
@@ -19,12 +19,12 @@ class Positions:
     """Holds the window that was last read from, and meanwhile fetches the next."""
 
     def __init__(
-        self, shards: Sequence[StoredShard], spans: Sequence[Span], lines: int, windowed: bool
+        self, shards: Sequence[StoredShard], spans: Sequence[ShardSpan], lines: int
     ) -> None:
-        self._shards, self._spans, self._lines, self._windowed = shards, spans, lines, windowed
+        self._shards, self._spans, self._lines = shards, spans, lines
         self._size = sum(span.size for span in spans)
         self._fetcher = ThreadPoolExecutor(REQUESTS_AT_ONCE, "fetcher")
-        self._pieces: dict[Span, Future[Piece]] = {}
+        self._pieces: dict[ShardSpan, Future[Piece]] = {}
         self._turning = threading.Lock()
         self._planned: tuple[int, int] | None = None
         self._order: list[Window] = []
@@ -46,7 +46,7 @@ class Positions:
         """Places `start` to `start + size` of an epoch's order. See `Windows.batch`."""
         with self._turning:
             if self._planned != (seed, epoch):
-                self._order = windows(self._spans, seed, epoch, self._windowed)
+                self._order = windows(self._spans, seed, epoch)
                 self._planned, self._opened = (seed, epoch), None
             needed = range(max(self._reached(start) - 1, 0), self._reached(start + size - 1))
             if self._opened is None or self._opened[0] != needed:
@@ -56,7 +56,7 @@ class Positions:
         return opened.batch(layout, epoch=epoch, start=start, size=size, children=children)
 
     def rest(self) -> None:
-        """Give up whatever is still waiting to be fetched, lest it hold up the process's end."""
+        """Cancel the downloads that have not begun, so that the process can end."""
         for piece in list(self._pieces.values()):
             piece.cancel()
 
@@ -66,7 +66,7 @@ class Positions:
 
     def _open(self, needed: range) -> Windows:
         at_hand = self._order[needed.start : needed.stop]
-        # A batch that lies across two windows is a moment, and no reason to hold a third.
+        # Fetch one window ahead, but not while a batch spans two: at most two are held.
         wanted = self._order[needed.start : max(needed.stop, needed.start + 2)]
         earlier, self._pieces = self._pieces, {}
         for block in (block for window in wanted for block in window.blocks):

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from delegate.runtime.errors import DelegateError
 from training.data.dataset import Dataset
 from training.data.manifest import Part
-from training.data.order import Span
+from training.data.order import ShardSpan
 from training.data.overlap import apart_from
 from training.data.pins import Pin, pin
 
@@ -42,7 +42,7 @@ class Seen(BaseModel):
 
 
 class Unseen(NamedTuple):
-    spans: list[Span]
+    spans: list[ShardSpan]
     reasons: list[str]
     """Why the other games were left out."""
 
@@ -70,7 +70,10 @@ def is_seeded(sources: set[str]) -> bool:
 
 
 def unseen(
-    dataset: Dataset, spans: Sequence[Span], history: Sequence[Seen], at_hand: Sequence[Dataset]
+    dataset: Dataset,
+    spans: Sequence[ShardSpan],
+    history: Sequence[Seen],
+    at_hand: Sequence[Dataset],
 ) -> Unseen:
     """The games of `spans` that a network with this `history` is sure not to have learnt."""
     kept, reasons = [span for span in spans if span.size], []
@@ -93,11 +96,13 @@ def unseen(
     return Unseen(kept, list(dict.fromkeys(reasons)))
 
 
-def size_of(spans: Sequence[Span]) -> int:
+def size_of(spans: Sequence[ShardSpan]) -> int:
     return sum(span.size for span in spans)
 
 
-def _by_seed(dataset: Dataset, spans: Sequence[Span], seen: Seen) -> tuple[list[Span], list[Span]]:
+def _by_seed(
+    dataset: Dataset, spans: Sequence[ShardSpan], seen: Seen
+) -> tuple[list[ShardSpan], list[ShardSpan]]:
     """The games that their seeds and ids prove new, without a look at them, and the others."""
     clear, doubtful = [], []
     for span in spans:
@@ -110,10 +115,10 @@ def _by_seed(dataset: Dataset, spans: Sequence[Span], seen: Seen) -> tuple[list[
         if new:
             clear.append(span._replace(size=new))
         if new < span.size:
-            doubtful.append(Span(span.shard, span.first + new, span.size - new))
+            doubtful.append(ShardSpan(span.shard, span.first + new, span.size - new))
     return clear, doubtful
 
 
-def _may_share(dataset: Dataset, span: Span, seen: Seen) -> bool:
+def _may_share(dataset: Dataset, span: ShardSpan, seen: Seen) -> bool:
     sources = sources_of(dataset.shards[span.shard].part)
     return UNKNOWN in {*sources, *seen.sources} or not sources.isdisjoint(seen.sources)

@@ -1,9 +1,9 @@
 """Reading a shard where it lies: mapped from a folder, or piece by piece from a bucket."""
 
-import hashlib
 from bisect import bisect_left
 from typing import NamedTuple
 
+from delegate.runtime import hashing
 from delegate.runtime.errors import FormatError
 from delegate.runtime.store import Store, copies, is_url
 from engine._native.data import SHARD_HEADER, Shard, record_size
@@ -49,7 +49,7 @@ class StoredShard:
         return Shard(self._store.local(self._key), self._lines, self.entry.positions, name)
 
     def require_checksum(self, whole: Shard) -> None:
-        if hashlib.sha256(whole.content()).hexdigest() != self.entry.sha256:
+        if hashing.of_bytes(whole.content()) != self.entry.sha256:
             raise FormatError(
                 f"{self.name} does not have the checksum that its manifest lists. Restore it from "
                 "a copy."

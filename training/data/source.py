@@ -9,6 +9,7 @@ from pathlib import Path
 
 import chess
 
+from delegate.runtime import hashing
 from delegate.runtime.errors import InputError
 from delegate.runtime.output import note
 from engine._native.data import Teacher
@@ -22,14 +23,13 @@ POSITIONS_TOGETHER = 50
 BAD_GAMES_NAMED = 5
 
 
-class Source:
+class SourceFile:
     def __init__(self, path: Path, skip_bad_games: bool, wanted: int | None) -> None:
         self.path, self._skip_bad_games = path, skip_bad_games
         self._is_pgn = path.suffix.lower() == ".pgn"
         self.positions = self._count(wanted)
         """How many will be labelled, if that is known."""
-        with path.open("rb") as file:
-            self.sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+        self.sha256 = hashing.of_file(path)
 
     def lessons(self, first: int) -> Iterator[Lesson]:
         bad = 0

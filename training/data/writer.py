@@ -5,13 +5,14 @@ dataset does not depend on timing. Meanwhile the last, open shard is stored agai
 grows. A shard counts once the manifest lists it, together with the place to continue from.
 """
 
-import hashlib
 import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
+from delegate.runtime import hashing
+from delegate.runtime.changes import change_lines
 from delegate.runtime.errors import InputError, StoreError
 from delegate.runtime.output import note
 from delegate.runtime.store import Store
@@ -65,7 +66,7 @@ class Writer:
         closed = tuple(entry for entry in part.shards if not entry.open)
         filled = len(self._buffer) // self._record_size
         self._state = _State(closed, part.positions - filled, part.cursor, filled)
-        # In a bucket, a manifest from the last writer may be on its way until we store our own.
+        # In a bucket, the last writer's manifest may still arrive, and list more shards.
         if not store.is_remote:
             self._delete_unlisted()
 
@@ -97,7 +98,9 @@ class Writer:
         filled = len(self._buffer) // self._record_size
         self._state = self._state._replace(cursor=cursor, filled=filled)
         megabytes = 1 + len(self._buffer) // 1_000_000
-        pause = SECONDS_BETWEEN_SAVES * megabytes + MORE_SECONDS_IN_A_BUCKET * self.store.is_remote
+        pause = SECONDS_BETWEEN_SAVES * megabytes
+        if self.store.is_remote:
+            pause += MORE_SECONDS_IN_A_BUCKET
         if time.monotonic() - self._saved > pause:
             self.save(close=False)
 
@@ -119,12 +122,12 @@ class Writer:
 
     def _write_shard(self, close: bool) -> ShardEntry:
         if not self.stored.shards:
-            # Then shards without a manifest are never ours to clear away.
+            # The manifest comes first, so shards without one are known to be someone else's.
             write_manifest(self.store, Manifest(parts=(self.stored,)))
         state = self._state
         records = bytes(self._buffer[: state.filled * self._record_size])
         content, games, results = pack_shard(records, self.stored.origin.lines)
-        sha256 = hashlib.sha256(content).hexdigest()
+        sha256 = hashing.of_bytes(content)
         key = f"shards/{len(state.closed):05}-{sha256[:12]}.shard"
         self.store.write(key, content)
         return ShardEntry(
@@ -200,10 +203,7 @@ def _differences(old: Origin, new: Origin) -> str:
     if old.kind != new.kind:
         return f"by {old.kind}, not by {new.kind}"
     was, now = ({"lines": origin.lines, **origin.recipe} for origin in (old, new))
-    changed = [key for key in was | now if was.get(key) != now.get(key)]
-    return "; ".join(
-        f"{key} was {_shown(was.get(key))}, and is now {_shown(now.get(key))}" for key in changed
-    )
+    return "; ".join(change_lines(was, now, _shown))
 
 
 def _shown(value: object) -> str:

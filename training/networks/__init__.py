@@ -1,1 +1,1 @@
-"""The two families of networks: their shapes, checkpoints, torch modules and forward passes."""
+"""Networks: their families, their checkpoints, and their forward passes for play."""

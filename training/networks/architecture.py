@@ -1,104 +1,104 @@
-"""A network's name, and the shape of every tensor that the name implies."""
+"""What a family of networks implements. The class is the family, and an instance one network."""
 
 import math
-import re
-from dataclasses import dataclass
-from typing import ClassVar, Literal
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
-from engine._native.networks import HEAD, INPUTS, MOVE_ROWS, MOVES, PLACEMENTS, PLANES
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.search import Network
+
+if TYPE_CHECKING:
+    from torch import nn
 
 Shapes = dict[str, tuple[int, ...]]
-
-POLICY_WIDTH = 32
-STATES, PIECES, SQUARES = PLACEMENTS // (12 * 64), 12, 64
-"""A placement is a piece on a square, in one of four states of attack and defence."""
-TRAIT_ROWS = INPUTS - PLACEMENTS
-
-MAX_WIDTH, MAX_BLOCKS, MAX_FILTERS = 4096, 128, 1024
+Tensors = dict[str, NDArray[Any]]
 
 
-@dataclass(frozen=True)
-class Sparse:
-    width: int
-    family: ClassVar[Literal["sparse"]] = "sparse"
+class Tolerance(NamedTuple):
+    """How far rounding may take play from torch: `least`, plus a `share` of the outputs' size."""
 
-    @property
-    def name(self) -> str:
-        return f"sparse-{self.width}"
-
-    def shapes(self) -> Shapes:
-        shapes: Shapes = {}
-        for layer, width in (("value_inputs", self.width), ("policy_inputs", POLICY_WIDTH)):
-            shapes[f"{layer}.by_square"] = (1, PIECES, SQUARES, width)
-            shapes[f"{layer}.by_state"] = (STATES, PIECES, 1, width)
-            shapes[f"{layer}.difference"] = (STATES, PIECES, SQUARES, width)
-            shapes[f"{layer}.traits"] = (TRAIT_ROWS, width)
-            shapes[f"{layer}.bias"] = (width,)
-        return shapes | {
-            "skip": (self.width,),
-            "head": (self.width, HEAD),
-            "head_bias": (HEAD,),
-            "output": (HEAD,),
-            "move_table": (MOVE_ROWS, POLICY_WIDTH),
-        }
+    least: float
+    share: float
 
 
-@dataclass(frozen=True)
-class Residual:
-    blocks: int
-    filters: int
-    family: ClassVar[Literal["resnet"]] = "resnet"
+class Architecture(ABC):
+    """A network without its weights. Import torch inside the methods that need it."""
+
+    family: ClassVar[str]
+    forms: ClassVar[str]
+    """How its networks are named, for the message about a name that no family knows."""
+    defaults: ClassVar[Mapping[str, float]]
+    """For `lr`, `value_weight`, `batch_size` and `weight_decay`."""
+    scales_with_data: ClassVar[bool] = False
+    """Whether the batch size and the decays follow from the dataset's size instead."""
+    layout: ClassVar[Literal["planes", "sparse"]] = "planes"
+    """Of its batches. A module for `planes` maps [B, 19, 8, 8] to logits [B, 4672] and values [B].
+    One for `sparse` has the methods of `SparseNetwork`."""
+    threads: ClassVar[int | None] = None
+    """torch's threads in training. None is every core."""
+    tolerance: ClassVar[Tolerance] = Tolerance(0.0002, 0.002)
+    definitions: ClassVar[str] = "its module and its evaluator"
+    """Where the forward pass is written, for the message that training and play differ."""
+    plays_through_torch_on_gpu: ClassVar[bool] = False
+    smallest: ClassVar[str | None] = None
+    """A tiny network, which a study trains to load the libraries before its clock starts."""
+
+    @classmethod
+    @abstractmethod
+    def named(cls, name: str) -> Self | None:
+        """The network of that name, if it is of this family. This reads no file."""
 
     @property
-    def name(self) -> str:
-        return f"resnet-{self.blocks}x{self.filters}"
+    @abstractmethod
+    def name(self) -> str: ...
 
-    def normalised_convolutions(self) -> dict[str, str]:
-        """Each convolution that a batch normalisation follows, and the name of that."""
-        trunk = {
-            f"trunk.{block}.conv{n}": f"trunk.{block}.bn{n}"
-            for block in range(self.blocks)
-            for n in (1, 2)
-        }
-        return {"stem.0": "stem.1", **trunk, "value_conv": "value_bn"}
-
+    @abstractmethod
     def shapes(self) -> Shapes:
-        filters = self.filters
-        ends = {"stem.0": (filters, PLANES, 3, 3), "value_conv": (1, filters, 1, 1)}
-        shapes: Shapes = {}
-        for convolution, norm in self.normalised_convolutions().items():
-            shape = shapes[f"{convolution}.weight"] = ends.get(
-                convolution, (filters, filters, 3, 3)
-            )
-            for part in ("weight", "bias", "running_mean", "running_var"):
-                shapes[f"{norm}.{part}"] = shape[:1]
-        return shapes | {
-            "policy_conv.weight": (MOVES // SQUARES, filters, 1, 1),
-            "policy_conv.bias": (MOVES // SQUARES,),
-            "value_fc1.weight": (SQUARES, SQUARES),
-            "value_fc1.bias": (SQUARES,),
-            "value_fc2.weight": (1, SQUARES),
-            "value_fc2.bias": (1,),
-        }
+        """Of every tensor that a checkpoint must hold."""
+
+    @abstractmethod
+    def untrained(self, seed: int) -> tuple[Self, Tensors]:
+        """The network, and the weights that training starts from."""
+
+    @abstractmethod
+    def module(self, weights: Tensors) -> "nn.Module":
+        """The network in torch."""
+
+    @abstractmethod
+    def evaluator(self, weights: Tensors) -> Network:
+        """The network for the search, on the CPU. It is compared with the module at every load."""
+
+    def accelerated(self, weights: Tensors, device: str, int8: bool) -> Network | None:
+        """The network on a GPU or in 8 bits. None if `evaluator` serves for those too."""
+        return None
+
+    def weight_count(self) -> int:
+        return sum(map(math.prod, self.shapes().values()))
+
+    def has_difference_decay(self, parameter: str) -> bool:
+        """Whether this parameter decays by `--difference-decay`, and not `--weight-decay`."""
+        return False
+
+    def simulations_per_second(self, device: str) -> float:
+        """A rough forecast for one laptop core or one GPU. Expect it to be off by 2."""
+        flops = 6e10 if device == "cpu" else 9e13
+        # Each weight is multiplied and added on each of 64 squares.
+        return flops / (128 * self.weight_count())
+
+    def positions_per_second(self, device: str, cores: int) -> float:
+        """The same for training, whose step costs three forward passes."""
+        return self.simulations_per_second(device) / 3 * (cores / 2 if device == "cpu" else 1)
 
 
-Architecture = Sparse | Residual
-
-
-def architecture_named(name: str) -> Architecture:
-    """Raises ValueError, which a setting reports under its own key."""
-    number = "([1-9][0-9]{0,5})"
-    if (found := re.fullmatch(f"sparse-{number}", name)) and int(found[1]) <= MAX_WIDTH:
-        return Sparse(int(found[1]))
-    if found := re.fullmatch(f"resnet-{number}x{number}", name):
-        blocks, filters = map(int, found.groups())
-        if blocks <= MAX_BLOCKS and filters <= MAX_FILTERS:
-            return Residual(blocks, filters)
-    raise ValueError(
-        f"{name!r:.60} is not a network. Name sparse-N (N up to {MAX_WIDTH}), such as sparse-128, "
-        f"or resnet-BxF (up to {MAX_BLOCKS}x{MAX_FILTERS}), such as resnet-10x128."
-    )
-
-
-def weight_count(architecture: Architecture) -> int:
-    return sum(map(math.prod, architecture.shapes().values()))
+def normal_weights(
+    shapes: Shapes, distribution: Callable[[str, tuple[int, ...]], tuple[float, float]], seed: int
+) -> Tensors:
+    """Random weights. `distribution` gives each tensor's mean and standard deviation."""
+    random, weights = np.random.default_rng(seed), {}
+    for name, shape in shapes.items():
+        mean, spread = distribution(name, shape)
+        weights[name] = mean + spread * random.standard_normal(shape, np.float32)
+    return weights

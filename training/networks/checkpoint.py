@@ -12,16 +12,15 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from delegate.runtime.errors import FormatError, InputError
-from training.networks.architecture import Architecture, architecture_named
-from training.networks.migration import from_version_1
+from delegate.runtime.stored import Format
+from training.networks.architecture import Architecture, Tensors
+from training.networks.registry import architecture_named
 
-VERSION = 3
+FORMAT = Format(3, key="version")
 METADATA_KEY = "delegate"
 OPTIMIZER = "optimizer/"
 BYTES_PER_WEIGHT = 12
 """A float32, and AdamW's two moments of it."""
-
-Tensors = dict[str, NDArray[np.float32]]
 
 
 class DamagedError(FormatError):
@@ -61,7 +60,7 @@ class Checkpoint:
 
     def to_bytes(self) -> bytes:
         description = {
-            "version": VERSION,
+            "version": FORMAT.version,
             "network": self.architecture.name,
             "step": self.step,
             "epoch": self.epoch,
@@ -86,19 +85,17 @@ def read_checkpoint(path: Path, source: str) -> Checkpoint:
             text = (file.metadata() or {}).get(METADATA_KEY)
             if text is None:
                 raise damaged("it has no description")
-            description = json.loads(text)
-            if description["version"] > VERSION:
-                raise FormatError(
-                    f"{source} is a checkpoint of version {description['version']}, and this "
-                    f"release reads up to version {VERSION}. Upgrade delegate."
-                )
+            description = FORMAT.read(text, source)
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if description.pop("sha256") != _sha256(json.dumps(description), tensors):
             raise damaged("its checksum is wrong")
         optimizer = [name for name in tensors if name.startswith(OPTIMIZER)]
         architecture = architecture_named(description["network"])
-        if description["version"] == 1:
-            tensors = from_version_1(architecture, tensors)
+        if description["version"] == 1 and architecture.family == "sparse":
+            raise FormatError(
+                f"{source} is a sparse network of version 1, which had other inputs than today's. "
+                "Train it again."
+            )
         return Checkpoint(
             architecture,
             optimizer={name.removeprefix(OPTIMIZER): tensors.pop(name) for name in optimizer},

@@ -1,15 +1,14 @@
-"""A ResNet's forward pass on a GPU: half precision, pinned buffers and CUDA graphs."""
+"""A torch module's forward pass on a GPU: half precision, pinned buffers and CUDA graphs."""
 
 import threading
+from functools import partial
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from engine._native.networks import MOVES, PLANES
-from training.networks.checkpoint import Checkpoint
-from training.networks.modules import module_of
-from training.networks.resnet import ResNet
+from engine.search import Network
 
 WARM_UP_PASSES = 3
 
@@ -17,11 +16,9 @@ _CAPTURING = threading.Lock()
 """A capture begins by synchronising the whole device, which would break another in progress."""
 
 
-def half_module(checkpoint: Checkpoint, device: torch.device) -> ResNet:
-    module = module_of(checkpoint)
-    assert isinstance(module, ResNet)
-    module.fold_normalisations()
-    return module.requires_grad_(False).half().to(device)
+def in_half_precision(module: nn.Module, device: str) -> Network:
+    gpu = torch.device(device)
+    return partial(CudaForward, module.requires_grad_(False).half().to(gpu), gpu)
 
 
 def graph_size(count: int, capacity: int) -> int:
@@ -39,7 +36,7 @@ class _Graph(NamedTuple):
 class CudaForward:
     """One search thread's buffers, stream and graphs. The weights are shared."""
 
-    def __init__(self, module: ResNet, device: torch.device, capacity: int) -> None:
+    def __init__(self, module: nn.Module, device: torch.device, capacity: int) -> None:
         self._module, self._device = module, device
         self._graphs: dict[int, _Graph] = {}
         with _CAPTURING, torch.cuda.device(device):

@@ -1,7 +1,8 @@
-"""Between checkpoints and torch: modules, their weights, and the device that they run on."""
+"""Between checkpoints and torch: modules, their answers, and the device that they run on."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 import torch
@@ -11,27 +12,12 @@ from delegate.runtime.errors import InputError, SetupError
 from engine._native.networks import board_planes, move_indices, move_rows, sparse_inputs
 from engine.rules import Game
 from training.networks import parity
-from training.networks.architecture import Sparse
-from training.networks.checkpoint import Checkpoint, Tensors
-from training.networks.resnet import ResNet
-from training.networks.sparse import SparseNetwork
+from training.networks.checkpoint import Checkpoint
+from training.networks.families.sparse.module import SparseNetwork
 
 
-def module_of(checkpoint: Checkpoint) -> SparseNetwork | ResNet:
-    architecture = checkpoint.architecture
-    module: SparseNetwork | ResNet
-    if isinstance(architecture, Sparse):
-        module = SparseNetwork(architecture)
-    else:
-        module = ResNet(architecture).to(memory_format=torch.channels_last)
-    module.load_state_dict({name: torch.tensor(x) for name, x in checkpoint.weights.items()})
-    return module
-
-
-def weights_of(module: nn.Module) -> Tensors:
-    """A copy of the weights, without the batch counters that nothing reads."""
-    state = module.state_dict()
-    return {name: x.cpu().numpy().copy() for name, x in state.items() if x.is_floating_point()}
+def module_of(checkpoint: Checkpoint) -> nn.Module:
+    return checkpoint.architecture.module(checkpoint.weights)
 
 
 def with_answers(checkpoint: Checkpoint) -> Checkpoint:
@@ -47,19 +33,20 @@ def require_as_trained(checkpoint: Checkpoint) -> None:
 
 
 @torch.no_grad()
-def _by_torch(checkpoint: Checkpoint, fens: Sequence[str]) -> list[parity.Answer]:
+def _by_torch(checkpoint: Checkpoint, fens: Sequence[str]) -> list[parity.Outputs]:
     module, games = module_of(checkpoint).eval(), [Game(fen) for fen in fens]
-    if isinstance(module, SparseNetwork):
+    if checkpoint.architecture.layout == "sparse":
+        sparse = cast(SparseNetwork, module)
         inputs = torch.tensor([sparse_inputs(game) for game in games], dtype=torch.int16)
         rows = [torch.tensor(move_rows(game), dtype=torch.int16) for game in games]
         moves = nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=-1)
-        policy, values = module.policy(inputs, moves), module.value(inputs)
+        policy, values = sparse.policy(inputs, moves), sparse.value(inputs)
         legal = [list(range(len(own))) for own in rows]
     else:
         policy, values = module(torch.from_numpy(np.stack([board_planes(g) for g in games])))
         legal = [move_indices(game) for game in games]
     answers = zip(values.tolist(), policy.numpy(), legal, strict=True)
-    return [parity.Answer(value, logits[places]) for value, logits, places in answers]
+    return [parity.Outputs(value, logits[places]) for value, logits, places in answers]
 
 
 def require_device(name: str) -> torch.device:

@@ -1,4 +1,4 @@
-"""What plays must be what was trained.
+"""The check that a network plays as it was trained.
 
 A checkpoint holds torch's answers for some positions, and whatever runs it must give the same. The
 engine is thus compared with torch at every load, without loading torch.
@@ -32,20 +32,14 @@ POSITIONS = (
 )
 """From all phases of a game, with a check, castling, en passant and promotions among them."""
 
-TOLERANCES = {"sparse": (0.004, 0.05), "resnet": (0.0002, 0.002)}
-"""The error that rounding explains: so much, plus this share of the outputs' own size.
 
-A sparse network plays in 16-bit integers, and a ResNet is compared in float32.
-"""
-
-
-class Answer(NamedTuple):
+class Outputs(NamedTuple):
     value: float
     logits: NDArray[Any]
     """Of the legal moves, in the order of `Game.legal_moves`."""
 
 
-def recorded(checkpoint: Checkpoint, answers: Sequence[Answer]) -> dict[str, Any]:
+def recorded(checkpoint: Checkpoint, answers: Sequence[Outputs]) -> dict[str, Any]:
     """The answers for `POSITIONS`, as a checkpoint stores them."""
     positions = {}
     for fen, (value, logits) in zip(POSITIONS, answers, strict=True):
@@ -56,24 +50,24 @@ def recorded(checkpoint: Checkpoint, answers: Sequence[Answer]) -> dict[str, Any
 
 
 def questions(checkpoint: Checkpoint) -> list[str]:
-    """The positions that it has answers for. None if they are of other weights, or absent."""
+    """The positions that it has answers for. Empty if those were computed from other weights."""
     if not checkpoint.answers or checkpoint.answers["weights"] != checkpoint.digest:
         return []
     return list(checkpoint.answers["positions"])
 
 
-def by_engine(network: Network, fens: Sequence[str]) -> list[Answer]:
+def by_engine(network: Network, fens: Sequence[str]) -> list[Outputs]:
     games = [Game(fen) for fen in fens]
     if isinstance(network, Evaluator):
-        return [Answer(network.value(g), np.array(policy_logits(network, g))) for g in games]
+        return [Outputs(network.value(g), np.array(policy_logits(network, g))) for g in games]
     forward = network(len(games))
     forward.planes[:] = [board_planes(game) for game in games]
     forward(len(games))
     rows = zip(games, forward.value, forward.policy, strict=True)
-    return [Answer(float(value), logits[move_indices(game)]) for game, value, logits in rows]
+    return [Outputs(float(value), logits[move_indices(game)]) for game, value, logits in rows]
 
 
-def require_same(checkpoint: Checkpoint, given: Sequence[Answer], by: str) -> None:
+def require_same(checkpoint: Checkpoint, given: Sequence[Outputs], by: str) -> None:
     """`given` are the answers of `by` for the checkpoint's `questions`."""
     stored = checkpoint.answers["positions"]
     values = np.array([each["value"] for each in stored.values()])
@@ -85,15 +79,15 @@ def require_same(checkpoint: Checkpoint, given: Sequence[Answer], by: str) -> No
         "values": (values, np.array([answer.value for answer in given])),
         "logits": (_centred(logits), _centred([answer.logits for answer in given])),
     }
-    least, share = TOLERANCES[checkpoint.architecture.family]
+    least, share = checkpoint.architecture.tolerance
     for name, (trained, played) in outputs.items():
         error, allowed = _size(played - trained), least + share * _size(trained)
         if not error <= allowed:
             raise SetupError(
                 f"{by} does not compute the network that {checkpoint.source} was trained as: its "
                 f"{name} are off by {error:.2g}, where rounding explains {allowed:.2g}. A change "
-                "to a network must be made in torch and for play alike: in resnet.py and graph.py "
-                "of training/networks, or in its sparse.py and engine/src/sparse."
+                "to a network must be made for training and for play alike: in "
+                f"{checkpoint.architecture.definitions}."
             )
 
 

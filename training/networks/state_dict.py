@@ -6,9 +6,9 @@ from pathlib import Path
 import torch
 
 from delegate.runtime.errors import FormatError
-from training.networks.architecture import architecture_named
 from training.networks.checkpoint import Checkpoint, DamagedError
 from training.networks.modules import with_answers
+from training.networks.registry import architecture_named
 
 
 def read_state_dict(path: Path, source: str) -> Checkpoint:

@@ -15,7 +15,7 @@ from training.arena.play.entrants import SideSettings
 from training.arena.rate import RateSettings
 from training.networks.checkpoint import Checkpoint
 from training.players import PlayerSettings
-from training.trainer.settings import FAMILY_DEFAULTS, TrainSettings
+from training.trainer.settings import TrainSettings
 
 FINE_TUNING = 0.2
 """The share of its family's usual learning rate at which a champion is trained further."""
@@ -125,7 +125,7 @@ class SelfplaySettings(PlayerSettings):
         defaults = {
             **{key: learnt[key] for key in UNITS if key in learnt},
             "epochs": self.epochs,
-            "lr": self.lr or FINE_TUNING * FAMILY_DEFAULTS[first.architecture.family]["lr"],
+            "lr": self.lr or FINE_TUNING * first.architecture.defaults["lr"],
             "device": self.device,
             "keep_epochs": 0,
         }

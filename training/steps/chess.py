@@ -16,7 +16,8 @@ class ChessStep(Step):
     """A subclass also derives from its stage's settings, so a study has the command's keys."""
 
     loads: ClassVar[tuple[str, ...]] = tuple(
-        f"training.networks.{module}" for module in ("inference", "runs", "cpu")
+        f"training.networks.{module}"
+        for module in ("inference", "runs", "cpu", "families.resnet.graph")
     )
     """The modules that it imports only when it runs."""
 

@@ -1,4 +1,4 @@
-"""What a stage takes for granted, as a table that a registration holds and a later run obeys.
+"""The defaults inside each stage, as a table that is registered, so that later runs keep them.
 
 The `FORMER_` values are for registrations that have no such table. They never change.
 """
@@ -60,7 +60,7 @@ class RegisteredTraining(TrainSettings):
         return self.defaults
 
 
-class Measure(Settings):
+class LossTerms(Settings):
     """The terms of a `loss` step's losses."""
 
     temperature: float = Field(default_factory=lambda: Choices().temperature)
@@ -90,7 +90,7 @@ class RegisteredSelfplay(SelfplaySettings):
 
     def training(self, first: Checkpoint) -> TrainSettings:
         usual, rules = self.defaults, self.defaults.rules
-        lr = self.lr or usual.fine_tuning * rules.families[first.architecture.family]["lr"]
+        lr = self.lr or usual.fine_tuning * rules.of_family(first.architecture)["lr"]
         chosen = super().training(first).model_dump(exclude_unset=True)
         return RegisteredTraining(**usual.train.model_dump() | chosen | {"lr": lr}, defaults=rules)
 

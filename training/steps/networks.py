@@ -1,6 +1,7 @@
 """The steps that train a network, and that measure one on held-out data."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from importlib.metadata import version
 from typing import Annotated, Any, ClassVar
 
@@ -10,13 +11,14 @@ from delegate.research import hashing
 from delegate.research.steps import Cost, Input, Job, Metric, Origins, Result, Step
 from delegate.runtime.output import counted
 from delegate.runtime.settings import Formerly
-from training.networks.architecture import architecture_named, weight_count
+from training.arena.autoeval.ledger import held
 from training.networks.checkpoint import BYTES_PER_WEIGHT
+from training.networks.registry import architecture_named
 from training.networks.runs import DEFAULT, open_checkpoint
 from training.steps import pace
 from training.steps.chess import DATASET, NETWORK, ChessStep
 from training.steps.data import PILOT_POSITIONS, DatasetStep
-from training.steps.defaults import FORMER_MEASURE, Measure, RegisteredTraining
+from training.steps.defaults import FORMER_MEASURE, LossTerms, RegisteredTraining
 from training.steps.rehearsal import rehearse, rehearse_compiling
 from training.trainer.settings import DEFAULT_EPOCHS, DEFAULT_NETWORK, Rules
 
@@ -56,8 +58,10 @@ class Train(RegisteredTraining, ChessStep):
         defaults: dict[str, Any] = {} if "minutes" in given else {"epochs": DEFAULT_EPOCHS}
         if "init_from" not in given:
             network = given.get("network", DEFAULT_NETWORK)
-            families = Rules.model_validate(given.get("defaults", {})).families
-            defaults |= {"network": network, **families.get(str(network).partition("-")[0], {})}
+            rules = Rules.model_validate(given.get("defaults", {}))
+            defaults["network"] = network
+            with suppress(ValueError):  # The field itself reports a wrong name.
+                defaults |= rules.of_family(architecture_named(str(network)))
         return values | defaults | given
 
     def warm_up(self) -> None:
@@ -74,7 +78,7 @@ class Train(RegisteredTraining, ChessStep):
             init_from=self.init_from and job.locate(self.init_from),
             validation=self.validation and job.locate(self.validation),
         )
-        trained = train(job.locate(self.data), job.out.location, settings)
+        trained = train(job.locate(self.data), job.out.location, settings, spared=held)
         recipe = open_checkpoint(trained.checkpoint).training["recipe"]
         return Result(
             trained.last_epoch.model_dump(include=set(self.metrics), exclude_none=True),
@@ -142,7 +146,7 @@ class Train(RegisteredTraining, ChessStep):
         by_epochs = positions * (self.epochs or 0) / pace.training(network, self.device)
         seconds = min(filter(None, [by_epochs, 60 * (self.minutes or 0)]), default=None)
         kept = min(self.keep + self.keep_epochs + 1, self.epochs or self.keep_epochs + 1)
-        room = kept * BYTES_PER_WEIGHT * weight_count(architecture_named(network))
+        room = kept * BYTES_PER_WEIGHT * architecture_named(network).weight_count()
         return Cost(seconds, room) if seconds else None
 
     def for_pilot(self) -> Mapping[str, Any]:
@@ -164,7 +168,7 @@ class Loss(ChessStep):
     """What the policy's loss is measured against, whatever the network learned."""
     device: str = "cpu"
     """cpu, cuda or cuda:N."""
-    defaults: Annotated[Measure, Formerly(FORMER_MEASURE)] = Field(default_factory=Measure)
+    defaults: Annotated[LossTerms, Formerly(FORMER_MEASURE)] = Field(default_factory=LossTerms)
     """The other terms of the losses."""
 
     def warm_up(self) -> None:

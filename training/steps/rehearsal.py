@@ -5,27 +5,27 @@ import io
 from contextlib import redirect_stderr
 from tempfile import TemporaryDirectory
 
-from training.networks.architecture import architecture_named
+from training.networks.registry import BUILT_IN, architecture_named
 from training.trainer.settings import TrainSettings
 
-_TINY = {"sparse": "sparse-32", "resnet": "resnet-1x4"}
 _POSITIONS = 64
 
 
 def rehearse(device: str, network: str | None = None) -> None:
     """For the family of `network`, or for each if that is not known."""
-    for family in [architecture_named(network).family] if network else _TINY:
-        _rehearse_family(family, device)
+    for family in [type(architecture_named(network))] if network else BUILT_IN:
+        if family.smallest:
+            _rehearse_network(family.smallest, device)
 
 
 @functools.cache
-def _rehearse_family(family: str, device: str) -> None:
-    _train(TrainSettings(network=_TINY[family], device=device, compile=False))
+def _rehearse_network(network: str, device: str) -> None:
+    _train(TrainSettings(network=network, device=device, compile=False))
 
 
 @functools.cache
 def rehearse_compiling(network: str, device: str, batch_size: int) -> None:
-    """torch keeps what it compiles, so that only the first training of a shape would pay."""
+    """torch caches what it compiles, so without this only the first arm would pay for it."""
     _train(TrainSettings(network=network, device=device, batch_size=batch_size))
 
 

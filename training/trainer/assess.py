@@ -1,4 +1,4 @@
-"""A network's losses on a dataset that it has not seen, by one measure for both families."""
+"""A network's losses on a dataset that it has not seen, by one measure for all families."""
 
 import re
 
@@ -12,12 +12,12 @@ from engine._native.networks import MOVES, move_indices
 from engine.rules import Game
 from training.data.dataset import Dataset
 from training.data.seen import size_of, unseen
-from training.networks.modules import require_as_trained, require_device
+from training.networks.modules import module_of, require_as_trained, require_device
 from training.networks.runs import open_checkpoint
 from training.trainer.feed import batches
 from training.trainer.holdout import CURE, history_of, note_left_out
-from training.trainer.learner import Learner
 from training.trainer.losses import METRICS
+from training.trainer.objective import Objective
 from training.trainer.settings import TrainSettings, complete_recipe
 
 MOST_LEFT_OUT = 0.02
@@ -26,6 +26,7 @@ MOST_LEFT_OUT = 0.02
 _PIECES = np.array([*"PNBRQKpnbrqk"])
 
 
+@torch.no_grad()
 def assess(player: str, data: str, settings: TrainSettings) -> dict[str, float]:
     """The means of `METRICS`, against the targets that `settings` describe."""
     checkpoint, dataset = open_checkpoint(player), Dataset(data)
@@ -39,21 +40,24 @@ def assess(player: str, data: str, settings: TrainSettings) -> dict[str, float]:
         )
     note_left_out(dataset.positions, kept, reasons)
 
-    # Line values are for sparse networks alone, and both families must get the same measure.
+    # Line values are for sparse networks alone, and all families must get the same measure.
     settings = settings.model_copy(update={"line_values": False, "value_weight": 1})
     recipe = complete_recipe(settings, checkpoint.architecture.name, dataset)
     device, positions = require_device(settings.device), dataset.select(kept)
-    learner, means = Learner(checkpoint, recipe, device, False), dict.fromkeys(METRICS, 0.0)
+    module = module_of(checkpoint).to(device).eval()
+    objective = Objective(checkpoint.architecture, module, recipe)
+    means = dict.fromkeys(METRICS, 0.0)
     for batch in batches(positions, recipe, device):
         if "planes" in batch:
             batch["legal"] = _legal_moves(batch["planes"])
-        for name, mean in zip(METRICS, learner.assess(batch).tolist(), strict=True):
+        _, metrics = objective(batch)
+        for name, mean in zip(METRICS, metrics.tolist(), strict=True):
             means[name] += mean * len(batch["scores"]) / len(positions)
     return means
 
 
 def _legal_moves(planes: Tensor) -> Tensor:
-    """[B, 4672]. A sparse network is asked about these alone, as the search asks any network."""
+    """A mask [B, 4672]. The search, like a sparse network, considers only the legal moves."""
     legal = np.zeros((len(planes), MOVES), bool)
     for row, board in zip(legal, planes.cpu().numpy(), strict=True):
         row[move_indices(Game(_fen(board)))] = True

@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 import torch
 
 from training.data.positions import Positions
-from training.networks.architecture import architecture_named
+from training.networks.registry import architecture_named
 from training.trainer.ranks import ALONE, Ranks
 from training.trainer.settings import Recipe
 
@@ -28,19 +28,19 @@ def batches(
 
     With several ranks, each batch is this one's rows, and its `share` says what part they are.
     """
-    sparse = architecture_named(recipe.network).family == "sparse"
+    layout = architecture_named(recipe.network).layout
 
     def decode(first: int) -> Batch:
         size = min(recipe.batch_size, len(positions) - first)
         # A rank without a share still takes the step, with a row that counts for nothing.
         rows = ranks.share(size) or range(1)
         arrays = positions.batch(
-            "sparse" if sparse else "planes",
+            layout,
             seed=recipe.seed,
             epoch=epoch,
             start=first + rows.start,
             size=len(rows),
-            children=sparse and recipe.line_values and recipe.value != "result",
+            children=layout == "sparse" and recipe.line_values and recipe.value != "result",
         )
         batch = {name: torch.from_numpy(array) for name, array in arrays.items()}
         if ranks.count > 1:
@@ -64,7 +64,8 @@ def batches(
         while ahead:
             yield on_device(ahead.popleft())
     finally:
-        # First to free a decoder that waits for a window, then for what it asked for meanwhile.
+        # The first `rest` frees a decoder that waits for a download. The second cancels the
+        # downloads that it started meanwhile.
         decoder.shutdown(wait=False, cancel_futures=True)
         positions.rest()
         decoder.shutdown()

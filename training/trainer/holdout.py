@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from delegate.runtime.errors import DelegateError, InputError
 from delegate.runtime.output import note
 from training.data.dataset import Dataset
-from training.data.order import Span
+from training.data.order import ShardSpan
 from training.data.overlap import whole_games
 from training.data.pins import Pin
 from training.data.seen import (
@@ -36,7 +36,7 @@ class Holdout(BaseModel):
 
     below: int
     """The games of the training data whose ids are below this are not trained on."""
-    spans: list[Span]
+    spans: list[ShardSpan]
     """Of the training data, or of the separate set if there is one."""
     withheld: str | None = None
     """Why there are none, though some were asked for."""
@@ -102,7 +102,7 @@ def from_separate_data(validation: Dataset, dataset: Dataset, earlier: Sequence[
     return Holdout(below=0, spans=kept)
 
 
-def note_left_out(positions: int, kept: Sequence[Span], reasons: Sequence[str]) -> None:
+def note_left_out(positions: int, kept: Sequence[ShardSpan], reasons: Sequence[str]) -> None:
     if reasons:
         note(
             f"Leaving out {positions - size_of(kept):,} of the {positions:,} held-out positions: "

@@ -5,16 +5,17 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from training.networks.architecture import Tensors
 from training.networks.checkpoint import Checkpoint
 from training.networks.modules import module_of
-from training.networks.sparse import SparseNetwork
+from training.networks.weights import weights_of, with_weights
 from training.trainer.feed import Batch
-from training.trainer.losses import measure, policy_targets, value_targets
-from training.trainer.optimizer import AdamW
+from training.trainer.objective import Objective
+from training.trainer.optimizer import Optimizer
 from training.trainer.ranks import ALONE, Ranks
 from training.trainer.settings import Recipe
 
-Measure = Callable[[Batch], tuple[Tensor, Tensor]]
+LossFunction = Callable[[Batch], tuple[Tensor, Tensor]]
 
 
 class Learner:
@@ -27,13 +28,18 @@ class Learner:
         ranks: Ranks = ALONE,
     ) -> None:
         self.module = module_of(start).to(device)
-        self._recipe, self._ranks = recipe, ranks
-        self.optimizer = AdamW(self.module, recipe, start.optimizer)
-        gpu_resnet = device.type == "cuda" and not isinstance(self.module, SparseNetwork)
-        self._bf16 = gpu_resnet and torch.cuda.get_device_capability(device) >= (8, 0)
-        self._measure_full_batch: Measure = self._measure
-        if gpu_resnet and compile:
-            self._measure_full_batch = torch.compile(self._measure, dynamic=False)
+        self.optimizer = Optimizer(self.module, start.architecture, recipe)
+        self.optimizer.restore(start.optimizer)
+        self._names, self._recipe, self._ranks = list(start.weights), recipe, ranks
+        dense_on_gpu = device.type == "cuda" and start.architecture.layout == "planes"
+        bf16 = dense_on_gpu and torch.cuda.get_device_capability(device) >= (8, 0)
+        self._objective = Objective(start.architecture, self.module, recipe, bf16)
+        self._on_full_batch: LossFunction = self._objective
+        if dense_on_gpu and compile:
+            self._on_full_batch = torch.compile(self._objective.__call__, dynamic=False)
+
+    def weights(self) -> Tensors:
+        return weights_of(self.module, self._names)
 
     def learn(self, batch: Batch, lr: float) -> Tensor:
         """Take one step. Returns the batch's metrics, on the device."""
@@ -41,66 +47,52 @@ class Learner:
 
     def rehearse(self, batch: Batch) -> None:
         """Take a step and undo it, so that whatever is compiled or loaded on first use is ready."""
-        weights = {name: x.clone() for name, x in self.module.state_dict().items()}
-        moments = self.optimizer.state()
+        weights, moments = self.weights(), self.optimizer.state()
         self._step(batch, 0)
-        self.module.load_state_dict(weights)
+        with_weights(self.module, weights)
         self.optimizer.restore(moments)
+
+    def assess(self, batch: Batch) -> Tensor:
+        if self.module.training:
+            self.module.eval()
+            # Each rank normalised its own rows. The statistics that get saved are the leader's.
+            self._ranks.take_leaders(list(self.module.buffers()))
+        with torch.no_grad():
+            _, metrics = self._weigh(batch, self._objective)
+        self._ranks.add_up([metrics])
+        return metrics
 
     def _step(self, batch: Batch, lr: float) -> Tensor:
         if not self.module.training:
             self.module.train()
         # Compiled code is for one shape, and an epoch's short last batch is not worth another.
         full = len(batch["scores"]) == len(self._ranks.share(self._recipe.batch_size))
-        loss, metrics = self._weigh(batch, self._measure_full_batch if full else self._measure)
+        loss, metrics = self._weigh(batch, self._on_full_batch if full else self._objective)
         loss.backward()  # type: ignore[no-untyped-call]
         if self._ranks.count > 1:
-            gradients = [x.grad for x in self.module.parameters() if x.grad is not None]
-            self._ranks.add_up([*gradients, metrics])
+            self._add_up_gradients(metrics)
         self.optimizer.step(lr)
         return metrics
 
-    def assess(self, batch: Batch) -> Tensor:
-        if self.module.training:
-            self.module.eval()
-            # Each rank normalised its own rows. The statistics that get saved are the leader's.
-            statistics = [x for x in self.module.buffers() if x.is_floating_point()]
-            self._ranks.add_up([x.mul_(self._ranks.leads) for x in statistics])
-        with torch.no_grad():
-            _, metrics = self._weigh(batch, self._measure)
-        self._ranks.add_up([metrics])
-        return metrics
+    def _add_up_gradients(self, metrics: Tensor) -> None:
+        """Sum the gradients and `metrics` over the ranks, which may each skip other layers."""
+        trained = [x for x in self.module.parameters() if x.requires_grad]
+        gradients = [torch.zeros_like(x) if x.grad is None else x.grad for x in trained]
+        users = metrics.new_tensor([x.grad is not None for x in trained])
+        self._ranks.add_up([*gradients, users, metrics])
+        for index, parameter in enumerate(trained):
+            if parameter.grad is None and users[index]:
+                parameter.grad = gradients[index]
 
-    def _weigh(self, batch: Batch, measure: Measure) -> tuple[Tensor, Tensor]:
+    def _weigh(self, batch: Batch, loss_of: LossFunction) -> tuple[Tensor, Tensor]:
         """The loss and the metrics, such that their sums over the ranks are the whole batch's."""
         if (share := batch.get("share")) is None:
-            loss, metrics = measure(batch)
+            loss, metrics = loss_of(batch)
             return loss, metrics.detach()
         # Rows differ in how many value targets they have.
-        targets = (~self._value_targets(batch).isnan()).sum() * (share > 0)
+        known = (~self._objective.value_targets(batch).isnan()).sum()
+        targets = torch.where(share > 0, known, 0)
         self._ranks.add_up([targets])
         own = torch.where(share > 0, share * targets.clamp(min=1), 1)
-        loss, metrics = measure(batch | {"targets": own})
+        loss, metrics = loss_of(batch | {"targets": own})
         return loss * share, metrics.detach() * share
-
-    def _value_targets(self, batch: Batch) -> Tensor:
-        return value_targets(batch["scores"], batch["results"], self._recipe, "children" in batch)
-
-    def _measure(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        scores, line_values = batch["scores"], "children" in batch
-        if isinstance(self.module, SparseNetwork):
-            inputs = batch["inputs"]
-            logits = self.module.policy(inputs, batch["moves"])
-            places = torch.arange(scores.shape[1], device=scores.device).expand_as(scores)
-            if line_values:
-                inputs = torch.cat([inputs, batch["children"].flatten(0, 1)])
-            values = self.module.value(inputs)
-        else:
-            with torch.autocast(scores.device.type, torch.bfloat16, self._bf16):
-                logits, values = self.module(batch["planes"])
-            if "legal" in batch:
-                logits = logits.masked_fill(~batch["legal"], -torch.inf)
-            places = batch["moves"].long().clamp(min=0)
-        policy = policy_targets(scores, self._recipe)
-        value = self._value_targets(batch)
-        return measure(logits, places, policy, values, value, self._recipe, batch.get("targets"))

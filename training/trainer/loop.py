@@ -11,7 +11,6 @@ import torch
 from delegate.runtime.errors import TrainingError
 from delegate.runtime.output import duration, note
 from delegate.runtime.progress import Report
-from training.networks.modules import weights_of
 from training.trainer import decisions, reports
 from training.trainer.feed import batches
 from training.trainer.learner import Learner
@@ -19,25 +18,25 @@ from training.trainer.losses import METRICS
 from training.trainer.process import stop
 from training.trainer.provenance import Datasets
 from training.trainer.ranks import Ranks
-from training.trainer.run import Run
-from training.trainer.state import Epoch, Tally
+from training.trainer.run import TrainingRun
+from training.trainer.state import Epoch, EpochSums
 
-STEPS_BETWEEN_LOOKS = 16
+STEPS_BETWEEN_CHECKS = 16
 """Reading the loss makes the CPU wait for a GPU, so it is not done at every step."""
 SECONDS_BETWEEN_PLOTS = 30
 
 
 class Loop:
     def __init__(
-        self, run: Run, datasets: Datasets, ranks: Ranks, signals: list[int], report: Report
+        self, run: TrainingRun, datasets: Datasets, ranks: Ranks, signals: list[int], report: Report
     ) -> None:
         self.run, self.store, self.recipe, self.state = run, run.store, run.recipe, run.state
         self.ranks, self.signals, self.report = ranks, signals, report
         self.device = ranks.device(run.settings.device)
-        dataset, windowed = datasets.training, run.provenance.windowed
+        dataset = datasets.training
         learnt, _ = dataset.sides(run.holdout.below)
-        self.training = dataset.select(learnt, run.recipe.max_positions, windowed)
-        self.validation = (datasets.validation or dataset).select(run.holdout.spans, None, windowed)
+        self.training = dataset.select(learnt, run.recipe.max_positions)
+        self.validation = (datasets.validation or dataset).select(run.holdout.spans)
         self.learner = Learner(run.latest, run.recipe, self.device, run.settings.compile, ranks)
         self._rehearse()
         self._ticked = self._saved = self._plotted = monotonic()
@@ -81,7 +80,7 @@ class Loop:
             tally.seconds += waited + self._tick()
             tally.seconds_waiting += waited
             due, seconds = self._agree(), state.seconds
-            if due or state.step % STEPS_BETWEEN_LOOKS == 0:
+            if due or state.step % STEPS_BETWEEN_CHECKS == 0:
                 tally.sums = self._finite(sums)
                 loss = tally.sums["loss"] / tally.positions
                 self.report(100 * spent, f"epoch {len(state.history) + 1}, loss {loss:.4f}")
@@ -125,10 +124,10 @@ class Loop:
         state.history.append(epoch)
         losses = [entry.judged_loss for entry in state.history]
         epoch.plateau = decisions.on_plateau(losses, self.recipe.patience)
-        state.tally, state.ending = Tally(), decisions.ending(self.recipe, state)
-        # Before the checkpoint: if that is never written, this epoch ends again and replaces them.
+        state.tally, state.ending = EpochSums(), decisions.ending(self.recipe, state)
+        # Reports come first. After a crash between the two, the epoch ends again and redoes them.
         self.ranks.by_leader(lambda: self._publish(epoch))
-        # Nor is it for reports, the first of which load their libraries.
+        # The time of the reports, which load their libraries at first, is not training's.
         self._ticked = monotonic()
         self._save()
 
@@ -163,7 +162,7 @@ class Loop:
 
     def _checkpoint(self) -> None:
         """Write a checkpoint, and stop if a signal has asked for that."""
-        weights = weights_of(self.learner.module)
+        weights = self.learner.weights()
         if not all(np.isfinite(tensor).all() for tensor in weights.values()):
             self._diverge()
         self._tick()

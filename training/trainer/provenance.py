@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from delegate.runtime.changes import change_line, changed_keys
 from delegate.runtime.errors import InputError
 from delegate.runtime.store import Store, absolute
 from training import code
@@ -43,7 +44,7 @@ class Datasets:
         return {key: content for key, content in shards if content}
 
     def as_pinned(self, data: Pin, validation: Pin | None, copies: Copies) -> "Datasets":
-        """Each as it was when it was pinned. One that is another dataset stays as it is."""
+        """The datasets without what was added since they were pinned. Others are unchanged."""
         training, separate = self.training, self.validation
         if separate and validation:
             separate = validation.restore(separate, copies.get(_COPY_KEYS[1])) or separate
@@ -52,21 +53,19 @@ class Datasets:
     def differences(self, data: Pin, validation: Pin | None) -> list[str]:
         pairs = {"dataset": (data, self.training), "validation set": (validation, self.validation)}
         return [
-            f"  the {name}: was {was}, now {pin(now)}"
+            change_line(f"  the {name}", was, pin(now))
             for name, (was, now) in pairs.items()
             if was and now and was.fingerprint != now.fingerprint
         ]
 
 
-class Provenance(BaseModel):
-    """`run.json`, and a checkpoint's `training`. What may be None, a run of version 1 lacks."""
+class RunInputs(BaseModel):
+    """`run.json`, and a checkpoint's `training`. Version 1 lacks the last three keys."""
 
     recipe: Recipe
     data: Pin
     validation: Pin | None = None
     first_weights: str | None = None
-    windowed: bool = False
-    """False for a run from before there were windows, which must keep its order."""
     code: str | None = None
     holdout: Holdout | None = None
     seen: list[Seen] | None = None
@@ -77,7 +76,7 @@ class Provenance(BaseModel):
         return {key: content for key, content in contents.items() if content}
 
 
-def of_new_run(recipe: Recipe, datasets: Datasets, start: Checkpoint) -> Provenance:
+def of_new_run(recipe: Recipe, datasets: Datasets, start: Checkpoint) -> RunInputs:
     dataset, separate = datasets.training, datasets.validation
     earlier = holdout.history_of(start, datasets.both) if recipe.init_from else []
     if separate:
@@ -85,20 +84,19 @@ def of_new_run(recipe: Recipe, datasets: Datasets, start: Checkpoint) -> Provena
         held = holdout.from_separate_data(separate, dataset, earlier)
     else:
         held = holdout.from_training_data(dataset, recipe.validation_share, earlier)
-    return Provenance(
+    return RunInputs(
         recipe=recipe,
         data=pin(dataset),
         validation=pin(separate) if separate else None,
         first_weights=start.digest,
-        windowed=True,
         code=code.of_training(),
         holdout=held,
         seen=[*earlier, seen_in(dataset, held.below)],
     )
 
 
-def upgraded(saved: Provenance, dataset: Dataset, resumed: Checkpoint) -> Provenance:
-    """A run of version 1 goes on with the same training positions, and honest validation."""
+def upgraded(saved: RunInputs, dataset: Dataset, resumed: Checkpoint) -> RunInputs:
+    """A run of version 1 keeps its training positions, and validates only on unseen games."""
     share, earlier = saved.recipe.validation_share, holdout.inherited(resumed, [dataset])
     held = holdout.from_training_data(dataset, share, earlier)
     held.below = dataset.bound_for(share)
@@ -106,7 +104,7 @@ def upgraded(saved: Provenance, dataset: Dataset, resumed: Checkpoint) -> Proven
     return saved.model_copy(update={"code": code.of_training(), "holdout": held, "seen": seen})
 
 
-def require_unchanged(store: Store, saved: Provenance, recipe: Recipe, datasets: Datasets) -> None:
+def require_unchanged(store: Store, saved: RunInputs, recipe: Recipe, datasets: Datasets) -> None:
     before = saved.recipe.model_dump()
     was_from, now_from = saved.recipe.init_from, recipe.init_from
     if was_from and now_from:
@@ -131,9 +129,8 @@ def require_unchanged(store: Store, saved: Provenance, recipe: Recipe, datasets:
 
 def _changed_flags(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
     return [
-        f"  --{key.replace('_', '-')}: was {_shown(before[key])}, now {_shown(value)}"
-        for key, value in now.items()
-        if value != before[key]
+        change_line(f"  --{key.replace('_', '-')}", before[key], now[key], _shown)
+        for key in changed_keys(before, now)
     ]
 
 

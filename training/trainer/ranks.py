@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 
 class DismissedError(Exception):
-    """The leader has given up, and it is the leader who says why."""
+    """The leader failed. It reports the cause, so the other ranks end without a message."""
 
 
 @dataclass(frozen=True)
@@ -52,19 +52,28 @@ class Ranks:
         """Replace each tensor by its sum over the ranks, all in one exchange."""
         if self.count > 1 and tensors:
             flat = torch.cat([tensor.flatten() for tensor in tensors])
-            with _in_touch():
+            with _reporting_lost_peers():
                 distributed.all_reduce(flat)
             for tensor, total in zip(
                 tensors, torch.split(flat, [x.numel() for x in tensors]), strict=True
             ):
                 tensor.copy_(total.view(tensor.shape))
 
+    def take_leaders(self, tensors: Sequence[Tensor]) -> None:
+        """Replace each tensor by the leader's."""
+        if self.count > 1:
+            for tensor in tensors:
+                leaders = tensor.contiguous()
+                with _reporting_lost_peers():
+                    distributed.broadcast(leaders, 0)
+                tensor.copy_(leaders)
+
     def highest(self, *figures: float) -> list[float]:
         """Each figure's maximum over the ranks. It travels by the CPU, so no GPU is waited for."""
         if self.count == 1:
             return list(figures)
         tensor = torch.tensor(figures, dtype=torch.float64)
-        with _in_touch():
+        with _reporting_lost_peers():
             distributed.all_reduce(tensor, distributed.ReduceOp.MAX)
         return tensor.tolist()
 
@@ -78,7 +87,7 @@ class Ranks:
                 result = work()
                 outcome = [(result,)]
         finally:
-            with _in_touch():
+            with _reporting_lost_peers():
                 distributed.broadcast_object_list(outcome, device=torch.device("cpu"))
         if outcome[0] is None:
             raise DismissedError
@@ -117,9 +126,10 @@ def launched(device: str) -> Iterator[Ranks]:
 
 
 def _fresh_board(ranks: Ranks) -> Any:
-    """Where the ranks post their addresses. torchrun's own keeps the dead ones' over a restart.
+    """An empty key-value store in which the ranks exchange their addresses.
 
-    The leader numbers the starts, since torchrun's count of them differs between machines.
+    After a restart, torchrun's store still holds the dead processes' addresses, so each start gets
+    its own prefix. The leader numbers the starts: torchrun's count differs between machines.
     """
     board, _, _ = next(distributed.rendezvous("env://"))  # type: ignore[attr-defined]
     if ranks.leads:
@@ -138,7 +148,7 @@ def _fresh_board(ranks: Ranks) -> Any:
 
 
 @contextmanager
-def _in_touch() -> Iterator[None]:
+def _reporting_lost_peers() -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:

@@ -1,21 +1,19 @@
 """A run: how it starts or resumes, what is saved to its folder, and what is removed."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from delegate.runtime.errors import FormatError, InputError
 from delegate.runtime.output import note
 from delegate.runtime.store import Store
-from training.arena.autoeval.ledger import held
 from training.data.seen import size_of
-from training.networks.architecture import weight_count
+from training.networks.architecture import Tensors
 from training.networks.checkpoint import (
     BYTES_PER_WEIGHT,
     Checkpoint,
     DamagedError,
-    Tensors,
     read_checkpoint,
 )
 from training.networks.inference import load
@@ -34,7 +32,7 @@ from training.trainer.holdout import Holdout
 from training.trainer.provenance import (
     Copies,
     Datasets,
-    Provenance,
+    RunInputs,
     of_new_run,
     require_unchanged,
     upgraded,
@@ -45,16 +43,20 @@ from training.trainer.state import State
 
 VERSION = 2
 
+Spared = Callable[[Store, Iterable[str]], set[str]]
+"""Given a run and names of its checkpoints, returns those that must not be deleted yet."""
+
 
 @dataclass
-class Run:
+class TrainingRun:
     store: Store
     settings: TrainSettings
-    provenance: Provenance
+    provenance: RunInputs
     copies: Copies
     latest: Checkpoint
     """The weights to go on from."""
     state: State
+    spared: Spared | None = None
 
     @property
     def recipe(self) -> Recipe:
@@ -72,10 +74,10 @@ class Run:
         most = self.settings.keep + min(keep_epochs, self.recipe.epochs or keep_epochs) + 2
         more = max(1, most - len(saved_steps(self.store)))
         self.store.require_room(
-            more * BYTES_PER_WEIGHT * weight_count(architecture),
+            more * BYTES_PER_WEIGHT * architecture.weight_count(),
             f"{more} checkpoints of {architecture.name} (see --keep-epochs)",
         )
-        # A network that the engine would play otherwise is refused before it costs any time.
+        # If the engine would compute another network than torch does, find out before training.
         load(with_answers(self.latest))
         for key, content in self.copies.items():
             self.store.write(key, content)
@@ -100,9 +102,11 @@ class Run:
         steps = expendable(
             saved_steps(self.store), state.history, self.settings.keep, self.settings.keep_epochs
         )
-        waiting = held(self.store, map(checkpoint_name, steps)) if steps else set()
+        spared = set[str]()
+        if steps and self.spared:
+            spared = self.spared(self.store, map(checkpoint_name, steps))
         for step in steps:
-            if checkpoint_name(step) not in waiting:
+            if checkpoint_name(step) not in spared:
                 self.store.delete(checkpoint_key(step))
 
     def finish(self) -> None:
@@ -113,7 +117,7 @@ class Run:
         self.store.write(key, json.dumps({"version": VERSION, **content}, indent=2) + "\n")
 
 
-def open_run(store: Store, datasets: Datasets, settings: TrainSettings) -> Run:
+def open_run(store: Store, datasets: Datasets, settings: TrainSettings) -> TrainingRun:
     """The run in `store` as of its newest intact checkpoint, or a new one if it has none."""
     if resumed := _latest_checkpoint(store):
         return _resume(store, datasets, settings, resumed)
@@ -124,16 +128,19 @@ def open_run(store: Store, datasets: Datasets, settings: TrainSettings) -> Run:
         if not dataset.finished:
             note(f"{dataset.store} may grow. The run keeps to its {dataset.positions:,} positions.")
     weights = Checkpoint(start.architecture, start.weights, start.source)
-    return Run(store, settings, provenance, datasets.copies(), weights, State())
+    return TrainingRun(store, settings, provenance, datasets.copies(), weights, State())
 
 
-def _resume(store: Store, today: Datasets, settings: TrainSettings, resumed: Checkpoint) -> Run:
+def _resume(
+    store: Store, today: Datasets, settings: TrainSettings, resumed: Checkpoint
+) -> TrainingRun:
     if not {"recipe", "data", "state"} <= resumed.training.keys():
         raise FormatError(f"The checkpoints of {store} hold no training state. Use --init-from.")
-    saved = Provenance.model_validate(resumed.training)
+    saved = RunInputs.model_validate(resumed.training)
     state = State.model_validate(resumed.training["state"])
     copies = saved.stored_copies(store)
-    # Who extends a finished dataset and trains again wants more than the last run's result.
+    # If a finished dataset grew after the run ended, the user expects a new result. So it is
+    # compared as it is now, which refuses the command.
     extensible = state.ending is None or saved.data.open is not None
     datasets = today.as_pinned(saved.data, saved.validation, copies)
     if not extensible:
@@ -143,7 +150,7 @@ def _resume(store: Store, today: Datasets, settings: TrainSettings, resumed: Che
     require_unchanged(store, saved, recipe, datasets)
     if saved.holdout is None:
         saved = upgraded(saved, datasets.training, resumed)
-    run = Run(store, settings, saved, copies, resumed, state)
+    run = TrainingRun(store, settings, saved, copies, resumed, state)
     if "holdout" not in resumed.training:
         _, validated = datasets.training.sides(run.holdout.below)
         if size_of(validated) > size_of(run.holdout.spans):
@@ -188,7 +195,7 @@ def _latest_checkpoint(store: Store) -> Checkpoint | None:
 
 
 def _set_aside_after(store: Store, step: int) -> None:
-    """Rename the damaged checkpoints, lest retention keep them in place of good ones."""
+    """Rename the damaged checkpoints, or retention would keep them in place of good ones."""
     for key in (checkpoint_key(later) for later in saved_steps(store) if later > step):
         store.write(f"{key}.damaged", store.read(key) or b"")
         store.delete(key)

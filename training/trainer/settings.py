@@ -8,22 +8,23 @@ from pydantic import ConfigDict, Field, field_validator
 from delegate.runtime.errors import InputError
 from delegate.runtime.settings import Formerly, Settings
 from training.data.dataset import Dataset
-from training.networks.architecture import architecture_named
+from training.networks.architecture import Architecture
+from training.networks.registry import architecture_named, families
 
 DEFAULT_NETWORK = "sparse-128"
 DEFAULT_EPOCHS = 8
-FAMILY_DEFAULTS = {
-    "sparse": {"lr": 1e-2, "value_weight": 1.0},
-    "resnet": {"batch_size": 256, "lr": 2e-3, "weight_decay": 0.05, "value_weight": 4.0},
-}
+
+
+def _family_defaults() -> dict[str, dict[str, float]]:
+    return {each.family: dict(each.defaults) for each in families()}
 
 
 class Rules(Settings):
     """The constants of the defaults that depend on the network or the data. Studies keep them."""
 
-    families: dict[str, dict[str, float]] = Field(default_factory=lambda: dict(FAMILY_DEFAULTS))
+    families: dict[str, dict[str, float]] = Field(default_factory=_family_defaults)
     warm_start: float = 0.1
-    """The share of the usual rate for trained weights, which the whole of it would undo."""
+    """With --init-from, this share of the usual rate: the full rate would undo what was learnt."""
     batch_size: int = 512
     """Of sparse networks, as are the constants down to `steps_at_full_decay`."""
     large_batch_size: int = 1024
@@ -35,6 +36,9 @@ class Rules(Settings):
     """Where the data has several lines a position."""
     value: Literal["score", "result", "blend"] = "score"
     """Where the data has scores."""
+
+    def of_family(self, architecture: Architecture) -> dict[str, float]:
+        return self.families.get(architecture.family) or dict(architecture.defaults)
 
 
 class Choices(Settings):
@@ -133,7 +137,7 @@ class TrainSettings(Choices):
         return Rules()
 
     def require_effective(self) -> None:
-        """For a command line. A study spells out every default, so it is not asked."""
+        """Refuse flags that have no effect. Not for studies, which spell out every default."""
         if "blend" in self.model_fields_set and self.value != "blend":
             raise InputError("--blend has no effect alone. Add --value blend.")
         if (
@@ -158,18 +162,18 @@ def sparse_defaults(positions: int, rules: Rules | None = None) -> dict[str, flo
 
 def complete_recipe(settings: TrainSettings, network: str, dataset: Dataset) -> Recipe:
     """The recipe with every default filled in, or an error if the data cannot give its targets."""
-    family, rules = architecture_named(network).family, settings.rules()
+    architecture, rules = architecture_named(network), settings.rules()
     positions = min(dataset.positions, settings.max_positions or dataset.positions)
     defaults = {
         "network": network,
         "epochs": DEFAULT_EPOCHS if settings.minutes is None else None,
         "targets": rules.targets if dataset.lines > 1 else "hard",
         "value": rules.value if dataset.has_scores else "result",
-        **(sparse_defaults(positions, rules) if family == "sparse" else {}),
-        **rules.families[family],
+        **(sparse_defaults(positions, rules) if architecture.scales_with_data else {}),
+        **rules.of_family(architecture),
     }
     if settings.init_from:
-        defaults["lr"] = round(rules.warm_start * rules.families[family]["lr"], 6)
+        defaults["lr"] = round(rules.warm_start * rules.of_family(architecture)["lr"], 6)
     given = settings.model_dump(include=set(Recipe.model_fields), exclude_none=True)
     recipe = Recipe.model_validate(defaults | given)
     require_targets(recipe, dataset)

@@ -46,7 +46,7 @@ class Epoch(BaseModel):
         return self.model_copy(update=dict.fromkeys(figures))
 
 
-class Tally(BaseModel):
+class EpochSums(BaseModel):
     """The epoch in progress."""
 
     positions: int = 0
@@ -62,6 +62,6 @@ class State(BaseModel):
     positions: int = 0
     seconds: float = 0
     lr: float = 0
-    tally: Tally = Field(default_factory=Tally)
+    tally: EpochSums = Field(default_factory=EpochSums)
     history: list[Epoch] = Field(default_factory=list)
     ending: Ending | None = None

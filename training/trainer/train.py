@@ -12,13 +12,13 @@ from training.networks.checkpoint import Checkpoint
 from training.trainer.decisions import share_spent
 from training.trainer.loop import Loop
 from training.trainer.process import deferred_signals, stop, tuned_torch
-from training.trainer.provenance import Copies, Datasets, Provenance
+from training.trainer.provenance import Copies, Datasets, RunInputs
 from training.trainer.ranks import ALONE, Ranks
-from training.trainer.run import Run, open_run
+from training.trainer.run import Spared, TrainingRun, open_run
 from training.trainer.settings import TrainSettings
 from training.trainer.state import Ending, Epoch, State
 
-Standing = tuple[Provenance, Copies, Checkpoint, State]
+Opened = tuple[RunInputs, Copies, Checkpoint, State]
 """What the leader found in the store, which the other ranks may not even be able to reach."""
 
 
@@ -34,14 +34,16 @@ class Trained(BaseModel):
     """Why the `val_` figures are None, where no game could be held out."""
 
 
-def train(data: str, out: str, settings: TrainSettings, ranks: Ranks = ALONE) -> Trained:
+def train(
+    data: str, out: str, settings: TrainSettings, ranks: Ranks = ALONE, spared: Spared | None = None
+) -> Trained:
     """With several `ranks`, each calls this alike, and the leader's result is the one to use."""
     ranks.device(settings.device)
     datasets, store = Datasets.at(data, settings.validation), Store(out)
     signals: list[int] = []
     with ExitStack() as stack:
 
-        def begin() -> Standing:
+        def begin() -> Opened:
             stack.enter_context(store.locked())
             run = open_run(store, datasets, settings)
             if run.holdout.withheld:
@@ -50,7 +52,7 @@ def train(data: str, out: str, settings: TrainSettings, ranks: Ranks = ALONE) ->
                 run.prepare()
             return run.provenance, run.copies, run.latest, run.state
 
-        run = Run(store, settings, *ranks.by_leader(begin))
+        run = TrainingRun(store, settings, *ranks.by_leader(begin), spared)
         if not ranks.leads:
             # The leader may have found more shards than there were a moment before.
             datasets = Datasets.at(data, settings.validation)
@@ -60,18 +62,16 @@ def train(data: str, out: str, settings: TrainSettings, ranks: Ranks = ALONE) ->
             raise InputError(f"{data} is another dataset for rank {ranks.rank} than for rank 0.")
         recipe, state = run.recipe, run.state
         if state.ending is None:
-            # A sparse step is too short to share out, and the decoder wants a core.
-            sparse = run.latest.architecture.family == "sparse"
             done = 100 * share_spent(recipe, run.latest.epoch or 0, state.seconds)
             shown = progress(f"Training {recipe.network} (%)", 100, done)
             with (
-                tuned_torch(settings.threads or (1 if sparse else None)),
+                tuned_torch(settings.threads or run.latest.architecture.threads),
                 deferred_signals() as signals,
-                shown if ranks.leads else nullcontext(_unseen) as report,
+                shown if ranks.leads else nullcontext(_show_nothing) as report,
             ):
                 Loop(run, datasets, ranks, signals, report).finish()
         ranks.by_leader(run.finish)
-    # One that came as the run ended is still meant for the study or self-play that would go on.
+    # A signal that came as the run ended must still stop the study or self-play around it.
     if signals and ranks.leads:
         stop(signals, run.latest.source)
     assert state.ending is not None
@@ -86,5 +86,5 @@ def train(data: str, out: str, settings: TrainSettings, ranks: Ranks = ALONE) ->
     )
 
 
-def _unseen(done: float, detail: str = "") -> None:
+def _show_nothing(done: float, detail: str = "") -> None:
     """The leader shows the progress of all."""

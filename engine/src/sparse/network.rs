@@ -1,4 +1,4 @@
-//! The value and policy of a position. `training/networks/sparse.py` is the same network in torch.
+//! The value and policy of a position. `training/networks/families/sparse` has it in torch.
 
 use std::array;
 

@@ -9,7 +9,7 @@ from delegate.harness.terms.brief import load_brief
 from engine._native.networks import random_sparse
 from engine.settings import SearchSettings
 from training.bench import signature as signing
-from training.bench.measure import RATIOS, Bench, BenchSettings
+from training.bench.measure import RATIOS, BenchResult, BenchSettings
 from training.bench.report import report
 from training.stockfish import find_stockfish
 
@@ -63,7 +63,9 @@ def test_the_signature_notices_a_changed_constant_or_network(monkeypatch):
 
 def test_the_report_says_which_targets_are_missed():
     figures = {"sparse_sims_per_s": 1e5, "two_threads_sims_per_s": 1.7e5, "two_threads_vs_one": 1.7}
-    lines = report(Bench(figures | {"client_us_per_position": 30}), BenchSettings()).splitlines()
+    lines = report(
+        BenchResult(figures | {"client_us_per_position": 30}), BenchSettings()
+    ).splitlines()
     assert "target" not in lines[0]
     assert lines[1].endswith("1.70x one thread  target 1.8x: missed")
     assert lines[2].endswith("target under 80: met")
@@ -85,5 +87,7 @@ def test_bad_input_is_refused(arguments, cause):
 
 def test_only_lc0_is_a_yardstick_with_a_target():
     figures = {"peer_nodes_per_s": 1e5, "tree_sims_per_s": 2e5, "tree_vs_peer": 2.0}
-    assert report(Bench(figures, peer="Lc0 v0.31"), BenchSettings()).endswith("4x: missed")
-    assert report(Bench(figures, peer="Stockfish 15.1"), BenchSettings()).endswith("x the peer")
+    assert report(BenchResult(figures, peer="Lc0 v0.31"), BenchSettings()).endswith("4x: missed")
+    assert report(BenchResult(figures, peer="Stockfish 15.1"), BenchSettings()).endswith(
+        "x the peer"
+    )

@@ -106,9 +106,9 @@ def test_comebacks_keep_more_positions_close(labelled, everything):
 
 def test_changed_settings_are_refused_with_the_difference(labelled):
     before = labelled(positions=1)
-    with pytest.raises(InputError, match="depth was 1, and is now 2"):
+    with pytest.raises(InputError, match="depth: was 1, now 2"):
         labelled(positions=500, depth=2)
-    with pytest.raises(InputError, match=r"comebacks was 0\.7, and is now off"):
+    with pytest.raises(InputError, match=r"comebacks: was 0\.7, now off"):
         labelled(positions=500, comebacks=0)
     assert Dataset(before.store.location).fingerprint == before.fingerprint
 

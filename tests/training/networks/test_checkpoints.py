@@ -10,8 +10,8 @@ import torch
 from delegate.runtime.errors import FormatError, InputError
 from delegate.runtime.store import Store
 from training.networks import checkpoint as checkpoints
-from training.networks.architecture import architecture_named
 from training.networks.modules import module_of
+from training.networks.registry import architecture_named
 from training.networks.runs import checkpoint_key, list_checkpoints, open_checkpoint
 from training.networks.untrained import untrained
 
@@ -52,10 +52,18 @@ def test_a_foreign_safetensors_file_is_refused(tmp_path):
 def test_a_newer_version_is_refused_by_name_and_never_skipped(tmp_path, monkeypatch):
     Store(tmp_path).write(checkpoint_key(1), untrained("sparse-8").to_bytes())
     with monkeypatch.context() as patch:
-        patch.setattr(checkpoints, "VERSION", 99)
+        patch.setattr(checkpoints, "FORMAT", replace(checkpoints.FORMAT, version=99))
         Store(tmp_path).write(checkpoint_key(2), untrained("sparse-8").to_bytes())
     with pytest.raises(FormatError, match=r"version 99.*Upgrade"):
         open_checkpoint(str(tmp_path))
+
+
+def test_a_sparse_network_of_version_1_is_refused_by_name(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(checkpoints, "FORMAT", replace(checkpoints.FORMAT, version=1))
+        old = saved(tmp_path, untrained("sparse-8").to_bytes())
+    with pytest.raises(FormatError, match="sparse network of version 1"):
+        open_checkpoint(old)
 
 
 def test_a_run_gives_its_newest_intact_checkpoint_and_says_what_it_skipped(tmp_path, capsys):

@@ -9,13 +9,13 @@ import torch
 
 from delegate.runtime.errors import InputError, SetupError
 from engine._native import networks as native
-from training.networks import rows
-from training.networks.architecture import architecture_named
-from training.networks.cpu import require_quantised
 from training.networks.cuda import graph_size
-from training.networks.graph import onnx_model
+from training.networks.families.resnet.graph import onnx_model
+from training.networks.families.resnet.int8 import require_quantised
+from training.networks.families.sparse import rows
 from training.networks.inference import load
 from training.networks.modules import module_of
+from training.networks.registry import architecture_named
 from training.networks.untrained import untrained
 
 
@@ -104,9 +104,9 @@ def test_int8_is_close_to_torch_but_not_equal(equal_biases, perturbed, planes):
 
 def test_a_graph_left_in_floating_point_is_refused():
     checkpoint = untrained("resnet-1x8")
-    model = onnx_model(checkpoint.architecture, checkpoint.weights)
+    model = onnx_model(1, checkpoint.weights)
     with pytest.raises(SetupError, match="only 0 of the 3 convolutions"):
-        require_quantised(model, checkpoint.architecture)
+        require_quantised(model, 1)
 
 
 def test_folding_normalisations_for_the_gpu_keeps_the_outputs(perturbed, planes):

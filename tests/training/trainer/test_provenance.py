@@ -15,9 +15,9 @@ from training.data import writer
 from training.data.dataset import Dataset
 from training.data.manifest import Origin
 from training.data.synthetic import synthesize
-from training.networks import inference, resnet, sparse
+from training.networks import inference
 from training.networks.runs import list_checkpoints, open_checkpoint
-from training.trainer import learner
+from training.trainer import objective
 from training.trainer.assess import assess
 from training.trainer.settings import TrainSettings
 
@@ -96,7 +96,7 @@ def test_first_weights_that_were_replaced_are_other_settings(start, tmp_path):
 
 
 def test_compiling_and_reports_do_not_count_against_the_minutes(start, monkeypatch):
-    now, measure = [0.0], learner.measure
+    now, measure = [0.0], objective.measure
 
     def pass_time(seconds):
         now[0] += seconds
@@ -108,16 +108,16 @@ def test_compiling_and_reports_do_not_count_against_the_minutes(start, monkeypat
 
     monkeypatch.setattr("training.trainer.loop.monotonic", lambda: now[0])
     monkeypatch.setattr("training.trainer.reports.write_events", lambda *_: pass_time(600))
-    monkeypatch.setattr(learner, "measure", slow_at_first)
+    monkeypatch.setattr(objective, "measure", slow_at_first)
     last = start(epochs=None, minutes=0.5).last_epoch
     assert (last.step, last.elapsed_s) == (30, 30)
 
 
 def with_silu(patch, network):
     if network.startswith("resnet"):
-        patch.setattr(resnet.torch, "relu", torch.nn.functional.silu)
+        patch.setattr(torch, "relu", torch.nn.functional.silu)
     else:
-        patch.setattr(sparse.Tensor, "relu", lambda x: torch.nn.functional.silu(x))
+        patch.setattr(torch.Tensor, "relu", lambda x: torch.nn.functional.silu(x))
 
 
 @pytest.mark.parametrize("network", ["sparse-32", "resnet-1x8"])

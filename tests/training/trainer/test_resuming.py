@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tarfile
 import time
 from pathlib import Path
 
@@ -45,7 +46,7 @@ def kill_until_done(data, run, settings, seed):
     """Returns the steps from which the run had to resume."""
     # Forking from a server that has loaded torch makes a restart take milliseconds.
     context, pause = multiprocessing.get_context("forkserver"), random.Random(seed).uniform
-    context.set_forkserver_preload(["training.trainer.train", "tensorboardX"])
+    context.set_forkserver_preload(["training.trainer.train", "torch._dynamo", "tensorboardX"])
     resumed_from = []
     while True:
         # Saving at every step puts many of the kills in the middle of a write.
@@ -196,6 +197,19 @@ def test_a_run_that_version_1_broke_off_is_resumed(tmp_path):
     assert after.epoch == 2
     assert after.optimizer["stem.0.weight/step"] == after.step
     assert after.training["first_weights"] == before.training["first_weights"]
+
+
+@pytest.mark.parametrize("network", ["sparse-4", "resnet-1x2"])
+def test_a_training_that_the_release_broke_off_ends_as_it_would_have(network, start, tmp_path):
+    with tarfile.open(Path(__file__).parents[2] / "fixtures/released/trainings.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    folder = tmp_path / "trainings"
+    recipe = json.loads((folder / network / "run.json").read_text())["recipe"]
+    start(folder / network, str(folder / "data"), **recipe)
+    unbroken = json.loads((folder / f"{network}-unbroken.json").read_text())
+    for epoch, expected in zip(figures(folder / network), unbroken, strict=True):
+        for key in ("step", "lr", "loss", "val_loss"):
+            assert epoch[key] == pytest.approx(expected[key], rel=1e-4)
 
 
 def test_a_warm_start_learns_more_gently_unless_told_otherwise(start, tmp_path):

@@ -17,7 +17,7 @@ from training.networks.inference import load
 from training.networks.modules import module_of
 from training.networks.runs import list_checkpoints, open_checkpoint
 from training.networks.untrained import untrained
-from training.trainer.optimizer import AdamW
+from training.trainer.optimizer import Optimizer
 from training.trainer.settings import TrainSettings, complete_recipe
 
 
@@ -85,25 +85,20 @@ def test_every_choice_reaches_the_weights(start, tmp_path):
     assert len(digests) == len(choices)
 
 
-def test_the_optimizer_steps_as_torchs_own(small, data):
+def test_only_matrices_decay_and_frozen_or_unused_parameters_stay(small, data):
     recipe = complete_recipe(small(weight_decay=0.5), "resnet-1x4", Dataset(data))
-    ours, theirs = (module_of(untrained("resnet-1x4")) for _ in range(2))
-    matrices, others = (
-        [x for x in theirs.parameters() if (x.dim() > 1) == wanted] for wanted in (True, False)
-    )
-    reference = torch.optim.AdamW(
-        [{"params": matrices, "weight_decay": 0.5}, {"params": others}], 0.01, weight_decay=0
-    )
-    optimizer, random = AdamW(ours, recipe, {}), torch.Generator().manual_seed(0)
-    for _ in range(3):
-        planes = torch.rand(4, 19, 8, 8, generator=random)
-        reference.zero_grad()
-        sum(output.square().mean() for output in ours(planes)).backward()
-        for own, other in zip(ours.parameters(), theirs.parameters(), strict=True):
-            other.grad = own.grad.clone()
-        optimizer.step(0.01)
-        reference.step()
-    torch.testing.assert_close(list(ours.parameters()), list(theirs.parameters()))
+    first = untrained("resnet-1x4")
+    module = module_of(first)
+    module.stem.requires_grad_(False)
+    optimizer = Optimizer(module, first.architecture, recipe)
+    logits, _ = module(torch.ones(4, 19, 8, 8))
+    (0 * logits.sum()).backward()
+    optimizer.step(0.1)
+    for name, parameter in module.named_parameters():
+        is_used = name.startswith(("trunk", "policy"))
+        kept = 0.95 if is_used and parameter.dim() > 1 else 1
+        assert parameter.detach().numpy() == pytest.approx(kept * first.weights[name]), name
+        assert (f"{name}/exp_avg" in optimizer.state()) == is_used
 
 
 def test_a_run_can_do_without_validation(start):

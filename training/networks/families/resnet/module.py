@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from engine._native.networks import MOVES, PLANES
-from training.networks.architecture import SQUARES, Residual
+from training.networks.families.resnet.shapes import SQUARES, normalised_convolutions
 
 
 def _convolution(inputs: int, outputs: int) -> nn.Conv2d:
@@ -24,12 +24,10 @@ class Block(nn.Module):
 
 
 class ResNet(nn.Module):
-    def __init__(self, architecture: Residual) -> None:
+    def __init__(self, blocks: int, filters: int) -> None:
         super().__init__()
-        self.architecture = architecture
-        filters = architecture.filters
         self.stem = nn.Sequential(_convolution(PLANES, filters), nn.BatchNorm2d(filters), nn.ReLU())
-        self.trunk = nn.Sequential(*(Block(filters) for _ in range(architecture.blocks)))
+        self.trunk = nn.Sequential(*(Block(filters) for _ in range(blocks)))
         self.policy_conv = nn.Conv2d(filters, MOVES // SQUARES, 1)
         self.value_conv, self.value_bn = nn.Conv2d(filters, 1, 1, bias=False), nn.BatchNorm2d(1)
         self.value_fc1, self.value_fc2 = nn.Linear(SQUARES, SQUARES), nn.Linear(SQUARES, 1)
@@ -44,7 +42,7 @@ class ResNet(nn.Module):
     def fold_normalisations(self) -> None:
         """Make each batch normalisation part of its convolution. It then cannot be trained."""
         self.eval()
-        for convolution, norm in self.architecture.normalised_convolutions().items():
+        for convolution, norm in normalised_convolutions(len(self.trunk)).items():
             layers = (self.get_submodule(convolution), self.get_submodule(norm))
             self.set_submodule(convolution, fuse_conv_bn_eval(*layers))  # type: ignore[type-var, arg-type]
             self.set_submodule(norm, nn.Identity())

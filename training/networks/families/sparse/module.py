@@ -4,8 +4,14 @@ import torch
 from torch import Tensor, nn
 
 from engine._native.networks import HEAD, MOVE_ROWS
-from training.networks.architecture import PIECES, POLICY_WIDTH, SQUARES, STATES, TRAIT_ROWS, Sparse
-from training.networks.rows import activate, move_logits, project, sum_rows
+from training.networks.families.sparse.rows import activate, move_logits, project, sum_rows
+from training.networks.families.sparse.shapes import (
+    PIECES,
+    POLICY_WIDTH,
+    SQUARES,
+    STATES,
+    TRAIT_ROWS,
+)
 
 
 def _weights(*shape: int) -> nn.Parameter:
@@ -31,11 +37,11 @@ class InputLayer(nn.Module):
 
 
 class SparseNetwork(nn.Module):
-    def __init__(self, architecture: Sparse) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
-        self.value_inputs = InputLayer(architecture.width)
-        self.skip = _weights(architecture.width)
-        self.head = _weights(architecture.width, HEAD)
+        self.value_inputs = InputLayer(width)
+        self.skip = _weights(width)
+        self.head = _weights(width, HEAD)
         self.head_bias = _weights(HEAD)
         self.output = _weights(HEAD)
         self.policy_inputs = InputLayer(POLICY_WIDTH)

@@ -5,17 +5,17 @@ import onnx
 from onnx import helper, numpy_helper
 
 from engine._native.networks import MOVES, PLANES
-from training.networks.architecture import Residual
-from training.networks.checkpoint import Tensors
+from training.networks.architecture import Tensors
+from training.networks.families.resnet.shapes import NORM_PARTS, normalised_convolutions
 
 OPSET, IR_VERSION = 17, 8
 NORM_EPSILON = 1e-5
 HEAD_CONVOLUTIONS = ("policy_conv", "value_conv")
 
 
-def onnx_model(architecture: Residual, weights: Tensors) -> onnx.ModelProto:
+def onnx_model(blocks: int, weights: Tensors) -> onnx.ModelProto:
     """From `planes` [B, 19, 8, 8] to `policy` [B, 4672] and `value` [B, 1]."""
-    layers = _folded(architecture, weights)
+    layers = _folded(blocks, weights)
     nodes = []
 
     def node(operator: str, inputs: list[str], name: str = "", **attributes: object) -> str:
@@ -32,7 +32,7 @@ def onnx_model(architecture: Residual, weights: Tensors) -> onnx.ModelProto:
         return node("Conv", inputs, name, pads=[shape[-1] // 2] * 4)
 
     x = node("Relu", [layer("stem.0", "planes")])
-    for block in range(architecture.blocks):
+    for block in range(blocks):
         inner = node("Relu", [layer(f"trunk.{block}.conv1", x)])
         x = node("Relu", [node("Add", [layer(f"trunk.{block}.conv2", inner), x])])
     node("Flatten", [layer("policy_conv", x)], "policy")
@@ -44,7 +44,7 @@ def onnx_model(architecture: Residual, weights: Tensors) -> onnx.ModelProto:
 
     graph = helper.make_graph(
         nodes,
-        architecture.name,
+        "resnet",
         [port("planes", PLANES, 8, 8)],
         [port("policy", MOVES), port("value", 1)],
         [numpy_helper.from_array(tensor, name) for name, tensor in layers.items()],
@@ -53,14 +53,11 @@ def onnx_model(architecture: Residual, weights: Tensors) -> onnx.ModelProto:
     return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
 
 
-def _folded(architecture: Residual, weights: Tensors) -> Tensors:
+def _folded(blocks: int, weights: Tensors) -> Tensors:
     """The weights, with each batch normalisation made part of its convolution."""
     layers = dict(weights)
-    for convolution, norm in architecture.normalised_convolutions().items():
-        gain, bias, mean, variance = (
-            layers.pop(f"{norm}.{part}")
-            for part in ("weight", "bias", "running_mean", "running_var")
-        )
+    for convolution, norm in normalised_convolutions(blocks).items():
+        gain, bias, mean, variance = (layers.pop(f"{norm}.{part}") for part in NORM_PARTS)
         scale = gain / np.sqrt(variance + NORM_EPSILON)
         layers[f"{convolution}.weight"] = weights[f"{convolution}.weight"] * scale.reshape(
             -1, 1, 1, 1

@@ -1,0 +1,1 @@
+"""`resnet-BxF`: a residual network of B blocks and F filters."""
