@@ -1,4 +1,4 @@
 """Chess: labelled data, networks, the trainer and the arena."""
 
 READY = "engine.build:require_fresh_build"
-"""Comes before a command's imports, as a stale build may lack the very names that they ask for."""
+"""Called before a command is imported, since a stale build may lack names that it imports."""

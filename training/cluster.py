@@ -37,7 +37,7 @@ class PackedPlayer:
     @classmethod
     def of(cls, player: "OwnPlayer") -> Self:
         weights = player.loaded and replace(player.loaded, training={}, optimizer={})
-        # A worker sees no GPU but its own, and is given none for a network that takes no batches.
+        # A worker sees only its own GPU, so any cuda:N becomes cuda. Sparse networks get none.
         device = "cuda" if player.native.batched and player.settings.device != "cpu" else "cpu"
         return cls(player.name, player.settings, weights).on(device)
 

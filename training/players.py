@@ -18,7 +18,7 @@ FORMS = "a checkpoint, a run's folder, default, material, stockfish:ELO or uci:C
 
 class PlayerSettings(SearchSettings):
     device: str = "cpu"
-    """Where a ResNet runs: cpu, cuda or cuda:N. Other networks always run on the CPU."""
+    """Where the network runs: cpu, cuda or cuda:N. A sparse one always runs on the CPU."""
     int8: bool = False
     """Run a ResNet on the CPU in 8-bit integers: about twice as fast, and a little less exact."""
 

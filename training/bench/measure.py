@@ -168,7 +168,7 @@ def _network(text: str, playing: PlayerSettings) -> Network:
     except ValueError as error:
         raise InputError(str(error)) from error
     if isinstance(architecture, Sparse):
-        # Unlike a network about to be trained, it has opinions, and so grows a tree with depth.
+        # An untrained network's policy is flat. This one's is not, so its tree gets deep.
         return random_sparse(architecture.width, 0)
     return load(untrained(text), playing.device, playing.int8)
 

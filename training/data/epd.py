@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from training.data.notation import Game, checked_board, legal_move
+from training.data.notation import GameInFile, checked_board, legal_move
 
 _EPD = re.compile(r"((?:\S+\s+){3}[^\s;]+)(\s+\d+\s+\d+\b)?(.*)")
 _OPERATION = re.compile(r'([^\s;"]+)((?:"[^"]*"|[^;"])*)')
@@ -14,7 +14,7 @@ class EpdLine(NamedTuple):
     place: str
     text: str
 
-    def game(self) -> Game:
+    def game(self) -> GameInFile:
         parts = _EPD.match(self.text)
         if parts is None:
             raise ValueError(f"{self.text[:100]!r} is not a FEN")
@@ -30,7 +30,7 @@ class EpdLine(NamedTuple):
             for code in ("bm", "am")
         )
         name = operations.get("id", "").strip('"') or self.place
-        return Game(board.fen(en_passant="fen"), best=best, avoid=avoid, name=name)
+        return GameInFile(board.fen(en_passant="fen"), best=best, avoid=avoid, name=name)
 
 
 def entries(lines: Iterable[tuple[int, str]]) -> Iterator[EpdLine]:

@@ -7,9 +7,9 @@ from pathlib import Path
 from delegate.runtime.errors import InputError
 from delegate.runtime.files import encoding_of
 from training.data import epd, pgn
-from training.data.notation import Game
+from training.data.notation import GameInFile
 
-__all__ = ["BadGameError", "Game", "read_games"]
+__all__ = ["BadGameError", "GameInFile", "read_games"]
 
 LONGEST_LINE = 1_000_000
 
@@ -18,7 +18,9 @@ class BadGameError(InputError):
     """One game or position of a file cannot be used, though the others may be."""
 
 
-def read_games(path: Path, on_bad: Callable[[BadGameError], None] | None = None) -> Iterator[Game]:
+def read_games(
+    path: Path, on_bad: Callable[[BadGameError], None] | None = None
+) -> Iterator[GameInFile]:
     """The games of a `.pgn` file, or the positions of an `.epd` or `.fen` file, as a stream.
 
     A bad one is an error, unless `on_bad` is there to be told of it instead.

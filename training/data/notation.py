@@ -5,7 +5,7 @@ from typing import NamedTuple
 import chess
 
 
-class Game(NamedTuple):
+class GameInFile(NamedTuple):
     """A game of standard chess, or a position alone. Moves are legal, and in UCI notation."""
 
     fen: str

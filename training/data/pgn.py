@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 import chess
 
-from training.data.notation import Game, checked_board, legal_move
+from training.data.notation import GameInFile, checked_board, legal_move
 
 MOST_PLIES = 20_000
 """More than the longest game that the rules allow."""
@@ -46,7 +46,7 @@ class PgnGame:
     def is_ended_by(self, tag: str) -> bool:
         return bool(self.words) or (tag == "event" and tag in self.tags)
 
-    def game(self) -> Game:
+    def game(self) -> GameInFile:
         if (variant := self.tags.get("variant", "")).lower() not in _STANDARD:
             alias = " (Chess960)" if variant.lower().startswith("fischer") else ""
             raise ValueError(
@@ -66,7 +66,7 @@ class PgnGame:
         )
         result = next(filter(None, map(_RESULTS.get, results)), "*")
         moves = tuple(move.uci() for move in board.move_stack)
-        return Game(fen, moves, result, name=f"game {self.number}")
+        return GameInFile(fen, moves, result, name=f"game {self.number}")
 
 
 def entries(lines: Iterable[tuple[int, str]]) -> Iterator[PgnGame]:

@@ -13,7 +13,7 @@ from delegate.runtime import hashing
 from delegate.runtime.errors import InputError
 from delegate.runtime.output import note
 from engine._native.data import Teacher
-from training.data.games import BadGameError, Game, read_games
+from training.data.games import BadGameError, GameInFile, read_games
 from training.data.teachers import Lesson
 
 CHECKED_FIRST = 200_000
@@ -63,7 +63,7 @@ class SourceFile:
             )
         return positions
 
-    def _games(self, on_bad: Callable[[BadGameError], None]) -> Iterator[tuple[int, Game]]:
+    def _games(self, on_bad: Callable[[BadGameError], None]) -> Iterator[tuple[int, GameInFile]]:
         """Each distinct game with its id, which is a hash of its moves."""
         seen = set()
         try:

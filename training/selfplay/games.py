@@ -118,16 +118,16 @@ def _on_cluster(
 ) -> Generator[bytes]:
     size, gpu = UNBATCHED_TASK, _is_on_gpu(champion)
     if champion.native.batched:
-        # Twice the widest batch, which would otherwise shrink from the first finished game on.
+        # Twice the widest batch, so that a finished game is replaced and the batch stays full.
         size = 2 * (GPU_WIDTHS if gpu else CPU_WIDTHS)[-1]
     with chess_pool(cluster, 1, gpu=gpu) as pool:
         size = min(size, math.ceil(len(numbers) / pool.slots))
         tasks = (numbers[first : first + size] for first in range(0, len(numbers), size))
-        for games in pool.map(partial(_Worker, PackedPlayer.of(champion), series), tasks):
+        for games in pool.map(partial(_GameWorker, PackedPlayer.of(champion), series), tasks):
             yield from games
 
 
-class _Worker:
+class _GameWorker:
     """One core of a cluster."""
 
     def __init__(self, champion: PackedPlayer, series: Series) -> None:

@@ -8,6 +8,7 @@ import re
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from delegate.runtime.changes import change_line, changed_keys
 from delegate.runtime.errors import InputError
 from delegate.runtime.store import Store
 from training.arena.documents import Document, parse
@@ -20,10 +21,10 @@ from training.networks.runs import RUN, checkpoint_key, open_checkpoint, saved_s
 PLAN = "selfplay.json"
 
 _AFTER_THE_GAMES = re.compile("train .*|epochs|elo[01]|gate_games")
-"""Terms that no game depends on. Until a candidate does, a mistake in them costs no games."""
+"""Terms that no game depends on. They may still change until a candidate has been trained."""
 
 
-class Plan(Document):
+class SelfplayTerms(Document):
     """All that must stay as it is for the rounds to be of one experiment."""
 
     terms: dict[str, Any]
@@ -54,17 +55,17 @@ class Rated(Document):
 D = TypeVar("D", bound=Document)
 
 
-class Ledger:
+class SelfplayFolder:
     def __init__(self, store: Store) -> None:
         self.store = store
 
-    def begin(self, plan: Plan, first: Checkpoint) -> None:
+    def begin(self, plan: SelfplayTerms, first: Checkpoint) -> None:
         """Start the folder, or make sure that it was started with the same plan."""
         if saved := self.plan():
             unused = [] if self.has_trained(1) else filter(_AFTER_THE_GAMES.fullmatch, plan.terms)
-            # A folder that does not say which code began it is held to this one from now on.
+            # The first release did not record its code. Such a folder adopts today's.
             known = {"code": plan.terms["code"]} | saved.terms
-            amended = Plan(terms=known | {key: plan.terms[key] for key in unused})
+            amended = SelfplayTerms(terms=known | {key: plan.terms[key] for key in unused})
             _require_unchanged(self.store, amended.terms, plan.terms)
             if amended != saved:
                 self.store.write(PLAN, amended.to_json())
@@ -75,7 +76,7 @@ class Ledger:
         else:
             self.store.write(PLAN, plan.to_json())
         if not self.store.exists(checkpoint_key(0)):
-            self.crown(0, first)
+            self.save_champion(0, first)
 
     def place(self, round: int, part: str) -> Store:
         return self.store / _key(round, part)
@@ -88,7 +89,7 @@ class Ledger:
         """The file of the champion that this round made."""
         return self.store.name_of(checkpoint_key(round))
 
-    def crown(self, round: int, winner: Checkpoint) -> None:
+    def save_champion(self, round: int, winner: Checkpoint) -> None:
         """Only the weights and their origin are kept, as no training resumes from a champion."""
         origin = {key: value for key, value in winner.training.items() if key != "state"}
         bare = replace(
@@ -96,8 +97,8 @@ class Ledger:
         )
         self.store.write(checkpoint_key(round), bare.to_bytes())
 
-    def plan(self) -> Plan | None:
-        return self._read(Plan, PLAN)
+    def plan(self) -> SelfplayTerms | None:
+        return self._read(SelfplayTerms, PLAN)
 
     def round(self, round: int) -> Round | None:
         return self._read(Round, _key(round, "round.json"))
@@ -129,15 +130,15 @@ def _key(round: int, part: str) -> str:
 
 
 def _require_unchanged(store: Store, was: dict[str, Any], now: dict[str, Any]) -> None:
-    # A setting that only one of two releases knows is no change by the user.
-    changed = [key for key in was if key in now and was[key] != now[key]]
+    # A key on one side only comes from another release, and not from the user.
+    changed = [key for key in changed_keys(was, now) if key in was and key in now]
     if changed == ["code"]:
         raise InputError(
             f"{store} was begun by other code, whose rounds would not compare with new ones. Go "
             f"back to that code, or go on from its champion: `delegate selfplay {store} --out NEW`."
         )
     if changed:
-        changes = (f"  {key}: was {was[key]}, now {now[key]}" for key in changed)
+        changes = (change_line(f"  {key}", was[key], now[key]) for key in changed)
         raise InputError(
             "\n".join([f"{store} was started with other settings:", *changes])
             + "\nRepeat them to go on, or name a new folder with --out "

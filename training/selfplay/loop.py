@@ -23,16 +23,16 @@ from training.players import resolve_own
 from training.selfplay import window
 from training.selfplay.games import Series, play_games
 from training.selfplay.gate import can_be_passed, competitor, play_gate, promotes, rate_champion
-from training.selfplay.ledger import Ledger, Plan, Rated, Round
+from training.selfplay.ledger import Rated, Round, SelfplayFolder, SelfplayTerms
 from training.selfplay.settings import SelfplaySettings
 from training.selfplay.text import verdict
 from training.trainer.settings import Choices
 
 MAY_CHANGE = {"rounds", "threads", "device", "rating_games", "anchor", "stockfish"}
-"""From one start to the next. The anchor may only until a champion has been rated."""
+"""Settings that may differ between starts. The anchor is fixed once a champion is rated."""
 
 
-class Outcome(BaseModel):
+class SelfplayResult(BaseModel):
     folder: str
     network: str
     champion: int
@@ -46,14 +46,14 @@ class Outcome(BaseModel):
 
 def selfplay(
     start: str, out: str, settings: SelfplaySettings, cluster: str | None = None
-) -> Outcome:
+) -> SelfplayResult:
     """Improve the checkpoint `start` in the folder `out`, or go on doing so."""
-    loop = _Loop(start, Ledger(Store(out)), settings, cluster)
+    loop = _Loop(start, SelfplayFolder(Store(out)), settings, cluster)
     with loop.ledger.store.locked():
         loop.ledger.begin(loop.plan, loop.first)
         loop.finish()
     checkpoint = open_checkpoint(loop.ledger.champion(loop.champion))
-    return Outcome(
+    return SelfplayResult(
         folder=out,
         network=checkpoint.architecture.name,
         champion=loop.champion,
@@ -67,7 +67,7 @@ def selfplay(
 
 class _Loop:
     def __init__(
-        self, start: str, ledger: Ledger, settings: SelfplaySettings, cluster: str | None
+        self, start: str, ledger: SelfplayFolder, settings: SelfplaySettings, cluster: str | None
     ) -> None:
         """Whatever can be wrong with the input is found here, before anything is written."""
         self.ledger, self._settings, self._cluster = ledger, settings, cluster
@@ -136,7 +136,7 @@ class _Loop:
             gate=gate,
         )
         if round.promoted:
-            ledger.crown(number, candidate)
+            ledger.save_champion(number, candidate)
         ledger.record_round(round)
         note(f"Round {number}: {verdict(round)} after {gate.games:,} games.")
         return round
@@ -215,11 +215,11 @@ class _Loop:
                 "that build, or --rating-games 0."
             )
 
-    def _plan(self, book: str) -> Plan:
-        """Inputs stand by their content, so that they may move."""
+    def _plan(self, book: str) -> SelfplayTerms:
+        """Inputs are recorded by their hashes, so that they may move."""
         settings = self._settings
         choices = self._training.model_dump(include=set(Choices.model_fields) - {"epochs"})
-        return Plan(
+        return SelfplayTerms(
             terms={
                 "code": code.of_selfplay(),
                 "start": self.first.digest,

@@ -17,7 +17,7 @@ def history_text(rounds: Sequence[Round], ratings: Sequence[Rated]) -> str:
     """A gate's Elo is left out: a gain against a parent is larger than against others."""
     rated = {each.champion: figure(each.rating) for each in ratings}
     rows = [
-        ["Round", "Positions", "Learnt from", "Gate", "Verdict", "Rating (95%)" * bool(ratings)],
+        ["Round", "Positions", "Learnt from", "Gate", "Verdict", "Rating (95%)" if ratings else ""],
         ["0", "", "", "", "the start", rated.get(0, "")],
     ]
     for round in rounds:

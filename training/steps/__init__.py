@@ -3,8 +3,8 @@
 from delegate.research.steps import Kind
 from training import READY
 
-# Each kind also counts all that it imports. Narrow where the work is dear, so that a change to the
-# trainer or to a network does not label again.
+# A kind's code is what is listed here, and all that it imports. Labelling is costly, so its list is
+# narrow: a change to the trainer or to a network must not make a study label again.
 _LABELLING = ("engine", "training/data")
 _NOT_FOR_LABELLING = ("training/arena", "training/networks", "training/players.py")
 _TRAINING = ("engine", "training/data", "training/networks", "training/trainer")

@@ -155,7 +155,7 @@ class Train(RegisteredTraining, ChessStep):
 
 
 class Loss(ChessStep):
-    """Arms that train on different data or targets have losses that do not compare. These do."""
+    """Losses on common data and targets, so that arms which train differently can be compared."""
 
     metrics: ClassVar = LOSSES
     loads = ("training.trainer.assess",)
@@ -214,7 +214,7 @@ def stored_network(key: str, text: str | None) -> list[Input]:
 
 
 def network_of(inputs: Mapping[str, Step], player: str) -> str:
-    """For a forecast, which takes a network that it cannot see for the default one."""
+    """The network of a train step. For any other player, a forecast assumes the default."""
     step = inputs.get(player)
     return (step.network if isinstance(step, Train) else None) or DEFAULT_NETWORK
 

@@ -10,7 +10,7 @@ from training.arena.audit import recompute
 from training.data.dataset import Dataset
 from training.networks.runs import open_checkpoint, saved_steps
 from training.players import PlayerSettings, resolve
-from training.selfplay.ledger import PLAN, Ledger
+from training.selfplay.ledger import PLAN, SelfplayFolder
 from training.stockfish import find_stockfish
 from training.trainer.settings import TrainSettings
 from training.trainer.train import train
@@ -95,7 +95,7 @@ def test_the_cure_for_a_divergence_is_one_that_works(run, monkeypatch):
     with pytest.raises(TrainingError, match="again with a lower --lr"):
         run(rounds=1, lr=1e30)
     run(rounds=1, lr=1e-3, gate_games=2)
-    assert Ledger(Store("out")).plan().terms["train lr"] == 1e-3
+    assert SelfplayFolder(Store("out")).plan().terms["train lr"] == 1e-3
     monkeypatch.setattr("training.trainer.decisions.learning_rate", lambda *_: 1e30)
     with pytest.raises(TrainingError, match=r"candidate 2 diverged.*selfplay out --out NEW"):
         run(rounds=2, lr=1e-3, gate_games=2)
@@ -143,7 +143,7 @@ def test_a_lost_record_is_made_again_from_the_games(run):
 
 
 def test_the_first_format_is_read_and_a_newer_one_refused():
-    ledger = Ledger(Store(shutil.copytree(FIXTURE, "old")))
+    ledger = SelfplayFolder(Store(shutil.copytree(FIXTURE, "old")))
     assert (ledger.round(1).promoted, ledger.round(1).gate.games) == (False, 4)
     assert (ledger.rated(0).rating.games, ledger.plan().terms["games"]) == (2, 6)
     path = Path("old/rounds/0001/round.json")
