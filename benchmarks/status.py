@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from delegate.research import hashing
+from delegate.runtime import hashing
 from delegate.research.design.registration import parse_registration
 from delegate.research.evidence.records import SavedGames, append_record, parse_records
 from delegate.runtime.git import Git

@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic import Field, JsonValue, model_validator
 
-from delegate.research import hashing
+from delegate.runtime import hashing
 from delegate.research.steps import ANYTHING, Input, Job, Result, Step
 from delegate.runtime.errors import DelegateError
 from delegate.runtime.processes import Finished, Place, run_to_end, tail

@@ -8,7 +8,7 @@ from itertools import count
 
 from pydantic import JsonValue
 
-from delegate.research import hashing
+from delegate.runtime import hashing
 from delegate.runtime.errors import InputError
 from delegate.runtime.output import note
 from delegate.runtime.progress import progress

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from delegate.research import hashing
+from delegate.runtime import hashing
 from delegate.runtime.errors import FormatError, InputError
 from delegate.runtime.output import note
 from delegate.runtime.progress import progress

@@ -8,7 +8,7 @@ from itertools import count
 
 from pydantic import BaseModel
 
-from delegate.research.hashing import seed_from
+from delegate.runtime.hashing import seed_from
 from delegate.runtime.errors import InputError, TrainingError
 from delegate.runtime.output import note
 from delegate.runtime.store import Store, absolute

@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
-from delegate.research.hashing import seed_from
+from delegate.runtime.hashing import seed_from
 from delegate.runtime.errors import InputError
 from delegate.runtime.settings import validated
 from engine._native.data import MOST_LINES

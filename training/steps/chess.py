@@ -3,7 +3,7 @@
 import importlib
 from typing import ClassVar
 
-from delegate.research import hashing
+from delegate.runtime import hashing
 from delegate.research.steps import Step
 from delegate.runtime.settings import S
 from engine.build import require_fresh_build

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 
 from pydantic import Field, JsonValue, model_validator
 
-from delegate.research import hashing
+from delegate.runtime import hashing
 from delegate.research.steps import Cost, Input, Job, Metric, Origins, Result, Step
 from delegate.runtime.errors import EngineError, InputError
 from delegate.runtime.settings import validated

@@ -13,7 +13,7 @@ from delegate.harness.isolation.shell import Allowance
 from delegate.harness.isolation.walls import Walls
 from delegate.harness.state.run import Run, StudyProgress
 from delegate.harness.workspace.space import Workspace
-from delegate.research import hashing
+from delegate.runtime import hashing
 from delegate.research.checkout import Checkout
 from delegate.research.layout import ATTEMPT_REFS, DEFINITION, REPORT, THEORIES, folder_of
 from delegate.runtime.documents import parse_toml, split_front_matter

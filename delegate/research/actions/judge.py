@@ -17,7 +17,7 @@ from delegate.research.confined.links import require_plain_program
 from delegate.research.confined.site import ConfinedSite
 from delegate.research.design.definition import load_definition, source_of
 from delegate.research.evidence.study import StudyRun
-from delegate.research.planning.site import StepError, resolve_step
+from delegate.research.site import StepError, resolve_step
 from delegate.runtime.errors import DelegateError, InputError
 from delegate.runtime.store import Store
 

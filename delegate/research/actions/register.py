@@ -2,7 +2,7 @@
 
 from delegate.research.checkout import Checkout
 from delegate.research.design.definition import source_of
-from delegate.research.design.registration import Amendment, Registration, Rule, differences
+from delegate.research.design.registration import Amendment, Registration, Rule, design_changes
 from delegate.research.design.theory import require_stated
 from delegate.research.evidence.study import Study
 from delegate.research.execution.cells import now
@@ -53,7 +53,7 @@ def valid_study(checkout: Checkout, study: str) -> Study:
 def changes_since(registration: Registration, draft: Draft) -> list[str]:
     if registration.written == draft.written:
         return []
-    return list(differences(registration.design.model_dump(), draft.design.model_dump()))
+    return design_changes(registration.design, draft.design)
 
 
 def register(
@@ -117,7 +117,7 @@ def _frozen(draft: Draft, latest: Registration | None, reason: str | None) -> Re
 
 def _commit_registration(checkout: Checkout, found: Study) -> None:
     folder, latest = folder_of(found.id), found.registrations[-1]
-    if latest.hash in (checkout.git.ask("show", f"HEAD:{folder}/{REGISTRATION}") or ""):
+    if latest.hash in (checkout.git.text("HEAD", f"{folder}/{REGISTRATION}") or ""):
         return
     write_report(checkout.root, found)
     message = f"Register study {found.id}"

@@ -18,7 +18,7 @@ from delegate.research.forecasting.forecast import room_needed
 from delegate.research.layout import RECORDS
 from delegate.research.planning.draft import Draft, load_draft
 from delegate.research.planning.registered import registered_graph, why_not_as_registered
-from delegate.research.planning.site import Site
+from delegate.research.site import Site
 from delegate.runtime.errors import InputError
 from delegate.runtime.output import note
 

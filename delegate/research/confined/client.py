@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from delegate.research.confined.confinement import Confinement
 from delegate.research.confined.messages import MAX_BYTES, WorkerAnswer, WorkerFault, WorkerRequest
-from delegate.research.planning.site import StepError
+from delegate.research.site import StepError
 from delegate.runtime.errors import DelegateError, InputError, SetupError, StoreError
 from delegate.runtime.processes import run_to_end
 

@@ -10,16 +10,15 @@ from delegate.research.layout import DEFINITION, STUDIES, THEORIES, is_generated
 from delegate.research.sources.imports import Read
 from delegate.runtime.errors import InputError
 from delegate.runtime.git import Git
+from delegate.runtime.gitreader import LINK_MODE
 from delegate.runtime.templates import listed
 
-_LINK_MODE = "120000"
 _MAX_CODE_BYTES = 500_000_000
 
 
 def require_plain_program(git: Git) -> None:
     """The harness reads theories and studies, and writes their records, at these very paths."""
-    entries = (entry.split("\t", 1) for entry in git.paths("ls-files", "--stage"))
-    links = [path for about, path in entries if about.startswith(_LINK_MODE)]
+    links = [path for path, entry in git.entries("HEAD").items() if entry.mode == LINK_MODE]
     if linked := list(filter(_is_read_by_the_harness, links)):
         raise InputError(f"Theories and studies may not be links. Replace {listed(linked)}.")
 

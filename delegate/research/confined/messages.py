@@ -7,8 +7,9 @@ from pydantic import AfterValidator, BaseModel, Field, JsonValue
 
 from delegate.research.command import MAX_METRICS
 from delegate.research.steps import Metric
+from delegate.runtime.stored import Format
 
-FORMAT = 1
+FORMAT = Format(1)
 MAX_BYTES = 20_000_000
 MAX_TEXT = 10_000
 
@@ -32,7 +33,7 @@ Values = Annotated[dict[str, JsonValue], AfterValidator(_fit_to_register)]
 
 
 class WorkerRequest(BaseModel):
-    format: int = FORMAT
+    format: int = FORMAT.version
     task: Literal["resolve", "examine", "run"]
     items: list[dict[str, Any]]
 

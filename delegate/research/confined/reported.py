@@ -8,7 +8,7 @@ from typing import Any
 from delegate.research.confined.client import error_of
 from delegate.research.confined.messages import Ran, StepDescription
 from delegate.research.design.definition import Table
-from delegate.research.planning.site import StepError
+from delegate.research.site import StepError
 from delegate.research.steps import Cost, Input, Kind, Result, Step, kinds
 from delegate.runtime.errors import DelegateError
 

@@ -10,7 +10,8 @@ from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from delegate.research import hashing
+from delegate.runtime.changes import changed_keys
+from delegate.runtime import hashing
 from delegate.research.checkout import Checkout
 from delegate.research.command import STDERR, STDOUT, CommandStep
 from delegate.research.confined import links, stopwatch
@@ -20,7 +21,7 @@ from delegate.research.confined.messages import Examined, MeasuredTimes, Ran, St
 from delegate.research.confined.reported import ReportedStep, reported
 from delegate.research.confined.watch import CheckoutWatch
 from delegate.research.layout import DEFINITION, STUDIES, is_generated
-from delegate.research.planning.site import (
+from delegate.research.site import (
     Opinion,
     Performed,
     Site,
@@ -30,7 +31,7 @@ from delegate.research.planning.site import (
     opinion_of,
     resolve_step,
 )
-from delegate.research.sources.code import changed_paths, code_in, installed_code
+from delegate.research.sources.code import code_in, installed_code
 from delegate.research.sources.imports import Read
 from delegate.research.sources.scope import CodeScope
 from delegate.research.sources.tree import Files, working_files
@@ -211,7 +212,7 @@ class ConfinedSite(Site):
             [ran] = self._worker.ask(
                 "run", [item], Ran, math.inf, readable, [out], out.with_name(STDERR), self._tell
             )
-        if changed := changed_paths(step.tools(), ran.tools):
+        if changed := changed_keys(step.tools(), ran.tools):
             raise InputError(f"{listed(changed)} changed while the study ran. Leave tools alone.")
         return Performed(step.result_of(ran, out), ran.seconds, ran.cpu_seconds)
 

@@ -5,9 +5,9 @@ import stat
 from collections.abc import Callable
 from pathlib import Path
 
-from delegate.research import hashing
+from delegate.runtime.changes import changed_keys
+from delegate.runtime import hashing
 from delegate.research.layout import is_generated
-from delegate.research.sources.code import changed_paths
 from delegate.research.sources.environment import SOURCE_SUFFIXES
 from delegate.research.sources.tree import Files
 from delegate.runtime.git import Git, joined
@@ -32,7 +32,7 @@ class CheckoutWatch:
         return [path for path in paths if self._start.get(path) != _mark(self._git.folder / path)]
 
     def changes(self, is_code: Callable[[str], bool]) -> list[str]:
-        changed = changed_paths(self._start, self._files())
+        changed = changed_keys(self._start, self._files())
         return [path for path in changed if path in self._tracked or is_code(path)]
 
     def _files(self) -> Files:

@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from delegate.research.confined.messages import FORMAT, MAX_TEXT, WorkerFault, WorkerRequest
-from delegate.research.design.registration import require_known_format
-from delegate.research.planning.site import StepError, StepQuestion, opinion_of, resolve_step, timed
+from delegate.research.site import StepError, StepQuestion, opinion_of, resolve_step, timed
 from delegate.research.sources.code import installed_code
 from delegate.research.steps import Job
 from delegate.runtime.errors import DelegateError, SetupError, StoreError
@@ -70,8 +69,7 @@ TASKS: dict[str, Callable[[Item], Item]] = {"resolve": describe, "examine": exam
 
 def answer(source: Path) -> Item:
     try:
-        values = json.loads(source.read_bytes())
-        require_known_format(values, FORMAT, "The harness's request")
+        values = FORMAT.read(source.read_bytes(), "The harness's request")
         request = WorkerRequest.model_validate(values)
         return {"items": [TASKS[request.task](item) for item in request.items]}
     except DelegateError as error:

@@ -1,16 +1,18 @@
 """`registration.json`: a study's design, frozen before any of it has run."""
 
 import json
-from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from delegate.research import hashing
+from delegate.runtime import hashing
 from delegate.research.design.definition import Arms, Test, Unit
+from delegate.runtime.changes import change_lines
 from delegate.runtime.errors import FormatError
+from delegate.runtime.stored import Format
 
-FORMAT = 2
+FORMAT = Format(2)
 
 
 class DamageError(FormatError):
@@ -46,7 +48,7 @@ class Amendment(BaseModel):
 
 
 class Registration(BaseModel):
-    format: int = FORMAT
+    format: int = FORMAT.version
     study: str
     number: int
     """1, and one more with each amendment."""
@@ -70,33 +72,23 @@ class Registration(BaseModel):
         return (json.dumps(values | {"hash": hashing.of_value(values)}, indent=2) + "\n").encode()
 
 
-def require_known_format(values: Mapping[str, Any], known: int, source: str) -> None:
-    if isinstance(version := values.get("format"), int) and version > known:
-        raise FormatError(
-            f"{source} is of format {version}, and this release reads up to {known}. "
-            "Upgrade delegate."
-        )
-
-
 def parse_registration(content: bytes, source: str) -> Registration:
-    try:
-        values = json.loads(content)
-        require_known_format(values, FORMAT, source)
+    with suppress(ValueError, RecursionError):
+        values = FORMAT.read(content, source)
         body = {key: value for key, value in values.items() if key != "hash"}
         if values.get("hash") == hashing.of_value(body):
             return Registration.model_validate(values)
-    except (ValueError, AttributeError, RecursionError, ValidationError):
-        pass
     raise DamageError(f"{source} was changed after it was written.")
 
 
-def differences(before: Any, after: Any, path: str = "") -> Iterator[str]:
+def design_changes(before: Design, after: Design) -> list[str]:
     """A line for each value that differs."""
-    if isinstance(before, list) and isinstance(after, list) and path == "tests":
-        before, after = ({str(n): t for n, t in enumerate(side, 1)} for side in (before, after))
-    if isinstance(before, dict) and isinstance(after, dict):
-        for key in before | after:
-            yield from differences(before.get(key), after.get(key), f"{path}.{key}".lstrip("."))
-    elif before != after:
-        was, now = (f"{json.dumps(side, ensure_ascii=False):.300}" for side in (before, after))
-        yield f"{path}: was {was}, now {now}"
+
+    def values(design: Design) -> dict[str, Any]:
+        tests = {str(number): test.model_dump() for number, test in enumerate(design.tests, 1)}
+        return design.model_dump() | {"tests": tests}
+
+    def show(value: object) -> str:
+        return f"{json.dumps(value, ensure_ascii=False):.300}"
+
+    return change_lines(values(before), values(after), show)

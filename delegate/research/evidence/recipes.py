@@ -3,7 +3,7 @@
 import json
 from functools import cached_property
 
-from delegate.research import hashing
+from delegate.runtime import hashing
 from delegate.research.design.definition import Table, Test
 from delegate.research.design.registration import Design
 from delegate.research.evidence.matches import MATCH

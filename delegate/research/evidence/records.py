@@ -8,11 +8,12 @@ from pathlib import Path
 
 from pydantic import BaseModel, JsonValue
 
-from delegate.research import hashing
-from delegate.research.design.registration import DamageError, require_known_format
+from delegate.runtime import hashing
+from delegate.research.design.registration import DamageError
 from delegate.runtime.files import write_atomically
+from delegate.runtime.stored import Format
 
-FORMAT = 2
+FORMAT = Format(2)
 
 _SEAL = re.compile(rb', "hash": "([0-9a-f]{64})"\}')
 _SEAL_BYTES = len(', "hash": ""}') + 64
@@ -45,7 +46,7 @@ class StepRecord(BaseModel):
 
 
 class Record(BaseModel):
-    format: int = FORMAT
+    format: int = FORMAT.version
     registration: str
     run: int
     """1, and one more for each replication."""
@@ -89,11 +90,11 @@ def append_record(path: Path, record: Record) -> Record:
 def _parse(line: bytes, source: str) -> Record:
     # The hash is of the line's own bytes, so no release has to serialise as an earlier one did.
     seal = _SEAL.fullmatch(line[-_SEAL_BYTES:])
-    with suppress(ValueError, AttributeError, RecursionError):
+    with suppress(ValueError):
         if seal and seal[1].decode() == hashing.of_bytes(line[:-_SEAL_BYTES] + b"}"):
             with suppress(ValueError):
                 record = Record.model_validate_json(line)
-                if 1 <= record.format <= FORMAT:
+                if 1 <= record.format <= FORMAT.version:
                     return record
-        require_known_format(json.loads(line), FORMAT, source)
+        FORMAT.read(line, source)  # A newer format is refused by name, and is no damage.
     raise DamageError(f"{source} was changed after it was written.")

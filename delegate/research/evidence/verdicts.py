@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from delegate.research import hashing
+from delegate.runtime import hashing
 from delegate.research.design.definition import Test
 from delegate.research.design.registration import Design, Registration
 from delegate.research.evidence.estimators import Cells, Critical, Sample, paired, read

@@ -1,6 +1,5 @@
 """Steps in the store, each under a hash of its settings, seed, inputs, code and tools."""
 
-import json
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -9,12 +8,11 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from delegate.research import hashing
-from delegate.research.design.registration import require_known_format
+from delegate.runtime import hashing
 from delegate.research.evidence.records import StepRecord
 from delegate.research.execution.versions import Versions
 from delegate.research.planning.graph import StepNode, look_up
-from delegate.research.planning.site import Site, StepError
+from delegate.research.site import Site, StepError
 from delegate.research.steps import TIMES, Job
 from delegate.research.wording import suggestion
 from delegate.runtime.errors import InputError
@@ -22,8 +20,9 @@ from delegate.runtime.files import cache_folder, remove_tree
 from delegate.runtime.locks import Lock
 from delegate.runtime.store import Store
 from delegate.runtime.store.mirror import mirror_of
+from delegate.runtime.stored import Format
 
-FORMAT = 2
+FORMAT = Format(2)
 DONE_FILE = "done.json"
 STARTED = "started"
 """An empty object, beside the `out` of a step that has been begun."""
@@ -34,7 +33,7 @@ class MissingMetricError(StepError):
 
 
 class CachedStep(BaseModel):
-    format: int = FORMAT
+    format: int = FORMAT.version
     done: StepRecord
     games: str | None
     """The key of its games, under its `out`."""
@@ -119,8 +118,7 @@ class StepCache:
     def _read(self, node: StepNode, key: str) -> CachedStep | None:
         place = self._place(node, key)
         try:
-            values = json.loads(place.read(DONE_FILE) or b"")
-            require_known_format(values, FORMAT, place.name_of(DONE_FILE))
+            values = FORMAT.read(place.read(DONE_FILE) or b"", place.name_of(DONE_FILE))
             entry = CachedStep.model_validate(values)
         except ValueError:
             return None

@@ -14,14 +14,14 @@ from typing import NamedTuple
 
 import psutil
 
-from delegate.research import hashing
+from delegate.runtime import hashing
 from delegate.research.design.registration import Design
 from delegate.research.evidence.records import Record, SavedGames, StepRecord
 from delegate.research.evidence.verdicts import needed_metrics
 from delegate.research.execution.cache import MissingMetricError, StepCache
 from delegate.research.layout import GAMES
 from delegate.research.planning.graph import StepGraph, StepNode
-from delegate.research.planning.site import StepError
+from delegate.research.site import StepError
 from delegate.runtime.files import write_atomically
 from delegate.runtime.output import duration, note
 

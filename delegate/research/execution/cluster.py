@@ -14,12 +14,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from delegate.cluster.pool import Needs, Pool, open_pool
-from delegate.research import hashing
+from delegate.runtime.changes import changed_keys
+from delegate.runtime import hashing
 from delegate.research.checkout import Checkout
 from delegate.research.execution.cells import Cell, CellRunner, FinishedCell
 from delegate.research.planning.graph import ExistingInput, StepGraph
-from delegate.research.planning.site import Site
-from delegate.research.sources.code import changed_paths
+from delegate.research.site import Site
 from delegate.research.sources.tree import working_files
 from delegate.runtime.errors import InputError, SetupError
 from delegate.runtime.files import write_atomically
@@ -103,7 +103,7 @@ class _OnNode:
                 (root / name).chmod(mode)
             site = Site(Checkout(root, root, root))
             graph = StepGraph(runner.graph.filled(), site, runner.graph.source)
-            if changed := changed_paths(_identities(runner.graph), _identities(graph)):
+            if changed := changed_keys(_identities(runner.graph), _identities(graph)):
                 raise InputError(f"{listed(changed)} changed while the study ran. Restore that.")
             cache = replace(runner.cache, site=site, confirm=partial(self._confirm, root))
             yield replace(runner, graph=graph, cache=cache)

@@ -1,11 +1,11 @@
 """Checking that a study can run here, and opening the cache that its cells go through."""
 
+from delegate.runtime.changes import changed_keys
 from delegate.research.execution.cache import StepCache
 from delegate.research.execution.cells import metrics_by_node
 from delegate.research.execution.versions import Versions, versions_now
 from delegate.research.planning.draft import Draft
 from delegate.research.planning.graph import StepGraph
-from delegate.research.sources.code import changed_paths
 from delegate.research.sources.scope import CodeScope
 from delegate.runtime.errors import InputError
 from delegate.runtime.templates import listed
@@ -28,7 +28,7 @@ def cache_for(draft: Draft, graph: StepGraph, versions: Versions, pilot: bool = 
                 f"{listed(changed)} changed while {draft.study} ran, so the last step is not "
                 "kept. Restore that and run the study again to continue, or use --amend."
             )
-        if changed := changed_paths(versions.files, now.files):
+        if changed := changed_keys(versions.files, now.files):
             raise InputError(
                 f"The code changed while {draft.study} ran, in {listed(changed)}, so the last step "
                 "is not kept. Restore that and run the study again to continue. If those files "

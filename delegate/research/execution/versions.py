@@ -1,6 +1,5 @@
 """The code and the tools that a run starts with, and must end with."""
 
-import json
 import os
 import posixpath
 from collections.abc import Iterable, Mapping
@@ -8,13 +7,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from delegate.research import hashing
+from pydantic import BaseModel
+
+from delegate.runtime.changes import changed_keys
+from delegate.runtime import hashing
 from delegate.research.command import CommandStep
-from delegate.research.design.registration import require_known_format
 from delegate.research.evidence.study import StudyRun
 from delegate.research.layout import DEFINITION, is_generated
 from delegate.research.planning.graph import StepGraph, StepNode, look_up
-from delegate.research.sources.code import changed_paths
 from delegate.research.sources.environment import LOCK_FILES, environment_of
 from delegate.research.sources.scope import CodeScope, is_under
 from delegate.research.sources.tree import Files
@@ -23,8 +23,17 @@ from delegate.research.steps import COMMAND
 from delegate.runtime.errors import InputError
 from delegate.runtime.store import Store
 from delegate.runtime.templates import listed
+from delegate.runtime.stored import Format
 
-FORMAT = 1
+FORMAT = Format(1)
+
+
+class StartingVersions(BaseModel):
+    """What the store notes when a run starts, since its first record may be hours away."""
+
+    format: int = FORMAT.version
+    files: Files
+    tools: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -113,19 +122,20 @@ def _tag(digest: str) -> str:
 
 
 def pin(store: Store, run: StudyRun, versions: Versions) -> None:
-    """Note the code that a run starts on, since its first record may be hours away."""
-    start = {"format": FORMAT, "files": versions.files, "tools": versions.recorded_tools}
-    store.write(_key(run), json.dumps(start))
+    start = StartingVersions(files=versions.files, tools=versions.recorded_tools)
+    store.write(_key(run), start.model_dump_json())
 
 
 def drift(store: Store, run: StudyRun, now: Versions) -> str | None:
     """What is no longer as it was when `run` started."""
-    pinned = json.loads(store.read(_key(run)) or "{}")
-    require_known_format(pinned, FORMAT, store.name_of(_key(run)))
+    start = None
+    if content := store.read(_key(run)):
+        source = store.name_of(_key(run))
+        start = FORMAT.parse(StartingVersions.model_validate, content, source, "Delete it.")
     if run.records:
         code, tools = run.records[0].code, run.records[0].tools
-    elif pinned:
-        code, tools = hashing.of_value(pinned["files"]), pinned["tools"]
+    elif start:
+        code, tools = hashing.of_value(start.files), start.tools
     else:
         return None
     changes = [
@@ -133,8 +143,9 @@ def drift(store: Store, run: StudyRun, now: Versions) -> str | None:
         for name in now.changed_tools(tools)
     ]
     if code != now.code:
-        named = pinned and hashing.of_value(pinned["files"]) == code
-        where = f" in {listed(changed_paths(pinned['files'], now.files))}" if named else ""
+        where = ""
+        if start and hashing.of_value(start.files) == code:
+            where = f" in {listed(changed_keys(start.files, now.files))}"
         changes.insert(0, f"the code has changed{where}")
     return "; ".join(changes) or None
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from delegate.research import wording
 from delegate.research.design.definition import Test
-from delegate.research.design.registration import Design, Registration, differences
+from delegate.research.design.registration import Design, design_changes
 from delegate.research.evidence import matches
 from delegate.research.evidence.estimators import Sample
 from delegate.research.evidence.recipes import kinds_in
@@ -94,7 +94,7 @@ def _render(study: Study, figures: dict[str, str]) -> str:
         name=_name,
         row=verdict_row,
         table=_table,
-        changes=_changes,
+        changes=design_changes,
         inert=wording.inert,
         format_number=wording.format_number,
         counted=counted,
@@ -103,10 +103,6 @@ def _render(study: Study, figures: dict[str, str]) -> str:
 
 def _name(run: StudyRun) -> str:
     return f"Replication {run.number - 1}" if run.number > 1 else "First run"
-
-
-def _changes(before: Registration, after: Registration) -> list[str]:
-    return list(differences(before.design.model_dump(), after.design.model_dump()))
 
 
 def _rows(design: Design, records: list[Record]) -> Iterator[StepSummary]:

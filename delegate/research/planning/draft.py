@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from delegate.research import hashing
+from delegate.runtime import hashing
 from delegate.research.checkout import Checkout
 from delegate.research.design.definition import (
     Definition,
@@ -14,7 +14,7 @@ from delegate.research.design.definition import (
 from delegate.research.design.registration import Design
 from delegate.research.design.theory import load_theory
 from delegate.research.planning.graph import StepGraph, StepNode
-from delegate.research.planning.site import Opinion, Site, StepQuestion
+from delegate.research.site import Opinion, Site, StepQuestion
 from delegate.research.steps import TIMES, Metric
 from delegate.research.wording import suggestion
 from delegate.runtime.errors import InputError

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from delegate.research import hashing
+from delegate.runtime import hashing
 from delegate.research.design.definition import Arms, Table
-from delegate.research.planning.site import Site, WrittenStep
+from delegate.research.site import Site, WrittenStep
 from delegate.research.steps import ANYTHING, Input, Kind, Origins, Step
 from delegate.research.wording import suggestion
 from delegate.runtime.errors import InputError

@@ -1,9 +1,9 @@
 """The steps of a study as it was registered, whatever today's defaults are."""
 
+from delegate.runtime.changes import changed_keys
 from delegate.research.design.registration import Registration
 from delegate.research.planning.draft import Draft
 from delegate.research.planning.graph import StepGraph
-from delegate.research.sources.code import changed_paths
 from delegate.runtime.errors import InputError
 from delegate.runtime.templates import listed
 
@@ -12,7 +12,7 @@ def registered_graph(registration: Registration, draft: Draft) -> StepGraph:
     arms = registration.design.arms
     graph = StepGraph(arms, draft.graph.site, draft.graph.source, is_registered=True)
     inputs = {text: existing.identity for text, existing in graph.existing.items()}
-    if changed := changed_paths(registration.design.inputs, inputs):
+    if changed := changed_keys(registration.design.inputs, inputs):
         raise InputError(f"{listed(changed)} changed after registration. Restore that, or --amend.")
     for node in graph:
         for key, value in arms[node.arm][node.name].items():

@@ -1,9 +1,7 @@
 """What git remembers of registrations and records, read in a few calls for all studies."""
 
-import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -39,54 +37,42 @@ class History:
 
 def read_history(git: Git, study: str | None = None, trust_index: bool = False) -> History:
     """`trust_index` is quicker, and misses an edit that was hidden from `git status`."""
-    commits = git.ask("rev-list", "--topo-order", "--reverse", "HEAD", "--") or ""
     scope = f"{STUDIES}/{study}" if study else STUDIES
-    # `-c` shows what a merge changed by itself.
-    options = ("--stdin", "-r", "--root", "-c", "--no-renames")
-    listing = git("diff-tree", *options, "--", scope, stdin=f"{commits}\n")
-    changes, commit, first = [], "", dict[str, str]()
-    for place, line in enumerate(listing.split("\n")):
-        if not line.startswith(":"):
-            commit, at = line, place
-            continue
-        about, path = line.split("\t", 1)
-        blob = about.split()[-2]
-        first.setdefault(path, blob)
-        if (found := _EVIDENCE.fullmatch(path)) and blob.strip("0"):
-            changes.append((at, commit, blob, found))
+    changes, first = git.changes_below(scope), dict[str, str]()
+    for change in changes:
+        first.setdefault(change.path, change.blob)
+    evidence = [(change, found) for change in changes if (found := _EVIDENCE.fullmatch(change.path))]
 
     untouched = _untouched(git, scope, first) if trust_index else frozenset()
-    on_disk = (found[0] for *_, found in changes if found[0] in untouched)
+    on_disk = (change.path for change, _ in evidence if change.path in untouched)
     contents = {first[path]: (git.folder / path).read_bytes() for path in on_disk}
-    contents |= _read_objects(git, (blob for _, _, blob, _ in changes if blob not in contents))
+    if unread := [change.blob for change, _ in evidence if change.blob not in contents]:
+        contents |= git.objects(unread)
     studies: defaultdict[str, StudyHistory] = defaultdict(StudyHistory)
-    for at, commit, blob, found in changes:
+    for change, found in evidence:
         past = studies[found[1]]
         versions = past.records if found[2] == RECORDS else past.registrations
-        versions.append(FileVersion(at, commit, contents[blob]))
-    shallow = git("rev-parse", "--is-shallow-repository") == "true"
-    roots = git("rev-list", "--max-parents=0", "HEAD", "--").split() if shallow else []
+        versions.append(FileVersion(change.place, change.commit, contents[change.blob]))
+    roots = git.commits("--max-parents=0", "HEAD") if git.is_shallow() else []
     return History(dict(studies), frozenset(roots), untouched)
 
 
 def read_attempts(git: Git) -> list[tuple[str, StudyHistory]]:
     """The studies that runs registered, as each run left them, whether or not it landed."""
-    refs = git("for-each-ref", "--format=%(refname)", f"{ATTEMPT_REFS}/").split()
     attempts = []
-    for ref in refs:
+    for ref in git.refs(f"{ATTEMPT_REFS}/"):
         study = ref.removeprefix(f"{ATTEMPT_REFS}/").partition("/")[0]
-        attempts.append((study, f"{ref}:{STUDIES}/{study}"))
-    wanted = [
-        f"{folder}/{file}" for _, folder in attempts for file in (REGISTRATION, RECORDS, AMENDED)
-    ]
-    contents = _read_objects(git, wanted)
+        attempts.append((study, ref, f"{ref}:{STUDIES}/{study}"))
+    if not attempts:
+        return []
+    files = (REGISTRATION, RECORDS, AMENDED)
+    contents = git.objects(f"{folder}/{file}" for *_, folder in attempts for file in files)
     found = []
-    for study, folder in attempts:
+    for study, ref, folder in attempts:
         names = [f"{folder}/{REGISTRATION}"]
         if f"{folder}/{AMENDED}" in contents:
-            files = git.paths("ls-tree", "--name-only", f"{folder}/{AMENDED}")
-            names += [f"{folder}/{AMENDED}/{file}" for file in files]
-            contents |= _read_objects(git, names[1:])
+            names += [f"{ref}:{path}" for path in git.entries(ref, f"{STUDIES}/{study}/{AMENDED}")]
+            contents |= git.objects(names[1:])
         registrations = [
             FileVersion(0, folder, contents[name]) for name in names if name in contents
         ]
@@ -102,20 +88,3 @@ def _untouched(git: Git, scope: str, first: dict[str, str]) -> frozenset[str]:
     )
     same = {path for about, path in entries if about.split()[::2] == ["H", first.get(path)]}
     return frozenset(same.difference(git.paths("ls-files", "--modified", "--", scope)))
-
-
-def _read_objects(git: Git, names: Iterable[str]) -> dict[str, bytes]:
-    """The content of those that exist."""
-    asked = list(dict.fromkeys(names))
-    if not asked:
-        return {}
-    lines = "".join(f"{name}\n" for name in asked)
-    output = os.fsencode(git("cat-file", "--batch", stdin=lines)) + b"\n"
-    contents, start = {}, 0
-    for name in asked:
-        end = output.index(b"\n", start)
-        size, start = output[start:end].split()[-1], end + 1
-        if size.isdigit():
-            contents[name] = output[start : start + int(size)]
-            start += int(size) + 1
-    return contents

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from delegate.research import hashing
+from delegate.runtime import hashing
 from delegate.research.design.registration import DamageError, Registration, parse_registration
 from delegate.research.evidence.records import Record, parse_records
 from delegate.research.evidence.study import Study

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from delegate.research import hashing
+from delegate.runtime import hashing
 from delegate.research.design.definition import Test
 from delegate.research.design.registration import Registration
 from delegate.research.evidence import ratings, records
@@ -121,7 +121,7 @@ class Provenance:
         if self._code is None or not run.is_attempt:
             return False
         is_own_code = kinds_in(run.registration.design) == {COMMAND.name}
-        if run.records[0].format < records.FORMAT and not is_own_code:
+        if run.records[0].format < records.FORMAT.version and not is_own_code:
             return True  # A package's steps import delegate, which has changed since.
         return self._code.of(run.registration) not in (None, run.records[0].code)
 

@@ -2,45 +2,35 @@
 
 import functools
 import importlib.util
-import os
 import posixpath
-import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from delegate.research import hashing
+from delegate.runtime import hashing
 from delegate.research.design.definition import parse_definition, source_of
 from delegate.research.layout import is_generated
 from delegate.research.sources import imports
 from delegate.research.sources.environment import environment_of
 from delegate.research.sources.imports import Read
 from delegate.research.sources.scope import CodeScope, is_under
-from delegate.research.sources.tree import Files, reader, working_files
+from delegate.research.sources.tree import Files, committed_files, committed_reader, reader, working_files
 from delegate.research.steps import COMMAND, Kind, kinds
 from delegate.runtime.errors import InputError, SetupError
 from delegate.runtime.git import Git
+from delegate.runtime.documents import parse_toml
 
 
 def code_hash(git: Git, revision: str, study: str) -> str:
     """Equal for two trees if the study has the same definition in both, and the same code."""
-    listing = (
-        entry.split("\t", 1) for entry in git.paths("ls-tree", "-r", "--full-tree", revision)
-    )
-    files = {path: about.split()[2] for about, path in listing}
-    source = source_of(study)
+    files, source = committed_files(git, revision), source_of(study)
     try:
-        text = git("cat-file", "blob", files[source]).removeprefix("\ufeff")
-        definition = parse_definition(tomllib.loads(text), source)
-    except (KeyError, ValueError, InputError):
+        values = parse_toml(git.content(revision, source) or b"", source)
+        definition = parse_definition(values, source)
+    except InputError:
         # With no definition to narrow it down, any file may matter.
         return hashing.of_value({path: b for path, b in files.items() if not is_generated(path)})
 
-    @functools.cache
-    def read(path: str) -> bytes | None:
-        return (
-            os.fsencode(git.ask("cat-file", "blob", files[path]) or "") if path in files else None
-        )
-
+    read = committed_reader(git, files)
     scope, code = CodeScope(study, definition.code), Files()
     tables = [table for arm in definition.expanded().values() for table in arm.values()]
     for name in {str(table.get("kind")) for table in tables}:
@@ -97,10 +87,6 @@ def installed_code(kind: Kind, root: Path) -> Files | None:
     found |= {file for folder in packages for file in folder.iterdir() if _is_data(file.name)}
     found |= {file for path in kind.code for file in _files_under(home / path)}
     return {f.relative_to(home).as_posix(): hashing.of_path(f) for f in found if f.is_file()}
-
-
-def changed_paths(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
-    return sorted(key for key in {*before, *after} if before.get(key) != after.get(key))
 
 
 def _imported_by(kind: Kind, read: Read) -> list[str]:

@@ -1,19 +1,19 @@
-"""The files of a working tree, and their hashes."""
+"""The files of a working tree or a commit, and their hashes."""
 
 import functools
 import os
 from pathlib import Path
 
-from delegate.research import hashing
+from delegate.runtime import hashing
 from delegate.research.sources.environment import SOURCE_SUFFIXES
 from delegate.research.sources.imports import Read
 from delegate.runtime.git import Git
+from delegate.runtime.gitreader import SUBMODULE_MODE
 
 Files = dict[str, str]
 """From a path to a hash of its content."""
 
 _PATHS_PER_CALL = 500
-_SUBMODULE = "160000"
 
 
 def working_files(git: Git) -> Files:
@@ -28,11 +28,23 @@ def working_files(git: Git) -> Files:
     blobs = [blob for batch in batches for blob in git("hash-object", "--", *batch).split()]
     unchanged = {path: blob for path, blob in files.items() if path not in changed}
     # A submodule's entry names its commit, whatever has been edited in it.
-    for path in (path for about, path in listing if about.startswith(_SUBMODULE)):
+    for path in (path for about, path in listing if about.startswith(SUBMODULE_MODE)):
         inner = Git(git.folder / path, git.variables)
         if (inner.folder / ".git").exists() and (path in changed or inner.ask("status", "-z")):
             unchanged[path] = hashing.of_value(working_files(inner))
     return unchanged | dict(zip(present, blobs, strict=True))
+
+
+def committed_files(git: Git, revision: str) -> Files:
+    return {path: entry.id for path, entry in git.entries(revision).items()}
+
+
+def committed_reader(git: Git, files: Files) -> Read:
+    @functools.cache
+    def read(path: str) -> bytes | None:
+        return git.objects([files[path]]).get(files[path], b"") if path in files else None
+
+    return read
 
 
 def reader(root: Path) -> Read:

@@ -11,7 +11,7 @@ import pytest
 from delegate.research.actions.run import register_study, run_study
 from delegate.research.checkout import Checkout
 from delegate.research.planning.draft import load_draft
-from delegate.research.planning.site import resolve_step
+from delegate.research.site import resolve_step
 from delegate.research.sources.code import code_in
 from delegate.research.sources.scope import CodeScope, is_under
 from delegate.research.sources.tree import reader, working_files
@@ -51,7 +51,7 @@ below = 0
 # In a fresh process, prints the libraries that a step loads while its clock runs.
 LATE_IMPORTS = """import json, sys
 from pathlib import Path
-from delegate.research.planning.site import settled
+from delegate.research.site import settled
 from delegate.research.steps import Job
 from delegate.runtime.store import Store
 step = settled(json.loads(sys.argv[1]), "")[1]

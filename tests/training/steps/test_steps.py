@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import engine
-from delegate.research import hashing
+from delegate.runtime import hashing
 from delegate.research.actions.audit import audit
 from delegate.research.actions.check import check_study
 from delegate.research.actions.pilot import run_pilot

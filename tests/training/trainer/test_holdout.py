@@ -10,7 +10,7 @@ import chess
 import numpy as np
 import pytest
 
-from delegate.research.hashing import seed_from
+from delegate.runtime.hashing import seed_from
 from delegate.runtime.errors import InputError
 from training.data.dataset import Dataset
 from training.data.label import LabelSettings, label
