@@ -23,8 +23,9 @@ from engine._native.arena import Tournament, usable_cores
 from engine._native.networks import random_sparse
 from engine.search import Forward, Player
 from training.arena.match import MatchSettings, play_match
-from training.arena.play.entrants import Entrant, SideSettings, enter
+from training.arena.play.entrants import Entrant, enter
 from training.arena.play.openings import load_book
+from training.arena.play.side import SideSettings
 from training.bench.measure import BenchSettings, Measure, bench
 from training.networks.inference import load
 from training.networks.untrained import untrained

@@ -13,9 +13,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from delegate.runtime import hashing
 from delegate.research.design.registration import parse_registration
 from delegate.research.evidence.records import SavedGames, append_record, parse_records
+from delegate.runtime import hashing
 from delegate.runtime.git import Git
 
 STUDIES, STUDIES_PER_THEORY, GAMES_BYTES, ROUNDS = 200, 4, 30_000, 7

@@ -3,10 +3,11 @@ from datetime import timedelta
 from typing import final
 
 from engine._native.search import Game, Player
+from engine.arena import Adjudication, TimeLimit
 
 @final
 class Outside:
-    """How to run a UCI engine. Silence for `timeout` is a hang."""
+    """How to run a UCI engine. Without a time limit, silence for `timeout` is a hang."""
 
     def __new__(
         cls,
@@ -57,6 +58,8 @@ class Tournament:
         fixtures: Sequence[tuple[Game, bool, int]],
         max_plies: int,
         max_width: int,
+        time_limits: Sequence[TimeLimit | None],
+        adjudication: Adjudication | None,
     ) -> Tournament: ...
     def place(self, threads: int, width: int) -> None:
         """From now on, keep `width` games going on each of `threads` threads."""

@@ -1,8 +1,14 @@
 from collections.abc import Sequence
+from datetime import timedelta
 from typing import Literal, final
 
 from engine.search import Network
 from engine.settings import SearchSettings
+
+SIMS_AT_DEPTH_ZERO: int
+
+def share_of_clock(left: timedelta, increment: timedelta, moves_to_go: int | None) -> timedelta:
+    """The time to plan for a move."""
 
 @final
 class Game:
@@ -67,15 +73,22 @@ class Search:
         *,
         sims: int | None = None,
         seconds: float | None = None,
+        saves_time: bool = False,
         only: Sequence[str] = ...,
     ) -> None:
-        """Start to think within these limits, or none, and about `only` these moves, or all."""
+        """Start to think within these limits, or none, and about `only` these moves, or all.
+
+        With `saves_time` it ends once no move could overtake the best within `seconds`.
+        """
     @property
     def done(self) -> bool:
         """Whether a limit is reached or the result is certain."""
     @property
     def simulations(self) -> int:
         """Those run since the search began."""
+    @property
+    def depth(self) -> int:
+        """How often the simulations have doubled since `SIMS_AT_DEPTH_ZERO`, and at least 1."""
     @property
     def tree_bytes(self) -> int: ...
     def lines(self, count: int = ...) -> list[Line]:
@@ -93,6 +106,9 @@ class Line:
     @property
     def value(self) -> float:
         """The expected result for the side to move at the root, from -1 to 1."""
+    @property
+    def centipawns(self) -> int:
+        """The value as UCI shows it."""
     @property
     def mate(self) -> int | None:
         """Moves until a proven mate, negative when being mated."""

@@ -1,9 +1,9 @@
 //! Our own search as the source of labels.
 //!
-//! The trainer reads a line's score three ways: the scores' softmax is the policy's target, the
-//! best is the position's value, and each is the value of the position after its move. Visit
-//! counts dressed up as scores would serve the first and poison the last. So a score here is what
-//! a teacher's is, the search's value for that move, and visits decide which moves are listed.
+//! The trainer uses a line's score in three ways: the scores' softmax is the policy's target, the
+//! best is the position's value, and each is the value of the position after its move. Visit counts
+//! would suit only the first. So a score here is the search's value for that move, as a teacher's
+//! is, and visits only decide which moves are listed.
 
 use std::cmp::Reverse;
 
@@ -47,7 +47,7 @@ impl Scoring {
         let top = self.centipawns(best.score);
         let searched =
             |line: &&Line| line.visits >= LEAST_VISITS || matches!(line.score, Score::Mate(_));
-        // A move that looks better than the choice, on fewer visits, has not shown that it is.
+        // No move scores above the chosen one: its value rests on fewer visits.
         let capped = |line: &Line| (line.moves[0], self.centipawns(line.score).min(top));
         let mut lines = vec![(best.moves[0], top)];
         lines.extend(others.iter().filter(searched).map(capped));

@@ -3,20 +3,17 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import timedelta
 from itertools import pairwise, takewhile
 
 from delegate.runtime.errors import InputError
-from engine.search import Search
+from engine._native.search import SIMS_AT_DEPTH_ZERO, share_of_clock
 from engine.settings import MOST_SIMS, SearchSettings
 
 NUMBERS = ("wtime", "btime", "winc", "binc", "movestogo", "depth", "nodes", "mate", "movetime")
 MOVE = re.compile(r"[a-h][1-8][a-h][1-8][nbrq]?")
 
-MOVES_LEFT = 25
-"""The moves that a game is assumed to have left, unless `movestogo` is lower."""
-MOST_OF_CLOCK = 0.5
-SIMS_AT_DEPTH_ZERO = 16
-"""A tree has no single depth, so each UCI depth stands for a doubling of the simulations."""
+MILLISECOND = timedelta(milliseconds=1)
 SIMS_FOR_MATE = 2_000_000
 
 
@@ -47,7 +44,9 @@ def parse_go(words: list[str], white: bool, overhead: int, usual: SearchSettings
     clock, increment = ("wtime", "winc") if white else ("btime", "binc")
     if clock in given:
         left = max(given[clock] - overhead, 0)
-        milliseconds.append(share_of_clock(left, given.get(increment, 0), given.get("movestogo")))
+        added, moves_to_go = given.get(increment, 0), given.get("movestogo") or None
+        share = share_of_clock(left * MILLISECOND, added * MILLISECOND, moves_to_go)
+        milliseconds.append(share / MILLISECOND)
     if not sims and not milliseconds:
         if "mate" in given:
             sims.append(SIMS_FOR_MATE)
@@ -85,24 +84,6 @@ def _numbers(words: list[str]) -> dict[str, int]:
 def _listed(words: list[str]) -> tuple[str, ...]:
     after = words[words.index("searchmoves") + 1 :] if "searchmoves" in words else []
     return tuple(takewhile(MOVE.fullmatch, after))
-
-
-def share_of_clock(left: int, increment: int, moves_to_go: int | None) -> float:
-    moves = min(moves_to_go or MOVES_LEFT, MOVES_LEFT)
-    return min(left / moves + 0.75 * increment, MOST_OF_CLOCK * left)
-
-
-def is_settled(go: Go, search: Search, elapsed: float) -> bool:
-    """Whether to save the clock, because no move could overtake the best in the time left."""
-    if not go.on_clock or not go.seconds or not search.simulations:
-        return False
-    best, *others = search.lines(2)
-    to_come = search.simulations * (go.seconds - elapsed) / max(elapsed, 1e-6)
-    return not others or best.visits - others[0].visits > to_come
-
-
-def depth_of(sims: int) -> int:
-    return max((sims // SIMS_AT_DEPTH_ZERO).bit_length() - 1, 1)
 
 
 def perft_depth(words: list[str]) -> int:

@@ -8,7 +8,7 @@ from delegate.runtime.errors import InputError
 from engine.rules import Game
 from engine.search import Network, Player
 from engine.settings import SearchSettings
-from engine.uci.go import Go, is_settled, left_out, parse_go, perft_depth
+from engine.uci.go import Go, left_out, parse_go, perft_depth
 from engine.uci.inbox import Inbox
 from engine.uci.info import info_lines
 from engine.uci.options import UciSettings, describe, set_option
@@ -102,7 +102,9 @@ class UciSession:
         """Search until it is time to move, and say whether that was because of a `ponderhit`."""
         search, inbox = self._search, self._inbox
         started = reported = time.monotonic()
-        search.begin_with(game, sims=go.sims, seconds=go.seconds, only=go.only)
+        search.begin_with(
+            game, sims=go.sims, seconds=go.seconds, saves_time=go.on_clock, only=go.only
+        )
         while True:
             self._searcher.step([search])
             now = time.monotonic()
@@ -111,11 +113,8 @@ class UciSession:
                 self._say("readyok")
             hit = go.ponder and inbox.take("ponderhit")
             heard = inbox.ahead()
-            if go.infinite:
-                # No `stop` can follow the end of the input, and one after a `go` is not for us.
-                over = hit or inbox.closed or "go" in heard
-            else:
-                over = search.done or is_settled(go, search, now - started)
+            # No `stop` can follow the end of the input, and one after a `go` is not for us.
+            over = (hit or inbox.closed or "go" in heard) if go.infinite else search.done
             over = over or "stop" in heard or "quit" in heard
             if over or search.done or now - reported >= SECONDS_BETWEEN_INFO:
                 reported = now

@@ -17,7 +17,8 @@ import training
 from delegate.runtime.git import Git
 from training.arena.audit import recompute
 from training.arena.match import MatchSettings, play_match
-from training.arena.play.entrants import SideSettings, enter
+from training.arena.play.entrants import enter
+from training.arena.play.side import SideSettings
 from training.arena.results.pgn import read
 from training.data.label import LabelSettings, label
 from training.networks.untrained import untrained
@@ -104,7 +105,8 @@ ON_A_DEVICE = """
 import sys
 from dataclasses import replace
 from pathlib import Path
-from training.arena.play.entrants import SideSettings, enter
+from training.arena.play.entrants import enter
+from training.arena.play.side import SideSettings
 from training.arena.match import MatchSettings, play_match
 
 quick, slow = (enter("material", s) for s in (SideSettings(sims=2), SideSettings(movetime=50)))
@@ -119,7 +121,9 @@ def test_a_match_is_not_moved_to_cpu_workers_from_a_faster_device(cluster, here)
     assert done.returncode == 0, done.stderr
     assert "on this machine's cuda, and " in done.stderr
     assert "2 CPU workers. They stay here, where it is faster." in done.stderr
-    assert Path("a.pgn").read_text() == Path("b.pgn").read_text()
+    assert [game.line for game in read(Path("a.pgn"))] == [
+        game.line for game in read(Path("b.pgn"))
+    ]
 
 
 SELF_PLAY = """

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from delegate.runtime.errors import FormatError
 from engine.rules import Game
+from training.arena.results.adjudication import adjudicated
 from training.arena.results.first_format import match_as_reported, rating_as_reported
 from training.arena.results.match_result import MatchResult, match_result
 from training.arena.results.pgn import PairedGames, SavedGame, read
@@ -33,8 +34,10 @@ def recompute(path: Path) -> MatchResult | Rating:
 
 
 def _ends_as_recorded(game: SavedGame, replayed: Game) -> bool:
-    forfeit = "Fault" in game.tags
+    recorded, forfeit = (game.tags["Result"], game.tags["Ending"]), "Fault" in game.tags
+    if not replayed.ending and (verdict := adjudicated(game, replayed)):
+        return verdict == recorded
     mover_lost = "0-1" if replayed.white_to_move else "1-0"
     result = mover_lost if forfeit or replayed.ending == "checkmate" else "1/2-1/2"
     ending = replayed.ending or (game.tags["Ending"] if forfeit else "ply_cap")
-    return (result, ending) == (game.tags["Result"], game.tags["Ending"])
+    return (result, ending) == recorded

@@ -18,7 +18,7 @@ from training.arena.documents import Document, parse
 from training.arena.match import MatchSettings, play_match
 from training.arena.play.entrants import anchor
 from training.arena.play.handicap import depth_for
-from training.arena.play.openings import OWN_BOOK
+from training.arena.play.openings import BALANCED, shipped_file
 from training.arena.play.pairing import slug
 from training.arena.results.pgn import PairedGames, read
 from training.arena.results.rating import ORIGIN, Anchor, Chain, Link
@@ -55,7 +55,7 @@ class Ladder:
         self.stockfish, self._threads, self._cluster = stockfish, threads, cluster
         self.rungs = rungs_between(*stockfish.range_of("UCI_Elo"))
         name = slug(stockfish.name)
-        book = hashing.of_file(OWN_BOOK)
+        book = hashing.of_file(shipped_file(BALANCED))
         made_by = f"{stockfish.sha256[:12]}-{code.of_refereeing()}-{book[:8]}"
         self._cache = Store(cache_folder() / "ladders" / f"{name}-{made_by}")
         shipped = SHIPPED / f"{name}.json"

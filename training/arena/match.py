@@ -10,6 +10,8 @@ from delegate.runtime.output import note
 from delegate.runtime.progress import progress
 from training.arena.play.entrants import Entrant
 from training.arena.play.pairing import GameSettings, Pairing, default_path
+from training.arena.results import adjudication
+from training.arena.results.adjudication import AdjudicationSettings
 from training.arena.results.match_result import MatchResult, RunningResult, match_result
 from training.arena.results.pgn import open_games
 from training.arena.statistics.sprt import NO_TEST, Sprt
@@ -18,7 +20,7 @@ PAIRS = 50
 SPRT_PAIRS = 5000
 
 
-class MatchSettings(GameSettings):
+class MatchSettings(AdjudicationSettings, GameSettings):
     pairs: int | None = Field(None, ge=1, le=100_000)
     """Pairs of games: 50 by default. With --sprt it is the cap, 5,000 by default."""
     sprt: bool = False
@@ -40,8 +42,8 @@ class MatchSettings(GameSettings):
             raise ValueError(f"elo0 ({self.elo0:g}) must be below elo1 ({self.elo1:g}).")
         changed = self.model_dump(exclude_defaults=True)
         of_a_test = {"elo0", "elo1", "alpha", "beta", "elo_model"}
-        if not self.sprt and (idle := changed.keys() & of_a_test):
-            raise ValueError(f"{min(idle)} has no effect without a test. Add --sprt.")
+        if not self.sprt and (unused := changed.keys() & of_a_test):
+            raise ValueError(f"{min(unused)} has no effect without a test. Add --sprt.")
         return self
 
     @property
@@ -64,12 +66,13 @@ def play_match(
     It starts past the `used_openings` that earlier matches with this book and seed have played.
     """
     pairs = settings.pairs or (SPRT_PAIRS if settings.sprt else PAIRS)
-    pairing = Pairing(settings, 2 * pairs, used_openings, cluster)
+    pairing = Pairing(settings, 2 * pairs, used_openings, cluster, settings.adjudication)
     terms = {
         "Event": "delegate match",
         "SetupA": a.setup,
         "SetupB": b.setup,
         **pairing.terms,
+        adjudication.TAG: adjudication.to_tag(settings.adjudication),
         "Sprt": settings.test.to_tag() if settings.test else NO_TEST,
     }
     path = pgn or default_path(f"{a.name} vs {b.name}", terms)

@@ -13,12 +13,15 @@ from pydantic import ConfigDict, Field
 
 from delegate.runtime.errors import ChessError, EngineError, InputError
 from delegate.runtime.files import encoding_of
+from delegate.runtime.output import counted, note
 from delegate.runtime.progress import progress
 from delegate.runtime.settings import Settings
 from engine.rules import Game
-from training.arena.play.entrants import Entrant, SideSettings, enter
+from training.arena.play.entrants import Entrant, enter
 from training.arena.play.local import LocalRunner
+from training.arena.play.side import SideSettings
 from training.arena.results.match_result import Side
+from training.arena.results.pgn import ON_TIME
 from training.arena.statistics.elo import Z95
 from training.data.games import read_games
 from training.data.notation import plain_dashes
@@ -72,15 +75,20 @@ def solve(player: Entrant, suite: Path, most: int, threads: int | None = None) -
     answers = LocalRunner(threads, 1, len(asked)).play(
         player, enter("material", SideSettings()), fixtures
     )
-    missed = set()
+    missed, late = set(), set()
     with progress(f"Solving {suite}", len(asked)) as report, closing(answers):
         for done, played in enumerate(answers, 1):
             number, question = asked[played.fixture]
-            if played.fault:
+            if played.ending in ON_TIME:
+                late.add(number)
+            elif played.fault:
                 raise EngineError(f"{suite}, {puzzles[number].name}: {played.fault}")
-            if not question.accepts(played.last_move, played.ending == "checkmate"):
+            elif not question.accepts(played.last_move, played.ending == "checkmate"):
                 missed.add(number)
             report(done)
+    if late:
+        note(f"{counted(len(late), 'puzzle')} missed by overstepping --movetime and --time-margin.")
+    missed |= late
     solved = len(puzzles) - len(missed)
     return PuzzleScore(
         Side(player.name, player.setup),

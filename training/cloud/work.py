@@ -31,7 +31,8 @@ from delegate.runtime.store import absolute, is_url
 from delegate.runtime.store.variables import CACHE_GB
 from engine.build import require_fresh_build
 from training.arena.autoeval.plan import AutoevalSettings
-from training.arena.play.entrants import SideSettings
+from training.arena.play.openings import book_file
+from training.arena.play.side import SideSettings
 from training.arena.rate import RateSettings
 from training.cloud import PACKAGES, equipment, preflight
 from training.data.dataset import Dataset
@@ -94,7 +95,7 @@ def autoeval(parsed: ParsedCommand) -> Payload:
     if not (parsed.settings(AutoevalSettings).watch or list_checkpoints(run)):
         raise InputError(f"{run} has no checkpoint. Name a run's folder, or add --watch to wait.")
     _refuse_own_stockfish([rating.stockfish])
-    if rating.book and not rating.book.exists():
+    if (book := book_file(rating.book)) and not book.exists():
         raise InputError(f"--book: {rating.book} does not exist. Check the path.")
     return _payload(
         _on_gpu(parsed),

@@ -12,7 +12,7 @@ from delegate.runtime.settings import with_flags
 from training.arena.autoeval import worker as stage
 from training.arena.autoeval.ledger import CheckpointRating
 from training.arena.autoeval.plan import AutoevalSettings
-from training.arena.play.entrants import SideSettings
+from training.arena.play.side import SideSettings
 from training.arena.rate import RateSettings
 from training.arena.results.text import facts, figure, with_warnings
 

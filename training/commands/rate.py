@@ -7,12 +7,13 @@ import typer
 
 from delegate.cluster.pool import ClusterFlag
 from delegate.runtime.errors import InputError
-from delegate.runtime.output import JsonFlag, show, show_json, table
+from delegate.runtime.output import JsonFlag, note, show, show_json, table
 from delegate.runtime.settings import with_flags
 from training.arena import rate as stage
 from training.arena.ladder import Ladder
-from training.arena.play.entrants import SideSettings, enter, stockfish_at
+from training.arena.play.entrants import enter, stockfish_at
 from training.arena.play.handicap import depth_for
+from training.arena.play.side import SideSettings
 from training.arena.play.unused_settings import refuse_unused_settings
 from training.arena.puzzles import PuzzleScore, PuzzleSettings, solve
 from training.arena.results.text import rating_text
@@ -43,6 +44,8 @@ def rate(
         raise InputError(f"Name a PLAYER ({FORMS}), or give --ladder without one.")
     if suite.puzzles and cluster is not None:
         raise InputError("Puzzles are solved on this machine. Leave out --cluster.")
+    if side.tc and (suite.puzzles or ladder):
+        raise InputError("--tc is for a player's games. Leave it out, or give puzzles --movetime.")
     if player is None:
         _show_ladder(settings, cluster, json)
         return
@@ -51,6 +54,8 @@ def rate(
     if suite.puzzles:
         _show_puzzles(solve(entrant, suite.puzzles, suite.max_puzzles, settings.threads), json)
         return
+    if entrant.time_limit:
+        note(f"--{side.limit} limits only {player}. Its opponents search to a fixed depth.")
     rating, path = stage.rate(entrant, settings, pgn, cluster)
     report(rating, path, None if json else rating_text(rating, path))
 

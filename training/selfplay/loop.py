@@ -8,8 +8,8 @@ from itertools import count
 
 from pydantic import BaseModel
 
-from delegate.runtime.hashing import seed_from
 from delegate.runtime.errors import InputError, TrainingError
+from delegate.runtime.hashing import seed_from
 from delegate.runtime.output import note
 from delegate.runtime.store import Store, absolute
 from training import code

@@ -5,13 +5,13 @@ from typing import Self
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
-from delegate.runtime.hashing import seed_from
 from delegate.runtime.errors import InputError
+from delegate.runtime.hashing import seed_from
 from delegate.runtime.settings import validated
 from engine._native.data import MOST_LINES
 from engine.settings import SearchSettings
 from training.arena.match import MatchSettings
-from training.arena.play.entrants import SideSettings
+from training.arena.play.side import SideSettings
 from training.arena.rate import RateSettings
 from training.networks.checkpoint import Checkpoint
 from training.players import PlayerSettings

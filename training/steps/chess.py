@@ -3,8 +3,8 @@
 import importlib
 from typing import ClassVar
 
-from delegate.runtime import hashing
 from delegate.research.steps import Step
+from delegate.runtime import hashing
 from delegate.runtime.settings import S
 from engine.build import require_fresh_build
 from training.arena.play.entrants import identity, stockfish_at

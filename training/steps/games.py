@@ -9,25 +9,23 @@ from typing import Any, ClassVar, Self
 
 from pydantic import Field, JsonValue, model_validator
 
-from delegate.runtime import hashing
 from delegate.research.steps import Cost, Input, Job, Metric, Origins, Result, Step
+from delegate.runtime import hashing
 from delegate.runtime.errors import EngineError, InputError
 from delegate.runtime.settings import validated
 from engine.settings import SearchSettings
 from training.arena import audit
 from training.arena.ladder import Ladder
 from training.arena.match import PAIRS, MatchSettings, play_match
-from training.arena.play.entrants import (
-    Entrant,
-    SideSettings,
-    enter,
-    outside_identity,
-    stockfish_at,
-)
+from training.arena.play.entrants import Entrant, enter, outside_identity, stockfish_at
 from training.arena.play.local import TYPICAL_PLIES
+from training.arena.play.openings import book_file
 from training.arena.play.pairing import GameSettings
+from training.arena.play.side import SideSettings
+from training.arena.play.time_control import TimeControl
 from training.arena.play.unused_settings import refuse_unused_settings, unused_setting
 from training.arena.rate import GAMES, GAMES_FOR_PRECISION, RateSettings, rate
+from training.arena.results.adjudication import AdjudicationSettings
 from training.arena.results.match_result import MatchResult
 from training.arena.results.pgn import read
 from training.arena.results.rating import Rating
@@ -43,8 +41,10 @@ ELO_PER_GAME = 320
 """The standard deviation of an estimate from one game, between players who seldom draw."""
 ELO_BETWEEN_SEEDS = 20
 """A guess at how far apart two runs of one recipe end."""
-BYTES_PER_GAME = 1500
+BYTES_PER_GAME = 4500
 PILOT_GAMES, PILOT_SIMS = 8, 100
+PILOT_CLOCK_SECONDS = 2
+"""About the time that the quicker side gets for a pilot's whole game."""
 
 
 class Playing(GameSettings, SideSettings, ChessStep):
@@ -82,7 +82,7 @@ class Playing(GameSettings, SideSettings, ChessStep):
 
     def sources(self, earlier: Sequence[str]) -> list[Input]:
         own = [Input(key, text, NETWORK) for key, text in self.players.items() if _is_stored(text)]
-        return own + ([Input("book", str(self.book), "file")] if self.book else [])
+        return own + ([Input("book", str(self.book), "file")] if book_file(self.book) else [])
 
     def tools(self) -> Mapping[str, str]:
         outside = any(text.startswith("stockfish:") for text in self.players.values())
@@ -114,7 +114,7 @@ class Playing(GameSettings, SideSettings, ChessStep):
         return Cost(games * seconds / pace.cores(self.threads), games * BYTES_PER_GAME)
 
 
-class Match(Playing):
+class Match(AdjudicationSettings, Playing):
     """A fixed number of pairs: a test that stopped early would bias the estimate."""
 
     metrics: ClassVar = {
@@ -175,7 +175,7 @@ class Match(Playing):
 
     def extent(self) -> str:
         limits = dict.fromkeys(
-            effort_of(side) for text, side in self.sides() if not _is_outside(text)
+            effort_of(side) for text, side in self.sides() if side.tc or not _is_outside(text)
         )
         others = [text for text in self.players.values() if not _is_stored(text)]
         company = f" with {' and '.join(dict.fromkeys(others))}" if others else ""
@@ -186,15 +186,14 @@ class Match(Playing):
         return self._cost(inputs, self.sides())
 
     def for_pilot(self) -> Mapping[str, Any]:
-        """Simulations shrink in proportion, so that sides which differ in them still do."""
-        share = min(PILOT_SIMS / min(side.sims for _, side in self.sides()), 1)
+        """Limits shrink in proportion, so that sides which differ in them still do."""
+        sides = [side for _, side in self.sides()]
         own = {
-            key: {"sims": math.ceil(share * side.sims)}
-            for key, (_, side) in zip("ab", self.sides(), strict=True)
-            if "sims" in getattr(self, key)
+            key: {name: value for name, value in _for_pilot(side, sides).items() if name in given}
+            for key, given, side in zip("ab", (self.a, self.b), sides, strict=True)
         }
         pairs = min(self.pairs, PILOT_GAMES // 2)
-        return {"pairs": pairs, "sims": math.ceil(share * self.sims), **own}
+        return {"pairs": pairs, **_for_pilot(self, sides), **{k: v for k, v in own.items() if v}}
 
 
 class Rate(RateSettings, Playing):
@@ -238,7 +237,18 @@ class Rate(RateSettings, Playing):
         return self._cost(inputs, [(self.player, self), ("stockfish:", self)])
 
     def for_pilot(self) -> Mapping[str, Any]:
-        return {"games": min(self.planned_games, PILOT_GAMES), "sims": min(self.sims, PILOT_SIMS)}
+        return {"games": min(self.planned_games, PILOT_GAMES), **_for_pilot(self, [self])}
+
+
+def _for_pilot(side: SideSettings, sides: Sequence[SideSettings]) -> dict[str, Any]:
+    """The limits of `side`, shrunk by as much as makes the least among `sides` quick."""
+    share = min(PILOT_SIMS / min(each.sims for each in sides), 1)
+    limits: dict[str, Any] = {"sims": math.ceil(share * side.sims)}
+    if side.tc:
+        clocks = [TimeControl.parse(each.tc) for each in [side, *sides] if each.tc]
+        least = min(clock.seconds_for(TYPICAL_PLIES // 2) for clock in clocks)
+        limits["tc"] = str(clocks[0].scaled(min(PILOT_CLOCK_SECONDS / least, 1)))
+    return limits
 
 
 def _is_outside(player: str) -> bool:
@@ -250,10 +260,14 @@ def _is_stored(player: str) -> bool:
 
 
 def effort_of(side: SearchSettings) -> str:
+    if isinstance(side, SideSettings) and side.tc:
+        return f"{side.tc} s"
     return f"{side.movetime:,} ms" if side.movetime else f"{side.sims:,} simulations"
 
 
 def _seconds_per_game(inputs: Mapping[str, Step], player: str, side: SideSettings) -> float:
+    if side.tc:
+        return TimeControl.parse(side.tc).seconds_for(TYPICAL_PLIES // 2)
     if _is_outside(player):
         return pace.SECONDS_PER_STOCKFISH_GAME
     speed = pace.simulations(network_of(inputs, player), side.device)

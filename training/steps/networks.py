@@ -7,8 +7,8 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import Field, model_validator
 
-from delegate.runtime import hashing
 from delegate.research.steps import Cost, Input, Job, Metric, Origins, Result, Step
+from delegate.runtime import hashing
 from delegate.runtime.output import counted
 from delegate.runtime.settings import Formerly
 from training.arena.autoeval.ledger import held

@@ -10,6 +10,7 @@ from delegate.research.steps import Cost, Input, Job, Metric, Result, Step
 from delegate.runtime.output import counted
 from delegate.runtime.settings import Formerly
 from training.arena.play.local import TYPICAL_PLIES
+from training.arena.play.openings import book_file
 from training.networks.runs import open_checkpoint
 from training.selfplay.loop import selfplay
 from training.selfplay.settings import SelfplaySettings
@@ -70,7 +71,7 @@ class Selfplay(SelfplaySettings, ChessStep):
 
     def sources(self, earlier: Sequence[str]) -> list[Input]:
         teacher = [Input("teacher", self.teacher, DATASET)] if self.teacher else []
-        book = [Input("book", str(self.book), "file")] if self.book else []
+        book = [Input("book", str(self.book), "file")] if book_file(self.book) else []
         return [*stored_network("player", self.player), *teacher, *book]
 
     def tools(self) -> Mapping[str, str]:

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use shakmaty::Move;
+use shakmaty::{ByColor, Move, Position};
 
-use crate::client::{Engine, Fault, Limits};
+use crate::client::{Engine, Fault, Limits, Score, Summary};
 use crate::data::record::Record;
-use crate::rules::Game;
-use crate::search::{Player, Search};
+use crate::rules::{Clock, Game};
+use crate::search::{self, Player, Search};
 use crate::selfplay::Scoring;
 
 #[derive(Clone)]
@@ -24,7 +24,7 @@ pub struct Outside {
     pub command: Vec<String>,
     pub options: Vec<(String, String)>,
     pub limits: Limits,
-    /// Silence for this long is a hang.
+    /// Silence for this long is a hang, unless the engine has a time limit.
     pub timeout: Duration,
 }
 
@@ -41,6 +41,21 @@ impl Outside {
         engine.new_game()?;
         Ok(engine)
     }
+}
+
+/// What a player reported of a move, and the time that it took by the wall clock.
+#[derive(Clone, Copy, Debug)]
+pub struct Thought {
+    pub summary: Summary,
+    pub time: Duration,
+}
+
+/// A turn, as the player to move is told of it.
+pub(super) struct Turn {
+    pub began: Instant,
+    pub clocks: ByColor<Option<Clock>>,
+    /// The longest that the move may take, if time limits it.
+    pub allowance: Option<Duration>,
 }
 
 /// One side of one game.
@@ -90,14 +105,49 @@ impl Seat {
         }
     }
 
-    /// This side's move, or `None` while its search goes on. An outside engine is waited for.
-    pub(super) fn answer(&mut self, game: &Game) -> Result<Option<Move>, Fault> {
-        match self {
-            Self::Own(search, _) if search.is_done() => Ok(search.choose()),
-            Self::Own(..) => Ok(None),
-            Self::Outside(engine, outside) => engine
-                .go(game.start(), game.moves(), &outside.limits, outside.timeout)
-                .map(|reply| Some(reply.best)),
+    /// Starts our own search. An outside engine is asked only in [`Seat::answer`].
+    pub(super) fn begin(&mut self, game: &Game, turn: &Turn) {
+        match (self.search(), turn.clocks[game.position().turn()]) {
+            (Some(search), Some(clock)) => search.begin_with(game, clock.into(), &[]),
+            (Some(search), None) => search.begin(game),
+            (None, _) => {}
         }
+    }
+
+    /// This side's move, or `None` while its search goes on. An outside engine is waited for.
+    pub(super) fn answer(
+        &mut self,
+        game: &Game,
+        turn: &Turn,
+    ) -> Result<Option<(Move, Thought)>, Fault> {
+        match self {
+            Self::Own(search, _) if search.is_done() => Ok(search.choose().map(|chosen| {
+                let (summary, time) = (summary(search, chosen), turn.began.elapsed());
+                (chosen, Thought { summary, time })
+            })),
+            Self::Own(..) => Ok(None),
+            Self::Outside(engine, outside) => {
+                let limits = Limits {
+                    clocks: turn.clocks,
+                    ..outside.limits
+                };
+                let timeout = turn.allowance.unwrap_or(outside.timeout);
+                let reply = engine.go(game.start(), game.moves(), &limits, timeout)?;
+                let (summary, time) = (reply.summary, reply.elapsed);
+                Ok(Some((reply.best, Thought { summary, time })))
+            }
+        }
+    }
+}
+
+/// What our search would report over UCI.
+fn summary(search: &Search, chosen: Move) -> Summary {
+    Summary {
+        score: search.score_of(chosen).map(|score| match score {
+            search::Score::Value(value) => Score::Cp(search::centipawns(value)),
+            search::Score::Mate(moves) => Score::Mate(moves),
+        }),
+        depth: search.depth(),
+        nodes: search.simulations(),
     }
 }

@@ -1,8 +1,12 @@
 //! One game, from its opening to its result.
 
-use shakmaty::{Color, Position};
+use std::time::Instant;
 
-use super::seat::Seat;
+use shakmaty::{ByColor, Color, Position};
+
+use super::seat::{Seat, Thought, Turn};
+use super::timer::Timer;
+use super::{Adjudication, Terms};
 use crate::client::Fault;
 use crate::data::record::Record;
 use crate::data::teacher::set_result;
@@ -23,6 +27,13 @@ pub enum Outcome {
     PlyCap,
     /// Lost by the side to move, whose engine crashed, hung or played an illegal move.
     Forfeit(Fault),
+    /// Lost by the side to move, which overstepped its clock or its time for a move.
+    OutOfTime {
+        on_clock: bool,
+        complaint: String,
+    },
+    /// Both players' scores agreed on this winner, or on a draw.
+    Adjudicated(Option<Color>),
 }
 
 pub struct Played {
@@ -30,6 +41,8 @@ pub struct Played {
     pub fixture: usize,
     pub game: Game,
     pub outcome: Outcome,
+    /// One for each move after the opening.
+    pub thoughts: Vec<Thought>,
     /// What its players labelled. A game that was cut off gives them no result.
     pub labels: Vec<Record>,
 }
@@ -39,7 +52,8 @@ impl Played {
         let winner = match &self.outcome {
             Outcome::Ended(ending) => ending.winner(),
             Outcome::PlyCap => None,
-            Outcome::Forfeit(_) => Some(!self.game.position().turn()),
+            Outcome::Adjudicated(winner) => *winner,
+            Outcome::Forfeit(_) | Outcome::OutOfTime { .. } => Some(!self.game.position().turn()),
         };
         match winner {
             Some(Color::White) => "1-0",
@@ -55,6 +69,12 @@ impl Played {
             Outcome::Forfeit(Fault::Hung(_)) => "hang",
             Outcome::Forfeit(Fault::IllegalMove(_)) => "illegal_move",
             Outcome::Forfeit(_) => "crash",
+            Outcome::OutOfTime { on_clock: true, .. } => "time_forfeit",
+            Outcome::OutOfTime {
+                on_clock: false, ..
+            } => "movetime_forfeit",
+            Outcome::Adjudicated(Some(_)) => "adjudicated_win",
+            Outcome::Adjudicated(None) => "adjudicated_draw",
         }
     }
 }
@@ -64,19 +84,27 @@ pub(super) struct Table {
     game: Game,
     white: usize,
     last_ply: usize,
+    adjudication: Option<Adjudication>,
     seats: [Seat; 2],
+    timers: [Option<Timer>; 2],
+    turn_began: Instant,
+    thoughts: Vec<Thought>,
     outcome: Option<Outcome>,
     labels: Vec<Record>,
 }
 
 impl Table {
-    pub(super) fn new(index: usize, fixture: &Fixture, seats: [Seat; 2], max_plies: usize) -> Self {
+    pub(super) fn new(index: usize, fixture: &Fixture, seats: [Seat; 2], terms: &Terms) -> Self {
         let mut table = Self {
             fixture: index,
             game: fixture.opening.clone(),
             white: fixture.white,
-            last_ply: fixture.opening.moves().len() + max_plies,
+            last_ply: fixture.opening.moves().len() + terms.max_plies,
+            adjudication: terms.adjudication,
             seats,
+            timers: terms.time_limits.map(|limit| limit.map(Timer::new)),
+            turn_began: Instant::now(),
+            thoughts: Vec::new(),
             outcome: None,
             labels: Vec::new(),
         };
@@ -99,10 +127,28 @@ impl Table {
         if self.is_over() {
             return None;
         }
-        let side = self.mover();
-        match self.seats[side].answer(&self.game) {
-            Ok(answer) => {
-                let chosen = answer?;
+        let (side, turn) = (self.mover(), self.turn());
+        let answer = self.seats[side].answer(&self.game, &turn).transpose()?;
+        let is_late = |allowance| match &answer {
+            Ok((_, thought)) => thought.time > allowance,
+            Err(fault) => matches!(fault, Fault::Hung(_)),
+        };
+        if let Some(timer) = &self.timers[side]
+            && is_late(timer.allowance())
+        {
+            let (on_clock, complaint) = (timer.clock().is_some(), timer.complaint());
+            self.outcome = Some(Outcome::OutOfTime {
+                on_clock,
+                complaint,
+            });
+            return None;
+        }
+        match answer {
+            Ok((chosen, thought)) => {
+                if let Some(timer) = &mut self.timers[side] {
+                    timer.charge(thought.time);
+                }
+                self.thoughts.push(thought);
                 self.labels.extend(self.seats[side].label(&self.game));
                 self.game.play(chosen);
                 self.begin_turn();
@@ -115,36 +161,61 @@ impl Table {
         }
     }
 
-    /// The game, if it is over, and the seats that are fit for another.
+    /// The game, if it is over, and the seats whose engines can play another.
     pub(super) fn clear(self) -> (Option<Played>, [Option<Seat>; 2]) {
         let mover = self.mover();
         let mut seats = self.seats.map(Some);
-        if matches!(self.outcome, Some(Outcome::Forfeit(_))) {
+        if matches!(
+            self.outcome,
+            Some(Outcome::Forfeit(_) | Outcome::OutOfTime { .. })
+        ) {
             seats[mover] = None;
         }
         let played = self.outcome.map(|outcome| Played {
             fixture: self.fixture,
             game: self.game,
             outcome,
+            thoughts: self.thoughts,
             labels: self.labels,
         });
         (played, seats)
     }
 
+    fn side_of(&self, color: Color) -> usize {
+        color.fold_wb(self.white, 1 - self.white)
+    }
+
     fn mover(&self) -> usize {
-        let turn = self.game.position().turn();
-        turn.fold_wb(self.white, 1 - self.white)
+        self.side_of(self.game.position().turn())
+    }
+
+    fn turn(&self) -> Turn {
+        Turn {
+            began: self.turn_began,
+            clocks: ByColor::new_with(|color| self.timers[self.side_of(color)].as_ref()?.clock()),
+            allowance: self.timers[self.mover()].as_ref().map(Timer::allowance),
+        }
     }
 
     fn begin_turn(&mut self) {
-        let mover = self.mover();
         if let Some(ending) = self.game.ending() {
             set_result(&mut self.labels, ending.winner());
             self.outcome = Some(Outcome::Ended(ending));
+        } else if let Some(outcome) = self.adjudicate() {
+            self.outcome = Some(outcome);
         } else if self.game.moves().len() >= self.last_ply {
             self.outcome = Some(Outcome::PlyCap);
-        } else if let Some(search) = self.seats[mover].search() {
-            search.begin(&self.game);
+        } else {
+            self.turn_began = Instant::now();
+            let (mover, turn) = (self.mover(), self.turn());
+            self.seats[mover].begin(&self.game, &turn);
         }
+    }
+
+    fn adjudicate(&self) -> Option<Outcome> {
+        let (rule, position) = (self.adjudication?, self.game.position());
+        let winner = rule.winner(position, &self.thoughts);
+        let is_decided = winner.is_some() || rule.is_drawn(position, &self.thoughts);
+        is_decided.then_some(Outcome::Adjudicated(winner))
     }
 }

@@ -1,44 +1,15 @@
 //! The fixtures, and the threads that play them.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
+use super::shared::{Progress, Report, Shared};
 use super::worker::Worker;
-use super::{ArenaError, Contestant, Fixture, Played};
-
-pub struct Rules {
-    pub contestants: [Contestant; 2],
-    /// Plies after the opening at which a game is drawn.
-    pub max_plies: usize,
-    /// The most games that one thread will be asked to hold.
-    pub max_width: usize,
-}
-
-/// Running totals for each side.
-#[derive(Default)]
-pub struct Progress {
-    pub moves: [AtomicU64; 2],
-    pub simulations: [AtomicU64; 2],
-    /// Games whose players are seated, finished ones included.
-    pub started: AtomicUsize,
-    pub finished: AtomicUsize,
-}
-
-pub(super) struct Shared {
-    pub rules: Rules,
-    pub fixtures: Vec<Fixture>,
-    pub next: AtomicUsize,
-    pub threads: AtomicUsize,
-    pub width: AtomicUsize,
-    pub progress: Progress,
-    pub stop: Arc<AtomicBool>,
-}
-
-pub(super) type Report = Result<Played, ArenaError>;
+use super::{Fixture, Terms};
 
 /// Games start in the order of their fixtures, and finish in any.
 pub struct Tournament {
@@ -50,10 +21,10 @@ pub struct Tournament {
 
 impl Tournament {
     /// Nothing is played until [`Tournament::place`] is called.
-    pub fn new(rules: Rules, fixtures: Vec<Fixture>) -> Self {
+    pub fn new(terms: Terms, fixtures: Vec<Fixture>) -> Self {
         let (sender, reports) = mpsc::channel();
         let shared = Arc::new(Shared {
-            rules,
+            terms,
             fixtures,
             next: AtomicUsize::new(0),
             threads: AtomicUsize::new(0),
@@ -74,7 +45,7 @@ impl Tournament {
     /// No game is abandoned, so placements can be tried on the match itself. A thread that is no
     /// longer wanted ends with its games, and is not started again.
     pub fn place(&mut self, threads: usize, width: usize) {
-        let width = width.clamp(1, self.shared.rules.max_width.max(1));
+        let width = width.clamp(1, self.shared.terms.max_width.max(1));
         self.shared.width.store(width, Relaxed);
         self.shared.threads.store(threads.max(1), Relaxed);
         for number in self.workers.len()..threads.max(1) {

@@ -4,11 +4,15 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::Sender;
 
 use super::seat::{Contestant, Seat};
+use super::shared::{Report, Shared};
 use super::table::{Outcome, Table};
-use super::tournament::{Report, Shared};
 use super::{ArenaError, Played};
 use crate::client::Fault;
-use crate::search::{Search, Searcher};
+use crate::eval::EvalError;
+use crate::rules::Game;
+use crate::search::{Limits, Player, Search, Searcher};
+
+const WARM_UP_SIMULATIONS: u64 = 64;
 
 pub(super) struct Worker<'a> {
     number: usize,
@@ -22,17 +26,23 @@ pub(super) struct Worker<'a> {
 
 impl<'a> Worker<'a> {
     pub(super) fn new(number: usize, shared: &'a Shared) -> Result<Self, ArenaError> {
-        let searcher = |side: usize| match &shared.rules.contestants[side] {
-            Contestant::Own(player, _) => player
-                .searcher(shared.rules.max_width)
-                .map(Some)
-                .map_err(ArenaError::Network),
+        let searcher = |side: usize| match &shared.terms.contestants[side] {
+            Contestant::Own(player, _) => {
+                let mut searcher = player.searcher(shared.terms.max_width)?;
+                if shared.terms.time_limits[side].is_some() {
+                    warm_up(player, &mut searcher)?;
+                }
+                Ok(Some(searcher))
+            }
             Contestant::Outside(_) => Ok(None),
         };
         Ok(Self {
             number,
             shared,
-            searchers: [searcher(0)?, searcher(1)?],
+            searchers: [
+                searcher(0).map_err(ArenaError::Network)?,
+                searcher(1).map_err(ArenaError::Network)?,
+            ],
             tables: Vec::new(),
             vacated: Vec::new(),
         })
@@ -75,12 +85,12 @@ impl<'a> Worker<'a> {
             };
             let mut last = self.vacated.pop().unwrap_or_default();
             let mut seat = |side: usize| {
-                let contestant = &shared.rules.contestants[side];
+                let contestant = &shared.terms.contestants[side];
                 let seed = fixture.seed.wrapping_add(side as u64);
                 Seat::take(contestant, seed, last[side].take(), &shared.stop)
             };
             let seats = [seat(0)?, seat(1)?];
-            let table = Table::new(index, fixture, seats, shared.rules.max_plies);
+            let table = Table::new(index, fixture, seats, &shared.terms);
             self.tables.push(table);
             shared.progress.started.fetch_add(1, Relaxed);
         }
@@ -121,4 +131,18 @@ impl<'a> Worker<'a> {
         finished.retain(|played| !matches!(played.outcome, Outcome::Forfeit(Fault::Interrupted)));
         finished
     }
+}
+
+/// A network's first forward passes are slow, and must not be charged to a game's clock.
+fn warm_up(player: &Player, searcher: &mut Searcher) -> Result<(), EvalError> {
+    let limits = Limits {
+        simulations: Some(WARM_UP_SIMULATIONS),
+        ..Limits::default()
+    };
+    let mut search = player.search(0);
+    search.begin_with(&Game::default(), limits, &[]);
+    while !search.is_done() {
+        searcher.step(&mut [&mut search])?;
+    }
+    Ok(())
 }

@@ -1,5 +1,6 @@
 //! A UCI client: drives an outside engine, and names what went wrong when it misbehaves.
 
+mod fault;
 mod options;
 mod process;
 mod reply;
@@ -14,30 +15,12 @@ use std::time::{Duration, Instant};
 use shakmaty::{Chess, Move, Position};
 
 use crate::rules;
+pub use fault::Fault;
 pub use options::{EngineOption, OptionKind, setoption};
 use process::{Process, Trouble};
 use reply::Reports;
-pub use reply::{Line, Reply, Score};
+pub use reply::{Line, Reply, Score, Summary};
 pub use request::Limits;
-
-/// Why an engine gave no answer. Each holds a whole message for the user.
-///
-/// After `Crashed`, `Hung` or `Interrupted` the process is gone, and another must be started.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub enum Fault {
-    #[error("{0}")]
-    Launch(String),
-    #[error("{0}")]
-    BadOption(String),
-    #[error("{0}")]
-    Crashed(String),
-    #[error("{0}")]
-    Hung(String),
-    #[error("{0}")]
-    IllegalMove(String),
-    #[error("interrupted")]
-    Interrupted,
-}
 
 /// A running engine. It is killed when this is dropped.
 pub struct Engine {
@@ -47,7 +30,7 @@ pub struct Engine {
     /// How long anything but a search may take.
     patience: Duration,
     /// Options were set, and the engine has not yet said that it is ready again.
-    unsettled: bool,
+    awaits_ready: bool,
     reports: Reports,
 }
 
@@ -65,7 +48,7 @@ impl Engine {
             name,
             options: Vec::new(),
             patience: timeout,
-            unsettled: false,
+            awaits_ready: false,
             reports: Reports::default(),
         };
         let mut id = None;
@@ -103,7 +86,7 @@ impl Engine {
 
     pub fn set(&mut self, name: &str, value: &str) -> Result<(), Fault> {
         let command = setoption(&self.name, &self.options, name, value)?;
-        self.unsettled = true;
+        self.awaits_ready = true;
         self.process
             .send(&command, self.patience)
             .map_err(|trouble| self.give_up(trouble, "`setoption`", self.patience))
@@ -122,7 +105,7 @@ impl Engine {
         limits: &Limits,
         timeout: Duration,
     ) -> Result<Reply, Fault> {
-        if self.unsettled {
+        if self.awaits_ready {
             self.synchronize("isready\n")?;
         }
         let request = request::search(start, moves, limits);
@@ -148,12 +131,13 @@ impl Engine {
         Ok(Reply {
             best,
             lines,
+            summary: self.reports.summary,
             elapsed,
         })
     }
 
     fn synchronize(&mut self, request: &str) -> Result<(), Fault> {
-        self.unsettled = false;
+        self.awaits_ready = false;
         let ready = |line: &str| (line == "readyok").then_some(());
         self.process
             .exchange(request, self.patience, ready)
@@ -171,7 +155,7 @@ impl Engine {
             )),
             Trouble::Gone => Fault::Crashed(format!(
                 "{name} ended without answering {asked} ({}).",
-                self.process.obituary()
+                self.process.exit_report()
             )),
         };
         self.process.kill();

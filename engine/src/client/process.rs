@@ -10,7 +10,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 /// How long a wait may go without a look at the stop flag.
-const GLANCE: Duration = Duration::from_millis(50);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// A longer line is no UCI, and is dropped.
 const LONGEST_LINE: usize = 1 << 16;
 /// How many bytes of standard error are kept, to explain a crash.
@@ -42,7 +42,7 @@ impl Process {
             .split_first()
             .ok_or_else(|| io::Error::other("the command is empty"))?;
         let mut command = Command::new(program);
-        // In a group of its own, Ctrl-C does not reach it, and so cannot pass for a crash.
+        // In a group of its own, Ctrl-C does not reach it, which would look like a crash.
         command.args(arguments).process_group(0);
         command.stdin(Stdio::piped());
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -114,7 +114,7 @@ impl Process {
         Ok(())
     }
 
-    /// Waits until `pipe` is ready, draining standard error lest the engine block on it.
+    /// Waits until `pipe` is ready, reading standard error so that the engine never blocks on it.
     fn wait(
         &mut self,
         pipe: RawFd,
@@ -127,9 +127,10 @@ impl Process {
                 return Err(Trouble::Interrupted);
             }
             let left = timeout.checked_sub(began.elapsed()).ok_or(Trouble::Late)?;
-            let [ready, complained] = poll([(pipe, event), self.error_pipe()], left.min(GLANCE));
+            let [ready, complained] =
+                poll([(pipe, event), self.error_pipe()], left.min(POLL_INTERVAL));
             if complained {
-                self.hear_errors();
+                self.read_errors();
             }
             if ready {
                 return Ok(());
@@ -143,7 +144,7 @@ impl Process {
         (pipe, libc::POLLIN)
     }
 
-    fn hear_errors(&mut self) {
+    fn read_errors(&mut self) {
         let mut chunk = [0; 4096];
         match self.errors.as_mut().map(|pipe| pipe.read(&mut chunk)) {
             Some(Ok(count @ 1..)) => self.last_words.extend(&chunk[..count]),
@@ -154,9 +155,9 @@ impl Process {
     }
 
     /// How the process ended, and the last that it said on standard error.
-    pub fn obituary(&mut self) -> String {
-        if poll([self.error_pipe()], GLANCE) == [true] {
-            self.hear_errors();
+    pub fn exit_report(&mut self) -> String {
+        if poll([self.error_pipe()], POLL_INTERVAL) == [true] {
+            self.read_errors();
         }
         self.kill();
         let status = self.status.map_or("no status".into(), |s| s.to_string());

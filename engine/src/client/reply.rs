@@ -1,5 +1,6 @@
 //! What an engine says while it searches.
 
+use std::str::FromStr;
 use std::time::Duration;
 
 use shakmaty::{Chess, Move};
@@ -14,7 +15,41 @@ pub struct Reply {
     pub best: Move,
     /// The last report of each MultiPV line, in the engine's order. An engine need give none.
     pub lines: Vec<Line>,
+    pub summary: Summary,
     pub elapsed: Duration,
+}
+
+/// The last score, depth and nodes that the engine reported, with or without a line.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+pub struct Summary {
+    pub score: Option<Score>,
+    pub depth: u32,
+    pub nodes: u64,
+}
+
+impl Summary {
+    /// Takes the words after `info`. Of a line other than the best, only the nodes count.
+    fn read<'a>(&mut self, mut words: impl Iterator<Item = &'a str>) {
+        let (mut read, mut rank) = (*self, 1);
+        while let Some(key) = words.next().filter(|key| !["pv", "string"].contains(key)) {
+            match key {
+                "multipv" => rank = number(&mut words).unwrap_or(0),
+                "depth" => read.depth = number(&mut words).unwrap_or(read.depth),
+                "nodes" => read.nodes = number(&mut words).unwrap_or(read.nodes),
+                "cp" => read.score = number(&mut words).map(Score::Cp),
+                "mate" => read.score = number(&mut words).map(Score::Mate),
+                _ => {}
+            }
+        }
+        self.nodes = read.nodes;
+        if rank == 1 {
+            *self = read;
+        }
+    }
+}
+
+fn number<'a, T: FromStr>(words: &mut impl Iterator<Item = &'a str>) -> Option<T> {
+    words.next()?.parse().ok()
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -33,13 +68,17 @@ pub enum Score {
     Mate(i32),
 }
 
-/// The latest `info` text of each line. Most are overwritten, so parsing waits for the end.
 #[derive(Default)]
-pub(super) struct Reports(Vec<String>);
+pub(super) struct Reports {
+    /// The latest `info` text of each line. Most are overwritten, so moves are parsed at the end.
+    latest: Vec<String>,
+    pub summary: Summary,
+}
 
 impl Reports {
     pub fn clear(&mut self) {
-        self.0.iter_mut().for_each(String::clear);
+        self.latest.iter_mut().for_each(String::clear);
+        self.summary = Summary::default();
     }
 
     /// Takes one line of output. Gives the move's text once the search is over.
@@ -47,8 +86,11 @@ impl Reports {
         let mut words = text.split_ascii_whitespace();
         match words.next()? {
             "bestmove" => return Some(words.next().unwrap_or_default().to_owned()),
-            "info" if text.contains(" pv ") => {}
+            "info" => self.summary.read(words.clone()),
             _ => return None,
+        }
+        if !text.contains(" pv ") {
+            return None;
         }
         let rank = match words.find(|word| ["multipv", "string"].contains(word)) {
             Some("string") => return None,
@@ -56,14 +98,15 @@ impl Reports {
             None => 1,
         };
         if (1..=MOST_LINES).contains(&rank) {
-            self.0.resize(self.0.len().max(rank), String::new());
-            text.clone_into(&mut self.0[rank - 1]);
+            self.latest
+                .resize(self.latest.len().max(rank), String::new());
+            text.clone_into(&mut self.latest[rank - 1]);
         }
         None
     }
 
     pub fn lines(&self, position: &Chess) -> Vec<Line> {
-        let reports = self.0.iter();
+        let reports = self.latest.iter();
         reports.filter_map(|text| line(text, position)).collect()
     }
 }

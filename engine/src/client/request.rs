@@ -4,7 +4,9 @@ use std::fmt::Write;
 use std::time::Duration;
 
 use shakmaty::fen::Fen;
-use shakmaty::{CastlingMode, Chess, EnPassantMode, Move};
+use shakmaty::{ByColor, CastlingMode, Chess, Color, EnPassantMode, Move, Position};
+
+use crate::rules::Clock;
 
 /// The search ends at the first of these that it reaches.
 #[derive(Debug, Default, Clone)]
@@ -12,6 +14,7 @@ pub struct Limits {
     pub depth: Option<u32>,
     pub nodes: Option<u64>,
     pub movetime: Option<Duration>,
+    pub clocks: ByColor<Option<Clock>>,
 }
 
 /// The `position` and `go` lines together, so that the engine is woken once.
@@ -29,7 +32,15 @@ pub(super) fn search(start: &Chess, moves: &[Move], limits: &Limits) -> String {
     text.push_str("\ngo");
     // To many engines a time of zero means no limit.
     let time = |duration: Duration| duration.as_millis().max(1);
+    let (white, black) = (limits.clocks.white, limits.clocks.black);
+    let mover = Color::from_white(start.turn().is_white() == moves.len().is_multiple_of(2));
+    let moves_to_go = limits.clocks[mover].and_then(|clock| clock.moves_to_go);
     for (key, value) in [
+        ("wtime", white.map(|clock| time(clock.left))),
+        ("btime", black.map(|clock| time(clock.left))),
+        ("winc", white.map(|clock| clock.increment.as_millis())),
+        ("binc", black.map(|clock| clock.increment.as_millis())),
+        ("movestogo", moves_to_go.map(u128::from)),
         ("depth", limits.depth.map(u128::from)),
         ("nodes", limits.nodes.map(u128::from)),
         ("movetime", limits.movetime.map(time)),

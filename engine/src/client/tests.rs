@@ -121,3 +121,31 @@ fn limits_are_written_as_uci() {
     let text = request::search(&Chess::new(), &[e4], &limits);
     assert!(text.ends_with(" 0 1 moves e2e4\ngo nodes 7 movetime 1\n"));
 }
+
+#[test]
+fn clocks_are_written_as_uci_with_the_movers_moves_to_go() {
+    let clock = |left, moves_to_go| rules::Clock {
+        left: Duration::from_millis(left),
+        increment: Duration::from_millis(20),
+        moves_to_go: Some(moves_to_go),
+    };
+    let mut limits = Limits::default();
+    (limits.clocks.white, limits.clocks.black) = (Some(clock(0, 39)), Some(clock(900, 40)));
+    let e4 = rules::parse_move(&Chess::new(), "e2e4").unwrap();
+    let text = request::search(&Chess::new(), &[e4], &limits);
+    assert!(text.ends_with("go wtime 1 btime 900 winc 20 binc 20 movestogo 40\n"));
+}
+
+#[test]
+fn the_summary_needs_no_line_and_keeps_to_the_best_one() {
+    let mut toy = engine(
+        r"printf '%s\n' 'info depth 7 score cp -12' 'info depth 6 multipv 2 score cp -90 nodes 50' \
+            'info string depth 99' 'bestmove e2e4'",
+    );
+    let Summary {
+        score,
+        depth,
+        nodes,
+    } = search(&mut toy, LONG).unwrap().summary;
+    assert_eq!((score, depth, nodes), (Some(Score::Cp(-12)), 7, 50));
+}

@@ -95,7 +95,7 @@ mod tests {
         for (most, tolerance) in [(1 << 20, 0.0), (1 << 14, 0.02)] {
             let mut duplicates = Duplicates::default();
             for number in 0..400_000 {
-                duplicates.add(crate::data::mix(0, number % 300_000), most);
+                duplicates.add(crate::data::hash::mix(0, number % 300_000), most);
             }
             assert!(duplicates.sample.len() <= most);
             assert!((duplicates.share() - 0.25).abs() <= tolerance);

@@ -45,7 +45,7 @@ impl Selection {
         };
         let places = places.start..places.end.min(self.positions());
         let rows: Vec<_> = places.map(|place| locate(shuffle.at(place))).collect();
-        // Touched in a tight loop, the records come from memory together, not one wait at a time.
+        // Prefetches the records: in a tight loop their cache misses overlap.
         for bytes in rows.iter().map(|&(shard, index)| shard.bytes(index)) {
             black_box(bytes[0] ^ bytes[bytes.len() - 1]);
         }

@@ -1,6 +1,6 @@
 //! A seeded permutation that is computed place by place, and so takes no memory.
 
-use super::mix;
+use super::hash::mix;
 
 const ROUNDS: usize = 6;
 

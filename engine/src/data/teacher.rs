@@ -11,7 +11,7 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use shakmaty::{Chess, Color, Move, Position};
 
-use super::mix;
+use super::hash::mix;
 use super::record::{Record, centipawns};
 use crate::client::{Engine, Fault, Limits};
 use crate::eval::exp;
@@ -38,7 +38,7 @@ pub struct Variety {
 impl Variety {
     /// The next move of a game whose mover has `lines`, or `None` for a random one.
     ///
-    /// Left alone, a game is soon decided, and then gives positions in which little matters.
+    /// Without comebacks a game is soon decided, and its later positions teach little.
     fn choose(&self, lines: &[(Move, i16)], comeback: bool, random: &mut Random) -> Option<Move> {
         let (best, lead) = lines[0];
         if comeback && lead < BEHIND {
@@ -86,7 +86,7 @@ impl Teacher {
         self.engine.new_game()?;
         let mut random = Random::seed_from_u64(id);
         let opening = random.random_range(variety.opening_plies / 2..=variety.opening_plies);
-        // Drawn only if need be, so that datasets begun without comebacks go on as they were.
+        // With comebacks off, no random number is drawn, so those datasets keep their games.
         let comeback = variety.comebacks > 0.0 && random.random_bool(variety.comebacks);
         let (mut game, mut records) = (Game::default(), Vec::new());
         for ply in 0..opening + MOST_PLIES {
@@ -109,7 +109,7 @@ impl Teacher {
 
     /// Labels the position before each of `moves`, or `start` itself if there are none.
     /// The moves must be legal, and `None` is an analyst's null move.
-    /// It is the caller who tells the engine of a new game.
+    /// The caller must send `ucinewgame` first.
     pub fn annotate(&mut self, start: Chess, moves: &[Option<Move>]) -> Result<Vec<Record>, Fault> {
         let (mut game, mut records) = (Game::new(start), Vec::new());
         for &m in if moves.is_empty() { &[None] } else { moves } {

@@ -32,6 +32,19 @@ pub fn squash(x: f32) -> f32 {
     2.0 / (1.0 + exp(-x)) - 1.0
 }
 
+/// Turns logits into probabilities, in place.
+pub fn softmax(logits: &mut [f32], temperature: f32) {
+    let highest = logits.iter().copied().fold(f32::MIN, f32::max);
+    let sharpness = temperature.recip();
+    for logit in logits.iter_mut() {
+        *logit = exp((*logit - highest) * sharpness);
+    }
+    let scale = logits.iter().sum::<f32>().recip();
+    for weight in logits {
+        *weight *= scale;
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -4,18 +4,11 @@ use shakmaty::Position;
 
 use super::Search;
 use super::cache::Cache;
-use super::tree::Index;
+use super::root::Request;
 use crate::eval::{BatchEvaluator, EvalError, Leaf};
 
 /// A search whose leaves are all known goes on for this many rounds without the others.
 const MOST_FREE_ROUNDS: usize = 64;
-
-/// A simulation that waits at its leaf.
-pub(super) struct Request {
-    path: Vec<Index>,
-    leaf: Leaf,
-    answered: bool,
-}
 
 impl Search {
     /// Starts a round of simulations. It ends early if one runs into the leaf of another.
@@ -61,7 +54,7 @@ impl Search {
             self.back_up(leaf.value);
         }
         self.requests = requests;
-        self.take_stock();
+        self.check_limits();
     }
 }
 

@@ -13,10 +13,12 @@ mod searcher;
 mod select;
 mod settle;
 mod simulation;
+mod time;
 mod tree;
 mod walk;
 
-pub use lines::{Line, Score};
+pub use lines::{Line, SIMULATIONS_AT_DEPTH_ZERO, Score, centipawns};
 pub use params::{Limits, Params};
 pub use root::Search;
 pub use searcher::{Player, Searcher};
+pub use time::share_of_clock;

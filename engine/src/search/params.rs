@@ -28,4 +28,6 @@ pub struct Limits {
     /// New simulations: those in a reused tree are not counted.
     pub simulations: Option<u64>,
     pub time: Option<Duration>,
+    /// Whether to stop once the best move is certain, since the time saved can be used later.
+    pub saves_time: bool,
 }

@@ -1,19 +1,18 @@
 //! One game's search from move to move: where it starts, and when it stops.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand_distr::{Distribution, Gamma};
 use shakmaty::{Move, MoveList, Position};
 
-use super::batch::Request;
 use super::mate::shortest_mate;
 use super::settle::Settler;
-use super::simulation::softmax;
 use super::tree::{Index, Proof, ROOT, Tree};
 use super::walk::Walk;
 use super::{Limits, Params};
+use crate::eval::{Leaf, softmax};
 use crate::rules::Game;
 
 /// Mates of this many moves are looked for at the start of every search, in some 50 µs.
@@ -23,6 +22,13 @@ const SLOW_MATE: u8 = 3;
 const SIMULATIONS_BEFORE_SLOW_MATE: u64 = 4096;
 /// Keeps visit counts within their 32 bits.
 const MOST_VISITS: u32 = u32::MAX / 2;
+
+/// A simulation that waits at its leaf for a batched network.
+pub(super) struct Request {
+    pub path: Vec<Index>,
+    pub leaf: Leaf,
+    pub answered: bool,
+}
 
 pub struct Search {
     pub(super) params: Params,
@@ -106,7 +112,7 @@ impl Search {
         self.mate.clear();
         self.mate_horizon = 0;
         self.look_for_mate(if mating { SLOW_MATE } else { QUICK_MATE });
-        self.take_stock();
+        self.check_limits();
     }
 
     /// Whether a limit is reached or the result is certain.
@@ -133,21 +139,37 @@ impl Search {
         limit.saturating_sub(self.simulations)
     }
 
-    /// Decides whether to go on, and makes room to. Called when no simulation is under way.
-    pub(super) fn take_stock(&mut self) {
+    /// Sets `done`, and prunes a full tree. Called when no simulation is under way.
+    pub(super) fn check_limits(&mut self) {
         let root = *self.tree.root();
         if let Some(Proof::Win(plies)) = root.proof {
             self.look_for_mate(SLOW_MATE.min(plies / 2));
         } else if self.simulations >= SIMULATIONS_BEFORE_SLOW_MATE {
             self.look_for_mate(SLOW_MATE);
         }
-        let late = |time| root.is_expanded() && self.started.elapsed() >= time;
+        let late = |time| root.is_expanded() && self.has_used(time);
         self.done = self.candidates.is_empty()
             || !self.mate.is_empty()
             || self.simulations_left() == 0
             || self.limits.time.is_some_and(late)
             || root.visits >= MOST_VISITS;
         self.tree.make_room();
+    }
+
+    /// Whether `time` is up or, on a clock, no move could overtake the best in the rest of it.
+    fn has_used(&self, time: Duration) -> bool {
+        let elapsed = self.started.elapsed();
+        let Some(left) = time.checked_sub(elapsed) else {
+            return true;
+        };
+        if !self.limits.saves_time || self.simulations == 0 {
+            return false;
+        }
+        let to_come = self.simulations as f64 * left.div_duration_f64(elapsed);
+        match self.ranked(self.tree.root())[..] {
+            [best, second, ..] => f64::from(best.visits) - f64::from(second.visits) > to_come,
+            _ => true,
+        }
     }
 
     pub(super) fn expand_root(&mut self, moves: &[Move], logits: &[f32]) {

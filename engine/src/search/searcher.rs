@@ -79,6 +79,6 @@ fn step_alone(search: &mut Search, evaluator: &dyn Evaluator) {
                 search.simulate(evaluator);
             }
         }
-        search.take_stock();
+        search.check_limits();
     }
 }

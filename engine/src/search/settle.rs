@@ -1,4 +1,4 @@
-//! A leaf's value once the captures that hang over it have been played out.
+//! A leaf's value after its pending captures have been played out.
 //!
 //! A small network sees that a piece can be taken, but misjudges what follows.
 

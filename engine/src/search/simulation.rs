@@ -5,7 +5,7 @@ use shakmaty::{Chess, Move, Position};
 use super::Search;
 use super::select::select;
 use super::tree::{Index, ROOT};
-use crate::eval::{Evaluator, exp};
+use crate::eval::{Evaluator, softmax};
 
 impl Search {
     /// A first visit asks only for a position's value. Most never get a second, which is when
@@ -84,17 +84,5 @@ impl Search {
         }
         // Evaluating the root tries no move, so it is not counted.
         self.simulations += u64::from(self.path.len() > 1);
-    }
-}
-
-pub(super) fn softmax(logits: &mut [f32], temperature: f32) {
-    let highest = logits.iter().copied().fold(f32::MIN, f32::max);
-    let sharpness = temperature.recip();
-    for logit in logits.iter_mut() {
-        *logit = exp((*logit - highest) * sharpness);
-    }
-    let scale = logits.iter().sum::<f32>().recip();
-    for weight in logits {
-        *weight *= scale;
     }
 }

@@ -35,7 +35,7 @@ impl Walk {
 
     /// The result, if play ends in `position`, which is the walk's last.
     ///
-    /// The first repetition already counts as a draw: whoever could do better would have.
+    /// The first repetition already counts as a draw: a side that could win would avoid it.
     #[inline]
     pub fn ending(&self, position: &Chess) -> Option<Proof> {
         let in_check = position.is_check();

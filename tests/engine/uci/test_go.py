@@ -2,8 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from engine.rules import Game
+from engine.search import Evaluator, Player
 from engine.settings import SearchSettings
-from engine.uci.go import Go, depth_of, parse_go
+from engine.uci.go import Go, parse_go
 
 
 def go(text, white=True, **usual):
@@ -39,7 +41,12 @@ def test_a_bare_go_takes_the_players_movetime():
 
 
 def test_the_depth_asked_for_is_the_depth_reported():
-    assert [depth_of(go(f"depth {depth}").sims) for depth in range(1, 20)] == list(range(1, 20))
+    player = Player(Evaluator.random(), SearchSettings(reuse=False))
+    search = player.search()
+    for depth in range(1, 9):
+        search.begin_with(Game(), sims=go(f"depth {depth}").sims)
+        player.searcher().run([search])
+        assert search.depth == depth
 
 
 @given(st.integers(-1000, 10**7), st.integers(0, 10**5), st.integers(0, 60))

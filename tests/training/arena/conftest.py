@@ -7,7 +7,8 @@ from subprocess import PIPE, CompletedProcess, Popen
 
 import pytest
 
-from training.arena.play.entrants import SideSettings, enter
+from training.arena.play.entrants import enter
+from training.arena.play.side import SideSettings
 from training.arena.results.pgn import SavedGame
 from training.networks.runs import checkpoint_key
 from training.networks.untrained import untrained

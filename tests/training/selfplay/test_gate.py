@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from delegate.runtime.store import Store
-from training.arena.play.entrants import SideSettings, enter
+from training.arena.play.entrants import enter
+from training.arena.play.side import SideSettings
 from training.arena.results import pgn
 from training.selfplay.gate import PGN, can_be_passed, play_gate, promotes
 
@@ -55,7 +56,7 @@ def test_gates_share_no_opening_and_play_without_noise(run, capsys):
     outcome = run(rounds=3, gate_sims=5, max_plies=1)
     assert "no candidate can be promoted" in capsys.readouterr().err
     games = [g for n in (1, 2, 3) for g in pgn.read(Path(f"out/rounds/000{n}/gate/{PGN}"))]
-    openings = {tuple(game.movetext.split()[:-3]) for game in games if game.round[1] == 0}
+    openings = {tuple(game.line[1].split()[:-3]) for game in games if game.round[1] == 0}
     assert len(games) == 12 and len(openings) == 6
     setup = outcome.rounds[0].gate.a.setup
     assert "sims=5 " in setup and "noise" not in setup and "temperature" not in setup

@@ -9,8 +9,9 @@ from delegate.runtime.errors import InputError
 from delegate.runtime.settings import S, Settings, validated
 from training.arena.autoeval.ledger import RatingLedger, RatingTerms
 from training.arena.ladder import Ladder
-from training.arena.play.entrants import SideSettings, stockfish_at
-from training.arena.play.openings import load_book
+from training.arena.play.entrants import stockfish_at
+from training.arena.play.openings import book_file, load_book
+from training.arena.play.side import SideSettings
 from training.arena.rate import RateSettings
 
 OWN_TO_A_WORKER = {"device", "batch", "cache", "threads", "stockfish", "max_faults", "hang_seconds"}
@@ -78,8 +79,9 @@ def _plan(side: SideSettings, rating: RateSettings, settings: AutoevalSettings) 
 
 
 def _shared(side: SideSettings, rating: RateSettings) -> dict[str, Any]:
+    file = book_file(rating.book)
     return {
         **side.model_dump(mode="json", exclude=OWN_TO_A_WORKER),
         **rating.model_dump(mode="json", exclude=OWN_TO_A_WORKER),
-        "book": rating.book and str(rating.book.absolute()),
+        "book": str(file.absolute()) if file else rating.book and str(rating.book),
     }

@@ -22,7 +22,8 @@ from training.arena.autoeval.ledger import (
     leaders,
 )
 from training.arena.autoeval.plan import AutoevalSettings, agree
-from training.arena.play.entrants import SideSettings, enter, identity, stockfish_at
+from training.arena.play.entrants import enter, identity, stockfish_at
+from training.arena.play.side import SideSettings
 from training.arena.rate import RateSettings, rate
 from training.arena.results.text import figure
 from training.networks.runs import RUN, Listed, is_finished, list_checkpoints, open_checkpoint
@@ -177,10 +178,7 @@ class _RatingWorker:
         )
 
     def _evaluate(self, task: Task, checkpoint: Listed) -> None:
-        side = self._side
-        if task.stage == "deep":
-            limit = "movetime" if side.movetime else "sims"
-            side = side.overridden([f"{limit}={getattr(side, limit) * self.plan.deeper}"], "deeper")
+        side = self._side.deeper(self.plan.deeper) if task.stage == "deep" else self._side
         seed = self._rating.seed + _SEED_OFFSETS[task.stage]
         player = enter(checkpoint.location, side)
 

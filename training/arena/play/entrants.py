@@ -7,18 +7,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
-
-from pydantic import ConfigDict, Field, field_validator
 
 from delegate.runtime import hashing
-from delegate.runtime.errors import InputError
-from delegate.runtime.settings import validated
 from engine._native.arena import Labeller, Outside
 from engine._native.data import EngineInfo, probe_engine
+from engine.arena import MoveTime, TimeLimit
 from engine.search import Player
 from training import code
 from training.arena.play.handicap import depth_for
+from training.arena.play.side import SideSettings
 from training.cluster import PackedPlayer
 from training.players import OwnPlayer, PlayerSettings, StockfishPlayer, UciPlayer, resolve
 from training.programs import SCRIPT_SUFFIXES, option_files, program_digest
@@ -28,37 +25,6 @@ stockfish_at = functools.cache(find_stockfish)
 
 Recreate = Callable[[bool], "Entrant"]
 """Makes the same entrant on another machine, given whether that has a GPU. It can be pickled."""
-
-
-class SideSettings(PlayerSettings):
-    model_config = ConfigDict(title="How a player searches")
-
-    depth: int | None = Field(None, ge=1, le=200)
-    """An outside engine's depth. Without it or a movetime, `uci:` engines get `sims` as nodes,
-    and `stockfish:ELO` a depth that suits ELO."""
-    option: list[str] = Field(default_factory=list)
-    """A UCI option of an outside engine, as NAME=VALUE. Repeatable."""
-    hang_seconds: float = Field(60, gt=0, le=86_400)
-    """An outside engine that is this late with a move has hung."""
-
-    @field_validator("option")
-    @classmethod
-    def _are_assignments(cls, options: list[str]) -> list[str]:
-        for option in options:
-            if "=" not in option:
-                raise ValueError(f"write {option!r} as NAME=VALUE.")
-        return options
-
-    def overridden(self, assignments: Sequence[str], source: str) -> "SideSettings":
-        """These settings with each `KEY=VALUE` applied. `option=NAME=VALUE` adds an option."""
-        values = self.model_dump(exclude_unset=True)
-        for assignment in assignments:
-            key, equals, value = assignment.partition("=")
-            if not equals:
-                raise InputError(f"{source}: write {assignment!r} as KEY=VALUE, like sims=400.")
-            key = key.replace("-", "_")
-            values[key] = [*values.get(key, []), value] if key == "option" else value
-        return validated(SideSettings, values, source)
 
 
 @dataclass(frozen=True)
@@ -72,6 +38,9 @@ class Entrant:
     device: str | None = None
     """Where its batches go, if it is a network that takes batches."""
     cores: int = 1
+    time_limit: TimeLimit | None = None
+    tc: str | None = None
+    """Its clock, as PGN writes it."""
     recreate: Recreate | None = None
 
 
@@ -80,7 +49,7 @@ def enter(text: str, settings: SideSettings, stockfish: str | None = None) -> En
     searching = PlayerSettings(**settings.model_dump(include=set(PlayerSettings.model_fields)))
     match resolve(text, searching):
         case OwnPlayer() as own:
-            return _own(own)
+            return _own(own, settings)
         case StockfishPlayer(elo=uci_elo):
             return anchor(stockfish_at(stockfish), uci_elo, settings)
         case UciPlayer(name=name, command=command):
@@ -88,18 +57,20 @@ def enter(text: str, settings: SideSettings, stockfish: str | None = None) -> En
 
 
 def anchor(stockfish: Stockfish, uci_elo: int, settings: SideSettings | None = None) -> Entrant:
-    """Stockfish at `uci_elo`. Time never limits it, so it is as strong on any machine."""
+    """Stockfish at `uci_elo`. Unless it is given a clock, it is as strong on any machine."""
     settings = settings or SideSettings()
     depth = depth_for(stockfish, uci_elo)
-    options = ["UCI_LimitStrength=true", f"UCI_Elo={uci_elo}", *settings.option]
+    weakened = {
+        "option": ["UCI_LimitStrength=true", f"UCI_Elo={uci_elo}", *settings.option],
+        "depth": settings.depth or (None if settings.tc else depth),
+        "movetime": None,
+    }
     entrant = _outside(
         f"stockfish:{uci_elo}",
         identity(stockfish.name, stockfish.sha256),
         [str(stockfish.path)],
         stockfish.engine,
-        options,
-        {"depth": settings.depth or depth},
-        settings.hang_seconds,
+        settings.model_copy(update=weakened),
     )
     recreate = functools.partial(_recreate_anchor, stockfish.setting, uci_elo, settings)
     return replace(entrant, recreate=recreate)
@@ -134,9 +105,8 @@ def outside_identity(text: str, settings: SideSettings, stockfish: str | None = 
     return program_identity([str(stockfish_at(stockfish).path)], settings.option)
 
 
-def _own(player: OwnPlayer) -> Entrant:
+def _own(player: OwnPlayer, side: SideSettings) -> Entrant:
     settings = player.settings
-    limit = {"movetime": settings.movetime} if settings.movetime else {"sims": settings.sims}
     changed = settings.model_dump(exclude_defaults=True, exclude={"device"})
     # Defaults are hashed too, so that a changed default makes a different player.
     every = hashing.of_text(settings.model_dump_json(exclude={"device"}))
@@ -144,29 +114,23 @@ def _own(player: OwnPlayer) -> Entrant:
     what = identity(player.network, player.digest) if player.digest else player.network
     return Entrant(
         player.name,
-        " ".join([what, *_assignments(limit | changed | hashes)]),
+        " ".join([what, *_assignments(side.limits() | changed | hashes)]),
         player.native,
-        sims=None if settings.movetime else settings.sims,
+        sims=side.sims if side.limit == "sims" else None,
         device=settings.device if player.native.batched else None,
-        recreate=functools.partial(_unpacked, PackedPlayer.of(player)),
+        time_limit=side.time_limit(),
+        tc=side.tc,
+        recreate=functools.partial(_unpacked, PackedPlayer.of(player), side),
     )
 
 
-def _unpacked(packed: PackedPlayer, has_gpu: bool) -> Entrant:
-    return _own((packed if has_gpu else packed.on("cpu")).unpack())
+def _unpacked(packed: PackedPlayer, side: SideSettings, has_gpu: bool) -> Entrant:
+    return _own((packed if has_gpu else packed.on("cpu")).unpack(), side)
 
 
 def _engine(name: str, command: Sequence[str], settings: SideSettings) -> Entrant:
-    limits = settings.model_dump(include={"depth", "movetime"}, exclude_none=True)
-    entrant = _outside(
-        name,
-        f"{program_identity(command)} {shlex.join(command[1:])}",
-        command,
-        _probe(tuple(command)),
-        settings.option,
-        limits or {"nodes": settings.sims},
-        settings.hang_seconds,
-    )
+    what = f"{program_identity(command)} {shlex.join(command[1:])}"
+    entrant = _outside(name, what, command, _probe(tuple(command)), settings)
     anywhere = [_from_any_folder(word) for word in command]
     return replace(entrant, recreate=lambda _: _engine(name, anywhere, settings))
 
@@ -182,30 +146,27 @@ def _probe(command: tuple[str, ...]) -> EngineInfo:
 
 
 def _outside(
-    name: str,
-    what: str,
-    command: Sequence[str],
-    engine: EngineInfo,
-    options: Sequence[str],
-    limits: Mapping[str, Any],
-    hang_seconds: float,
+    name: str, what: str, command: Sequence[str], engine: EngineInfo, side: SideSettings
 ) -> Entrant:
-    values = {key.strip(): value.strip() for key, value in (o.split("=", 1) for o in options)}
+    values = {key.strip(): value.strip() for key, value in (o.split("=", 1) for o in side.option)}
     engine.require_options(values)
-    movetime = timedelta(milliseconds=limits.get("movetime", 0))
+    time_limit = side.time_limit()
+    nodes = None if side.depth or time_limit else side.sims
     native = Outside(
         command,
         list(values.items()),
-        timeout=movetime + timedelta(seconds=hang_seconds),
-        depth=limits.get("depth"),
-        nodes=limits.get("nodes"),
-        movetime=movetime or None,
+        timeout=timedelta(seconds=side.hang_seconds),
+        depth=side.depth,
+        nodes=nodes,
+        movetime=time_limit.time if isinstance(time_limit, MoveTime) else None,
     )
-    threads = {key.lower(): value for key, value in values.items()}.get("threads", "")
-    files = [f"{key}:sha256={digest}" for key, digest in option_files(options).items()]
+    limits = {"depth": side.depth, "nodes": nodes, **(side.limits() if time_limit else {})}
+    files = [f"{key}:sha256={digest}" for key, digest in option_files(side.option).items()]
     setup = " ".join([what.strip(), *_assignments(limits), *_assignments(values), *files])
-    return Entrant(name, setup, native, cores=max(int(threads), 1) if threads.isdecimal() else 1)
+    threads = {key.lower(): value for key, value in values.items()}.get("threads", "")
+    cores = max(int(threads), 1) if threads.isdecimal() else 1
+    return Entrant(name, setup, native, cores=cores, time_limit=time_limit, tc=side.tc)
 
 
 def _assignments(values: Mapping[str, object]) -> list[str]:
-    return [f"{key}={value}" for key, value in values.items()]
+    return [f"{key}={value}" for key, value in values.items() if value is not None]

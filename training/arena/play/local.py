@@ -6,8 +6,9 @@ from collections.abc import Generator, Iterator, Sequence
 from datetime import timedelta
 from itertools import islice
 
-from delegate.runtime.output import note
+from delegate.runtime.output import counted, note
 from engine._native.arena import Outside, Played, Tournament, usable_cores
+from engine.arena import Adjudication
 from engine.rules import Game
 from training.arena.play.entrants import Entrant
 from training.arena.play.placement import Placement, candidates, choose, eta, time_trial
@@ -28,9 +29,16 @@ _PATIENCE = timedelta(milliseconds=50)
 
 
 class LocalRunner:
-    def __init__(self, threads: int | None, max_plies: int, planned_games: int = 0) -> None:
+    def __init__(
+        self,
+        threads: int | None,
+        max_plies: int,
+        planned_games: int = 0,
+        adjudication: Adjudication | None = None,
+    ) -> None:
         """Without `planned_games`, as on a cluster's worker, no estimate is shown."""
         self._threads, self._max_plies, self._planned_games = threads, max_plies, planned_games
+        self._adjudication = adjudication
         self._chosen: dict[tuple[Placement, ...], Placement] = {}
 
     def play(
@@ -46,8 +54,11 @@ class LocalRunner:
         """
         if not fixtures:
             return
+        if is_timed(a, b) and (self._threads or 0) > (room := room_for_games(a, b)):
+            note(f"Timed games never share a core, so they play on {counted(room, 'thread')}.")
+            self._threads = room
         rising = (placement,) if placement else tuple(self.candidates(a, b, len(fixtures)))
-        tournament = Tournament((a.native, b.native), fixtures, self._max_plies, rising[-1].width)
+        tournament = self._tournament(a, b, fixtures, rising[-1].width)
         try:
             placement = placement or self._chosen.get(rising)
             placement = placement or self._measure(tournament, rising, (a, b), len(fixtures))
@@ -61,7 +72,7 @@ class LocalRunner:
     ) -> tuple[Placement, float]:
         """The best placement for so many games, and its moves a second. No game is kept."""
         rising, began = self.candidates(a, b, games), time.monotonic()
-        tournament = Tournament((a.native, b.native), sample, self._max_plies, rising[-1].width)
+        tournament = self._tournament(a, b, sample, rising[-1].width)
         try:
             placement, speed = _climb(tournament, rising, (a, b), len(sample))
             return placement, speed or _moves_made(tournament, (a, b)) / (time.monotonic() - began)
@@ -69,7 +80,11 @@ class LocalRunner:
             tournament.stop()
 
     def candidates(self, a: Entrant, b: Entrant, games: int) -> list[Placement]:
-        threads = self._threads or max(usable_cores() // max(a.cores, b.cores), 1)
+        room = room_for_games(a, b)
+        threads = self._threads or room
+        if is_timed(a, b):
+            # Games that shared a core, or a batch, would use up each other's time.
+            return candidates([min(threads, room)], [1], games)
         devices = {side.device for side in (a, b)} - {None}
         if not devices:
             return candidates([threads] if self._threads else [1, threads], [1], games)
@@ -80,6 +95,12 @@ class LocalRunner:
         if widths == GPU_WIDTHS and a.device == b.device:
             threads = self._threads or min(threads, GPU_THREADS)
         return candidates([threads], widths, games)
+
+    def _tournament(
+        self, a: Entrant, b: Entrant, fixtures: Sequence[Fixture], width: int
+    ) -> Tournament:
+        sides, time_limits = (a.native, b.native), (a.time_limit, b.time_limit)
+        return Tournament(sides, fixtures, self._max_plies, width, time_limits, self._adjudication)
 
     def _measure(
         self,
@@ -95,6 +116,15 @@ class LocalRunner:
         if speed:
             self._chosen[rising] = placement
         return placement
+
+
+def is_timed(a: Entrant, b: Entrant) -> bool:
+    return bool(a.time_limit or b.time_limit)
+
+
+def room_for_games(a: Entrant, b: Entrant) -> int:
+    """How many games at once leave each player the cores that it uses."""
+    return max(usable_cores() // max(a.cores, b.cores), 1)
 
 
 def _climb(

@@ -12,7 +12,8 @@ from delegate.runtime.errors import InputError
 from engine.rules import Game
 from training.data.games import read_games
 
-OWN_BOOK = Path(__file__).parents[1] / "books" / "balanced.txt"
+BALANCED, UNBALANCED = Path("balanced"), Path("unbalanced")
+"""The shipped books. A user's own has a suffix, so it cannot have one of these names."""
 NULL_MOVE = "0000"
 INITIAL = "rnbqkbnr/pppppppp/8/8/8/8/PPPPPPPP/RNBQKBNR w KQkq - 0 1"
 
@@ -42,11 +43,24 @@ class Book:
         return Book(openings, f"{self.description}, after the first {first}")
 
 
+def book_file(book: Path | None) -> Path | None:
+    """The user's file that the setting `book` names, unless it names a shipped book."""
+    return None if book in (BALANCED, UNBALANCED) else book
+
+
+def shipped_file(book: Path) -> Path:
+    return Path(__file__).parents[1] / "books" / f"{book}.txt"
+
+
+def shipped_openings(book: Path) -> list[Opening]:
+    lines = shipped_file(book).read_text().splitlines()
+    return [Opening(INITIAL, tuple(line.split())) for line in lines]
+
+
 def load_book(path: Path | None, plies: int, seed: int) -> Book:
-    """Our own book, or the first `plies` of each entry of an EPD or PGN file, in a seeded order."""
-    if path is None:
-        lines = OWN_BOOK.read_text().splitlines()
-        openings = [Opening(INITIAL, tuple(line.split())) for line in lines]
+    """A shipped book, or the first `plies` of each entry of a user's file, in a seeded order."""
+    if not path or not book_file(path):
+        openings = shipped_openings(path or BALANCED)
     else:
         openings = _playable(
             Opening(game.fen, tuple(takewhile(NULL_MOVE.__ne__, game.moves[:plies])))

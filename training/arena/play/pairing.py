@@ -11,18 +11,23 @@ from pydantic import ConfigDict, Field
 from delegate.runtime import hashing
 from delegate.runtime.errors import EngineError
 from delegate.runtime.settings import Settings
+from engine.arena import Adjudication
 from training import code
 from training.arena.play.entrants import Entrant
 from training.arena.play.openings import INITIAL, Opening, load_book
 from training.arena.play.runner import FinishedGame, GameRunner
-from training.arena.results.pgn import FORMAT, GameFile, SavedGame, tag_value
+from training.arena.results.pgn import FORMAT, ON_TIME, GameFile, SavedGame, tag_value
 
 GAMES_FOLDER = Path("games")
 
 _TERMINATIONS = {
     "ply_cap": "adjudication",
     "crash": "abandoned",
+    "adjudicated_win": "adjudication",
+    "adjudicated_draw": "adjudication",
     "hang": "time forfeit",
+    "time_forfeit": "time forfeit",
+    "movetime_forfeit": "time forfeit",
     "illegal_move": "rules infraction",
 }
 
@@ -31,7 +36,7 @@ class GameSettings(Settings):
     model_config = ConfigDict(title="The games")
 
     book: Path | None = None
-    """Openings, as EPD or PGN. By default our own balanced book."""
+    """Openings: an EPD or PGN file, or `unbalanced`. By default our own `balanced` book."""
     book_plies: int = Field(16, ge=0, le=1000)
     """How much of each game in a PGN book is the opening."""
     seed: int = Field(0, ge=0, lt=2**63)
@@ -41,7 +46,7 @@ class GameSettings(Settings):
     threads: int | None = Field(None, ge=1, le=1024)
     """Threads that play. By default a short measurement chooses."""
     max_faults: int = Field(10, ge=0)
-    """Give up when outside engines have crashed, hung or played illegally more often than this."""
+    """Give up after more crashes, hangs, illegal moves and oversteps of a movetime than this."""
     stockfish: str | None = None
     """The Stockfish program. By default the one that is installed."""
 
@@ -53,9 +58,12 @@ class Pairing:
         planned_games: int,
         used_openings: int = 0,
         cluster: str | None = None,
+        adjudication: Adjudication | None = None,
     ) -> None:
         self._settings = settings
-        self._runner = GameRunner(cluster, settings.threads, settings.max_plies, planned_games)
+        self._runner = GameRunner(
+            cluster, settings.threads, settings.max_plies, planned_games, adjudication
+        )
         self.book = load_book(settings.book, settings.book_plies, settings.seed).after(
             used_openings
         )
@@ -71,7 +79,7 @@ class Pairing:
     ) -> Generator[None]:
         """Play what `file` lacks of its first `pairs`, yielding after each game is saved."""
         saved = file.games.by_round
-        faults = [game.tags["Fault"] for game in saved.values() if "Fault" in game.tags]
+        faults = [game.tags["Fault"] for game in saved.values() if game.is_void]
         rounds = [
             (pair, leg) for pair in range(pairs) for leg in (0, 1) if (pair, leg) not in saved
         ]
@@ -83,9 +91,10 @@ class Pairing:
                 own = _tags(played, self.book[pair], pair, leg, (a, b))
                 # PGN wants its seven standard tags first, and Event is the first of those.
                 every = {"Event": "", **own, **file.terms, **tags}
-                file.append(SavedGame({k: tag_value(v) for k, v in every.items()}, played.movetext))
-                if played.fault:
-                    faults.append(played.fault)
+                game = SavedGame({k: tag_value(v) for k, v in every.items()}, played.movetext)
+                file.append(game)
+                if game.is_void:
+                    faults.append(game.tags["Fault"])
                     self._check_faults(faults, file)
                 yield
 
@@ -96,8 +105,8 @@ class Pairing:
     def _check_faults(self, faults: list[str], file: GameFile) -> None:
         if len(faults) > self._settings.max_faults:
             raise EngineError(
-                f"Outside engines forfeited {len(faults)} games, all recorded in {file.path}. "
-                f"The last: {faults[-1].rstrip('.')}. Fix the engine and start a new file, or "
+                f"The players forfeited {len(faults)} games, all recorded in {file.path}. "
+                f"The last: {faults[-1].rstrip('.')}. Fix the cause and start a new file, or "
                 "raise --max-faults to go on."
             )
 
@@ -117,6 +126,9 @@ def _tags(
 ) -> dict[str, str]:
     a, b = sides
     names = (f"{a.name} (A)", f"{b.name} (B)") if a.name == b.name else (a.name, b.name)
+    fault = played.fault
+    if played.ending in ON_TIME:
+        fault = f"{names[leg] if played.result == '0-1' else names[1 - leg]} {fault}"
     return {
         "Site": "?",
         "Date": f"{date.today():%Y.%m.%d}",
@@ -125,11 +137,18 @@ def _tags(
         "Black": names[1 - leg],
         "Result": played.result,
         **({} if opening.fen == INITIAL else {"SetUp": "1", "FEN": opening.fen}),
+        **_clock_tags(sides[leg], sides[1 - leg]),
         "PlyCount": str(played.plies),
         "Termination": _TERMINATIONS.get(played.ending, "normal"),
         "Ending": played.ending,
-        **({"Fault": played.fault} if played.fault else {}),
+        **({"Fault": fault} if fault else {}),
         "DelegateFormat": str(FORMAT.version),
         "SetupA": a.setup,
         "SetupB": b.setup,
     }
+
+
+def _clock_tags(white: Entrant, black: Entrant) -> dict[str, str]:
+    if white.tc != black.tc:
+        return {"WhiteTimeControl": white.tc or "-", "BlackTimeControl": black.tc or "-"}
+    return {"TimeControl": white.tc} if white.tc else {}

@@ -13,6 +13,7 @@ from delegate.cluster.pool import Pool
 from delegate.runtime.errors import InputError
 from delegate.runtime.output import counted, note
 from engine._native.arena import Outside, Played
+from engine.arena import Adjudication
 from training.arena.play.entrants import Entrant, Recreate
 from training.arena.play.local import TYPICAL_PLIES, Fixture, LocalRunner
 from training.arena.play.openings import Opening
@@ -49,11 +50,17 @@ class GameRunner:
     """Where a match's games are played: on this machine, or on the workers of a cluster."""
 
     def __init__(
-        self, cluster: str | None, threads: int | None, max_plies: int, planned_games: int
+        self,
+        cluster: str | None,
+        threads: int | None,
+        max_plies: int,
+        planned_games: int,
+        adjudication: Adjudication | None,
     ) -> None:
-        self._cluster, self._threads, self._max_plies = cluster, threads or 1, max_plies
+        self._cluster, self._threads = cluster, threads or 1
         self._planned_games, self._plies = planned_games, min(TYPICAL_PLIES, max_plies)
-        self._local = LocalRunner(threads, max_plies, planned_games)
+        self._local = LocalRunner(threads, max_plies, planned_games, adjudication)
+        self._on_a_worker = partial(LocalRunner, self._threads, max_plies, 0, adjudication)
         self._offers: dict[tuple[Placement, ...], Offer | None] = {}
 
     def play(
@@ -64,7 +71,7 @@ class GameRunner:
             gpu = any(map(_is_on_device, (a, b))) and connect(self._cluster).gpus() > 0
             sides = [_recreator(side) for side in (a, b)]
             engines = [_recreator(side) for side in (a, b) if isinstance(side.native, Outside)]
-            start_worker = partial(_MatchWorker, sides, gpu, self._threads, self._max_plies)
+            start_worker = partial(_MatchWorker, sides, gpu, self._on_a_worker)
             cores = self._threads * max(a.cores, b.cores)
             programs = partial(_setups, engines)
             with chess_pool(self._cluster, 1, programs=programs, cores=cores, gpu=gpu) as pool:
@@ -88,7 +95,7 @@ class GameRunner:
         share = math.ceil(len(scheduled) / workers)
         if not gpu and any(isinstance(side.native, Outside) for side in (a, b)):
             share = min(share, OUTSIDE_WIDTH * self._threads)
-        rising = tuple(LocalRunner(self._threads, self._max_plies).candidates(a, b, share))
+        rising = tuple(self._on_a_worker().candidates(a, b, share))
         if rising in self._offers:
             return self._offers[rising]
 
@@ -130,9 +137,11 @@ class _Task(NamedTuple):
 class _MatchWorker:
     """A worker, which keeps both networks loaded."""
 
-    def __init__(self, sides: Sequence[Recreate], gpu: bool, threads: int, max_plies: int) -> None:
+    def __init__(
+        self, sides: Sequence[Recreate], gpu: bool, runner: Callable[[], LocalRunner]
+    ) -> None:
         self.a, self.b = (side(gpu) for side in sides)
-        self.runner = LocalRunner(threads, max_plies)
+        self.runner = runner()
 
     def __call__(self, task: _Task) -> list[FinishedGame]:
         fixtures = _fixtures(task.scheduled)
@@ -164,7 +173,7 @@ def _is_on_device(side: Entrant) -> bool:
 
 def _recreator(side: Entrant) -> Recreate:
     if side.recreate is None:
-        raise InputError(f"{side.name} exists in this process alone, so no cluster can play it.")
+        raise InputError(f"{side.name} plays only on this machine. Leave out --cluster.")
     return side.recreate
 
 

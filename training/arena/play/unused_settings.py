@@ -4,16 +4,18 @@ from collections.abc import Iterable, Sequence
 
 from delegate.runtime.errors import InputError
 from engine.search import Player
-from training.arena.play.entrants import Entrant, SideSettings
+from training.arena.play.entrants import Entrant
+from training.arena.play.side import SideSettings
 from training.players import PlayerSettings
 
 Sides = Sequence[tuple[str, SideSettings]]
 """Each PLAYER, with its settings."""
 
-_OF_OUR_SEARCH = {*PlayerSettings.model_fields}
-_OF_OUTSIDE_ENGINES = {*SideSettings.model_fields} - _OF_OUR_SEARCH
+_LIMITS = ("tc", "movetime", "depth", "sims")
+_OF_OUR_SEARCH = {*PlayerSettings.model_fields} - {*_LIMITS}
+_OF_OUTSIDE_ENGINES = {"depth", "option", "hang_seconds"}
 _OF_RESNETS, _OF_SPARSE_NETWORKS = {"int8", "leaves", "batch", "cache"}, {"settle"}
-_OF_THE_MACHINE = {"device", "hang_seconds"}
+_OF_THE_MACHINE = {"device", "hang_seconds", "time_margin"}
 """These may be given to both sides, whoever plays."""
 
 
@@ -40,20 +42,43 @@ def refuse_unused_settings(sides: Sides, shared: SideSettings, entrants: Sequenc
                 raise InputError(f"{_makes_no_use(text, side, unused)} Remove that.")
 
 
+def one_sided_limits(sides: Sides, shared: SideSettings) -> list[str]:
+    """A sentence for each limit that was given to both sides, and that only one of them uses."""
+    sentences = []
+    for key in _LIMITS:
+        free = [number for number, each in enumerate(sides) if key not in _used(*each)]
+        if key in shared.model_fields_set and len(free) == 1:
+            (text, side), (limited, _) = sides[free[0]], sides[1 - free[0]]
+            limit = _limit_of(text, side)
+            own = f"{limit}={getattr(side, limit)}" if limit else "a depth that suits its Elo"
+            sentences.append(f"--{key} limits only {limited}, not {text}, which has {own}.")
+    return sentences
+
+
 def _differing(side: SideSettings, shared: SideSettings) -> set[str]:
     return {key for key, value in side if value != getattr(shared, key)}
 
 
-def _used(text: str, side: SideSettings) -> set[str]:
+def _limit_of(text: str, side: SideSettings) -> str | None:
+    """The setting that ends a player's search. An outside engine may have a `depth` as well."""
     if text.startswith("stockfish:"):
-        return _OF_OUTSIDE_ENGINES
-    if text.startswith("uci:"):
-        return _OF_OUTSIDE_ENGINES | {"movetime" if side.depth or side.movetime else "sims"}
-    return _OF_OUR_SEARCH - {"sims"} if side.movetime else _OF_OUR_SEARCH
+        return "tc" if side.tc else "depth" if side.depth else None
+    if text.startswith("uci:") and side.depth and side.limit == "sims":
+        return "depth"
+    return side.limit
+
+
+def _used(text: str, side: SideSettings) -> set[str]:
+    used = set(_OF_OUTSIDE_ENGINES if text.startswith(("stockfish:", "uci:")) else _OF_OUR_SEARCH)
+    if limit := _limit_of(text, side):
+        used.add(limit)
+    if limit in ("tc", "movetime"):
+        used.add("time_margin")
+    return used
 
 
 def _makes_no_use(text: str, side: SideSettings, unused: Iterable[str]) -> str:
     names, beside = sorted(unused), ""
-    if "sims" in names and not text.startswith("stockfish:"):
-        beside = " beside movetime" if side.movetime else " beside depth"
+    if {"sims", "movetime"} & {*names} and not text.startswith("stockfish:"):
+        beside = f" beside {_limit_of(text, side)}"
     return f"{text} makes no use of {' or '.join(names)}{beside}."

@@ -22,11 +22,15 @@ from delegate.runtime.store import is_meant_for_s3
 from delegate.runtime.stored import Format
 
 FORMAT = Format(2)
+ON_THE_CLOCK = "time_forfeit"
+ON_TIME = (ON_THE_CLOCK, "movetime_forfeit")
+"""The endings of a game that was lost on time."""
 
 _START = '[Event "delegate '
 _GAME = re.compile(r'((?:\[\w+ ".*"\]\n)+)\n([^\[]*?(?:1-0|0-1|1/2-1/2))(?:\n+|\Z)')
 _TAG = re.compile(r'\[(\w+) "(.*)"\]')
 _ROUND = re.compile(r"[1-9]\d{0,8}\.[12]")
+_COMMENT = re.compile(r"\{([^{}]*)\}")
 _LONGEST_TAG = 255
 _WHITE_POINTS = {"1-0": 2, "1/2-1/2": 1, "0-1": 0}
 
@@ -53,9 +57,21 @@ class SavedGame:
         return 2 - white if self.round[1] else white
 
     @property
+    def is_void(self) -> bool:
+        """Whether a fault ended it that says nothing of strength. Using a clock is part of play."""
+        return "Fault" in self.tags and self.tags["Ending"] != ON_THE_CLOCK
+
+    @property
+    def comments(self) -> list[str]:
+        """One for each move, or none in format 1."""
+        return _COMMENT.findall(self.movetext)
+
+    @property
     def line(self) -> tuple[str | None, str]:
         """Equal for games that went the same way from the same position."""
-        return self.tags.get("FEN"), self.movetext
+        moves, comments = _COMMENT.subn("", self.movetext)
+        # Comments move the line breaks. Older games keep theirs, since records hold their hash.
+        return self.tags.get("FEN"), " ".join(moves.split()) if comments else moves
 
     def __str__(self) -> str:
         tags = "".join(f'[{name} "{value}"]\n' for name, value in self.tags.items())

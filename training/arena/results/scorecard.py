@@ -16,6 +16,7 @@ class Scorecard:
         self.pentanomial = [0] * 5
         self.endings: Counter[str] = Counter()
         self.faults: list[str] = []
+        self._void: list[str] = []
         self._lines: set[object] = set()
         self._counted = [0] * 5
         self._at_worst, self._at_best = [0] * 5, [0] * 5
@@ -29,10 +30,12 @@ class Scorecard:
         for game in pair:
             self.results[game.half_points] += 1
             self.endings[game.tags["Ending"]] += 1
-        faults = [f"round {g.tags['Round']}: {g.tags['Fault']}" for g in pair if "Fault" in g.tags]
-        self.faults += faults
+            if "Fault" in game.tags:
+                self.faults.append(f"round {game.tags['Round']}: {game.tags['Fault']}")
+                if game.is_void:
+                    self._void.append(self.faults[-1])
         lines = {game.line for game in pair}
-        if not faults and self._lines.isdisjoint(lines):
+        if not any(game.is_void for game in pair) and self._lines.isdisjoint(lines):
             self._counted[score] += 1
             cut_off = sum(game.tags["Ending"] == "ply_cap" for game in pair)
             self._at_worst[max(score - cut_off, 0)] += 1
@@ -50,7 +53,7 @@ class Scorecard:
 
     @property
     def counted_pairs(self) -> int:
-        """Those without a forfeit, and without a game that an earlier pair already had."""
+        """Those without a void game, and without a game that an earlier pair already had."""
         return sum(self._counted)
 
     @property
@@ -77,10 +80,15 @@ class Scorecard:
 
     def warnings(self) -> list[str]:
         found = []
-        if self.faults:
+        if self._void:
             found.append(
-                f"An outside engine forfeited {len(self.faults)} of {self.games} games, whose "
-                f"pairs are left out of the estimate. The first was {self.faults[0]}"
+                f"A player forfeited {len(self._void)} of {self.games} games, whose pairs are "
+                f"left out of the estimate. The first was {self._void[0]}"
+            )
+        if on_the_clock := [fault for fault in self.faults if fault not in self._void]:
+            found.append(
+                f"{len(on_the_clock)} of {self.games} games were lost on the clock, and count as "
+                f"losses. The first was {on_the_clock[0]}"
             )
         if duplicates := self.games - self.distinct_games:
             found.append(

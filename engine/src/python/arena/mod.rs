@@ -7,7 +7,9 @@ use std::time::Duration;
 use pyo3::prelude::*;
 
 use super::search::{PyGame, PyPlayer};
-use crate::arena::{self, ArenaError, Contestant, Fixture, Outcome, Rules};
+use crate::arena::{
+    self, Adjudication, ArenaError, Contestant, Fixture, Outcome, Terms, TimeLimit,
+};
 use crate::client::Limits;
 use crate::data::record::{Record, bytes_of};
 use crate::rules;
@@ -32,6 +34,7 @@ impl Outside {
             depth,
             nodes,
             movetime,
+            ..Limits::default()
         };
         Self(Arc::new(arena::Outside {
             command,
@@ -109,11 +112,12 @@ impl From<arena::Played> for Played {
             ending: played.ending(),
             fault: match &played.outcome {
                 Outcome::Forfeit(fault) => Some(fault.to_string()),
+                Outcome::OutOfTime { complaint, .. } => Some(complaint.clone()),
                 _ => None,
             },
             plies: moves.len(),
             last_move: moves.last().map(|&last| rules::uci(last).to_string()),
-            movetext: arena::movetext(&played.game, played.result()),
+            movetext: arena::movetext(&played.game, &played.thoughts, played.result()),
             labels: played.labels,
         }
     }
@@ -145,6 +149,8 @@ impl Tournament {
         fixtures: Vec<(PyRef<'_, PyGame>, bool, u64)>,
         max_plies: usize,
         max_width: usize,
+        time_limits: [Option<TimeLimit>; 2],
+        adjudication: Option<Adjudication>,
     ) -> Self {
         let fixtures = fixtures
             .into_iter()
@@ -154,12 +160,14 @@ impl Tournament {
                 seed,
             })
             .collect();
-        let rules = Rules {
+        let terms = Terms {
+            time_limits,
+            adjudication,
             contestants: [sides.0.into(), sides.1.into()],
             max_plies,
             max_width,
         };
-        Self(Mutex::new(arena::Tournament::new(rules, fixtures)))
+        Self(Mutex::new(arena::Tournament::new(terms, fixtures)))
     }
 
     fn place(&self, threads: usize, width: usize) {

@@ -1,37 +1,17 @@
 //! The Python face of the rules and the search.
 
+mod evaluator;
 mod forward;
 mod peer;
 mod player;
 mod rules;
 
-use std::sync::Arc;
-
 use pyo3::prelude::*;
 
-use crate::eval::{Evaluator, Material, Random};
+use crate::search::SIMULATIONS_AT_DEPTH_ZERO;
+pub(crate) use evaluator::PyEvaluator;
 pub(crate) use player::PyPlayer;
 pub(crate) use rules::PyGame;
-
-#[pyclass(name = "Evaluator", module = "engine._native.search", frozen)]
-pub(crate) struct PyEvaluator(pub Arc<dyn Evaluator>);
-
-#[pymethods]
-impl PyEvaluator {
-    #[staticmethod]
-    fn material() -> Self {
-        Self(Arc::new(Material))
-    }
-
-    #[staticmethod]
-    fn random() -> Self {
-        Self(Arc::new(Random))
-    }
-
-    fn value(&self, game: &PyGame) -> f32 {
-        self.0.value(game.0.position())
-    }
-}
 
 pub(super) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<PyGame>()?;
@@ -40,5 +20,7 @@ pub(super) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<peer::Peer>()?;
     module.add_class::<player::PySearch>()?;
     module.add_class::<player::PySearcher>()?;
-    module.add_class::<player::PyLine>()
+    module.add_class::<player::PyLine>()?;
+    module.add("SIMS_AT_DEPTH_ZERO", SIMULATIONS_AT_DEPTH_ZERO)?;
+    module.add_function(wrap_pyfunction!(player::share_of_clock, module)?)
 }

@@ -8,8 +8,8 @@ use pyo3::prelude::*;
 use super::rules::texts;
 use super::{PyEvaluator, PyGame, forward};
 use crate::eval::Network;
-use crate::rules::{parse_move, uci};
-use crate::search::{Limits, Player, Score, Search, Searcher};
+use crate::rules::{Clock, parse_move, uci};
+use crate::search::{self, Limits, Player, Score, Search, Searcher};
 
 #[pyclass(name = "Player", module = "engine._native.search", frozen)]
 pub(crate) struct PyPlayer(pub Player);
@@ -30,6 +30,7 @@ impl PyPlayer {
             limits: Limits {
                 simulations: movetime.is_none().then_some(sims),
                 time: movetime.map(Duration::from_millis),
+                saves_time: false,
             },
         }))
     }
@@ -59,19 +60,21 @@ impl PySearch {
         py.detach(|| self.0.begin(&game.0));
     }
 
-    #[pyo3(signature = (game, *, sims=None, seconds=None, only=Vec::new()))]
+    #[pyo3(signature = (game, *, sims=None, seconds=None, saves_time=false, only=Vec::new()))]
     fn begin_with(
         &mut self,
         py: Python<'_>,
         game: &PyGame,
         sims: Option<u64>,
         seconds: Option<f64>,
+        saves_time: bool,
         only: Vec<String>,
     ) -> PyResult<()> {
         let time = seconds.map(Duration::try_from_secs_f64).transpose();
         let limits = Limits {
             simulations: sims,
             time: time.map_err(|error| PyValueError::new_err(error.to_string()))?,
+            saves_time,
         };
         let only = only.iter().map(|text| parse_move(game.0.position(), text));
         let only = only.collect::<Result<Vec<_>, _>>()?;
@@ -90,6 +93,11 @@ impl PySearch {
     }
 
     #[getter]
+    fn depth(&self) -> u32 {
+        self.0.depth()
+    }
+
+    #[getter]
     fn tree_bytes(&self) -> usize {
         self.0.tree_bytes()
     }
@@ -105,6 +113,7 @@ impl PySearch {
                 moves: texts(&line.moves),
                 visits: line.visits,
                 value,
+                centipawns: search::centipawns(value),
                 mate,
             }
         });
@@ -121,6 +130,7 @@ pub(super) struct PyLine {
     moves: Vec<String>,
     visits: u32,
     value: f32,
+    centipawns: i32,
     mate: Option<i32>,
 }
 
@@ -142,4 +152,17 @@ impl PySearcher {
         }
         Ok(())
     }
+}
+
+#[pyfunction]
+pub(super) fn share_of_clock(
+    left: Duration,
+    increment: Duration,
+    moves_to_go: Option<u32>,
+) -> Duration {
+    search::share_of_clock(Clock {
+        left,
+        increment,
+        moves_to_go,
+    })
 }

@@ -13,7 +13,8 @@ from training.arena.audit import recompute
 from training.arena.autoeval.ledger import RatingLedger, Task, held
 from training.arena.autoeval.plan import AutoevalSettings, agree
 from training.arena.autoeval.worker import autoeval, due
-from training.arena.play.entrants import SideSettings, stockfish_at
+from training.arena.play.entrants import stockfish_at
+from training.arena.play.side import SideSettings
 from training.arena.rate import RateSettings
 from training.arena.results.pgn import read
 from training.networks.runs import FINISHED, checkpoint_key, checkpoint_name
