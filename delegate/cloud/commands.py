@@ -9,7 +9,7 @@ from delegate.cloud.local_state import LocalState
 from delegate.cloud.planning.launch import Launch, plan_launch
 from delegate.cloud.planning.work import Payload, job_name
 from delegate.cloud.sky import QueuedJob, find_sky
-from delegate.cloud.status import Status, status_of
+from delegate.cloud.status import JobStatus, status_of
 from delegate.runtime.errors import DelegateError
 from delegate.runtime.output import duration, note, show, show_json, table
 
@@ -110,11 +110,11 @@ def _queue() -> list[QueuedJob] | None:
         return None
 
 
-def _hours(status: Status) -> str:
+def _hours(status: JobStatus) -> str:
     return f"{status.hours_spent:.2f} of {status.hours:g}"
 
 
-def _details(status: Status) -> str:
+def _details(status: JobStatus) -> str:
     rows = [
         [str(each.number), each.place, duration(each.seconds), each.ending or each.phase]
         for each in status.starts

@@ -10,7 +10,7 @@ from delegate.cloud.sky import QueuedJob
 
 
 @dataclass(frozen=True)
-class Status:
+class JobStatus:
     name: str
     state: str
     """waiting, running, cancelling, finished, stopped, failed, cancelled or unknown."""
@@ -25,14 +25,14 @@ class Status:
     starts: list[Start]
 
 
-def status_of(history: JobHistory, queue: Sequence[QueuedJob] | None) -> Status:
+def status_of(history: JobHistory, queue: Sequence[QueuedJob] | None) -> JobStatus:
     """`queue` is None if SkyPilot could not be asked."""
     job, starts = history.launches()[-1], history.starts()
     entry = next((each for each in reversed(queue or ()) if each.name == job.name), None)
     last = next((start for start in reversed(starts) if start.launch == job.launch), None)
     state, why = judge(job, last, entry, queue is not None)
     lost = rules.fruitless(job, last.stage, starts, mark_of(job.progress)) if last else []
-    return Status(
+    return JobStatus(
         name=job.name,
         state=state,
         why=why,

@@ -11,8 +11,8 @@ from typing import Any
 
 from pydantic import Field, JsonValue, model_validator
 
-from delegate.runtime import hashing
 from delegate.research.steps import ANYTHING, Input, Job, Result, Step
+from delegate.runtime import hashing
 from delegate.runtime.errors import DelegateError
 from delegate.runtime.processes import Finished, Place, run_to_end, tail
 from delegate.runtime.processes.printed import end_of, last_object

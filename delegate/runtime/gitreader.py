@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from delegate.runtime.errors import GitError, SetupError
@@ -38,6 +39,14 @@ FILE_MODE, EXECUTABLE_MODE, LINK_MODE, SUBMODULE_MODE = "100644", "100755", "120
 class TreeEntry(NamedTuple):
     mode: str
     id: str
+
+
+class FileChange(NamedTuple):
+    place: int
+    """Of its commit in the history, after all of that commit's ancestors."""
+    commit: str
+    path: str
+    blob: str
 
 
 @dataclass(frozen=True)
@@ -143,6 +152,40 @@ class GitReader:
         """Those that `git rev-list` finds, each after its parents."""
         with self.repo() as repo:
             return str(repo.git.rev_list(*revisions, "--", topo_order=True, reverse=True)).split()
+
+    def changes_below(self, folder: str) -> list[FileChange]:
+        """Every version that the files below `folder` have had up to HEAD, oldest first."""
+        if not self.resolve("HEAD"):
+            return []
+        with self.repo() as repo, TemporaryFile() as commits:
+            repo.git.rev_list("HEAD", "--", topo_order=True, reverse=True, output_stream=commits)
+            commits.seek(0)
+            # `-c` shows what a merge changed by itself.
+            options = ("--stdin", "-r", "--root", "-c", "--no-renames")
+            listing = repo.git.diff_tree(*options, "--", folder, istream=commits)
+        changes, commit, place = [], "", 0
+        for line in listing.split("\n"):
+            if not line.startswith(":"):
+                commit, place = line, place + 1
+                continue
+            about, path = line.split("\t", 1)
+            if (blob := about.split()[-2]).strip("0"):
+                changes.append(FileChange(place, commit, path, blob))
+        return changes
+
+    def is_shallow(self) -> bool:
+        with self.repo() as repo:
+            return bool(repo.git.rev_parse(is_shallow_repository=True) == "true")
+
+    def checkouts(self) -> dict[str, Path]:
+        """The folder in which each branch is checked out, by its full name."""
+        with self.repo() as repo:
+            listing = repo.git.worktree("list", "--porcelain", "-z")
+        entries = (
+            dict(line.partition(" ")[::2] for line in entry.split("\0"))
+            for entry in listing.split("\0\0")
+        )
+        return {each["branch"]: Path(each["worktree"]) for each in entries if "branch" in each}
 
     def message(self, commit: str) -> str:
         with self.repo() as repo:

@@ -40,8 +40,11 @@ class Bench(BenchSettings, ChessStep):
         return found
 
     def extent(self) -> str:
-        timed = [self.sparse] * (self.wants(Measure.SPARSE) or self.wants(Measure.THREADS))
-        timed += [self.resnet] * self.wants(Measure.RESNET)
+        timed = []
+        if self.wants(Measure.SPARSE) or self.wants(Measure.THREADS):
+            timed.append(self.sparse)
+        if self.wants(Measure.RESNET):
+            timed.append(self.resnet)
         return ", ".join([*timed, f"{self.seconds:g} s a figure"])
 
     def cost(self, inputs: Mapping[str, Step]) -> Cost:

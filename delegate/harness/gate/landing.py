@@ -76,11 +76,8 @@ def recover(space: Workspace) -> None:
 
 def _checkout_of(space: Workspace, branch: str) -> Git | None:
     with space.repository.worktrees_lock.held():
-        listing = space.repository.git("worktree", "list", "--porcelain", "-z")
-    for lines in (entry.split("\0") for entry in listing.split("\0\0")):
-        if f"branch {branch}" in lines:
-            return space.repository.git_in(Path(lines[0].removeprefix("worktree ")))
-    return None
+        folder = space.repository.git.checkouts().get(branch)
+    return space.repository.git_in(folder) if folder else None
 
 
 def _edits_in_the_way(checkout: Git, commit: str) -> list[str]:

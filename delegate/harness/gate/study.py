@@ -13,9 +13,9 @@ from delegate.harness.isolation.shell import Allowance
 from delegate.harness.isolation.walls import Walls
 from delegate.harness.state.run import Run, StudyProgress
 from delegate.harness.workspace.space import Workspace
-from delegate.runtime import hashing
 from delegate.research.checkout import Checkout
 from delegate.research.layout import ATTEMPT_REFS, DEFINITION, REPORT, THEORIES, folder_of
+from delegate.runtime import hashing
 from delegate.runtime.documents import parse_toml, split_front_matter
 from delegate.runtime.errors import InputError
 from delegate.runtime.git import Git

@@ -1,5 +1,6 @@
 """Validating and forecasting a study, without running or writing anything."""
 
+import json
 from dataclasses import replace
 
 from delegate.research.actions.register import (
@@ -7,11 +8,11 @@ from delegate.research.actions.register import (
     read_study,
 )
 from delegate.research.checkout import Checkout
-from delegate.research.design.registration import differences
 from delegate.research.execution.readiness import cache_for, ready_versions
 from delegate.research.forecasting.forecast import Forecast, forecast
 from delegate.research.planning.draft import load_draft
 from delegate.research.planning.registered import registered_graph, why_not_as_registered
+from delegate.runtime.changes import change_lines
 from delegate.runtime.errors import SetupError
 
 
@@ -27,7 +28,8 @@ def check_study(checkout: Checkout, study: str) -> Forecast:
             warnings.append(f"It cannot run as it was registered. {fault}")
         else:
             registered = registered_graph(latest, draft)
-            if newer := list(differences(registered.filled(), draft.graph.filled(), "arms")):
+            was, now = {"arms": registered.filled()}, {"arms": draft.graph.filled()}
+            if newer := change_lines(was, now, json.dumps):
                 warnings.append(
                     "Defaults have changed since registration. The study keeps the values that it "
                     f"was registered with: {'; '.join(newer)}"

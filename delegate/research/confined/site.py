@@ -10,8 +10,6 @@ from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from delegate.runtime.changes import changed_keys
-from delegate.runtime import hashing
 from delegate.research.checkout import Checkout
 from delegate.research.command import STDERR, STDOUT, CommandStep
 from delegate.research.confined import links, stopwatch
@@ -36,6 +34,8 @@ from delegate.research.sources.imports import Read
 from delegate.research.sources.scope import CodeScope
 from delegate.research.sources.tree import Files, working_files
 from delegate.research.steps import COMMAND, Job, Kind, Step
+from delegate.runtime import hashing
+from delegate.runtime.changes import changed_keys
 from delegate.runtime.errors import DelegateError, InputError
 from delegate.runtime.processes import run_to_end
 from delegate.runtime.store import Store, absolute, is_url

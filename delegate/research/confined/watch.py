@@ -5,11 +5,11 @@ import stat
 from collections.abc import Callable
 from pathlib import Path
 
-from delegate.runtime.changes import changed_keys
-from delegate.runtime import hashing
 from delegate.research.layout import is_generated
 from delegate.research.sources.environment import SOURCE_SUFFIXES
 from delegate.research.sources.tree import Files
+from delegate.runtime import hashing
+from delegate.runtime.changes import changed_keys
 from delegate.runtime.git import Git, joined
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from delegate.runtime import hashing
 from delegate.research.design.definition import Arms, Test, Unit
+from delegate.runtime import hashing
 from delegate.runtime.changes import change_lines
 from delegate.runtime.errors import FormatError
 from delegate.runtime.stored import Format

@@ -3,11 +3,11 @@
 import json
 from functools import cached_property
 
-from delegate.runtime import hashing
 from delegate.research.design.definition import Table, Test
 from delegate.research.design.registration import Design
 from delegate.research.evidence.matches import MATCH
 from delegate.research.evidence.ratings import RATE
+from delegate.runtime import hashing
 
 ArmStep = tuple[str, str]
 """An arm, and the name of one of its steps."""

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from pydantic import BaseModel, JsonValue
 
-from delegate.runtime import hashing
 from delegate.research.design.registration import DamageError
+from delegate.runtime import hashing
 from delegate.runtime.files import write_atomically
 from delegate.runtime.stored import Format
 

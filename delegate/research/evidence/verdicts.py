@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from delegate.runtime import hashing
 from delegate.research.design.definition import Test
 from delegate.research.design.registration import Design, Registration
 from delegate.research.evidence.estimators import Cells, Critical, Sample, paired, read
@@ -14,6 +13,7 @@ from delegate.research.evidence.recipes import claim_of
 from delegate.research.statistics.intervals import Estimate
 from delegate.research.statistics.levels import level_of, normal_critical, student_critical
 from delegate.research.wording import percent
+from delegate.runtime import hashing
 
 Verdict = Literal["supported", "refuted", "inconclusive", "invalid"]
 

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from delegate.runtime import hashing
 from delegate.research.evidence.records import StepRecord
 from delegate.research.execution.versions import Versions
 from delegate.research.planning.graph import StepNode, look_up
 from delegate.research.site import Site, StepError
 from delegate.research.steps import TIMES, Job
 from delegate.research.wording import suggestion
+from delegate.runtime import hashing
 from delegate.runtime.errors import InputError
 from delegate.runtime.files import cache_folder, remove_tree
 from delegate.runtime.locks import Lock

@@ -14,7 +14,6 @@ from typing import NamedTuple
 
 import psutil
 
-from delegate.runtime import hashing
 from delegate.research.design.registration import Design
 from delegate.research.evidence.records import Record, SavedGames, StepRecord
 from delegate.research.evidence.verdicts import needed_metrics
@@ -22,6 +21,7 @@ from delegate.research.execution.cache import MissingMetricError, StepCache
 from delegate.research.layout import GAMES
 from delegate.research.planning.graph import StepGraph, StepNode
 from delegate.research.site import StepError
+from delegate.runtime import hashing
 from delegate.runtime.files import write_atomically
 from delegate.runtime.output import duration, note
 

@@ -14,13 +14,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from delegate.cluster.pool import Needs, Pool, open_pool
-from delegate.runtime.changes import changed_keys
-from delegate.runtime import hashing
 from delegate.research.checkout import Checkout
 from delegate.research.execution.cells import Cell, CellRunner, FinishedCell
 from delegate.research.planning.graph import ExistingInput, StepGraph
 from delegate.research.site import Site
 from delegate.research.sources.tree import working_files
+from delegate.runtime import hashing
+from delegate.runtime.changes import changed_keys
 from delegate.runtime.errors import InputError, SetupError
 from delegate.runtime.files import write_atomically
 from delegate.runtime.output import size

@@ -1,12 +1,12 @@
 """Checking that a study can run here, and opening the cache that its cells go through."""
 
-from delegate.runtime.changes import changed_keys
 from delegate.research.execution.cache import StepCache
 from delegate.research.execution.cells import metrics_by_node
 from delegate.research.execution.versions import Versions, versions_now
 from delegate.research.planning.draft import Draft
 from delegate.research.planning.graph import StepGraph
 from delegate.research.sources.scope import CodeScope
+from delegate.runtime.changes import changed_keys
 from delegate.runtime.errors import InputError
 from delegate.runtime.templates import listed
 

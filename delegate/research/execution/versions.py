@@ -9,8 +9,6 @@ from functools import cached_property
 
 from pydantic import BaseModel
 
-from delegate.runtime.changes import changed_keys
-from delegate.runtime import hashing
 from delegate.research.command import CommandStep
 from delegate.research.evidence.study import StudyRun
 from delegate.research.layout import DEFINITION, is_generated
@@ -20,10 +18,12 @@ from delegate.research.sources.scope import CodeScope, is_under
 from delegate.research.sources.tree import Files
 from delegate.research.sources.undeclared import files_read
 from delegate.research.steps import COMMAND
+from delegate.runtime import hashing
+from delegate.runtime.changes import changed_keys
 from delegate.runtime.errors import InputError
 from delegate.runtime.store import Store
-from delegate.runtime.templates import listed
 from delegate.runtime.stored import Format
+from delegate.runtime.templates import listed
 
 FORMAT = Format(1)
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from delegate.runtime import hashing
 from delegate.research.checkout import Checkout
 from delegate.research.design.definition import (
     Definition,
@@ -17,6 +16,7 @@ from delegate.research.planning.graph import StepGraph, StepNode
 from delegate.research.site import Opinion, Site, StepQuestion
 from delegate.research.steps import TIMES, Metric
 from delegate.research.wording import suggestion
+from delegate.runtime import hashing
 from delegate.runtime.errors import InputError
 from delegate.runtime.output import counted
 from delegate.runtime.settings import nearest

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from delegate.runtime import hashing
 from delegate.research.design.definition import Arms, Table
 from delegate.research.site import Site, WrittenStep
 from delegate.research.steps import ANYTHING, Input, Kind, Origins, Step
 from delegate.research.wording import suggestion
+from delegate.runtime import hashing
 from delegate.runtime.errors import InputError
 from delegate.runtime.store import is_url
 

@@ -1,9 +1,9 @@
 """The steps of a study as it was registered, whatever today's defaults are."""
 
-from delegate.runtime.changes import changed_keys
 from delegate.research.design.registration import Registration
 from delegate.research.planning.draft import Draft
 from delegate.research.planning.graph import StepGraph
+from delegate.runtime.changes import changed_keys
 from delegate.runtime.errors import InputError
 from delegate.runtime.templates import listed
 

@@ -41,7 +41,9 @@ def read_history(git: Git, study: str | None = None, trust_index: bool = False) 
     changes, first = git.changes_below(scope), dict[str, str]()
     for change in changes:
         first.setdefault(change.path, change.blob)
-    evidence = [(change, found) for change in changes if (found := _EVIDENCE.fullmatch(change.path))]
+    evidence = [
+        (change, found) for change in changes if (found := _EVIDENCE.fullmatch(change.path))
+    ]
 
     untouched = _untouched(git, scope, first) if trust_index else frozenset()
     on_disk = (change.path for change, _ in evidence if change.path in untouched)

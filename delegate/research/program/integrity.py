@@ -7,13 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from delegate.runtime import hashing
 from delegate.research.design.registration import DamageError, Registration, parse_registration
 from delegate.research.evidence.records import Record, parse_records
 from delegate.research.evidence.study import Study
 from delegate.research.evidence.verdicts import needed_metrics
 from delegate.research.layout import AMENDED, GAMES, RECORDS, REGISTRATION, folder_of
 from delegate.research.program.history import FileVersion, History, StudyHistory
+from delegate.runtime import hashing
 
 _GAMES_FILE = re.compile(rf"{GAMES}/\w[\w.-]*")
 

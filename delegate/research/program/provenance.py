@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from delegate.runtime import hashing
 from delegate.research.design.definition import Test
 from delegate.research.design.registration import Registration
 from delegate.research.evidence import ratings, records
@@ -22,6 +21,7 @@ from delegate.research.sources.scope import CodeScope
 from delegate.research.sources.tree import Files, reader, working_files
 from delegate.research.statistics.levels import level_of
 from delegate.research.steps import COMMAND, kinds
+from delegate.runtime import hashing
 from delegate.runtime.errors import SetupError
 from delegate.runtime.git import Git
 from delegate.runtime.output import counted

@@ -1,23 +1,28 @@
 """The code that a study rests on, named by its content so that a rebase does not change it."""
 
-import functools
 import importlib.util
 import posixpath
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from delegate.runtime import hashing
 from delegate.research.design.definition import parse_definition, source_of
 from delegate.research.layout import is_generated
 from delegate.research.sources import imports
 from delegate.research.sources.environment import environment_of
 from delegate.research.sources.imports import Read
 from delegate.research.sources.scope import CodeScope, is_under
-from delegate.research.sources.tree import Files, committed_files, committed_reader, reader, working_files
+from delegate.research.sources.tree import (
+    Files,
+    committed_files,
+    committed_reader,
+    reader,
+    working_files,
+)
 from delegate.research.steps import COMMAND, Kind, kinds
+from delegate.runtime import hashing
+from delegate.runtime.documents import parse_toml
 from delegate.runtime.errors import InputError, SetupError
 from delegate.runtime.git import Git
-from delegate.runtime.documents import parse_toml
 
 
 def code_hash(git: Git, revision: str, study: str) -> str:

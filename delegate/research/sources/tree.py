@@ -4,9 +4,9 @@ import functools
 import os
 from pathlib import Path
 
-from delegate.runtime import hashing
 from delegate.research.sources.environment import SOURCE_SUFFIXES
 from delegate.research.sources.imports import Read
+from delegate.runtime import hashing
 from delegate.runtime.git import Git
 from delegate.runtime.gitreader import SUBMODULE_MODE
 

@@ -196,7 +196,7 @@ def test_a_job_names_only_the_places_that_are_open_to_its_run(user, agent_with, 
         ({"store": f"{user.url}/elsewhere"}, "`writable`"),
         ({"command": ["train", f"--init-from={user.url}/private"]}, "`readable`"),
         ({"variables": {"AWS_ENDPOINT_URL": "http://elsewhere.invalid"}}, "under [cloud]"),
-        ({"code_folder": "$(id)"}, "cannot read this order"),
+        ({"code_folder": "$(id)"}, "cannot read this request"),
         ({"name": "../a"}, "cannot name a job"),
     ]:
         assert complaint in agent.order("launch", code=2, **changes), changes

@@ -148,5 +148,5 @@ def test_the_first_format_is_read_and_a_newer_one_refused():
     assert (ledger.rated(0).rating.games, ledger.plan().terms["games"]) == (2, 6)
     path = Path("old/rounds/0001/round.json")
     path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 2}))
-    with pytest.raises(FormatError, match="has format 2"):
+    with pytest.raises(FormatError, match="is of format 2"):
         ledger.round(1)

@@ -51,10 +51,10 @@ below = 0
 # In a fresh process, prints the libraries that a step loads while its clock runs.
 LATE_IMPORTS = """import json, sys
 from pathlib import Path
-from delegate.research.site import settled
+from delegate.research.site import resolve_step
 from delegate.research.steps import Job
 from delegate.runtime.store import Store
-step = settled(json.loads(sys.argv[1]), "")[1]
+step = resolve_step(json.loads(sys.argv[1]), "")[1]
 step.warm_up()
 before = set(sys.modules)
 step.run(Job(Path(), Store("out"), {}, "main", 1, 1, False))

@@ -5,7 +5,6 @@ from pathlib import Path
 import pytest
 
 import engine
-from delegate.runtime import hashing
 from delegate.research.actions.audit import audit
 from delegate.research.actions.check import check_study
 from delegate.research.actions.pilot import run_pilot
@@ -18,6 +17,7 @@ from delegate.research.execution.readiness import cache_for, ready_versions
 from delegate.research.pages.status import read_program
 from delegate.research.planning.draft import load_draft
 from delegate.research.program.history import read_history
+from delegate.runtime import hashing
 from delegate.runtime.errors import InputError, SetupError
 from delegate.runtime.git import Git
 from training.data.synthetic import synthesize

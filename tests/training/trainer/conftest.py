@@ -1,5 +1,6 @@
 import pytest
 
+from training.arena.autoeval.ledger import held
 from training.data.synthetic import synthesize
 from training.trainer.learner import Learner
 from training.trainer.settings import TrainSettings
@@ -35,7 +36,9 @@ def run(tmp_path):
 def start(data, run, small, monkeypatch):
     """Starts or resumes a small run in this process, without the plot, which is slow."""
     monkeypatch.setattr("training.trainer.reports.write_plot", lambda *_: None)
-    return lambda out=run, data=data, **changes: train(data, str(out), small(**changes))
+    return lambda out=run, data=data, **changes: train(
+        data, str(out), small(**changes), spared=held
+    )
 
 
 @pytest.fixture

@@ -10,8 +10,8 @@ import chess
 import numpy as np
 import pytest
 
-from delegate.runtime.hashing import seed_from
 from delegate.runtime.errors import InputError
+from delegate.runtime.hashing import seed_from
 from training.data.dataset import Dataset
 from training.data.label import LabelSettings, label
 from training.data.merge import merge

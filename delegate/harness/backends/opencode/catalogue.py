@@ -15,17 +15,17 @@ from delegate.runtime.files import cache_folder, write_atomically
 from delegate.runtime.processes import Place
 
 
-class Listing(NamedTuple):
+class ProviderListing(NamedTuple):
     variables: list[str]
     addresses: dict[str, str]
     """By model. Empty text where the provider's library knows it."""
 
 
-def listings(user: Mapping[str, str]) -> dict[str, Listing]:
+def listings(user: Mapping[str, str]) -> dict[str, ProviderListing]:
     """From the copy that the user's opencode keeps or, without one, from the program itself."""
     with suppress(ValueError, LookupError, AttributeError, TypeError):
         return {
-            name: Listing(
+            name: ProviderListing(
                 provider.get("env", []),
                 {
                     model: about.get("provider", {}).get("api") or provider.get("api", "")
@@ -37,14 +37,16 @@ def listings(user: Mapping[str, str]) -> dict[str, Listing]:
     remembered = cache_folder() / f"opencode-providers-{binary.find()[1]}.json"
     if not remembered.exists():
         write_atomically(remembered, json.dumps(_built_in()))
-    return {name: Listing(*each) for name, each in json.loads(remembered.read_bytes()).items()}
+    return {
+        name: ProviderListing(*each) for name, each in json.loads(remembered.read_bytes()).items()
+    }
 
 
 def users_copy(user: Mapping[str, str]) -> Path:
     return Path(user.get("OPENCODE_MODELS_PATH") or folder_of("CACHE", user) / "models.json")
 
 
-def _built_in() -> dict[str, Listing]:
+def _built_in() -> dict[str, ProviderListing]:
     """Asks a server that has no settings, no keys and no agent."""
     with tempfile.TemporaryDirectory() as scratch:
         home = Path(scratch)
@@ -53,7 +55,7 @@ def _built_in() -> dict[str, Listing]:
         with launch.serve(place, home, token_hex(16), lambda port: port) as server:
             providers = server.providers()
     return {
-        each["id"]: Listing(
+        each["id"]: ProviderListing(
             each["env"], {name: m["api"].get("url") or "" for name, m in each["models"].items()}
         )
         for each in providers

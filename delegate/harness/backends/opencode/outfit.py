@@ -17,7 +17,7 @@ from urllib.parse import quote
 
 from delegate.harness.backends.opencode import binary, catalogue, launch, logins
 from delegate.harness.backends.opencode.providers import Provider
-from delegate.harness.backends.opencode.settings import Settings, Table, folder_of
+from delegate.harness.backends.opencode.settings import Table, UserSettings, folder_of
 from delegate.harness.isolation import route
 from delegate.harness.isolation.hosts import Host
 from delegate.harness.isolation.planting import plant_file, plant_link, uproot
@@ -47,7 +47,7 @@ _OURS: Table = {
 @dataclass(frozen=True)
 class Outfit:
     folder: Path
-    settings: Settings
+    settings: UserSettings
     providers: Sequence[Provider]
     secrets: Secrets
 

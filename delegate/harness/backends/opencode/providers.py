@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from delegate.harness.backends.opencode import catalogue
-from delegate.harness.backends.opencode.catalogue import Listing
-from delegate.harness.backends.opencode.settings import Settings, Table
+from delegate.harness.backends.opencode.catalogue import ProviderListing
+from delegate.harness.backends.opencode.settings import Table, UserSettings
 from delegate.harness.config import FILE
 from delegate.runtime.errors import SetupError
 
@@ -58,7 +58,7 @@ class Provider:
 
 @dataclass(frozen=True)
 class Finder:
-    settings: Settings
+    settings: UserSettings
     passed: Collection[str]
     """The variables that the user lets into the sandbox."""
 
@@ -126,11 +126,11 @@ class Finder:
             if is_on and not is_free and name not in config.get("disabled_providers", []):
                 yield name
 
-    def _listing(self, name: str) -> Listing:
-        return self._listings.get(name, Listing([], {}))
+    def _listing(self, name: str) -> ProviderListing:
+        return self._listings.get(name, ProviderListing([], {}))
 
     @cached_property
-    def _listings(self) -> dict[str, Listing]:
+    def _listings(self) -> dict[str, ProviderListing]:
         return catalogue.listings(self.settings.user)
 
 

@@ -9,21 +9,21 @@ from delegate.harness.state.repository import SHARED
 _READING_TOOLS = ("read", "grep", "glob", "list")
 
 
-class Rule(NamedTuple):
+class Permission(NamedTuple):
     permission: str
     pattern: str
     action: str
 
 
-AUTHOR = [Rule("question", "*", "deny"), Rule("edit", f"{SHARED}/*", "deny")]
+AUTHOR = [Permission("question", "*", "deny"), Permission("edit", f"{SHARED}/*", "deny")]
 
 
-def for_reviewer(users: Sequence[Rule]) -> list[Rule]:
+def for_reviewer(users: Sequence[Permission]) -> list[Permission]:
     """Only tools that read, and each no further than the user's own rules let it."""
     reading = [
-        Rule(tool, rule.pattern, rule.action)
+        Permission(tool, rule.pattern, rule.action)
         for tool in _READING_TOOLS
         for rule in users
         if fnmatchcase(tool, rule.permission)
     ]
-    return [Rule("*", "*", "deny"), *reading]
+    return [Permission("*", "*", "deny"), *reading]

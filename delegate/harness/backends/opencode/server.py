@@ -11,7 +11,7 @@ from typing import Any
 
 import httpx
 
-from delegate.harness.backends.opencode.rules import Rule
+from delegate.harness.backends.opencode.rules import Permission
 from delegate.runtime.errors import OpencodeError, SetupError
 
 Event = dict[str, Any]
@@ -41,15 +41,15 @@ class Server:
     def __init__(self, http: httpx.Client) -> None:
         self._http = http
 
-    def create_session(self, title: str, rules: Sequence[Rule]) -> str:
+    def create_session(self, title: str, rules: Sequence[Permission]) -> str:
         """Its `rules` outrank the user's."""
         body = {"title": title, "permission": [rule._asdict() for rule in rules]}
         return str(self._call("POST", "/session", body)["id"])
 
-    def users_rules(self) -> list[Rule]:
+    def users_rules(self) -> list[Permission]:
         """Those of the default agent, which is listed first."""
         rules = self._call("GET", "/agent")[0]["permission"]
-        return [Rule(*(rule[field] for field in Rule._fields)) for rule in rules]
+        return [Permission(*(rule[field] for field in Permission._fields)) for rule in rules]
 
     def providers(self) -> list[dict[str, Any]]:
         return list(self._call("GET", "/provider")["all"])

@@ -32,7 +32,7 @@ _USUAL_FOLDERS = {
 
 
 @dataclass(frozen=True)
-class Settings:
+class UserSettings:
     config: Table
     """All of the user's files as one, with what they refer to filled in."""
     logins: Table
@@ -72,7 +72,7 @@ def folder_of(kind: str, user: Mapping[str, str]) -> Path:
 
 def read_settings(
     root: Path | None, user: Mapping[str, str], memory: Path | None = None
-) -> Settings:
+) -> UserSettings:
     """`root` is the user's checkout. Its denials are kept in `memory`, and outlast its files."""
     own = folder_of("CONFIG", user)
     files = [own / name for name in ("config.json", *_NAMES)]
@@ -99,7 +99,7 @@ def read_settings(
     ]
     stored = folder_of("DATA", user) / "auth.json"
     logins = _table(user.get("OPENCODE_AUTH_CONTENT") or text_of(stored), stored)
-    return Settings(functools.reduce(merged, layers), logins, folders, user)
+    return UserSettings(functools.reduce(merged, layers), logins, folders, user)
 
 
 def merged(under: Table, over: Table) -> Table:
