@@ -77,7 +77,8 @@ def test_quick_commands_load_nothing_heavy(project, arguments):
 
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert (done.returncode, "typer" in loaded) == (0, True)
-    assert not loaded & {"pydantic", "httpx", "jinja2", "numpy", "torch"}
+    assert "ls" in arguments or "pydantic" not in loaded  # It reads the journals.
+    assert not loaded & {"httpx", "jinja2", "numpy", "torch"}
 
 
 @pytest.mark.parametrize(

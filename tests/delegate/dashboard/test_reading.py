@@ -59,12 +59,12 @@ def test_a_worktree_without_its_link_is_not_taken_for_the_users_checkout(project
 
 def test_an_ended_run_is_read_again_only_when_it_changes(project, monkeypatch):
     job, runs, reads = project.prepare().log, Runs(project.repository), []
-    amend(job.log.journal, status={"outcome": "blocked", "reason": "Which one?"})
+    amend(job.journal, status={"outcome": "blocked", "reason": "Which one?"})
     latest = Repository.latest
     monkeypatch.setattr(Repository, "latest", lambda *given: reads.append(1) or latest(*given))
     assert runs.listing() == runs.listing()
     assert len(reads) == 1
-    amend(job.log.journal, status={"outcome": "ready", "reason": ""})
+    amend(job.journal, status={"outcome": "ready", "reason": ""})
     assert runs.listing().rows[0].cells[1].text == "ready"
 
 

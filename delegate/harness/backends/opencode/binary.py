@@ -1,12 +1,9 @@
 """The opencode program: the one on PATH, else this user's copy of the tested version."""
 
-import json
 import os
 import re
 import shutil
 import subprocess
-import sys
-from contextlib import suppress
 from pathlib import Path
 
 from delegate.runtime import hashing
@@ -42,13 +39,9 @@ def is_at_least_tested() -> bool:
 
 
 def _version_of(program: Path) -> str | None:
-    """opencode takes most of a second to say, so it is asked last, and only once."""
+    """opencode takes most of a second to say, so it is asked only once."""
     if program.resolve().parts[-3:] == own_copy().parts[-3:]:  # Ours, whoever installed it.
         return TESTED
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        package = json.loads((program.resolve().parent.parent / "package.json").read_bytes())
-        if package["name"].startswith(f"opencode-{sys.platform}"):
-            return str(re.findall(r"\d+\.\d+\.\d+", package["version"])[0])
     state = program.stat()
     key = hashing.of_text(f"{program} {state.st_size} {state.st_ctime_ns}")
     remembered = cache_folder() / "opencode-versions" / key[:16]

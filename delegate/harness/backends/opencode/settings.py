@@ -167,9 +167,13 @@ def _mapped(value: Any, change: Callable[[str, str], str], name: str = "") -> An
     return change(name, value) if isinstance(value, str) else value
 
 
-def _strings(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
-    if isinstance(value, dict | list):
-        for key, inner in value.items() if isinstance(value, dict) else ((name, v) for v in value):
-            yield from _strings(inner, key)
-    elif isinstance(value, str):
-        yield name, value
+def _strings(value: Any) -> list[tuple[str, str]]:
+    """Each text in `value`, with the key that it stands under."""
+    found = []
+
+    def noted(name: str, text: str) -> str:
+        found.append((name, text))
+        return text
+
+    _mapped(value, noted)
+    return found

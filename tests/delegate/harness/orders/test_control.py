@@ -72,7 +72,7 @@ def test_a_batch_keeps_the_base_and_the_terms_that_it_started_with(project):
     (member,) = batch.prepare(project.repository, members)
     project.sh("git switch -q old")
 
-    begun = run(project, branch=member.order.branch, config=member.order.config)
+    begun = run(project, branch=member.flags.branch, config=member.flags.config)
 
     assert (begun.branch, "`false`" in begun.conversation.prompt) == ("main", True)
 
