@@ -127,7 +127,7 @@ def test_a_lease(fuzz_file, stored):
 @pytest.mark.parametrize("name", ["selfplay.json", "rounds/*/round.json", "rounds/*/rating.json"])
 def test_a_selfplay_folder(fuzz_file, stored, name):
     def read():
-        ledger = selfplay.Ledger(Store(folder))
+        ledger = selfplay.SelfplayFolder(Store(folder))
         return ledger.plan(), history_text([ledger.round(1)], [ledger.rated(0)])
 
     folder = stored("selfplay/v1")
