@@ -68,7 +68,7 @@ def resolve(text: str, settings: PlayerSettings) -> OwnPlayer | StockfishPlayer 
 
     from training.networks.runs import DEFAULT, open_checkpoint
 
-    # Not `Path`, for which the empty text exists.
+    # `Path("")` is the current folder, so pathlib would accept an empty name.
     if text != DEFAULT and "://" not in text and not os.path.exists(text):  # noqa: PTH110
         raise InputError(f"{text!r} is no player, and no such path exists. Name {FORMS}.")
     return own_player(text, open_checkpoint(text), settings)

@@ -58,11 +58,11 @@ impl Scoring {
     /// The inverse of the trainer's step from a score to a value.
     fn centipawns(&self, score: Score) -> i16 {
         centipawns(match score {
-            Score::Mate(moves) => client::Score::Mate(moves),
+            Score::Mate(moves) => client::ReportedScore::Mate(moves),
             Score::Value(value) => {
                 let value = value.clamp(-SUREST_VALUE, SUREST_VALUE);
                 let logit = ln((1.0 + value) / (1.0 - value));
-                client::Score::Cp((self.scale * logit).round() as i32)
+                client::ReportedScore::Cp((self.scale * logit).round() as i32)
             }
         })
     }

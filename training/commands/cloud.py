@@ -20,14 +20,14 @@ app = typer.Typer(no_args_is_help=True, help="Run training, autoeval or a study 
 
 _WITH_A_COMMAND = {"ignore_unknown_options": True}
 
-Command = Annotated[
+CommandWords = Annotated[
     list[str],
     typer.Argument(
         metavar="COMMAND...", help="`train ...`, `autoeval ...` or `study run ID`, with its flags."
     ),
 ]
 NameFlag = Annotated[str | None, typer.Option(help="The job's name. By default, from its work.")]
-Name = Annotated[str, typer.Argument(help="The job's name.")]
+JobName = Annotated[str, typer.Argument(help="The job's name.")]
 StoreFlag = Annotated[
     str | None, typer.Option(help="The job's store, if it was launched elsewhere.")
 ]
@@ -37,7 +37,7 @@ StoreFlag = Annotated[
 @with_flags
 def plan(
     context: typer.Context,
-    command: Command,
+    command: CommandWords,
     settings: CloudSettings,
     name: NameFlag = None,
     json: JsonFlag = False,
@@ -54,7 +54,7 @@ def plan(
 @with_flags
 def launch(
     context: typer.Context,
-    command: Command,
+    command: CommandWords,
     settings: CloudSettings,
     name: NameFlag = None,
     json: JsonFlag = False,
@@ -93,7 +93,7 @@ def status(
 
 @app.command()
 def logs(
-    name: Name,
+    name: JobName,
     follow: Annotated[bool, typer.Option("--follow", help="Stream the running machine's.")] = False,
     controller: Annotated[
         bool, typer.Option("--controller", help="SkyPilot's own: its search for machines.")
@@ -133,7 +133,7 @@ def pull(
 
 
 @app.command()
-def cancel(name: Name, store: StoreFlag = None, json: JsonFlag = False) -> None:
+def cancel(name: JobName, store: StoreFlag = None, json: JsonFlag = False) -> None:
     """End a job, and wait until its machines are gone. What it saved is kept."""
     if harness := HarnessClient.around():
         raise typer.Exit(harness.carry_out(CloudRequest(verb="cancel", name=name, as_json=json)))

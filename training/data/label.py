@@ -122,6 +122,6 @@ def _origin(settings: LabelSettings, stockfish: Stockfish, source: SourceFile | 
     else:
         recipe |= settings.model_dump(include=OF_OWN_GAMES)
         if not settings.comebacks:
-            # So that a dataset whose origin does not mention them can be continued.
+            # Older datasets lack this key, and can be continued only if the recipe matches.
             del recipe["comebacks"]
     return Origin(kind="label", lines=settings.lines, recipe=recipe)

@@ -62,7 +62,9 @@ class Series:
             game.play(move)
         return game, True, chance.getrandbits(64)
 
-    def play(self, champion: OwnPlayer, venue: LocalRunner, numbers: range) -> Generator[bytes]:
+    def play(
+        self, champion: OwnPlayer, match_host: LocalRunner, numbers: range
+    ) -> Generator[bytes]:
         """The records of each game, in the order of their numbers."""
         native, lines = champion.native, self.settings.lines
         side = Entrant(
@@ -74,7 +76,7 @@ class Series:
         )
         fixtures = [self.fixture(number) for number in numbers]
         early: dict[int, bytes] = {}
-        with closing(venue.play(side, side, fixtures)) as games:
+        with closing(match_host.play(side, side, fixtures)) as games:
             for due in range(len(fixtures)):
                 while due not in early:
                     played = next(games)
@@ -93,8 +95,8 @@ def play_games(
         if numbers and cluster is not None and _suits(cluster, champion):
             games = _on_cluster(cluster, champion, series, numbers)
         else:
-            venue = LocalRunner(settings.threads, settings.max_plies, len(numbers))
-            games = series.play(champion, venue, numbers)
+            match_host = LocalRunner(settings.threads, settings.max_plies, len(numbers))
+            games = series.play(champion, match_host, numbers)
         with closing(games), progress("Self-play", settings.games, writer.cursor) as report:
             for records in games:
                 writer.add(records, writer.cursor + 1)

@@ -18,7 +18,7 @@ from training.trainer.run import Spared, TrainingRun, open_run
 from training.trainer.settings import TrainSettings
 from training.trainer.state import Ending, Epoch, State
 
-Opened = tuple[RunInputs, Copies, Checkpoint, State]
+OpenedRun = tuple[RunInputs, Copies, Checkpoint, State]
 """What the leader found in the store, which the other ranks may not even be able to reach."""
 
 
@@ -43,7 +43,7 @@ def train(
     signals: list[int] = []
     with ExitStack() as stack:
 
-        def begin() -> Opened:
+        def begin() -> OpenedRun:
             stack.enter_context(store.locked())
             run = open_run(store, datasets, settings)
             if run.holdout.withheld:

@@ -3,7 +3,7 @@
 use shakmaty::{Chess, Color, Position};
 
 use super::seat::Thought;
-use crate::client::Score;
+use crate::client::ReportedScore;
 
 /// The class of the same name in `engine/arena.py` describes the fields.
 #[derive(Clone, Copy, Debug)]
@@ -47,10 +47,10 @@ fn agree(thoughts: &[Thought], moves: usize, test: &dyn Fn(i32) -> bool) -> bool
     moves > 0 && thoughts.len() >= 2 * moves && recent.all(passes)
 }
 
-fn centipawns(score: Score) -> i32 {
+fn centipawns(score: ReportedScore) -> i32 {
     match score {
-        Score::Cp(centipawns) => centipawns.max(-i32::MAX),
-        Score::Mate(1..) => i32::MAX,
-        Score::Mate(_) => -i32::MAX,
+        ReportedScore::Cp(centipawns) => centipawns.max(-i32::MAX),
+        ReportedScore::Mate(1..) => i32::MAX,
+        ReportedScore::Mate(_) => -i32::MAX,
     }
 }

@@ -4,7 +4,7 @@ use shakmaty::Position;
 use shakmaty::san::SanPlus;
 
 use super::seat::Thought;
-use crate::client::Score;
+use crate::client::ReportedScore;
 use crate::rules::Game;
 
 /// The export format allows 79 characters a line.
@@ -49,10 +49,10 @@ pub fn movetext(game: &Game, thoughts: &[Thought], result: &str) -> String {
 /// The score is the mover's, in pawns, or `M` and the plies until mate.
 fn comment(thought: &Thought) -> String {
     let score = match thought.summary.score {
-        Some(Score::Cp(0)) => "0.00".to_owned(),
-        Some(Score::Cp(centipawns)) => format!("{:+.2}", f64::from(centipawns) / 100.0),
-        Some(Score::Mate(moves @ 1..)) => format!("+M{}", 2 * i64::from(moves) - 1),
-        Some(Score::Mate(moves)) => format!("-M{}", -2 * i64::from(moves)),
+        Some(ReportedScore::Cp(0)) => "0.00".to_owned(),
+        Some(ReportedScore::Cp(centipawns)) => format!("{:+.2}", f64::from(centipawns) / 100.0),
+        Some(ReportedScore::Mate(moves @ 1..)) => format!("+M{}", 2 * i64::from(moves) - 1),
+        Some(ReportedScore::Mate(moves)) => format!("-M{}", -2 * i64::from(moves)),
         None => return format!("{:.3}s", thought.time.as_secs_f64()),
     };
     let (depth, nodes) = (thought.summary.depth, thought.summary.nodes);
@@ -69,7 +69,7 @@ mod tests {
     use super::*;
     use crate::client::Summary;
 
-    fn thought(score: Option<Score>) -> Thought {
+    fn thought(score: Option<ReportedScore>) -> Thought {
         let (depth, nodes) = (3, 90);
         Thought {
             summary: Summary {
@@ -84,10 +84,10 @@ mod tests {
     #[test]
     fn scores_are_written_as_cutechess_writes_them() {
         for (score, text) in [
-            (Some(Score::Cp(31)), "+0.31/3 0.052s, n=90"),
-            (Some(Score::Cp(0)), "0.00/3 0.052s, n=90"),
-            (Some(Score::Mate(2)), "+M3/3 0.052s, n=90"),
-            (Some(Score::Mate(-2)), "-M4/3 0.052s, n=90"),
+            (Some(ReportedScore::Cp(31)), "+0.31/3 0.052s, n=90"),
+            (Some(ReportedScore::Cp(0)), "0.00/3 0.052s, n=90"),
+            (Some(ReportedScore::Mate(2)), "+M3/3 0.052s, n=90"),
+            (Some(ReportedScore::Mate(-2)), "-M4/3 0.052s, n=90"),
             (None, "0.052s"),
         ] {
             assert_eq!(comment(&thought(score)), text);

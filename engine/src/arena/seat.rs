@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use shakmaty::{ByColor, Move, Position};
 
-use crate::client::{Engine, Fault, Limits, Score, Summary};
+use crate::client::{Engine, Fault, GoLimits, ReportedScore, Summary};
 use crate::data::record::Record;
 use crate::rules::{Clock, Game};
 use crate::search::{self, Player, Search};
@@ -23,7 +23,7 @@ pub enum Contestant {
 pub struct Outside {
     pub command: Vec<String>,
     pub options: Vec<(String, String)>,
-    pub limits: Limits,
+    pub limits: GoLimits,
     /// Silence for this long is a hang, unless the engine has a time limit.
     pub timeout: Duration,
 }
@@ -127,7 +127,7 @@ impl Seat {
             })),
             Self::Own(..) => Ok(None),
             Self::Outside(engine, outside) => {
-                let limits = Limits {
+                let limits = GoLimits {
                     clocks: turn.clocks,
                     ..outside.limits
                 };
@@ -144,8 +144,8 @@ impl Seat {
 fn summary(search: &Search, chosen: Move) -> Summary {
     Summary {
         score: search.score_of(chosen).map(|score| match score {
-            search::Score::Value(value) => Score::Cp(search::centipawns(value)),
-            search::Score::Mate(moves) => Score::Mate(moves),
+            search::Score::Value(value) => ReportedScore::Cp(search::centipawns(value)),
+            search::Score::Mate(moves) => ReportedScore::Mate(moves),
         }),
         depth: search.depth(),
         nodes: search.simulations(),

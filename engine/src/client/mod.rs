@@ -19,8 +19,8 @@ pub use fault::Fault;
 pub use options::{EngineOption, OptionKind, setoption};
 use process::{Process, Trouble};
 use reply::Reports;
-pub use reply::{Line, Reply, Score, Summary};
-pub use request::Limits;
+pub use reply::{Reply, ReportedLine, ReportedScore, Summary};
+pub use request::GoLimits;
 
 /// A running engine. It is killed when this is dropped.
 pub struct Engine {
@@ -102,7 +102,7 @@ impl Engine {
         &mut self,
         start: &Chess,
         moves: &[Move],
-        limits: &Limits,
+        limits: &GoLimits,
         timeout: Duration,
     ) -> Result<Reply, Fault> {
         if self.awaits_ready {

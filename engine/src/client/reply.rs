@@ -14,7 +14,7 @@ const MOST_LINES: usize = 256;
 pub struct Reply {
     pub best: Move,
     /// The last report of each MultiPV line, in the engine's order. An engine need give none.
-    pub lines: Vec<Line>,
+    pub lines: Vec<ReportedLine>,
     pub summary: Summary,
     pub elapsed: Duration,
 }
@@ -22,7 +22,7 @@ pub struct Reply {
 /// The last score, depth and nodes that the engine reported, with or without a line.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
 pub struct Summary {
-    pub score: Option<Score>,
+    pub score: Option<ReportedScore>,
     pub depth: u32,
     pub nodes: u64,
 }
@@ -36,8 +36,8 @@ impl Summary {
                 "multipv" => rank = number(&mut words).unwrap_or(0),
                 "depth" => read.depth = number(&mut words).unwrap_or(read.depth),
                 "nodes" => read.nodes = number(&mut words).unwrap_or(read.nodes),
-                "cp" => read.score = number(&mut words).map(Score::Cp),
-                "mate" => read.score = number(&mut words).map(Score::Mate),
+                "cp" => read.score = number(&mut words).map(ReportedScore::Cp),
+                "mate" => read.score = number(&mut words).map(ReportedScore::Mate),
                 _ => {}
             }
         }
@@ -53,16 +53,16 @@ fn number<'a, T: FromStr>(words: &mut impl Iterator<Item = &'a str>) -> Option<T
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Line {
+pub struct ReportedLine {
     pub first: Move,
-    pub score: Score,
+    pub score: ReportedScore,
     pub depth: u32,
     pub nodes: u64,
 }
 
 /// For the side to move.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Score {
+pub enum ReportedScore {
     Cp(i32),
     /// In moves; negative when the mover is mated.
     Mate(i32),
@@ -105,23 +105,23 @@ impl Reports {
         None
     }
 
-    pub fn lines(&self, position: &Chess) -> Vec<Line> {
+    pub fn lines(&self, position: &Chess) -> Vec<ReportedLine> {
         let reports = self.latest.iter();
         reports.filter_map(|text| line(text, position)).collect()
     }
 }
 
-fn line(text: &str, position: &Chess) -> Option<Line> {
+fn line(text: &str, position: &Chess) -> Option<ReportedLine> {
     let (mut score, mut depth, mut nodes) = (None, 0, 0);
     let mut words = text.split_ascii_whitespace();
     loop {
         match words.next()? {
             "depth" => depth = words.next()?.parse().ok()?,
             "nodes" => nodes = words.next()?.parse().ok()?,
-            "cp" => score = Some(Score::Cp(words.next()?.parse().ok()?)),
-            "mate" => score = Some(Score::Mate(words.next()?.parse().ok()?)),
+            "cp" => score = Some(ReportedScore::Cp(words.next()?.parse().ok()?)),
+            "mate" => score = Some(ReportedScore::Mate(words.next()?.parse().ok()?)),
             "pv" => {
-                return Some(Line {
+                return Some(ReportedLine {
                     first: parse_move(position, words.next()?).ok()?,
                     score: score?,
                     depth,

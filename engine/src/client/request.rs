@@ -10,7 +10,7 @@ use crate::rules::Clock;
 
 /// The search ends at the first of these that it reaches.
 #[derive(Debug, Default, Clone)]
-pub struct Limits {
+pub struct GoLimits {
     pub depth: Option<u32>,
     pub nodes: Option<u64>,
     pub movetime: Option<Duration>,
@@ -18,7 +18,7 @@ pub struct Limits {
 }
 
 /// The `position` and `go` lines together, so that the engine is woken once.
-pub(super) fn search(start: &Chess, moves: &[Move], limits: &Limits) -> String {
+pub(super) fn search(start: &Chess, moves: &[Move], limits: &GoLimits) -> String {
     let mut text = String::with_capacity(200 + 5 * moves.len());
     text.push_str("position fen ");
     Fen::from_position(start, EnPassantMode::Legal).append_to_string(&mut text);

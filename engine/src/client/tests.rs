@@ -22,7 +22,7 @@ fn engine(on_go: &str) -> Engine {
 }
 
 fn search(engine: &mut Engine, timeout: Duration) -> Result<Reply, Fault> {
-    engine.go(&Chess::new(), &[], &Limits::default(), timeout)
+    engine.go(&Chess::new(), &[], &GoLimits::default(), timeout)
 }
 
 #[test]
@@ -57,7 +57,7 @@ fn the_last_report_of_each_line_wins_and_junk_is_ignored() {
     );
     let reply = search(&mut toy, LONG).unwrap();
     let scores: Vec<_> = reply.lines.iter().map(|line| line.score).collect();
-    assert_eq!(scores, [Score::Cp(30), Score::Mate(-3)]);
+    assert_eq!(scores, [ReportedScore::Cp(30), ReportedScore::Mate(-3)]);
     assert_eq!(reply.best, reply.lines[0].first);
     assert_eq!((reply.lines[1].depth, reply.lines[1].nodes), (2, 9));
 }
@@ -112,10 +112,10 @@ fn what_is_no_engine_does_not_launch() {
 
 #[test]
 fn limits_are_written_as_uci() {
-    let limits = Limits {
+    let limits = GoLimits {
         nodes: Some(7),
         movetime: Some(Duration::ZERO),
-        ..Limits::default()
+        ..GoLimits::default()
     };
     let e4 = rules::parse_move(&Chess::new(), "e2e4").unwrap();
     let text = request::search(&Chess::new(), &[e4], &limits);
@@ -129,7 +129,7 @@ fn clocks_are_written_as_uci_with_the_movers_moves_to_go() {
         increment: Duration::from_millis(20),
         moves_to_go: Some(moves_to_go),
     };
-    let mut limits = Limits::default();
+    let mut limits = GoLimits::default();
     (limits.clocks.white, limits.clocks.black) = (Some(clock(0, 39)), Some(clock(900, 40)));
     let e4 = rules::parse_move(&Chess::new(), "e2e4").unwrap();
     let text = request::search(&Chess::new(), &[e4], &limits);
@@ -147,5 +147,5 @@ fn the_summary_needs_no_line_and_keeps_to_the_best_one() {
         depth,
         nodes,
     } = search(&mut toy, LONG).unwrap().summary;
-    assert_eq!((score, depth, nodes), (Some(Score::Cp(-12)), 7, 50));
+    assert_eq!((score, depth, nodes), (Some(ReportedScore::Cp(-12)), 7, 50));
 }

@@ -22,7 +22,7 @@ use shakmaty::{
 };
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::client::Score;
+use crate::client::ReportedScore;
 use crate::rules::{self, CASTLING_ROOKS};
 
 pub const MOST_LINES: usize = 255;
@@ -42,10 +42,10 @@ pub const fn record_size(lines: usize) -> usize {
 }
 
 /// A score on the one scale that is stored.
-pub fn centipawns(score: Score) -> i16 {
+pub fn centipawns(score: ReportedScore) -> i16 {
     match score {
-        Score::Cp(cp) => cp.clamp((-SCORE_LIMIT).into(), SCORE_LIMIT.into()) as i16,
-        Score::Mate(moves) => {
+        ReportedScore::Cp(cp) => cp.clamp((-SCORE_LIMIT).into(), SCORE_LIMIT.into()) as i16,
+        ReportedScore::Mate(moves) => {
             let size = MATE - moves.unsigned_abs().min(LONGEST_MATE) as i32 * MATE_STEP;
             (if moves > 0 { size } else { -size }) as i16
         }
@@ -222,7 +222,7 @@ mod tests {
 
     #[test]
     fn mates_rank_beyond_every_score_and_the_nearer_first() {
-        use Score::{Cp, Mate};
+        use ReportedScore::{Cp, Mate};
         let rising = [
             Mate(0),
             Mate(-1),

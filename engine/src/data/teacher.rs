@@ -13,7 +13,7 @@ use shakmaty::{Chess, Color, Move, Position};
 
 use super::hash::mix;
 use super::record::{Record, centipawns};
-use crate::client::{Engine, Fault, Limits};
+use crate::client::{Engine, Fault, GoLimits};
 use crate::eval::exp;
 use crate::rules::{self, Game};
 
@@ -57,7 +57,7 @@ impl Variety {
 
 pub struct Teacher {
     pub engine: Engine,
-    pub limits: Limits,
+    pub limits: GoLimits,
     pub timeout: Duration,
 }
 

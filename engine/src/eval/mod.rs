@@ -7,5 +7,5 @@ mod random;
 
 pub use arithmetic::{exp, ln, softmax, squash};
 pub use material::Material;
-pub use network::{BatchEvaluator, EvalError, Evaluator, Leaf, Network, OpenBatch};
+pub use network::{AnyNetwork, BatchEvaluator, EvalError, Evaluator, Leaf, OpenBatch};
 pub use random::Random;

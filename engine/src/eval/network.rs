@@ -45,7 +45,7 @@ pub trait BatchEvaluator: Send + Sync {
 pub type OpenBatch = dyn Fn(usize) -> Result<Box<dyn BatchEvaluator>, EvalError> + Send + Sync;
 
 #[derive(Clone)]
-pub enum Network {
+pub enum AnyNetwork {
     Direct(Arc<dyn Evaluator>),
     Batched(Arc<OpenBatch>),
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::batch::Batcher;
 use super::cache::Cache;
 use super::{Limits, Params, Search};
-use crate::eval::{EvalError, Evaluator, Network};
+use crate::eval::{AnyNetwork, EvalError, Evaluator};
 
 /// A step is a few milliseconds of these, so that the caller can answer a stop in between.
 const ROUNDS_PER_STEP: usize = 16;
@@ -14,7 +14,7 @@ const SIMULATIONS_PER_ROUND: usize = 64;
 
 #[derive(Clone)]
 pub struct Player {
-    pub network: Network,
+    pub network: AnyNetwork,
     pub params: Params,
     pub limits: Limits,
 }
@@ -22,7 +22,7 @@ pub struct Player {
 impl Player {
     /// Whether it is quicker with many games at once.
     pub fn is_batched(&self) -> bool {
-        matches!(self.network, Network::Batched(_))
+        matches!(self.network, AnyNetwork::Batched(_))
     }
 
     /// A search for one side of one game. The seed feeds only noise and temperature.
@@ -33,8 +33,8 @@ impl Player {
     /// What one thread needs to advance up to `games` of this player's searches together.
     pub fn searcher(&self, games: usize) -> Result<Searcher, EvalError> {
         Ok(Searcher(match &self.network {
-            Network::Direct(evaluator) => Kind::Direct(evaluator.clone()),
-            Network::Batched(open) => {
+            AnyNetwork::Direct(evaluator) => Kind::Direct(evaluator.clone()),
+            AnyNetwork::Batched(open) => {
                 let leaves = games.saturating_mul(self.params.leaves);
                 let capacity = leaves.min(self.params.batch).max(1);
                 Kind::Batched(Batcher {

@@ -7,7 +7,7 @@ from training.arena.results.pgn import Pair
 from training.arena.results.scorecard import Scorecard
 from training.arena.statistics import elo
 from training.arena.statistics.elo import Bound
-from training.arena.statistics.sprt import Hypothesis, Model, Sprt
+from training.arena.statistics.sprt import EloModel, Hypothesis, Sprt
 from training.arena.statistics.stopping import after_stopping
 
 NOTHING_COUNTED = "Every pair had a forfeit, which says nothing of strength."
@@ -29,7 +29,7 @@ class SprtResult:
     elo1: float
     alpha: float
     beta: float
-    model: Model
+    model: EloModel
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from training.arena.statistics.elo import (
 )
 from training.arena.statistics.likelihood import Counts, at_score, at_signal
 
-Model = Literal["normalized", "logistic", "bayesian"]
+EloModel = Literal["normalized", "logistic", "bayesian"]
 Hypothesis = Literal["H0", "H1"]
 
 NO_TEST = "none"
@@ -29,7 +29,7 @@ class Sprt:
     elo1: float
     alpha: float = 0.05
     beta: float = 0.05
-    model: Model = "normalized"
+    model: EloModel = "normalized"
 
     def to_tag(self) -> str:
         return f"{self.model} elo0={self.elo0} elo1={self.elo1} alpha={self.alpha} beta={self.beta}"
@@ -40,7 +40,7 @@ class Sprt:
             return None
         model, *assignments = text.split()
         elo0, elo1, alpha, beta = (float(each.partition("=")[2]) for each in assignments)
-        return cls(elo0, elo1, alpha, beta, cast(Model, model))
+        return cls(elo0, elo1, alpha, beta, cast(EloModel, model))
 
     @property
     def limits(self) -> tuple[float, float]:

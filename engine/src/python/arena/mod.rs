@@ -10,7 +10,7 @@ use super::search::{PyGame, PyPlayer};
 use crate::arena::{
     self, Adjudication, ArenaError, Contestant, Fixture, Outcome, Terms, TimeLimit,
 };
-use crate::client::Limits;
+use crate::client::GoLimits;
 use crate::data::record::{Record, bytes_of};
 use crate::rules;
 use crate::selfplay::Scoring;
@@ -30,11 +30,11 @@ impl Outside {
         nodes: Option<u64>,
         movetime: Option<Duration>,
     ) -> Self {
-        let limits = Limits {
+        let limits = GoLimits {
             depth,
             nodes,
             movetime,
-            ..Limits::default()
+            ..GoLimits::default()
         };
         Self(Arc::new(arena::Outside {
             command,

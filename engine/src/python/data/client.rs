@@ -7,7 +7,7 @@ use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
 use shakmaty::{Chess, Position};
 
-use crate::client::{Engine, EngineOption, Fault, Limits, OptionKind, setoption};
+use crate::client::{Engine, EngineOption, Fault, GoLimits, OptionKind, setoption};
 
 pyo3::import_exception!(delegate.runtime.errors, EngineError);
 pyo3::import_exception!(delegate.runtime.errors, InputError);
@@ -80,9 +80,9 @@ fn client_overhead(
     const PLIES: usize = 120;
     let mut engine = py.detach(|| Engine::start(&command, PATIENCE))?;
     engine.set("MultiPV", &lines.to_string())?;
-    let limits = Limits {
+    let limits = GoLimits {
         depth: Some(depth),
-        ..Limits::default()
+        ..GoLimits::default()
     };
     let (mut position, mut moves) = (Chess::new(), Vec::new());
     let began = thread_time();

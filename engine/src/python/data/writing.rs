@@ -10,7 +10,7 @@ use shakmaty::{Chess, KnownOutcome, Move, Position};
 
 use super::client::duration;
 use super::reading::Shard;
-use crate::client::{Engine, Limits};
+use crate::client::{Engine, GoLimits};
 use crate::data::import::{self, ImportedGame, Row};
 use crate::data::record::{self, bytes_of};
 use crate::data::teacher::{self, Variety, game_id, set_result};
@@ -63,10 +63,10 @@ impl Teacher {
         }
         let teacher = teacher::Teacher {
             engine,
-            limits: Limits {
+            limits: GoLimits {
                 depth,
                 nodes,
-                ..Limits::default()
+                ..GoLimits::default()
             },
             timeout: duration(timeout),
         };

@@ -7,7 +7,7 @@ use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
 use crate::encoding::planes::{BOARD_FLOATS, MOVES, PLANES, move_index, write_planes};
-use crate::eval::{BatchEvaluator, EvalError, Leaf, Network};
+use crate::eval::{AnyNetwork, BatchEvaluator, EvalError, Leaf};
 
 pyo3::import_exception!(delegate.runtime.errors, FormatError);
 
@@ -27,8 +27,8 @@ impl From<EvalError> for PyErr {
 }
 
 /// The network of `open`, which takes the largest batch and returns a forward pass for one thread.
-pub(super) fn batched(open: Py<PyAny>) -> Network {
-    Network::Batched(Arc::new(move |capacity| {
+pub(super) fn batched(open: Py<PyAny>) -> AnyNetwork {
+    AnyNetwork::Batched(Arc::new(move |capacity| {
         let forward =
             Python::attach(|py| Forward::new(open.bind(py).call1((capacity,))?, capacity));
         Ok(Box::new(forward?) as Box<dyn BatchEvaluator>)

@@ -7,7 +7,7 @@ use std::time::Duration;
 use pyo3::prelude::*;
 
 use super::PyGame;
-use crate::client::{Engine, Fault, Limits};
+use crate::client::{Engine, Fault, GoLimits};
 
 const PATIENCE: Duration = Duration::from_secs(20);
 
@@ -37,9 +37,9 @@ impl Peer {
     }
 
     fn search(&self, py: Python<'_>, game: &PyGame, nodes: u64) -> PyResult<(u64, f64)> {
-        let limits = Limits {
+        let limits = GoLimits {
             nodes: Some(nodes),
-            ..Limits::default()
+            ..GoLimits::default()
         };
         let reply = py.detach(|| -> Result<_, Fault> {
             let mut engine = self.engine.lock().unwrap_or_else(PoisonError::into_inner);

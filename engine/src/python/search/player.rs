@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 
 use super::rules::texts;
 use super::{PyEvaluator, PyGame, forward};
-use crate::eval::Network;
+use crate::eval::AnyNetwork;
 use crate::rules::{Clock, parse_move, uci};
 use crate::search::{self, Limits, Player, Score, Search, Searcher};
 
@@ -24,7 +24,7 @@ impl PyPlayer {
             network: if network.is_callable() {
                 forward::batched(network.unbind())
             } else {
-                Network::Direct(network.cast::<PyEvaluator>()?.get().0.clone())
+                AnyNetwork::Direct(network.cast::<PyEvaluator>()?.get().0.clone())
             },
             params: settings.extract()?,
             limits: Limits {
