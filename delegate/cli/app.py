@@ -29,6 +29,7 @@ DELEGATING = [
         ("stop", "runs", "Stop a run, keeping its work."),
         ("land", "runs", "Check and land a run's work, without its agent."),
         ("discard", "runs", "Give a run up, keeping a backup."),
+        ("clean", "clean", "Show what takes the room, and free what nothing needs."),
         ("watch", "watch", "Follow every run, theory and study on a dashboard."),
         ("doctor", "setup", "Check that this machine and repository can run briefs."),
     ]

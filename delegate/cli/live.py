@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from delegate.cli.reports import line_of
 from delegate.harness.state.journal import Journal
 from delegate.harness.state.transcript import TranscriptLine
-from delegate.runtime.output import duration, note, plain
+from delegate.runtime.output import dollars, duration, note, plain
 
 if TYPE_CHECKING:
     from rich.text import Text
@@ -41,7 +41,8 @@ class LiveView(ExitStack):
             entry = entry._replace(text="\n".join([*lines[:MAX_LINES], "…"]))
         if self._print is note and journal.run.spending.cost >= self._told_cost + 0.01:
             self._told_cost = journal.run.spending.cost
-            entry = entry._replace(text=f"{entry.text}  [${journal.run.spending.cost:.2f} so far]")
+            cost = dollars(self._told_cost, journal.run.spending.is_estimate)
+            entry = entry._replace(text=f"{entry.text}  [{cost} so far]")
         with suppress(OSError):  # A closed terminal must not keep the run from stopping cleanly.
             self._print(line_of(entry))
 
@@ -63,8 +64,8 @@ class LiveView(ExitStack):
             return Text("starting")
         run = self._journal.run
         parts = [
-            f"{run.name}: {run.phase}",
-            f"${run.spending.cost:.2f}",
+            f"{run.name}: {run.wait if run.wait.reason else run.phase}",
+            dollars(run.spending.cost, run.spending.is_estimate),
             f"{run.spending.tokens:,} tokens",
             f"resumes {run.spending.resumes}",
             f"last action {duration(time.time() - self._last_action)} ago",

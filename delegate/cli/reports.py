@@ -15,7 +15,7 @@ from delegate.runtime import output
 from delegate.runtime.errors import FormatError
 from delegate.runtime.output import JsonFlag
 
-Name = Annotated[str, typer.Argument(metavar="NAME", help="A run's name, or its brief's path.")]
+RunName = Annotated[str, typer.Argument(metavar="NAME", help="A run's name, or its brief's path.")]
 
 
 def ls(json: JsonFlag = False) -> None:
@@ -38,7 +38,7 @@ def ls(json: JsonFlag = False) -> None:
         raise FormatError("\n".join(unreadable))
 
 
-def show(name: Name, json: JsonFlag = False) -> None:
+def show(name: RunName, json: JsonFlag = False) -> None:
     """Show a run: its state, its history, its summary and the next step."""
     repository = Repository.around(Path.cwd())
     if (run := overview.describe_name(repository, name_of(name))) and run["run"] is None:
@@ -53,7 +53,7 @@ def show(name: Name, json: JsonFlag = False) -> None:
 
 
 def logs(
-    name: Name,
+    name: RunName,
     follow: Annotated[
         bool, typer.Option("--follow", "-f", help="Keep printing until the run ends.")
     ] = False,
@@ -75,7 +75,7 @@ def account(run: dict[str, Any]) -> str:
     is_known = run["state"] == "landed" and run["commit"]
     where = f" on {run['branch']} as {run['commit'][:10]}" if is_known else ""
     spent = (
-        f"time {output.duration(run['minutes'] * 60)}, cost ${run['cost']:.2f}, "
+        f"time {_time(run)}, cost {output.dollars(run['cost'], run['cost_is_estimate'])}, "
         f"tokens {run['tokens']:,}, resumes {run['resumes']}"
     )
     lines = [
@@ -96,10 +96,18 @@ def line_of(entry: transcript.TranscriptLine) -> str:
 
 
 def runs_table(runs: list[dict[str, Any]]) -> str:
-    return output.table([["NAME", "STATE", "STARTED", "TIME", "COST", "RESUMES"], *map(_row, runs)])
+    table = output.table(
+        [["NAME", "STATE", "STARTED", "TIME", "COST", "RESUMES"], *map(_row, runs)]
+    )
+    waits = [f"{run['name']}: {run['reason']}" for run in runs if run["state"] == "waiting"]
+    return "\n".join([table, *waits])
 
 
 def _row(run: dict[str, Any]) -> list[str]:
     started = time.strftime("%Y-%m-%d %H:%M", time.localtime(run["started"]))
-    spent = [output.duration(run["minutes"] * 60), f"${run['cost']:.2f}", str(run["resumes"])]
+    spent = [_time(run), output.dollars(run["cost"], run["cost_is_estimate"]), str(run["resumes"])]
     return [run["name"], run["state"], started if run["started"] else "", *spent]
+
+
+def _time(run: dict[str, Any]) -> str:
+    return output.duration(run["elapsed_minutes"] * 60)

@@ -11,7 +11,7 @@ from pydantic import Field
 from delegate.cli import digest, foreground
 from delegate.cli.foreground import DetachFlag, Foreground
 from delegate.cli.live import LiveView
-from delegate.harness.config import Limits, Model
+from delegate.harness.config import Limits, ModelName
 from delegate.harness.orders import attempts, batch, control
 from delegate.harness.orders.control import RunFlags
 from delegate.harness.state import overview
@@ -26,7 +26,7 @@ from delegate.runtime.settings import Settings, with_flags
 
 
 class Staffing(Settings):
-    model: list[Model] = Field(default_factory=list)
+    model: list[ModelName] = Field(default_factory=list)
     """provider/model, in place of the brief's or the repository's. Attempts may have several."""
     jobs: int = Field(1, ge=1, le=256)
     """How many briefs or attempts run at once."""

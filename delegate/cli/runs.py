@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from delegate.cli.foreground import DetachFlag, Foreground, finish, print_run
-from delegate.cli.reports import Name
+from delegate.cli.reports import RunName
 from delegate.harness.orders import interventions
-from delegate.harness.state import overview, waitlist
+from delegate.harness.state import overview, reserve, waitlist
 from delegate.harness.state.repository import Repository
 from delegate.harness.terms.names import name_of
 from delegate.runtime.errors import InputError
@@ -16,7 +16,7 @@ from delegate.runtime.output import JsonFlag, note, show, show_json
 
 
 def say(
-    name: Name,
+    name: RunName,
     text: Annotated[list[str], typer.Argument(metavar="TEXT", help="What to tell the agent.")],
     detach: DetachFlag = False,
     json: JsonFlag = False,
@@ -33,7 +33,7 @@ def say(
     return print_run(overview.describe(repository, journal), json)
 
 
-def attach(name: Name) -> None:
+def attach(name: RunName) -> None:
     """Open a run's conversation in opencode. Leaving it stops nothing."""
     raise typer.Exit(
         interventions.attach(Repository.around(Path.cwd()), name, Foreground(False, False))
@@ -47,6 +47,7 @@ def stop(
 ) -> None:
     """Stop a run and all that it started. Its work stays, and `delegate run` continues it."""
     repository = Repository.around(Path.cwd())
+    reserve.release_if_needed(repository)
     if every == (name is not None):
         raise InputError("Name the run to stop, or give --all.")
     if name is None:
@@ -61,7 +62,7 @@ def stop(
 
 
 def land(
-    name: Name,
+    name: RunName,
     summary_only: Annotated[
         bool, typer.Option("--summary-only", help="Land no code, to keep a negative result.")
     ] = False,
@@ -75,9 +76,10 @@ def land(
     finish(repository, journal, json, "landed")
 
 
-def discard(name: Name, json: JsonFlag = False) -> None:
+def discard(name: RunName, json: JsonFlag = False) -> None:
     """Remove a run's worktree. Its work stays under a backup ref, and its outputs are set aside."""
     repository = Repository.around(Path.cwd())
+    reserve.release_if_needed(repository)
     if interventions.withdraw(repository, slug := name_of(name)):
         return print_run(overview.describe_absent(slug, None) | {"state": "discarded"}, json)
     journal = interventions.discard(repository, name, Foreground(False, json))

@@ -28,7 +28,7 @@ WORK: Final = "work"
 DISTRIBUTION = "delegate"
 MOST_BYTES = 2 * 10**9
 
-Files = Mapping[str, Path | bytes]
+PackedFiles = Mapping[str, Path | bytes]
 """From a name in the archive to its content."""
 
 
@@ -71,7 +71,7 @@ def distribution_files() -> Mapping[str, bytes]:
     return {name: text.encode() for name, text in texts.items()}
 
 
-def checked_size(files: Files) -> int:
+def checked_size(files: PackedFiles) -> int:
     """Their bytes in all. Too many are refused."""
     sizes = {
         name: len(content) if isinstance(content, bytes) else content.lstat().st_size
@@ -86,7 +86,7 @@ def checked_size(files: Files) -> int:
     return total
 
 
-def pack(files: Files, path: Path) -> None:
+def pack(files: PackedFiles, path: Path) -> None:
     """One archive, because SkyPilot's upload drops links, modes and what git ignores."""
     with atomic(path) as file, tarfile.open(fileobj=file, mode="w") as archive:
         for name, content in sorted(files.items()):

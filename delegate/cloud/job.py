@@ -9,10 +9,10 @@ from delegate.runtime.stored import Format
 
 FORMAT = Format(1)
 
-Text = Annotated[str, Field(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")]
+FilledText = Annotated[str, Field(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")]
 """Never blank, since a blank value is usually an unset shell variable."""
 
-Ending = Literal["finished", "failed", "interrupted", "spent", "fruitless", "moved"]
+JobEnding = Literal["finished", "failed", "interrupted", "spent", "fruitless", "moved"]
 
 
 class CloudDocument(BaseModel):
@@ -31,10 +31,10 @@ class CloudDocument(BaseModel):
 class Progress(BaseModel):
     """Where to look for signs that the work has advanced."""
 
-    unit: Text
+    unit: FilledText
     """What one sign is called, as in "no new checkpoint"."""
-    location: Text
-    pattern: Text
+    location: FilledText
+    pattern: FilledText
     """A regular expression for the keys that count. Leases and logs must not match it."""
 
 
@@ -42,29 +42,29 @@ class CloudJob(CloudDocument):
     name: str = Field(pattern=f"^{NAME}$")
     launch: str = Field(pattern=r"^[\w-]+$")
     """The time of this launch. A job that is launched again keeps its name and spent hours."""
-    store: Text
+    store: FilledText
     hours: float = Field(gt=0)
-    code: Text
+    code: FilledText
     """The hash of the submitted code."""
-    tiers: list[Text]
+    tiers: list[FilledText]
     """`REGION MARKET`, in the order in which they are tried."""
     stages: int = Field(ge=1)
     """2 if, on fruitless starts, a task that has only on-demand tiers takes over."""
     fruitless_starts: int = Field(ge=1)
     disk_bytes: int = Field(ge=0)
     """The free space that the work needs."""
-    secrets: list[Text]
+    secrets: list[FilledText]
     """The names of variables. Their values are never stored."""
-    install: Text
+    install: FilledText
     """A bash script, run in the folder where the archive was unpacked."""
-    preflight: list[Text]
+    preflight: list[FilledText]
     """Arguments to Python."""
-    launcher: list[Text]
+    launcher: list[FilledText]
     """Arguments to Python that come before `-m delegate`, as torchrun's do."""
-    command: list[Text] = Field(min_length=1)
+    command: list[FilledText] = Field(min_length=1)
     """Arguments to `delegate`."""
     progress: Progress
-    results: list[Text]
+    results: list[FilledText]
     """Files and folders that outlive the machine. Each may refer to those before it."""
 
 
@@ -81,6 +81,6 @@ class Start(CloudDocument):
     mark: str
     """A hash of the signs of progress that it found on arriving."""
     phase: str = "starting"
-    ending: Ending | None = None
+    ending: JobEnding | None = None
     """None while it runs, and for ever if it was killed."""
     reason: str = ""

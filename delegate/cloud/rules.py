@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from delegate.cloud.job import CloudJob, Ending, Start
+from delegate.cloud.job import CloudJob, JobEnding, Start
 from delegate.runtime.output import duration
 
 LONGEST_GRACE_SECONDS = 60
@@ -12,7 +12,7 @@ LONGEST_HEARTBEAT_SECONDS = 30
 
 
 class Ruling(NamedTuple):
-    ending: Ending
+    ending: JobEnding
     reason: str
 
 

@@ -50,10 +50,12 @@ _LINES = BeforeValidator(lambda value: [value] if isinstance(value, str) else va
 _VARIABLE = r"[A-Za-z_]\w*"
 
 NAME = r"[a-z](?:[a-z0-9-]{0,58}[a-z0-9])?"
-Name = Annotated[str, _matching(NAME, "Use up to 60 small letters, digits and `-`, from a letter.")]
+ClusterName = Annotated[
+    str, _matching(NAME, "Use up to 60 small letters, digits and `-`, from a letter.")
+]
 Region = Annotated[str, _matching(r"[a-z]\w*(/[\w.-]+){1,2}", "Write it like aws/us-east-1.")]
 Market = Annotated[str, _matching(f"{SPOT}|{ON_DEMAND}", f"Name {SPOT} or {ON_DEMAND}.")]
-Bucket = Annotated[str, _matching(r"s3://[^/\s]+(/.*)?", "Write s3://BUCKET/PREFIX.")]
+BucketUrl = Annotated[str, _matching(r"s3://[^/\s]+(/.*)?", "Write s3://BUCKET/PREFIX.")]
 Assignment = Annotated[str, _matching(f"{_VARIABLE}(=.*)?", "Write NAME or NAME=VALUE.")]
 VariableName = Annotated[str, _matching(_VARIABLE, "Name a variable.")]
 Secret = Annotated[str, _matching(_VARIABLE, "Give only the name, and export its value.")]
@@ -80,7 +82,7 @@ class CloudSettings(Settings):
     """How many machines in a row may be lost with nothing new in the store."""
     when_fruitless: Literal["stop", "on-demand"] = "stop"
     """What the job does then."""
-    store: Bucket | None = None
+    store: BucketUrl | None = None
     """Where the job's history goes. By default the repository's store, or the run's bucket."""
     setup: Annotated[list[str], _LINES] = Field(default_factory=list)
     """A shell line to run on each machine before the work. Repeatable."""

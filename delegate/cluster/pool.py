@@ -7,7 +7,7 @@ from typing import Annotated, Protocol
 import typer
 
 from delegate.cluster.threads import ThreadPool
-from delegate.cluster.work import Needs, PoolWorker, Result, Task
+from delegate.cluster.work import Needs, PoolWorker, ResultT, TaskT
 
 __all__ = ["ClusterFlag", "Needs", "Pool", "PoolWorker", "open_pool"]
 
@@ -23,8 +23,8 @@ class Pool(Protocol):
         """How many tasks run at once."""
 
     def map(
-        self, start: Callable[[], PoolWorker[Task, Result]], tasks: Iterable[Task]
-    ) -> Generator[Result]:
+        self, start: Callable[[], PoolWorker[TaskT, ResultT]], tasks: Iterable[TaskT]
+    ) -> Generator[ResultT]:
         """Each task's result, in the tasks' order. Closing this abandons the rest.
 
         `tasks` is read a little ahead, and may be endless. `start` is called once for each slot.
@@ -58,6 +58,6 @@ class _Scoped:
         return self._pool.slots
 
     def map(
-        self, start: Callable[[], PoolWorker[Task, Result]], tasks: Iterable[Task]
-    ) -> Generator[Result]:
+        self, start: Callable[[], PoolWorker[TaskT, ResultT]], tasks: Iterable[TaskT]
+    ) -> Generator[ResultT]:
         return self._maps.enter_context(closing(self._pool.map(start, tasks)))

@@ -19,7 +19,7 @@ from delegate.cluster import parity
 from delegate.cluster.bundles import BundleResult, next_size
 from delegate.cluster.connection import Connection
 from delegate.cluster.nodes import RayNode, RayNodes, share_for
-from delegate.cluster.work import Needs, PoolWorker, Result, Task
+from delegate.cluster.work import Needs, PoolWorker, ResultT, TaskT
 from delegate.runtime import changes, hashing
 from delegate.runtime.errors import ClusterError, SetupError
 from delegate.runtime.output import counted, note
@@ -78,8 +78,8 @@ class RayPool:
         return max(self._nodes.slots, 1)
 
     def map(
-        self, start: Callable[[], PoolWorker[Task, Result]], tasks: Iterable[Task]
-    ) -> Generator[Result]:
+        self, start: Callable[[], PoolWorker[TaskT, ResultT]], tasks: Iterable[TaskT]
+    ) -> Generator[ResultT]:
         shared, remaining, size = _shared(cloudpickle.dumps(start)), iter(tasks), 1
         bundles: deque[_Bundle] = deque()
         pending: list[_Bundle] = []

@@ -7,7 +7,7 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
 
-from delegate.cluster.work import PoolWorker, Result, Task
+from delegate.cluster.work import PoolWorker, ResultT, TaskT
 
 TASKS_AHEAD = 8
 """For each worker, so that none idles behind a long task."""
@@ -18,12 +18,12 @@ class ThreadPool:
     slots: int
 
     def map(
-        self, start: Callable[[], PoolWorker[Task, Result]], tasks: Iterable[Task]
-    ) -> Generator[Result]:
-        workers: dict[int, PoolWorker[Task, Result]] = {}
+        self, start: Callable[[], PoolWorker[TaskT, ResultT]], tasks: Iterable[TaskT]
+    ) -> Generator[ResultT]:
+        workers: dict[int, PoolWorker[TaskT, ResultT]] = {}
         over = threading.Event()
 
-        def perform(task: Task) -> Result:
+        def perform(task: TaskT) -> ResultT:
             if (thread := threading.get_ident()) not in workers:
                 workers[thread] = start()
             # A worker that was still starting at the end has not been told to stop.
@@ -33,7 +33,7 @@ class ThreadPool:
 
         executor, remaining = ThreadPoolExecutor(self.slots), iter(tasks)
         try:
-            waiting: deque[Future[Result]] = deque()
+            waiting: deque[Future[ResultT]] = deque()
             while True:
                 ahead = islice(remaining, TASKS_AHEAD * self.slots - len(waiting))
                 waiting.extend(executor.submit(perform, task) for task in ahead)

@@ -4,14 +4,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
-Task = TypeVar("Task", contravariant=True)
-Result = TypeVar("Result", covariant=True)
+TaskT = TypeVar("Task", contravariant=True)
+ResultT = TypeVar("Result", covariant=True)
 
 
-class PoolWorker(Protocol[Task, Result]):
+class PoolWorker(Protocol[TaskT, ResultT]):
     """Takes one task at a time, and keeps between tasks whatever is slow to start."""
 
-    def __call__(self, task: Task, /) -> Result:
+    def __call__(self, task: TaskT, /) -> ResultT:
         """The same result on any worker, and harmless if run twice: a lost task is run again."""
 
     def stop(self) -> None:

@@ -15,13 +15,13 @@ _AXIS = 10
 _BLANK = 0x2800
 _DOTS = ((0x01, 0x08), (0x02, 0x10), (0x04, 0x20), (0x40, 0x80))
 
-Series = Sequence[float | None]
+ChartValues = Sequence[float | None]
 """With None where a value is yet to come, or is no number."""
 
 
 class Chart(NamedTuple):
     title: str
-    series: Mapping[str, Series]
+    series: Mapping[str, ChartValues]
 
 
 def side_by_side(charts: Sequence[Chart], width: int) -> list[Line]:

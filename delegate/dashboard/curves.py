@@ -57,7 +57,7 @@ def _columns(history: Any) -> dict[str, list[Any]]:
 
 
 def _only_counts(column: list[Any]) -> bool:
-    """As an epoch's number does, or a format's version."""
+    """Whether a column is a counter, such as the epoch, and so not worth a curve."""
     return all(type(each) is int for each in column) and all(a <= b for a, b in pairwise(column))
 
 

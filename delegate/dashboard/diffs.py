@@ -8,14 +8,14 @@ from delegate.harness.isolation.drivers import without_filters
 from delegate.harness.state.repository import SHARED, Repository
 from delegate.harness.state.run import Run
 from delegate.harness.terms import summary
-from delegate.harness.workspace.snapshot import CACHES, CacheFinder
+from delegate.harness.workspace.caches import sort_new_files
 from delegate.runtime.errors import GitError
 from delegate.runtime.git import Git
 from delegate.runtime.output import size
 
 MAX_FILE_BYTES = 1_000_000
 
-_CONFIG = ("-c", f"core.bigFileThreshold={MAX_FILE_BYTES}", "-c", "core.quotePath=false")
+_CONFIG = (f"core.bigFileThreshold={MAX_FILE_BYTES}", "core.quotePath=false")
 
 
 def diff_of(repository: Repository, run: Run) -> Iterator[str]:
@@ -34,8 +34,9 @@ def diff_of(repository: Repository, run: Run) -> Iterator[str]:
 
 def _patch(git: Git, command: str, *arguments: str) -> list[str]:
     # Plumbing, because `git diff` refreshes the index under the agent's hands.
-    patch = git(*_CONFIG, command, "--patch", "--find-renames", *arguments)
-    return patch.split("\n") if patch else []
+    with git.repo() as repo:
+        patch = getattr(repo.git(c=_CONFIG), command)("--patch", "--find-renames", *arguments)
+    return str(patch).split("\n") if patch else []
 
 
 def _of_worktree(repository: Repository, worktree: Path, base: str) -> Iterator[str]:
@@ -43,11 +44,11 @@ def _of_worktree(repository: Repository, worktree: Path, base: str) -> Iterator[
     own = git.ask("rev-parse", "--absolute-git-dir")
     if not own or Path(own).parent != repository.git_folder / "worktrees":
         raise GitError(f"{repository.relative(worktree)} has lost its link to this repository.")
-    aside = [f":(exclude){name}" for name in (summary.FILE, SHARED)]
+    ours = (summary.name_in(worktree), SHARED)
+    aside = [f":(exclude){name}" for name in ours]
     yield from _patch(git, "diff-index", "--ignore-submodules=dirty", base, "--", *aside)
-    caches, skipped = CacheFinder(worktree), [f"--exclude={name}" for name in CACHES]
-    for path in git.paths("ls-files", "--others", "--exclude-standard", *skipped, "--", *aside):
-        if not caches.holds(path):
+    for path in sort_new_files(git)[0]:
+        if path.split("/")[0] not in ours:
             yield f"diff --git a/{path} b/{path}"
             with suppress(FileNotFoundError):
                 yield from _of_new_file(worktree / path)

@@ -11,7 +11,7 @@ from delegate.dashboard.source import Page
 from delegate.harness.state import overview, transcript
 from delegate.harness.state.journal import COMMANDS_LOG, Journal
 from delegate.harness.state.repository import Repository
-from delegate.runtime.output import duration, size
+from delegate.runtime.output import dollars, duration, size
 from delegate.runtime.tails import read_tail
 
 MAX_ENTRIES = 500
@@ -94,7 +94,7 @@ def _summary(repository: Repository, journal: Journal) -> list[Line]:
     run, facts = journal.run, overview.describe(repository, journal)
     spent = [
         duration(run.spending.seconds),
-        f"${run.spending.cost:.2f}",
+        dollars(run.spending.cost, run.spending.is_estimate),
         f"{run.spending.tokens:,} tokens",
     ]
     spent += [f"resumes {run.spending.resumes}", facts["model"], run.order.brief]

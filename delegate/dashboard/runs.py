@@ -15,7 +15,7 @@ from delegate.dashboard.source import Listing, Page, Row
 from delegate.harness.state import journal, overview, waitlist
 from delegate.harness.state.repository import WAITING, Repository
 from delegate.runtime.errors import FormatError
-from delegate.runtime.output import duration
+from delegate.runtime.output import dollars, duration
 
 _ACTION_CHARACTERS = 300
 _QUEUED = "Its batch has yet to start it."
@@ -106,7 +106,7 @@ class Runs:
             Span(name),
             Span(facts["state"], pages.style_of(facts)),
             Span(duration(run.spending.seconds)),
-            Span(f"${run.spending.cost:.2f}"),
+            Span(dollars(run.spending.cost, run.spending.is_estimate)),
             Span(news[:_ACTION_CHARACTERS], "dim" if run.is_over else ""),
         )
         return _Seen(

@@ -54,11 +54,11 @@ def _place(text: str) -> str:
 
 _ONE_OR_MANY = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 
-Model = Annotated[str, AfterValidator(_model)]
+ModelName = Annotated[str, AfterValidator(_model)]
 Names = Annotated[list[str], _ONE_OR_MANY]
 Places = Annotated[list[Annotated[str, AfterValidator(_place)]], _ONE_OR_MANY]
-Command = Annotated[str, AfterValidator(_command)]
-Commands = Annotated[list[Command], _ONE_OR_MANY]
+CommandLine = Annotated[str, AfterValidator(_command)]
+Commands = Annotated[list[CommandLine], _ONE_OR_MANY]
 Patterns = Annotated[list[Annotated[str, AfterValidator(_pattern)]], _ONE_OR_MANY]
 
 
@@ -68,9 +68,13 @@ class Limits(Settings):
     resumes: int = Field(5, ge=0)
     """How often the agent may be sent back to work."""
     minutes: float = Field(240, gt=0)
-    """The agent's working time in all. Also the most that one set-up command or check may take."""
+    """The agent's working time in all."""
+    check_minutes: float = Field(30, gt=0)
+    """The most that one set-up command, commit hook, check or sample of a metric may take."""
+    outage_minutes: float = Field(720, ge=0)
+    """How long to wait for a provider that is down, or whose usage window is spent."""
     cost: float = Field(20.0, gt=0)
-    """Dollars in all, subagents included, as opencode prices the model."""
+    """Dollars in all, subagents included. An unknown price is estimated on the high side."""
     stall_minutes: float = Field(10, gt=0)
     """How long the model may be silent while no tool runs."""
     total_cost: float | None = Field(None, gt=0)
@@ -88,7 +92,7 @@ class Limits(Settings):
 
 
 class Config(Settings):
-    model: Model | None = None
+    model: ModelName | None = None
     """`provider/model`. Without it, opencode's default among the providers that you log in to."""
     setup: Commands = Field(default_factory=list)
     """Shell commands run in each new worktree, and in the clean checkout before the checks."""
@@ -100,6 +104,10 @@ class Config(Settings):
     """Paths that no run may change."""
     max_file_mb: float = Field(10, gt=0)
     """The largest file that may land, unless Git LFS tracks it."""
+    max_commit_mb: float = Field(100, gt=0)
+    """The most that a run's new and changed files may hold together, those of Git LFS aside."""
+    max_new_files: int = Field(5000, ge=0)
+    """The most files that a run may add."""
     lfs: bool = True
     """Whether worktrees and checks get the content of Git LFS files, or only their pointers."""
     store: str | None = None
@@ -116,7 +124,7 @@ class Config(Settings):
     """More hosts that it may reach, each as `host` or `host:port`."""
     pass_env: Names = Field(default_factory=list)
     """More variables that it gets."""
-    notify: Command | None = None
+    notify: CommandLine | None = None
     """A shell command that is run when a run ends or needs a person."""
     limits: Limits = Field(default_factory=Limits)
     cloud: CloudSettings = Field(default_factory=CloudSettings)

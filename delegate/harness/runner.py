@@ -11,18 +11,19 @@ from dataclasses import dataclass, replace
 from delegate.harness import notify
 from delegate.harness.agents import author, review
 from delegate.harness.agents.agent import Agent
-from delegate.harness.gate import admission, checks, landing, study, writeup
+from delegate.harness.gate import admission, checks, landing, setbacks, study, writeup
 from delegate.harness.gate.checks import Checker
 from delegate.harness.gate.rejection import Rejection
+from delegate.harness.state import reserve
 from delegate.harness.state.budget import Budget
 from delegate.harness.state.decisions import Allowed, NextStep, end, end_at, go
 from delegate.harness.state.log import Log
-from delegate.harness.state.run import Part, Phase, Run, Status, WorkingFiles
+from delegate.harness.state.run import Phase, Run, RunPart, Status, WorkingFiles
 from delegate.harness.terms import summary
 from delegate.harness.terms.terms import Terms
 from delegate.harness.workspace import boundary, shared, snapshot, worktree
 from delegate.harness.workspace.space import Workspace
-from delegate.runtime.errors import DelegateError
+from delegate.runtime.errors import DelegateError, DiskFullError, SetupError
 from delegate.runtime.processes import end_processes_of
 from delegate.runtime.templates import render
 
@@ -31,11 +32,11 @@ from delegate.runtime.templates import render
 FOLLOWS: dict[Phase, set[Phase]] = {
     "creating": {"preparing"},
     "preparing": {"working"},
-    "working": {"checking"},
+    "working": {"checking", "merging"},
     "checking": {"landing", "reviewing", "studying", "merging", "working"},
     "reviewing": {"checking", "working"},
     "studying": {"checking", "working"},
-    "merging": {"working"},
+    "merging": {"working", "checking"},
     # A landing that was cut short takes its turn in the queue again, as `checking` does.
     "landing": {"checking", "reviewing", "studying", "merging", "working"},
     "clearing": set(),
@@ -57,7 +58,7 @@ class HeldRun:
 
     @property
     def checker(self) -> Checker:
-        return Checker(self.space, self.terms.limits.minutes)
+        return Checker(self.space, self.terms.limits.check_minutes)
 
 
 def advance(held: HeldRun, allowed: Allowed) -> None:
@@ -65,25 +66,49 @@ def advance(held: HeldRun, allowed: Allowed) -> None:
     space, log = held.space, held.log
     try:
         take(log, _recover(held))
+        if allowed.agent and log.run.phase == "working":
+            take(log, setbacks.with_newest_base(space, go("working")))
         while log.run.outcome is None:
-            try:
-                take(log, _STEPS[log.run.phase](held, allowed))
-            except Rejection as rejection:
-                take(log, admission.reject(space, rejection, held.terms.is_rehearsal))
+            take(log, _step(held, allowed))
     except KeyboardInterrupt:
         if log.run.phase in ("landing", "clearing") and landing.has_landed(space):
             take(log, _clear(held, allowed))
         take(log, end("stopped", "It was stopped by hand."))
-    except DelegateError as error:
-        error.args = (log.secrets.hide(str(error)),)
-        take(log, end("failed", str(error)))
-        raise
+    except (DelegateError, OSError) as error:
+        said = log.secrets.hide(str(error))
+        reserve.release_if_needed(space.repository)
+        take(log, end("failed", said))
+        raise (type(error) if isinstance(error, DelegateError) else SetupError)(said) from error
     finally:
         checks.remove_clean_checkouts(space)
         if log.run.outcome and not log.run.is_over:
-            writeup.write_open(space, held.terms)
+            with suppress(DiskFullError):  # The journal says how it ended.
+                writeup.write_open(space, held.terms)
         if not held.terms.is_rehearsal:
             notify.tell(log, held.terms.config.notify, space.repository.root)
+
+
+def _step(held: HeldRun, allowed: Allowed) -> NextStep:
+    try:
+        if _has_lost_worktree(held):
+            return go("creating")
+        return _STEPS[held.log.run.phase](held, allowed)
+    except (Rejection, DelegateError, OSError) as failure:
+        if _has_lost_worktree(held):
+            return go("creating")
+        if not isinstance(failure, Rejection):
+            raise
+        return setbacks.after(held.space, held.terms, failure, allowed.agent)
+
+
+def _has_lost_worktree(held: HeldRun) -> bool:
+    """As by `git clean -ffdx`."""
+    is_lost = (
+        held.log.run.phase not in ("creating", "clearing") and not held.space.worktree.exists()
+    )
+    if is_lost:
+        held.log.warn("The worktree was removed. It is made again, with the work of any backup.")
+    return is_lost
 
 
 def take(log: Log, step: NextStep) -> None:
@@ -121,7 +146,7 @@ def _prepare(held: HeldRun, _: Allowed) -> NextStep:
     space, terms = held.space, held.terms
     conversation, tip = space.run.conversation, space.repository.tip(space.run.branch)
     if conversation.session is None and tip != space.run.base:
-        worktree.start_afresh(space)  # What set-up lacked may have been committed since.
+        worktree.start_afresh(space)  # Set-up may have failed for a file that is now committed.
         return go("creating", WorkingFiles(tip))
     shared.link(space.worktree, terms.shared)
     try:
@@ -129,12 +154,10 @@ def _prepare(held: HeldRun, _: Allowed) -> NextStep:
     except Rejection as failure:
         cure = "Correct `setup` in delegate.toml, and run the same command again."
         raise failure.as_error(cure) from failure
-    snapshot.note_what_setup_made(space)
+    worktree.note_what_setup_made(space)
     if conversation.session:
         return go("working")
-    is_confined = space.shell.policy.is_confined
-    task = render("task.md", terms=terms, worktree=space.worktree, is_confined=is_confined)
-    return go("working", replace(conversation, prompt=task))
+    return go("working", replace(conversation, prompt=author.task(space, terms)))
 
 
 def _work(held: HeldRun, allowed: Allowed) -> NextStep:
@@ -145,12 +168,15 @@ def _work(held: HeldRun, allowed: Allowed) -> NextStep:
         with suppress(Rejection):  # The agent may be halfway through changing what it calls.
             held.checker.set_up(space.worktree)
     with Agent(space, held.terms, held.user) as agent:
-        while (step := author.one_turn(space, held.terms, agent)).phase == "working":
+        while True:
+            step = author.one_turn(space, held.terms, agent)
+            if not space.worktree.exists():
+                return go("working")
+            worktree.reconnect(space)
+            snapshot.back_up(space)
+            if step.phase != "working":
+                return step
             take(held.log, step)
-    worktree.reconnect(space)
-    if step.outcome:
-        snapshot.back_up(space)
-    return step
 
 
 def _check(held: HeldRun, allowed: Allowed) -> NextStep:
@@ -171,7 +197,7 @@ def _review(held: HeldRun, _: Allowed) -> NextStep:
 
 def _study(held: HeldRun, allowed: Allowed) -> NextStep:
     progress, report = study.carry_out(held.checker, str(held.terms.brief.settings.study))
-    if not allowed.agent:
+    if not (allowed.agent and report):
         return go("checking", progress)
     told = replace(held.log.run.conversation, prompt=report)
     return go("working", progress, told, held.space.with_stale_summary())
@@ -206,6 +232,7 @@ def _recover(held: HeldRun) -> NextStep:
     """Repair whatever a killed harness, or a person, left half done."""
     space, log, phase = held.space, held.log, held.log.run.phase
     end_processes_of(log.run.owner)
+    log.stop_waiting()
     checks.remove_clean_checkouts(space)
     shared.review(space, held.terms.shared)
     if phase == "landing":
@@ -214,10 +241,7 @@ def _recover(held: HeldRun) -> NextStep:
     if phase == "clearing" or landing.has_landed(space):
         return go("clearing")
     log.note_confinement(boundary.describe(space.config, space.shell.policy.is_confined))
-    if phase == "creating":
-        return go("creating")
-    if not space.worktree.exists():
-        log.warn("The worktree was removed. It is made again, with the work of any backup.")
+    if phase == "creating" or _has_lost_worktree(held):
         return go("creating")
     worktree.reconnect(space)
     return go(phase)
@@ -228,7 +252,7 @@ def _recover(held: HeldRun) -> NextStep:
 
 def reopen(held: HeldRun, new_body: str | None = None, has_message: bool = False) -> None:
     """For `run` and `say`. `new_body` is the brief's text, if that has changed."""
-    run, parts = held.log.run, list[Part]()
+    run, parts = held.log.run, list[RunPart]()
     is_revised = new_body is not None and run.phase in (*_WITH_WORK, "merging")
     has_failed_summary = run.order.summary_only and run.outcome == "failed"
     if is_revised:
@@ -237,7 +261,7 @@ def reopen(held: HeldRun, new_body: str | None = None, has_message: bool = False
             run.conversation, prompt=render("revised.md", pending=pending, body=new_body)
         )
         parts += [told, replace(run.review, approved=None)]
-    if is_revised or run.outcome in ("partial", "blocked"):
+    if is_revised or (run.outcome in ("partial", "blocked") and run.phase == "working"):
         parts.append(held.space.with_stale_summary())
     if has_failed_summary and not landing.has_landed(held.space):
         parts.append(replace(run.order, summary_only=False))
@@ -251,8 +275,9 @@ def land_by_hand(held: HeldRun, summary_only: bool, accepts_doubts: bool) -> Non
     if run.phase in ("landing", "clearing"):
         take(held.log, go(run.phase))
     else:
-        phase: Phase = "merging" if run.phase == "merging" else "checking"
-        take(held.log, go(phase, replace(run.order, summary_only=summary_only)))
+        if run.phase == "merging" and held.space.worktree.exists():
+            take(held.log, _merge(held, Allowed()))
+        take(held.log, go("checking", replace(run.order, summary_only=summary_only)))
     advance(held, Allowed(agent=False, doubts=accepts_doubts))
 
 

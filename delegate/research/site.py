@@ -12,7 +12,7 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from delegate.research.checkout import Checkout
-from delegate.research.design.definition import Table
+from delegate.research.design.definition import StepTable
 from delegate.research.sources.code import code_by_kind
 from delegate.research.sources.imports import Read
 from delegate.research.sources.scope import CodeScope
@@ -34,7 +34,7 @@ class StepError(DelegateError):
 class WrittenStep(NamedTuple):
     """A step as a definition has it."""
 
-    table: Table
+    table: StepTable
     earlier: Sequence[str]
     """The names of the steps before it."""
     place: str
@@ -109,7 +109,7 @@ class Site:
         return timed(step, job)
 
 
-def resolve_step(table: Table, place: str, is_registered: bool = False) -> tuple[Kind, Step]:
+def resolve_step(table: StepTable, place: str, is_registered: bool = False) -> tuple[Kind, Step]:
     """Validate a step's table. In a registered one, newer settings take their former value."""
     settings = {key: value for key, value in table.items() if key not in ("kind", "arms")}
     if "kind" not in table:
@@ -137,7 +137,7 @@ def resolve_step(table: Table, place: str, is_registered: bool = False) -> tuple
     return kind, validated(kind.load(), settings, place)
 
 
-def _as_formerly(model: type[BaseModel], settings: Table) -> tuple[Table, list[str]]:
+def _as_formerly(model: type[BaseModel], settings: StepTable) -> tuple[StepTable, list[str]]:
     """`settings` with `Formerly` values filled in, and the missing keys that have none."""
     filled, undeclared = dict(settings), []
     for name, field in model.model_fields.items():

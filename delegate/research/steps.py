@@ -128,7 +128,7 @@ class Step(Settings):
 
     @classmethod
     def artifacts_of(cls, games: Path) -> Mapping[str, str]:
-        """Its artifacts, if the games alone give them."""
+        """The artifacts that can be computed again from a games file, for the audit."""
         return {}
 
     @classmethod

@@ -5,7 +5,8 @@ Unlike GitPython's, these can inherit a lock and outlive the harness.
 
 import os
 import subprocess
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,11 +40,43 @@ class Git(GitReader):
         self, *arguments: str | Path, stdin: str = "", holding: Sequence[int] = ()
     ) -> subprocess.CompletedProcess[str]:
         """Run a command that may fail. It shares the locks `holding`, should it outlive us."""
+        process = self._start(arguments, holding)
+        try:
+            output, errors = process.communicate(os.fsencode(stdin))
+        except KeyboardInterrupt:
+            process.communicate()
+            raise
+        return subprocess.CompletedProcess(
+            arguments, process.returncode, os.fsdecode(output), os.fsdecode(errors)
+        )
+
+    @contextmanager
+    def moving(
+        self, ref: str, old: str, new: str, why: str, holding: Sequence[int] = ()
+    ) -> Iterator[None]:
+        """Lock `ref`, and HEAD if that names it. It moves once the block ends without an error."""
+        with self._start(["update-ref", "-m", why, "--stdin"], holding) as process:
+
+            def order(lines: str, answer: str) -> None:
+                assert process.stdin
+                assert process.stdout
+                assert process.stderr
+                os.write(process.stdin.fileno(), os.fsencode(lines))
+                if f"{answer}: ok\n".encode() not in process.stdout:
+                    raise GitError(os.fsdecode(process.stderr.read()).strip())
+
+            order(f"start\nupdate {ref} {new} {old}\nprepare\n", "prepare")
+            yield
+            order("commit\n", "commit")
+
+    def _start(
+        self, arguments: Sequence[str | Path], holding: Sequence[int]
+    ) -> subprocess.Popen[bytes]:
         inherited = {k: v for k, v in os.environ.items() if k not in LOCATING_VARIABLES}
         settings = [word for setting in SETTINGS for word in ("-c", setting)]
         try:
             # Never killed, by Ctrl-C or by us: half a git command leaves locks and half a tree.
-            process = subprocess.Popen(
+            return subprocess.Popen(
                 ["git", "-C", self.folder, *settings, *arguments],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -54,14 +87,6 @@ class Git(GitReader):
             )
         except FileNotFoundError:
             raise SetupError(NO_GIT) from None
-        try:
-            output, errors = process.communicate(os.fsencode(stdin))
-        except KeyboardInterrupt:
-            process.communicate()
-            raise
-        return subprocess.CompletedProcess(
-            arguments, process.returncode, os.fsdecode(output), os.fsdecode(errors)
-        )
 
     def ask(self, *arguments: str | Path) -> str | None:
         """The output of a query, or None if git's answer is no."""
@@ -96,6 +121,12 @@ class Git(GitReader):
     def stage(self, paths: Iterable[str]) -> None:
         """Make the index agree with the disk at exactly these paths."""
         self("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=joined(paths))
+
+    def on_paths(self, *arguments: str, paths: Iterable[str]) -> None:
+        """Run a command on exactly these paths, however many and whatever they are called."""
+        if listing := joined(paths):
+            flags = ("--pathspec-from-file=-", "--pathspec-file-nul")
+            self.using(GIT_LITERAL_PATHSPECS="1")(*arguments, *flags, stdin=listing)
 
     def using(self, **variables: str) -> "Git":
         return Git(self.folder, {**self.variables, **variables})

@@ -191,6 +191,15 @@ class GitReader:
         with self.repo() as repo:
             return str(repo.git.log(commit, "--", n=1, no_show_signature=True, format="%B"))
 
+    def log(self, old: str, new: str, *paths: str) -> list[str]:
+        """The messages of the commits after `old` that change these paths, the newest first."""
+        literal = (f":(literal){path}" for path in paths)
+        with self.repo() as repo:
+            listing = repo.git.log(
+                f"{old}..{new}", "--", *literal, z=True, no_show_signature=True, format="%B"
+            )
+        return str(listing).split("\0")[:-1]
+
     def is_ancestor(self, older: str, newer: str) -> bool:
         """False too if either does not exist."""
         with suppress(GitError), self.repo() as repo:

@@ -45,6 +45,10 @@ def duration(seconds: float) -> str:
     return f"{minutes}m{rest:02}s" if minutes else f"{rest}s"
 
 
+def dollars(amount: float, is_estimate: bool) -> str:
+    return f"{'~' if is_estimate else ''}${amount:,.2f}"
+
+
 def size(count: float) -> str:
     """A number of bytes, in decimal units."""
     for unit in ("B", "kB", "MB", "GB"):

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from delegate.cloud import rules
 from delegate.cloud.archive import JOB, WORK
-from delegate.cloud.job import CloudJob, Ending, Start
+from delegate.cloud.job import CloudJob, JobEnding, Start
 from delegate.cloud.job_history import JobHistory, mark_of
 from delegate.cloud.machine.runner import ChildRunner
 from delegate.cloud.rules import Ruling
@@ -28,7 +28,7 @@ LIBRARIES = ("botocore", "obstore", "psutil", "pydantic", "pyyaml", "typer")
 """The only libraries that this module may import, directly or not."""
 
 EXIT_TO_RECOVER = 75
-EXIT_CODES: dict[Ending, int] = {"finished": 0, "moved": 0, "interrupted": EXIT_TO_RECOVER}
+EXIT_CODES: dict[JobEnding, int] = {"finished": 0, "moved": 0, "interrupted": EXIT_TO_RECOVER}
 KILLED = tuple(128 + number for number in (signal.SIGINT, signal.SIGKILL, signal.SIGTERM))
 
 

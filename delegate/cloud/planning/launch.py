@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from delegate.cloud import archive
-from delegate.cloud.archive import ARCHIVE, CODE, JOB, SUPERVISOR, Files
+from delegate.cloud.archive import ARCHIVE, CODE, JOB, SUPERVISOR, PackedFiles
 from delegate.cloud.job import CloudJob
 from delegate.cloud.machine import supervisor
 from delegate.cloud.planning import task, variables
@@ -112,7 +112,7 @@ def disk_for(needed: int, asked_gb: int | None) -> int:
     return asked_gb or least
 
 
-def _write_archive(files: Files | Path, path: Path) -> None:
+def _write_archive(files: PackedFiles | Path, path: Path) -> None:
     if isinstance(files, Path):
         with files.open("rb") as source, atomic(path) as target:
             shutil.copyfileobj(source, target)

@@ -20,7 +20,7 @@ _PATH = 'export PATH="$PWD/.venv/bin:$PATH:$HOME/.local/bin:$HOME/.cargo/bin"'
 _INHERITED = ("OMP_NUM_THREADS", "PYTHONWARNINGS")
 """SkyPilot sets these for its own runtime. The first would keep torch to one core."""
 
-Task = dict[str, Any]
+SkyTask = dict[str, Any]
 
 
 class Tier(NamedTuple):
@@ -129,7 +129,7 @@ def task_of(
     variables: Mapping[str, str],
     setup: str,
     run: str,
-) -> Task:
+) -> SkyTask:
     """No secret is named here: SkyPilot is told of them on its command line."""
     return {
         "name": name,
@@ -141,7 +141,7 @@ def task_of(
     }
 
 
-def to_yaml(name: str, tasks: Sequence[Task], remarks: Sequence[str]) -> str:
+def to_yaml(name: str, tasks: Sequence[SkyTask], remarks: Sequence[str]) -> str:
     """Several tasks are a pipeline, which starts with a document that only names it."""
     documents = [{"name": name}, *tasks] if len(tasks) > 1 else tasks
     comments = "".join(f"# {line}\n" for remark in remarks for line in remark.splitlines())

@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple
 
 from pydantic import Field
 
-from delegate.cloud.archive import Files
-from delegate.cloud.job import Progress, Text
-from delegate.cloud.settings import NAME, Bucket, CloudSettings, Name, VariableName
+from delegate.cloud.archive import PackedFiles
+from delegate.cloud.job import FilledText, Progress
+from delegate.cloud.settings import NAME, BucketUrl, CloudSettings, ClusterName, VariableName
 from delegate.runtime import hashing
 from delegate.runtime.errors import InputError
 from delegate.runtime.settings import Settings
@@ -21,29 +21,29 @@ class CloudWork(Settings):
     An agent may have written it, so it names no file of this machine.
     """
 
-    name: Name
+    name: ClusterName
     """The same whenever the command is about the same thing."""
-    command: list[Text] = Field(min_length=1)
-    store: Bucket
+    command: list[FilledText] = Field(min_length=1)
+    store: BucketUrl
     code: str = Field(pattern="^[0-9a-f]{64}$")
     """The hash of the packages that must run, by `archive.code_hash`."""
     code_folder: Literal["code", "work"]
     """`work` if the packages belong to the repository in which the command runs."""
     python: str = Field(pattern=r"^3\.[0-9]{2}$")
     """The version for which the archive pins its libraries."""
-    preflight: list[Text]
+    preflight: list[FilledText]
     progress: Progress
     disk_bytes: int = Field(ge=0, le=10**18)
-    install: list[Text] = Field(default_factory=list)
-    launcher: list[Text] = Field(default_factory=list)
-    variables: dict[VariableName, Text] = Field(default_factory=dict)
-    results: list[Text] = Field(default_factory=list)
+    install: list[FilledText] = Field(default_factory=list)
+    launcher: list[FilledText] = Field(default_factory=list)
+    variables: dict[VariableName, FilledText] = Field(default_factory=dict)
+    results: list[FilledText] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list)
 
 
 class Payload(NamedTuple):
     work: CloudWork
-    files: Files | Path
+    files: PackedFiles | Path
     """The files to send, or an agent's archive of them, which is never opened on this machine."""
 
 

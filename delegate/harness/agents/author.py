@@ -7,10 +7,26 @@ from delegate.harness.state import inbox
 from delegate.harness.state.decisions import NextStep, after_turn, end_at, go
 from delegate.harness.terms import summary
 from delegate.harness.terms.terms import Terms
+from delegate.harness.workspace import shared
 from delegate.harness.workspace.space import Workspace
 from delegate.runtime.errors import SetupError
+from delegate.runtime.templates import render
 
 _UNPRICED = "opencode has no price for this model, so the limit on cost does not bind."
+
+
+def task(space: Workspace, terms: Terms) -> str:
+    """The brief, and the rules that bind the agent."""
+    git, base = space.repository.git, space.run.base
+    return render(
+        "task.md",
+        terms=terms,
+        worktree=space.worktree,
+        is_confined=space.shell.policy.is_confined,
+        docs=shared.index(terms.shared),
+        tracked_docs=[name for name in terms.shared if git.resolve(f"{base}:{name}")],
+        other_summary=summary.OTHER_FILE if git.resolve(f"{base}:{summary.FILE}") else None,
+    )
 
 
 def one_turn(space: Workspace, terms: Terms, agent: Agent) -> NextStep:

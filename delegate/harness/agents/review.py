@@ -37,6 +37,7 @@ def carry_out(space: Workspace, brief: Brief, reviewer: Agent) -> NextStep:
     task = render(
         "review.md",
         body=brief.body,
+        objected=space.run.review.objected,
         result=summary.read_summary(space.worktree).sections.get("Result", ""),
         diff=diff[:MAX_DIFF_CHARACTERS].encode(errors="replace").decode(),
         is_cut=len(diff) > MAX_DIFF_CHARACTERS,
@@ -65,4 +66,6 @@ def _send_back(run: Run, reply: str) -> NextStep:
         sent_back="The reviewer objects.",
         is_objection=True,
     )
-    return go("working", told, replace(run.review, objections=run.review.objections + 1))
+    return go(
+        "working", told, replace(run.review, objections=run.review.objections + 1, objected=reply)
+    )

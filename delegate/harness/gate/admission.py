@@ -1,6 +1,5 @@
 """The landing queue: one run at a time merges with the newest base, is checked, and lands."""
 
-import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -8,18 +7,14 @@ from dataclasses import replace
 
 from delegate.harness.gate import measure, screening, study
 from delegate.harness.gate.candidate import Candidate
-from delegate.harness.gate.merge import Conflict, merge
+from delegate.harness.gate.merge import merge
 from delegate.harness.gate.rejection import Rejection
 from delegate.harness.state import inbox
-from delegate.harness.state.decisions import Allowed, NextStep, end, go, resume
+from delegate.harness.state.decisions import Allowed, NextStep, end, go
 from delegate.harness.terms import summary
 from delegate.harness.terms.terms import Terms
-from delegate.harness.workspace import worktree
 from delegate.harness.workspace.space import Workspace
-from delegate.runtime.templates import render
 
-# How much of it a person is shown. The agent and `delegate logs` get more.
-EVIDENCE_LINES = 12
 _UNHEARD = "A message sent with `delegate say` never reached the agent."
 
 
@@ -27,12 +22,9 @@ _UNHEARD = "A message sent with `delegate say` never reached the agent."
 def turn_in_queue(space: Workspace, terms: Terms) -> Iterator[int]:
     """Yields the landing lock."""
 
-    def waiting() -> None:
-        space.log.say("Waiting for another run to land")
-
     # The GPU first: a study may hold it for hours, and the queue must not wait for that.
     gpu = measure.turn_on_gpu(space.log) if terms.brief.settings.metric else nullcontext()
-    with gpu, space.repository.landing_lock.held(waiting=waiting) as lock:
+    with gpu, space.log.holding(space.repository.landing_lock, "another run to land") as lock:
         yield lock
 
 
@@ -65,21 +57,3 @@ def admit(space: Workspace, terms: Terms, allowed: Allowed) -> NextStep:
     if not allowed.landing:
         return end("ready", "The checks pass, and landing was not asked for.")
     return go("landing", replace(log.run.landing, began=time.time()))
-
-
-def reject(space: Workspace, rejection: Rejection, is_rehearsal: bool) -> NextStep:
-    """Send the work back to the agent, with the evidence."""
-    told = "\n".join([rejection.reason, *rejection.evidence.splitlines()[-EVIDENCE_LINES:]])
-    if space.run.order.summary_only or is_rehearsal:
-        return end("failed", told)
-    space.log.say(told)
-    if not isinstance(rejection, Conflict):
-        prompt = render(rejection.template, rejection=rejection, base=space.run.base)
-        return resume(space.run, told, prompt)
-    merged = rejection.merged
-    # Ignored files, which no backup holds, where the base now has files of its own.
-    added = space.repository.git.changed(merged.work, merged.tree, "--diff-filter=A")
-    worktree.set_aside(space, [path for path in added if os.path.lexists(space.worktree / path)])
-    prompt = render(rejection.template, rejection=rejection, base=merged.tip)
-    files = replace(space.run.files, base=merged.tip, merged=merged.tree)
-    return resume(space.run, told, prompt, "merging", files)

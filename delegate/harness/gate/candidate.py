@@ -27,6 +27,7 @@ from delegate.runtime.output import plain
 from delegate.runtime.templates import listed
 
 MAX_SUBJECT = 72
+MAX_GIVEN_SUBJECT = 200
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Candidate:
 
     @property
     def checker(self) -> Checker:
-        return Checker(self.space, self.terms.limits.minutes)
+        return Checker(self.space, self.terms.limits.check_minutes)
 
     @cached_property
     def unsteered(self) -> steering.Unsteered | None:
@@ -50,14 +51,14 @@ class Candidate:
         lines = [] if space.run.order.summary_only else self.terms.checks
         found = [*self._doubts_of_steering(lines), *doubts.doubts_about(space, self.terms, merged)]
         text = self._summary_text(found)
-        digest = self._digest(merged.tree, lines, text, space.run.study.commits)
+        digest = self._digest(merged.tree, lines, text, space.run.study.commits, self._subject)
         if digest == space.run.landing.checked:
             return
         with self._checkout(merged.tree, lines) as folder:
             git, tree, subject = space.git_in(folder), merged.tree, self._subject
             if space.run.study.commits and not space.run.order.summary_only:
                 tree = git.tree_of(self._commit_stages(folder))
-                subject = f"Add the summary of {space.run.name}"
+                subject = self.summary.subject or f"Add the summary of {space.run.name}"
             own = {path: text} | self._status_page(git.id_of("HEAD"), tree)
             commit = self._commit(
                 folder, self._with_files(tree, own), self._message(subject, path), list(own)
@@ -139,9 +140,11 @@ class Candidate:
                     self.checker.set_up(folder)
                 yield folder
         except Rejection as rejection:
-            if outputs := worktree.outputs(self.space, self.merged.work):
+            if self.merged.caches:
+                rejection.reason += f" {writeup.left_out(self.merged)}"
+            if lacking := worktree.left_behind(self.space, self.merged.work):
                 rejection.reason += (
-                    f" git ignores {listed(outputs, 10)}, which the commit thus lacks."
+                    f" git ignores {listed(lacking, 10)}, which the commit thus lacks."
                 )
             raise
 
@@ -231,14 +234,17 @@ class Candidate:
     @property
     def _subject(self) -> str:
         run = self.space.run
+        if self.summary.subject:
+            return self.summary.subject
         if run.order.summary_only or self.terms.is_rehearsal:
             return f"{'Rehearse' if self.terms.is_rehearsal else 'Keep the summary of'} {run.name}"
         heading = re.match(r"\s*#+ +(.+)", self.terms.brief.body)
         return plain(heading[1]).strip() if heading else f"Carry out {run.name}"
 
     def _message(self, subject: str, summary_path: str | None = None) -> str:
-        if len(subject) > MAX_SUBJECT:
-            subject = subject[: MAX_SUBJECT - 1] + "…"
+        most = MAX_GIVEN_SUBJECT if self.summary.subject else MAX_SUBJECT
+        if len(subject) > most:
+            subject = subject[: most - 1] + "…"
         trailer = f"Summary: {summary_path}\n" if summary_path else ""
         return f"{subject}\n\nBrief: {writeup.brief_path(self.space.run)}\n{trailer}"
 

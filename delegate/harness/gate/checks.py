@@ -8,13 +8,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from delegate.harness.gate.rejection import Rejection
+from delegate.harness.gate.rejection import GateStage, Rejection
 from delegate.harness.isolation.proxy import refusal
 from delegate.harness.isolation.shell import Allowance
 from delegate.harness.workspace import worktree
-from delegate.harness.workspace.space import BASE_VARIABLE, SANDBOXES, Workspace
+from delegate.harness.workspace.space import BASE_VARIABLE, CAPS, SANDBOXES, Workspace
 from delegate.runtime import hashing
 from delegate.runtime.files import remove_tree
+from delegate.runtime.processes import Caps
 from delegate.runtime.templates import code
 
 QUICK_MINUTES = 0.5
@@ -39,7 +40,7 @@ class Checker:
 
     def set_up(self, folder: Path) -> None:
         for line in self.space.config.setup:
-            self._run_line("set-up command", line, folder)
+            self._run_line(GateStage("set-up command", line), folder)
 
     def check(self, folder: Path, lines: Sequence[str], base: str) -> None:
         git = self.space.git_in(folder)
@@ -48,7 +49,9 @@ class Checker:
             # No check may pass by what a hook or an earlier check rewrote.
             worktree.reset(self.space, folder, head)
             began = time.monotonic()
-            self._run_line("check", line, folder, Allowance(variables={BASE_VARIABLE: base}))
+            self._run_line(
+                GateStage("check", line), folder, Allowance(variables={BASE_VARIABLE: base})
+            )
             if time.monotonic() - began < 60 * QUICK_MINUTES:
                 self.mark_of_slowness(line).unlink(missing_ok=True)
 
@@ -64,9 +67,11 @@ class Checker:
         folder: Path,
         stdout: Path | None = None,
         access: Allowance | None = None,
+        stage: GateStage | None = None,
+        caps: Caps = CAPS,
     ) -> None:
         known = len(self.space.run.remarks.refused)
-        finished = self.space.execute(command, folder, self.minutes * 60, stdout, access)
+        finished = self.space.execute(command, folder, self.minutes * 60, stdout, access, caps)
         if finished.output:
             self.space.log.say(finished.output, "output")
         # Few programs pass on what a proxy told them.
@@ -75,18 +80,18 @@ class Checker:
             notes.append(_OF_THE_SANDBOX)
         evidence = "\n".join([finished.output, *notes]).strip()
         if finished.code is None:
-            raise Rejection(f"{what} did not finish within {self.minutes:g} minutes.", evidence)
+            late = f"{what} did not finish within {self.minutes:g} minutes (`check_minutes`)."
+            raise Rejection(late, evidence, None, stage)
         if finished.code:
             raise Rejection(
-                f"{what} failed with exit code {finished.code}.", evidence, finished.code
+                f"{what} failed with exit code {finished.code}.", evidence, finished.code, stage
             )
 
-    def _run_line(
-        self, kind: str, line: str, folder: Path, access: Allowance | None = None
-    ) -> None:
+    def _run_line(self, stage: GateStage, folder: Path, access: Allowance | None = None) -> None:
+        kind, line = stage
         flags = "-ec" if "\n" in line.strip() else "-c"  # Each line of a script must succeed.
         self.space.log.say(f"Running the {kind} {code(line)}")
-        self.attempt(f"The {kind} {code(line)}", ["sh", flags, line], folder, access=access)
+        self.attempt(f"The {kind} {code(line)}", ["sh", flags, line], folder, None, access, stage)
 
 
 def check_out(space: Workspace, revision: str, purpose: str) -> Path:

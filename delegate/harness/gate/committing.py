@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from delegate.harness.gate.checks import Checker
-from delegate.harness.gate.rejection import Rejection
+from delegate.harness.gate.rejection import GateStage, Rejection
 from delegate.harness.isolation import toolchains
 from delegate.harness.isolation.sandbox import IS_SEATBELT
 from delegate.harness.isolation.secrecy import text_of
@@ -12,15 +12,28 @@ from delegate.harness.isolation.shell import Allowance
 from delegate.harness.isolation.walls import Walls
 from delegate.harness.state.repository import Repository
 from delegate.harness.workspace import snapshot, worktree
-from delegate.harness.workspace.space import Workspace
+from delegate.harness.workspace.space import CAPS, Workspace
+from delegate.runtime.templates import code
 
 _HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
 _GIT_IS_UNABLE = 128
 _CURE = "Put that right, and run the same command again."
-# Prints the message and what the hooks changed, which is all that leaves the sandbox.
-_UNDER_HOOKS = """git -c core.hooksPath="$1" -c maintenance.auto=false commit --quiet \\
-  --no-gpg-sign --cleanup=whitespace --message "$2" >&2 &&
-git log -1 -z --no-show-signature --format=%B && git diff-tree --patch --binary "$3" HEAD"""
+_MESSAGE_IS_REFUSED = 3
+# Prints the message and what the hooks changed, which is all that leaves the sandbox. A formatter
+# fails once it has mended a file, so the commit is tried again. git writes the message's file only
+# after pre-commit has passed, which tells the two kinds of refusal apart.
+_UNDER_HOOKS = """message=$(git rev-parse --git-path COMMIT_EDITMSG)
+for try in 1 2 3 4; do
+  rm -f "$message"; before=$(git write-tree)
+  git -c core.hooksPath="$1" -c maintenance.auto=false -c i18n.commitEncoding=UTF-8 commit \\
+    --quiet --no-gpg-sign --cleanup=whitespace --message "$2" >&2 && break
+  code=$?
+  if [ $code = 1 ] && [ -e "$message" ]; then exit 3; fi
+  git add --update
+  if [ $try = 4 ] || [ "$(git write-tree)" = "$before" ]; then exit $code; fi
+done
+git log -1 -z --no-show-signature --encoding=UTF-8 --format=%B &&
+git diff-tree --patch --binary "$3" HEAD"""
 
 
 def has_hooks(space: Workspace) -> bool:
@@ -46,7 +59,14 @@ def sign(space: Workspace, folder: Path, parent: str, tree: str, message: str) -
     git = space.repository.git
     signing = ["--gpg-sign"] if git.is_set("commit.gpgSign") else []
     made = git.attempt(
-        "commit-tree", *signing, "-p", parent, tree, stdin=space.log.secrets.hide(message)
+        "-c",
+        "i18n.commitEncoding=UTF-8",
+        "commit-tree",
+        *signing,
+        "-p",
+        parent,
+        tree,
+        stdin=space.log.secrets.hide(message),
     )
     if made.returncode:
         raise Rejection("git could not make the commit.", made.stderr.strip()).as_error(_CURE)
@@ -63,12 +83,17 @@ def _after_hooks(checker: Checker, folder: Path, tree: str, message: str) -> tup
     command = ["sh", "-c", _UNDER_HOOKS, "sh", str(hooks), message, tree]
     try:
         access = Allowance(Walls(_needed_by(hooks, space.repository)), variables=variables)
-        checker.attempt("The commit hook", command, folder, printed, access)
+        stage, whole_patch = GateStage("commit hook"), CAPS._replace(stdout=None)
+        checker.attempt("The commit hook", command, folder, printed, access, stage, whole_patch)
         message, _, patch = os.fsdecode(printed.read_bytes()).partition("\0")
     except Rejection as failure:
         # A hook's refusal is exit code 1. This is git's own.
         if failure.exit_code == _GIT_IS_UNABLE:
             raise failure.as_error(_CURE) from None
+        if failure.exit_code == _MESSAGE_IS_REFUSED:
+            subject = code(message.partition("\n")[0])
+            reason = f"A commit hook refuses the message, whose subject is {subject}."
+            raise Rejection(reason, failure.evidence, 1, GateStage("message hook")) from None
         raise
     finally:
         printed.unlink(missing_ok=True)

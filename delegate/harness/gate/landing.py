@@ -1,16 +1,21 @@
-"""Moving the base to a checked commit, by fast-forward, without touching the user's own work."""
+"""Moving the base to a checked commit, by fast-forward, and no other branch."""
 
-import os
+import time
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import psutil
 
+from delegate.harness.gate import userfiles
 from delegate.harness.state.decisions import NextStep, end, go
 from delegate.harness.workspace.space import Workspace
+from delegate.runtime.errors import GitError
 from delegate.runtime.git import Git
 from delegate.runtime.templates import listed
+
+# For how long the user's own git, or their editor's, may hold a lock.
+PATIENCE_SECONDS = 5
 
 
 def has_landed(space: Workspace) -> bool:
@@ -35,71 +40,75 @@ def land(space: Workspace, lock: int) -> NextStep:
 
 def fast_forward(space: Workspace, lock: int) -> str | None:
     """Land the run's commit, or say what is in the way. git holds `lock` if we are killed."""
-    commit, branch = str(space.run.landing.commit), f"refs/heads/{space.run.branch}"
-    checkout = _checkout_of(space, branch)
-    if checkout is None:
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while True:
+        try:
+            _try_once(space, lock)
+            return None
+        except _InTheWay as obstacle:
+            return str(obstacle)
+        except GitError as error:
+            may_pass = ".lock" in str(error) or isinstance(error, _Switched)
+            if not may_pass or time.monotonic() > deadline:
+                return f"git would not move `{space.run.branch}`: {' '.join(str(error).split())}"
+        finally:
+            userfiles.mend(space.repository)
+        time.sleep(0.2)
+
+
+class _Switched(GitError):
+    pass
+
+
+class _InTheWay(Exception):
+    pass
+
+
+def _try_once(space: Workspace, lock: int) -> None:
+    userfiles.mend(space.repository)
+    old, new = str(space.run.landing.onto), str(space.run.landing.commit)
+    branch = f"refs/heads/{space.run.branch}"
+    if (checkout := _checkout_of(space, branch)) is None:
+        # Unlike `update-ref`, this refuses a branch that is being rebased or bisected.
         with space.repository.worktrees_lock.held():
             result = space.repository.git.attempt(
                 *("fetch", "--quiet", "--no-tags", "--no-write-fetch-head"),
-                *("--no-recurse-submodules", ".", f"{commit}:{branch}"),
+                *("--no-recurse-submodules", ".", f"{new}:{branch}"),
                 holding=[lock],
             )
-    else:
-        if overlap := _edits_in_the_way(checkout, commit):
-            return f"Uncommitted changes in {checkout.folder} are in the way: {listed(overlap)}."
-        result = checkout.attempt(
-            *("-c", f"branch.{space.run.branch}.mergeOptions=", "merge", "--quiet", "--ff-only"),
-            *("--no-autostash", "--no-overwrite-ignore", commit),
-            holding=[lock],
-        )
-    if has_landed(space):
-        return None
-    return f"git would not move `{space.run.branch}`: {' '.join(result.stderr.split())}"
+        if result.returncode:
+            raise (_Switched if _checkout_of(space, branch) else GitError)(result.stderr)
+        return
+    # Not `git merge`, which moves whichever branch is checked out by the time it runs.
+    with checkout.moving(branch, old, new, f"delegate: land {space.run.name}", [lock]):
+        if checkout.branch() != branch:
+            raise _Switched("The checkout changed its branch.")
+        if begun := userfiles.unfinished_command(checkout):
+            raise _InTheWay(f"A {begun} is under way in {checkout.folder}.")
+        if overlap := userfiles.in_the_way(checkout, new):
+            raise _InTheWay(
+                f"Uncommitted changes in {checkout.folder} are in the way: {listed(overlap)}."
+            )
+        userfiles.update(space.repository, checkout, old, new, lock)
 
 
 def recover(space: Workspace) -> None:
     """Tidy up after a fast-forward that was killed along with us, so that it can be repeated."""
     branch = f"refs/heads/{space.run.branch}"
-    checkout = _checkout_of(space, branch)
-    git = checkout or space.repository.git
+    git = _checkout_of(space, branch) or space.repository.git
     if not _git_runs_in(git.folder):
-        for name in ("index", "HEAD", "ORIG_HEAD", branch):
+        for name in ("index", "HEAD", "ORIG_HEAD", branch, "reftable/tables.list"):
             lock = git.own_path(f"{name}.lock")
-            if lock.exists() and lock.stat().st_mtime >= space.run.landing.began - 1:
-                lock.unlink()
-    if checkout and not has_landed(space) and not base_has_moved(space):
-        # Files that the merge had already written would otherwise pass for the user's edits.
-        commit = str(space.run.landing.commit)
-        written = [p for p in checkout.changed("HEAD", commit) if _matches(checkout, commit, p)]
-        checkout.stage(written)
+            with suppress(FileNotFoundError, NotADirectoryError):
+                if lock.stat().st_mtime >= space.run.landing.began - 1:
+                    lock.unlink()
+    userfiles.mend(space.repository)
 
 
 def _checkout_of(space: Workspace, branch: str) -> Git | None:
     with space.repository.worktrees_lock.held():
         folder = space.repository.git.checkouts().get(branch)
     return space.repository.git_in(folder) if folder else None
-
-
-def _edits_in_the_way(checkout: Git, commit: str) -> list[str]:
-    """git itself would bring back a file that the user deleted, so this is not left to it."""
-    incoming = set(checkout.changed("HEAD", commit))
-    to_stage = set(checkout.paths("diff-index", "--cached", "--name-only", commit))
-    # One that is staged exactly as it would land is in nobody's way.
-    edited = {
-        file.path
-        for file in checkout.uncommitted()
-        if file.differs_from_index or file.path in to_stage
-    }
-    return sorted(incoming & edited)
-
-
-def _matches(checkout: Git, commit: str, path: str) -> bool:
-    wanted, file = checkout.resolve(f"{commit}:{path}"), checkout.folder / path
-    if file.is_symlink():
-        return wanted == checkout("hash-object", "--stdin", stdin=str(file.readlink()))
-    if not os.path.lexists(file):
-        return wanted is None
-    return file.is_file() and wanted == checkout("hash-object", "--", path)
 
 
 def _git_runs_in(folder: Path) -> bool:

@@ -12,7 +12,7 @@ from delegate.harness.gate.checks import Checker
 from delegate.harness.gate.rejection import Rejection
 from delegate.harness.gate.steering import Unsteered
 from delegate.harness.isolation.shell import Allowance
-from delegate.harness.isolation.walls import gpus
+from delegate.harness.isolation.walls import has_gpu
 from delegate.harness.state.log import Log
 from delegate.harness.state.run import Measurement
 from delegate.harness.terms.metric import LOOKS, Claim, describe, figures, gain_of
@@ -32,6 +32,10 @@ REHEARSED_REPEATS = 2
 PROGRESS_SECONDS = 5
 
 Pairs = list[list[float]]
+
+
+class FallsShort(Rejection):
+    template = "falls-short.md"
 
 
 class Undecided(Rejection):
@@ -69,7 +73,7 @@ class Meter:
         verdict = gain_of(self.claim, log.run.measurement.pairs).verdict
         if verdict != "clears" and not self.terms.is_rehearsal:
             rows = [f"{base:<14.6g}{branch:.6g}" for base, branch in log.run.measurement.pairs]
-            kind = Undecided if verdict == "too noisy to tell" else Rejection
+            kind = Undecided if verdict == "too noisy to tell" else FallsShort
             raise kind(log.run.measurement.finding, "\n".join([f"{'base':<14}branch", *rows]))
 
     def measure(self, tree: str, unsteered: Unsteered | None) -> None:
@@ -138,7 +142,7 @@ class Meter:
                     is_open = gain_of(claim, pairs).verdict == "too noisy to tell"
                 except ValueError as error:
                     raise SetupError(f"{error} Give `by` as an amount, without %.") from error
-                if not is_open or 2 * (time.monotonic() - began) > 60 * self.checker.minutes:
+                if not is_open or 2 * (time.monotonic() - began) > 60 * self.terms.limits.minutes:
                     break
         return pairs, was_quiet and load_of_others(space.run.owner) < QUIET_LOAD
 
@@ -183,8 +187,7 @@ def clears(claim: Claim, pairs: Sequence[Sequence[float]]) -> bool:
 def turn_on_gpu(log: Log) -> Iterator[None]:
     """Studies and measurements share a GPU by taking turns, across repositories."""
     lock = Lock(cache_folder() / "gpu.lock")
-    has_gpu = any(device.name != "dri" for device in gpus())  # That is any display.
-    with lock.held(waiting=lambda: log.say("Waiting for the GPU")) if has_gpu else nullcontext():
+    with log.holding(lock, "the GPU") if has_gpu() else nullcontext():
         yield
 
 

@@ -1,14 +1,18 @@
 """The agent's work on the base as it now stands, if the guards allow it."""
 
-from dataclasses import dataclass, replace
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 from delegate.harness.gate.rejection import Rejection
 from delegate.harness.terms import guards
 from delegate.harness.terms.guards import Bounds
-from delegate.harness.workspace import snapshot
+from delegate.harness.workspace import snapshot, submodules
 from delegate.harness.workspace.space import Workspace
 from delegate.runtime.errors import GitError
-from delegate.runtime.templates import listed
+from delegate.runtime.templates import code, listed
+
+MAX_ARRIVALS = 10
 
 
 @dataclass(frozen=True)
@@ -17,13 +21,16 @@ class Merged:
     tree: str
     work: str
     """The worktree's own tree, before the merge."""
+    caches: list[str] = field(default_factory=list)
+    """What was left out of `work`."""
 
 
 class Conflict(Rejection):
-    def __init__(self, reason: str, evidence: str, merged: Merged) -> None:
+    def __init__(self, reason: str, evidence: str, merged: Merged, warning: str) -> None:
         super().__init__(reason, evidence)
         self.merged = merged
         """With markers in the files that conflict."""
+        self.warning = warning
 
 
 def merge(space: Workspace, bounds: Bounds) -> Merged:
@@ -32,8 +39,44 @@ def merge(space: Workspace, bounds: Bounds) -> Merged:
     work = snapshot.back_up(space)
     if space.run.order.summary_only:
         return Merged(tip, git.tree_of(tip), work.tree)
-    _require_fit_for_git(space, work)
+    if found := _unfit_for_git(space, work):
+        raise Rejection(" ".join(found))
+    try:
+        merged = _merged(space, work, tip)
+    except Conflict as conflict:
+        if conflict.warning:
+            space.log.warn(conflict.warning)
+        raise
+    if found := guards.objections(git, tip, merged.tree, bounds, space.log.secrets.values):
+        raise Rejection(" ".join(found))
+    return merged
 
+
+def on_newest_base(space: Workspace) -> Merged | None:
+    """The work on a base that has moved, if the worktree can take that without any loss."""
+    tip = space.repository.tip(space.run.branch)
+    _follow_agents_merge(space, tip)
+    # A study's verdict is about the code that it ran on, and new code would run it again.
+    if tip == space.run.base or space.run.study.commits:
+        return None
+    work = snapshot.back_up(space)
+    with suppress(Conflict):
+        return None if work.excess.paths or work.repositories else _merged(space, work, tip)
+    return None
+
+
+def arrivals(space: Workspace, tip: str, *paths: str) -> list[str]:
+    """The commits that the base has gained, each with its brief and summary if it has them."""
+    found = []
+    for message in space.repository.git.log(space.run.base, tip, *paths)[:MAX_ARRIVALS]:
+        files = re.findall(r"^(?:Brief|Summary): (.+)", message, re.MULTILINE)
+        subject = code(message.partition("\n")[0][:200])
+        found.append(f"{subject} ({listed(files)})" if files else subject)
+    return found
+
+
+def _merged(space: Workspace, work: snapshot.Snapshot, tip: str) -> Merged:
+    git = space.repository.git
     # Both sides hang from the recorded base, so a rewritten history changes nothing.
     ours = git.commit_tree(work.tree, [space.run.base], "The agent's work")
     theirs = git.commit_tree(f"{tip}^{{tree}}", [space.run.base], "The base as it now stands")
@@ -44,26 +87,29 @@ def merge(space: Workspace, bounds: Bounds) -> Merged:
     tree, _, report = result.stdout.partition("\n")
     if not tree:
         raise GitError(f"git could not merge the work with the base: {result.stderr.strip()}")
-    merged = Merged(tip, tree, work.tree)
-    if result.returncode:
-        files, _, messages = report.partition("\n\n")
-        paths = files.splitlines()
-        reason = (
-            f"`{space.run.branch}` has moved, and conflicts with the work in {listed(paths)}. "
-            "The worktree now holds the merge. Between conflict markers, the work's side is first."
+    merged = Merged(tip, tree, work.tree, work.caches)
+    if not result.returncode:
+        return merged
+    # Markers are known by these commits, which must therefore outlast git's tidying.
+    both = git.commit_tree(tree, [ours, theirs], "The conflict")
+    git("update-ref", space.run.ref("conflict"), both)
+    files, _, messages = report.partition("\n\n")
+    paths, branch = files.splitlines(), space.run.branch
+    reason = f"`{branch}` has moved, and conflicts with the work in {listed(paths)}. "
+    if first := arrivals(space, tip, *paths[:100]):
+        reason += f"What landed first: {', '.join(first)}. "
+    reason += (
+        "The worktree now holds the merge. Between conflict markers, the work's side is first."
+    )
+    warning = ""
+    if unmarked := [path for path in paths if not guards.is_unresolved(git, tree, path)]:
+        warning = (
+            f"{listed(unmarked)} conflicted with `{branch}` in a way that markers cannot show, as "
+            "a binary or a deleted file does. One side's version was kept."
         )
-        if unmarked := [path for path in paths if not guards.markers(git, tree, path)]:
-            warning = (
-                f"{listed(unmarked)} conflicted with `{space.run.branch}` in a way that markers "
-                "cannot show, as a binary or a deleted file does. One side's version was kept."
-            )
-            space.log.warn(warning)
-            reason += f" {warning} Decide which is right."
-        evidence = messages.replace(ours, "the work").replace(theirs, space.run.branch)
-        raise Conflict(reason, evidence.strip(), merged)
-    if found := guards.objections(git, tip, tree, bounds, space.log.secrets.values):
-        raise Rejection(" ".join(found))
-    return merged
+        reason += f" {warning} Decide which is right."
+    evidence = messages.replace(ours, "the work").replace(theirs, branch)
+    raise Conflict(reason, evidence.strip(), merged, warning)
 
 
 def _follow_agents_merge(space: Workspace, tip: str) -> None:
@@ -74,23 +120,29 @@ def _follow_agents_merge(space: Workspace, tip: str) -> None:
         space.log.record(replace(space.run.files, base=met))
 
 
-def _require_fit_for_git(space: Workspace, work: snapshot.Snapshot) -> None:
-    git = space.repository.git
-    submodules = [path for path in work.repositories if git.resolve(f"{space.run.base}:{path}")]
-    nested = [path for path in work.repositories if path not in submodules]
-    kinds = {
-        f"are over the limit of {space.config.max_file_mb:g} MB a file": work.too_large,
-        "are git repositories of their own": nested,
-    }
-    found = [
-        f"These {kind}, so they must be removed or ignored: {listed(paths)}."
-        for kind, paths in kinds.items()
-        if paths
-    ]
-    if submodules:
+def _unfit_for_git(space: Workspace, work: snapshot.Snapshot) -> list[str]:
+    git, known, found = space.repository.git, submodules.of_base(space), list(work.excess.problems)
+    if nested := [path for path in work.repositories if path not in known]:
         found.append(
-            f"No change inside a submodule can land: {listed(submodules)}. Describe the change in "
-            "the summary, and undo it with `git -C PATH restore .`. Do not remove the submodule."
+            "These are git repositories of their own, so they must be removed or ignored: "
+            f"{listed(nested)}."
         )
-    if found:
-        raise Rejection(" ".join(found))
+    if edited := [path for path in work.repositories if path in known]:
+        found.append(
+            f"No change inside a submodule can land: {listed(edited)}. The user has a copy of it. "
+            "If the brief needs that change, describe it under `Status: blocked`. If not, undo it "
+            "with `git -C PATH restore .`. Do not remove the submodule."
+        )
+    gone = [path for path in known if not git.entries(work.tree, path)]
+    modules = git.text(work.tree, ".gitmodules") or ""
+    declared = re.findall(r"^\s*path\s*=\s*(.+?)\s*$", modules, re.MULTILINE)
+    if gone := [path for path in gone if path in declared or (space.outputs / path).exists()]:
+        found.append(
+            f"These submodules were removed, but are declared in `.gitmodules` or were edited: "
+            f"{listed(gone)}. Put each back, as an empty folder."
+        )
+    worktree = space.git_in(space.worktree)
+    unmerged = {entry.partition("\t")[2] for entry in worktree.paths("ls-files", "--unmerged")}
+    if marked := sorted(unmerged & set(guards.with_new_markers(git, space.run.base, work.tree))):
+        found.append(f"These files hold conflict markers: {listed(marked)}.")
+    return found

@@ -1,16 +1,31 @@
 """Why work cannot land as it is, in words for the agent and the user alike."""
 
+from typing import Literal, NamedTuple
+
 from delegate.runtime.errors import SetupError
+
+
+class GateStage(NamedTuple):
+    """One of the commands that a commit must get past."""
+
+    kind: Literal["set-up command", "commit hook", "message hook", "check"]
+    line: str = ""
 
 
 class Rejection(Exception):
     template = "rejected.md"
     """What the agent is told."""
 
-    def __init__(self, reason: str, evidence: str = "", exit_code: int | None = None) -> None:
+    def __init__(
+        self,
+        reason: str,
+        evidence: str = "",
+        exit_code: int | None = None,
+        stage: GateStage | None = None,
+    ) -> None:
         super().__init__(reason)
         self.reason, self.evidence = reason, evidence
-        self.exit_code = exit_code
+        self.exit_code, self.stage = exit_code, stage
         """Of the command that failed, if one did."""
 
     def as_error(self, cure: str) -> SetupError:

@@ -9,12 +9,22 @@ from typing import Any
 from delegate.harness.gate import checks, measure
 from delegate.harness.gate.checks import Checker
 from delegate.harness.gate.rejection import Rejection
+from delegate.harness.isolation.planting import plant_file, uproot
 from delegate.harness.isolation.shell import Allowance
 from delegate.harness.isolation.walls import Walls
 from delegate.harness.state.run import Run, StudyProgress
+from delegate.harness.workspace import shared
 from delegate.harness.workspace.space import Workspace
 from delegate.research.checkout import Checkout
-from delegate.research.layout import ATTEMPT_REFS, DEFINITION, REPORT, THEORIES, folder_of
+from delegate.research.layout import (
+    ATTEMPT_REFS,
+    DEFINITION,
+    GENERATED,
+    REPORT,
+    THEORIES,
+    folder_of,
+    is_generated,
+)
 from delegate.runtime import hashing
 from delegate.runtime.documents import parse_toml, split_front_matter
 from delegate.runtime.errors import InputError
@@ -66,8 +76,8 @@ def is_due(space: Workspace, study: str, work: str) -> bool:
     return not done.verdicts or done.fingerprint != fingerprint(space.repository.git, study, work)
 
 
-def carry_out(checker: Checker, study: str) -> tuple[StudyProgress, str]:
-    """Run the study. Returns its verdicts, and the prompt that gives the agent its report."""
+def carry_out(checker: Checker, study: str) -> tuple[StudyProgress, str | None]:
+    """Run the study. Returns its verdicts and, if they are news, the prompt that reports them."""
     from delegate.research.actions import judge
     from delegate.research.pages.report import failures
 
@@ -87,13 +97,34 @@ def carry_out(checker: Checker, study: str) -> tuple[StudyProgress, str]:
             log.say(f"Running the study {study}")
             ran = judge.run(*terms, log.say)
         report = (ours / folder_of(study) / REPORT).read_text()[:MAX_REPORT_CHARACTERS]
+        _hand_over(space, ours / folder_of(study))
     if ran.state != "finished":
         last_tries = {(record.arm, record.seed): record for record in ran.records}
         failed = failures(list(last_tries.values()))
         raise Rejection(f"Cells of the study {study} failed.", "\n".join(failed))
     verdicts = [finding.to_json() for finding in ran.findings]
-    prompt = render("studied.md", study=study, report=report)
-    return replace(log.run.study, verdicts=verdicts), prompt
+    done = log.run.study
+    if done.reported and done.reported == done.commits[-1]:
+        log.say("The study does not depend on the edits since it ran, so its result stands")
+        return replace(done, verdicts=verdicts), None
+    changed = space.repository.git.changed(done.reported, commit) if done.reported else []
+    prompt = render(
+        "studied.md",
+        study=study,
+        report=report,
+        results=shared.RESULTS,
+        changed=[path for path in changed if not is_generated(path)],
+    )
+    return replace(done, verdicts=verdicts, reported=next(reversed(done.commits), None)), prompt
+
+
+def _hand_over(space: Workspace, folder: Path) -> None:
+    """Copy the records, games and figures to where the agent can read them."""
+    uproot(space.worktree, shared.RESULTS)
+    for file in folder.rglob("*"):
+        inner = file.relative_to(folder)
+        if inner.parts[0] in GENERATED and file.is_file() and not file.is_symlink():
+            plant_file(space.worktree, shared.RESULTS / inner, file.read_bytes())
 
 
 def findings(git: Git, run: Run, study: str, landing: str | None) -> list[str]:

@@ -1,5 +1,7 @@
 """The summary that a run leaves: the harness's figures, the agent's words, what was verified."""
 
+import json
+import math
 import re
 from pathlib import Path
 
@@ -9,13 +11,14 @@ from delegate.harness.gate import study
 from delegate.harness.gate.merge import Merged
 from delegate.harness.state.repository import OPEN_SUMMARIES
 from delegate.harness.state.run import Run
+from delegate.harness.terms import guards
 from delegate.harness.terms.summary import SECTIONS, Summary, read_summary
 from delegate.harness.terms.terms import Terms
 from delegate.harness.workspace import worktree
 from delegate.harness.workspace.space import Workspace
 from delegate.runtime.files import write_atomically
 from delegate.runtime.output import plain
-from delegate.runtime.templates import render
+from delegate.runtime.templates import listed, render
 
 
 def for_landing(
@@ -47,8 +50,19 @@ def for_landing(
         doubts=doubts,
         restored=restored,
         named_by_checks=[path for path in changed if path in words and path not in restored],
+        left_out=left_out(merged),
+        marked=guards.with_new_markers(space.repository.git, merged.tip, merged.tree),
         outputs=worktree.outputs(space, merged.work),
-        outputs_folder=space.repository.relative(worktree.outputs_folder(space)),
+        outputs_folder=space.repository.relative(space.outputs),
+    )
+
+
+def left_out(merged: Merged) -> str:
+    if not merged.caches:
+        return ""
+    return (
+        f"Left out, as a tool made them: {listed(merged.caches)}. "
+        "A line `!PATH` in `.gitignore` makes one land."
     )
 
 
@@ -99,12 +113,20 @@ def _render(
         "cost": round(run.spending.cost, 4),
         "minutes": round(run.spending.seconds / 60, 2),
     }
+    if run.spending.is_estimate:
+        front["cost_is_estimate"] = True
     text = render(
         "summary.md",
-        front_matter=yaml.safe_dump(front, sort_keys=False, allow_unicode=True).strip(),
+        front_matter="\n".join(f"{key}: {_scalar(value)}" for key, value in front.items()),
         sections={name: summary.sections.get(name) for name in SECTIONS},
         terms=terms,
         run=run,
         **values,
     )
     return plain(space.log.secrets.hide(text))
+
+
+def _scalar(value: object) -> str:
+    """As formatters write YAML: on one line, and in double quotes if it needs any."""
+    written = yaml.safe_dump([value], allow_unicode=True, width=math.inf)[2:].strip()
+    return json.dumps(value, ensure_ascii=False) if written[0] in "'\"" else written

@@ -34,6 +34,17 @@ def without_hooks(settings: GitSettings) -> dict[str, str]:
     return {"core.hooksPath": "/dev/null"} | {f"{name}enabled": "false" for name in declared}
 
 
+def with_filters_required(settings: GitSettings) -> dict[str, str]:
+    """If an optional filter fails, git stores the file as it is: in the clear, say."""
+    found = {key for key, line in settings.matching(r"filter\..+\.(clean|smudge)").items() if line}
+    required = {}
+    for name in {key.removesuffix(".clean") for key in found if key.endswith(".clean")}:
+        required[f"{name}.required"] = "true"
+        if f"{name}.smudge" not in found:
+            required[f"{name}.smudge"] = "cat"
+    return required
+
+
 def without_filters(git: Git) -> Git:
     """For a glance at a worktree, where it is enough that nothing of the agent's runs."""
     names = {key.rpartition(".")[0] for key in drivers_of(GitSettings.of(git))}

@@ -21,6 +21,9 @@ from delegate.runtime.git import Git
 from delegate.runtime.processes import Place, mark_of
 from delegate.runtime.processes.services import Service
 
+# Submodules are set up only later, and every edit must be seen.
+_OWN_SETTINGS = {"submodule.recurse": "false", "core.ignoreStat": "false"}
+
 
 @dataclass(frozen=True)
 class Policy:
@@ -112,7 +115,7 @@ class Shell:
 
     def git_in(self, folder: Path, scratch: Path) -> Git:
         """The harness's own git, in a checkout whose files an agent may have written."""
-        settings = {"submodule.recurse": "false"}
+        settings = drivers.with_filters_required(self.git_settings) | _OWN_SETTINGS
         if self.policy.is_confined:
             settings |= drivers.without_hooks(self.git_settings)
             if found := drivers.drivers_of(self.git_settings):

@@ -1,5 +1,7 @@
 """What one confined command sees of the file system."""
 
+import shutil
+import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -32,5 +34,16 @@ class Walls:
 
 
 def gpus() -> list[Path]:
+    """Their devices. A sandbox forbids the setuid program that makes CUDA's at its first use."""
+    is_unmade = Path("/proc/driver/nvidia").exists() and not Path("/dev/nvidia-uvm").exists()
+    if is_unmade and (program := shutil.which("nvidia-modprobe")):
+        subprocess.run([program, "--unified-memory", "--create-nvidia-device-file=0"], check=False)
     patterns = ("nvidia*", "dri", "kfd", "dxg")
     return [path for pattern in patterns for path in Path("/dev").glob(pattern)]
+
+
+def has_gpu() -> bool:
+    """One to compute on. Any display has `dri`, and WSL has `dxg` whatever the card."""
+    names = {device.name for device in gpus()}
+    has_cuda_in_wsl = "dxg" in names and Path("/usr/lib/wsl/lib/libcuda.so.1").exists()
+    return has_cuda_in_wsl or bool(names - {"dri", "dxg"})

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from delegate.harness import runner
 from delegate.harness.config import FILE, Config
+from delegate.harness.gate import writeup
 from delegate.harness.orders import holding, preflight, reading
 from delegate.harness.runner import HeldRun
-from delegate.harness.state import waitlist
+from delegate.harness.state import reserve, waitlist
 from delegate.harness.state.decisions import Allowed
 from delegate.harness.state.journal import BRIEF_SNAPSHOT, CONFIG_SNAPSHOT, Journal
 from delegate.harness.state.log import Viewer
@@ -19,8 +20,9 @@ from delegate.harness.state.repository import Repository
 from delegate.harness.state.run import Order, Run, WorkingFiles
 from delegate.harness.terms.brief import Brief, load_brief
 from delegate.harness.terms.guards import covers
-from delegate.harness.workspace import boundary
-from delegate.runtime.files import write_atomically
+from delegate.harness.workspace import boundary, worktree
+from delegate.harness.workspace.worktree import UnfitRepositoryError
+from delegate.runtime.files import remove_tree, write_atomically
 from delegate.runtime.templates import listed
 
 
@@ -84,9 +86,16 @@ def run_brief(
             journal = begin(repository, brief, config, first, branch)
         remember_flags(journal, flags, repository.relative(path))
         held = holding.assemble(repository, journal, brief, config, viewer)
-        for text in notes_on_start(held.space.repository, held) if is_new else []:
-            held.log.say(text)
-        carry_on(held, started)
+        try:
+            if is_new:
+                with worktree.refusing_broken_filters(held.space):
+                    for text in notes_on_start(held.space.repository, held):
+                        held.log.say(text)
+            carry_on(held, started)
+        except UnfitRepositoryError:
+            writeup.open_path(held.space).unlink(missing_ok=True)
+            remove_tree(journal.folder)
+            raise
         return journal
 
 
@@ -106,6 +115,7 @@ def begin(
     number = earlier.run.number + 1 if (earlier := repository.latest(brief.name)) else 1
     folder = repository.folder_of(brief.name) / str(number)
     repository.exclude_our_folders()
+    reserve.keep(repository)
     write_atomically(folder / BRIEF_SNAPSHOT, brief.text)
     write_atomically(folder / CONFIG_SNAPSHOT, config.model_dump_json(exclude_unset=True))
     run = Run(

@@ -116,8 +116,10 @@ def _require_summary(space: Workspace, summary_only: bool) -> None:
     # After a run was continued, its earlier summary is still good as a negative result.
     stale = "" if summary_only and space.run.conversation.session else space.run.files.stale_summary
     written, name = summary.read_summary(space.worktree, stale), space.run.name
-    path = space.repository.relative(space.worktree / summary.FILE)
-    if space.run.phase in ("creating", "preparing") or written.problems:
+    path = space.repository.relative(space.worktree / summary.name_in(space.worktree))
+    if space.run.phase in ("creating", "preparing"):
+        raise InputError(f"The worktree of {name} is not set up yet. Continue with `delegate run`.")
+    if written.problems:
         raise InputError(
             f"{name} has no summary to land. {' '.join(written.problems)} Write {path}, or let "
             "the agent continue with `delegate run`."

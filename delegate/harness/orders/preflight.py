@@ -63,7 +63,7 @@ def is_revised(repository: Repository, brief: Brief, found: Journal | str) -> bo
         stated = _DIGEST.findall(text.rpartition("## Verified")[2])
         known.update(stated)
         # A summary that states none names the commit that has the brief, if that was committed.
-        front = re.match(r"---\s+brief: (.+?)\s+status: .*\s+base: '?(\w+)", text)
+        front = re.match(r"---\s+brief: (.+?)\s+status: .*\s+base: ['\"]?(\w+)", text)
         if not stated and front and (committed := git.text(front[2], front[1])):
             known.add(digest_of(committed))
     return bool(known) and brief.digest not in known

@@ -83,7 +83,10 @@ def _script(request: Request) -> Reply:
     if len(request.prompts) == 1:
         return Reply("I am a script. I stop here without a summary, so that I am resumed.")
     if request.step == 0:
-        return Reply(tool="write", arguments={"filePath": summary.FILE, "content": _SUMMARY})
+        text = _SUMMARY
+        if "refuses the message" in request.prompts[-1]:
+            text = text.replace("done\n", "done\nSubject: chore: rehearse a brief\n", 1)
+        return Reply(tool="write", arguments={"filePath": summary.FILE, "content": text})
     return Reply("The summary is written.")
 
 

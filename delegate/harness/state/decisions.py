@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 from delegate.harness.config import Limits
-from delegate.harness.state.run import Outcome, Part, Phase, Run
+from delegate.harness.state.run import Outcome, Phase, Run, RunPart
 from delegate.harness.terms.summary import Summary
 from delegate.runtime.templates import render
+
+P = TypeVar("P", bound=RunPart)
 
 
 @dataclass(frozen=True)
@@ -26,14 +28,20 @@ class NextStep:
 
     phase: Phase | None = None
     """None stays in the same phase."""
-    parts: tuple[Part, ...] = ()
+    parts: tuple[RunPart, ...] = ()
     """The parts of the run that change with it."""
     outcome: Outcome | None = None
     reason: str = ""
     raise_with: str = ""
 
+    def part(self, present: P) -> P:
+        """What this step makes of one part of the run."""
+        return next(
+            (new for new in reversed(self.parts) if isinstance(new, type(present))), present
+        )
 
-def go(phase: Phase, *parts: Part) -> NextStep:
+
+def go(phase: Phase, *parts: RunPart) -> NextStep:
     return NextStep(phase, parts)
 
 
@@ -41,7 +49,9 @@ def end(outcome: Outcome, reason: str) -> NextStep:
     return NextStep(outcome=outcome, reason=reason)
 
 
-def resume(run: Run, reason: str, prompt: str, phase: Phase = "working", *parts: Part) -> NextStep:
+def resume(
+    run: Run, reason: str, prompt: str, phase: Phase = "working", *parts: RunPart
+) -> NextStep:
     """Send the agent back to work, at the price of a resume."""
     told = replace(run.conversation, prompt=prompt, is_resume=True, sent_back=reason)
     return go(phase, told, *parts)

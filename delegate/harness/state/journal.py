@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from delegate.harness.state.run import Part, Run, Status
+from delegate.harness.state.run import Run, RunPart, Status
 from delegate.runtime.files import naming_full_disk, write_atomically
 from delegate.runtime.stored import Format, Values
 from delegate.runtime.tails import last_line
@@ -35,6 +35,7 @@ def _from_format_1(flat: Values) -> Values:
     grouped["study"] = flat | {"fingerprint": flat["studied"], "commits": flat["study_commits"]}
     grouped["landing"] = flat | {"began": flat["landing_began"]}
     grouped["remarks"] = {"warnings": flat["warnings"]}
+    grouped["elapsed"] = flat["seconds"]
     if flat["session"]:
         grouped["remarks"]["confinement"] = [
             "**An earlier release began this run**, and let its agent read your files and use "
@@ -55,17 +56,20 @@ class Journal:
         self._writing = threading.Lock()  # The proxy's threads record what they refuse.
         line, self._end = last_line(self.path)
         self.run = self._decode(line)
+        self._has_written = False
 
     @classmethod
     def create(cls, folder: Path, run: Run) -> "Journal":
         write_atomically(folder / FILE, _encode(replace(run, updated=run.started)))
         return cls(folder)
 
-    def record(self, *parts: Part | Status) -> None:
+    def record(self, *parts: RunPart | Status) -> None:
         """Replace these parts of the run, all in one line."""
         changes: dict[str, Any] = {_FIELD_OF[type(part)]: part for part in parts}
         with self._writing, naming_full_disk(self.path), self.path.open("r+b") as file:
-            run = replace(self.run, **changes, updated=time.time())
+            now = time.time()
+            held = max(now - self.run.updated, 0) if self._has_written else 0
+            run = replace(self.run, **changes, updated=now, elapsed=self.run.elapsed + held)
             line = _encode(run)
             file.truncate(self._end)  # Drops a line that a crash cut short.
             file.seek(self._end)
@@ -73,6 +77,7 @@ class Journal:
             file.flush()
             os.fsync(file.fileno())
             self.run, self._end = run, self._end + len(line)
+            self._has_written = True
 
     def history(self) -> Iterator[Run]:
         """The run as it was at each change of phase or outcome."""

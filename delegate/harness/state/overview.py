@@ -22,7 +22,10 @@ def describe(repository: Repository, journal: Journal) -> dict[str, Any]:
     run = journal.run
     repository = repository.of(run)
     pid = None if run.outcome else repository.run_lock(run.name).holder()
-    state = run.outcome or (run.phase if pid else "interrupted")
+    state: str = run.outcome or (run.phase if pid else "interrupted")
+    is_waiting = bool(pid and run.wait.reason)
+    state = "waiting" if is_waiting else state
+    elapsed = run.elapsed + (max(time.time() - run.updated, 0) if pid else 0)
     summary = run.landing.summary if state == "landed" else None
     if run.outcome and not run.is_over:
         summary = f"{OPEN_SUMMARIES}/{run.name}.md"
@@ -30,7 +33,8 @@ def describe(repository: Repository, journal: Journal) -> dict[str, Any]:
         "name": run.name,
         "run": run.number,
         "state": state,
-        "reason": run.status.reason,
+        "reason": str(run.wait) if is_waiting else run.status.reason,
+        "until": run.wait.until if is_waiting else None,
         "brief": run.order.brief,
         "branch": run.branch,
         "base": run.base,
@@ -41,6 +45,8 @@ def describe(repository: Repository, journal: Journal) -> dict[str, Any]:
         "resumes": run.spending.resumes,
         "tokens": run.spending.tokens,
         "cost": round(run.spending.cost, 6),
+        "cost_is_estimate": run.spending.is_estimate,
+        "elapsed_minutes": round(elapsed / 60, 3),
         "minutes": round(run.spending.seconds / 60, 3),
         "started": run.started,
         "pid": pid,
@@ -63,8 +69,9 @@ def describe_absent(name: str, summary: str | None) -> dict[str, Any]:
     """The same keys for a brief without a journal: one that landed elsewhere, or never started."""
     unknown = ("run", "brief", "branch", "base", "commit", "worktree", "model", "started", "pid")
     return {
-        **dict.fromkeys([*unknown, "measured", "measurement", "next"]),
-        **dict.fromkeys(("resumes", "tokens", "cost", "minutes"), 0),
+        **dict.fromkeys([*unknown, "measured", "measurement", "next", "until"]),
+        **dict.fromkeys(("resumes", "tokens", "cost", "minutes", "elapsed_minutes"), 0),
+        "cost_is_estimate": False,
         "name": name,
         "state": "landed" if summary else "held",
         "reason": "",
@@ -110,6 +117,8 @@ def _next_step(repository: Repository, run: Run, state: str) -> str | None:
             return f"Land it, once nothing is in the way: delegate land {run.name}"
         case "partial":
             return f"Let the agent go on: {again}\n{keep}"
+        case "blocked" if run.phase == "checking":
+            return f"Once that is mended: {again}"
         case "blocked":
             return f"Answer it: delegate say {run.name} TEXT\n{keep}"
         case "limit":

@@ -3,7 +3,7 @@
 import functools
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -75,12 +75,16 @@ class Repository:
         """git trips over a worktree that another git is halfway through making."""
         return Lock(self.git_folder / "delegate" / "worktrees.lock")
 
-    def latest(self, name: str) -> Journal | None:
+    def runs_of(self, name: str) -> Iterator[Journal]:
+        """The latest first."""
         folder = self.folder_of(name)
         entries = folder.iterdir() if folder.is_dir() else ()
         numbers = sorted((int(e.name) for e in entries if e.name.isdecimal()), reverse=True)
         folders = (folder / str(number) for number in numbers)
-        return next((Journal(each) for each in folders if (each / journal.FILE).exists()), None)
+        return (Journal(each) for each in folders if (each / journal.FILE).exists())
+
+    def latest(self, name: str) -> Journal | None:
+        return next(self.runs_of(name), None)
 
     def winning_attempt(self, name: str) -> Journal | None:
         """The latest of the attempts at a brief that landed in its name."""

@@ -1,5 +1,6 @@
 """All that is known about a run, in parts that change independently."""
 
+import time
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
@@ -87,6 +88,10 @@ class Spending:
     tokens: Count = 0
     cost: Amount = 0.0
     seconds: Amount = 0.0
+    is_estimate: bool = False
+    """Whether some price or usage was unknown."""
+    local_cost: Amount = 0.0
+    """The part of `cost` that was estimated for a model on this machine."""
 
 
 @dataclass(frozen=True)
@@ -94,6 +99,8 @@ class Review:
     objections: Count = 0
     approved: str | None = None
     """The tree that the reviewer approved."""
+    objected: str = ""
+    """What the last reviewer that objected said."""
 
 
 @dataclass(frozen=True)
@@ -120,6 +127,8 @@ class StudyProgress:
     commits: list[str] = field(default_factory=list)
     """Those that hold the registrations and the records."""
     verdicts: list[dict[str, Any]] = field(default_factory=list)
+    reported: str | None = None
+    """The last of `commits` when the agent was given the report."""
 
 
 @dataclass(frozen=True)
@@ -143,6 +152,32 @@ class Landing:
 
 
 @dataclass(frozen=True)
+class Setback:
+    """What is known of failures that the agent may not have caused."""
+
+    probed: str = ""
+    """A digest of the command that was last tried on the base, and of that base."""
+    on_base: str = ""
+    """A digest of how it failed there. Empty if it passed."""
+    told: list[str] = field(default_factory=list)
+    """The digests of the failures of which the agent knows that the base has them too."""
+    messages: Count = 0
+    """How many commit messages a hook has refused."""
+
+
+@dataclass(frozen=True)
+class Wait:
+    """What the run's process is waiting for, if anything."""
+
+    reason: str = ""
+    until: Amount | None = None
+
+    def __str__(self) -> str:
+        when = time.strftime(" until %a %H:%M:%S", time.localtime(self.until)) if self.until else ""
+        return f"Waiting{when} for {self.reason}"
+
+
+@dataclass(frozen=True)
 class Remarks:
     """What the summary must tell its reader."""
 
@@ -153,7 +188,7 @@ class Remarks:
     warnings: list[str] = field(default_factory=list)
 
 
-Part = (
+RunPart = (
     Order
     | WorkingFiles
     | Conversation
@@ -162,6 +197,8 @@ Part = (
     | Measurement
     | StudyProgress
     | Landing
+    | Setback
+    | Wait
     | Remarks
 )
 
@@ -189,7 +226,11 @@ class Run:
     study: StudyProgress = field(default_factory=StudyProgress)
     landing: Landing = field(default_factory=Landing)
     remarks: Remarks = field(default_factory=Remarks)
+    setback: Setback = field(default_factory=Setback)
+    wait: Wait = Wait()
     updated: Amount = 0.0
+    elapsed: Amount = 0.0
+    """The seconds for which a process has held the run, up to `updated`."""
 
     @property
     def phase(self) -> Phase:

@@ -12,16 +12,16 @@ from delegate.runtime.files import naming_full_disk
 FILE = "transcript.jsonl"
 MAX_ENTRY_CHARACTERS = 20_000
 
-Kind = Literal["harness", "prompt", "agent", "tool", "output"]
+LineKind = Literal["harness", "prompt", "agent", "tool", "output"]
 
 
 class TranscriptLine(NamedTuple):
     at: float
-    kind: Kind
+    kind: LineKind
     text: str
 
 
-def append(folder: Path, kind: Kind, text: str) -> TranscriptLine:
+def append(folder: Path, kind: LineKind, text: str) -> TranscriptLine:
     if (extra := len(text) - MAX_ENTRY_CHARACTERS) > 0:
         text = f"{text[:MAX_ENTRY_CHARACTERS]}\n[{extra:,} more characters]"
     entry = TranscriptLine(time.time(), kind, text)

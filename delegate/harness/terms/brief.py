@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from delegate.harness.config import Commands, Config, Limits, Model, Names, Patterns
+from delegate.harness.config import Commands, Config, Limits, ModelName, Names, Patterns
 from delegate.harness.terms.metric import Claim
 from delegate.harness.terms.names import name_of
 from delegate.research.layout import STUDIES, valid_id
@@ -31,7 +31,7 @@ def _study(text: str) -> str:
 
 
 class BriefSettings(Settings):
-    model: Model | None = None
+    model: ModelName | None = None
     """Replaces the repository's model."""
     limits: Limits = Field(default_factory=Limits)
     """Each replaces the repository's."""

@@ -5,11 +5,13 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from delegate.research.layout import is_generated
+from delegate.research.layout import DEFINITION, REGISTRATION, THEORIES, is_generated
 from delegate.runtime.git import Git
 from delegate.runtime.templates import listed
 
 _MARKER = "(<{7}|>{7})( |$)"
+# The harness merges commits that have no names, so git labels its markers with their ids.
+_OUR_MARKER = re.compile(r"^(?:<{7,}|>{7,}) ([0-9a-f]{40,64})\b", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -39,10 +41,6 @@ def trespasses(changed: list[str], bounds: Bounds) -> list[str]:
     found = []
     if protected := list(filter(is_protected, changed)):
         found.append(f"These paths are protected, and were changed: {listed(protected)}.")
-    if forged := list(filter(is_generated, changed)):
-        found.append(
-            f"Only the harness registers and runs studies, so undo the changes to {listed(forged)}."
-        )
     if (scope := bounds.scope) is not None:
         outside = [path for path in changed if not any(covers(each, path) for each in scope)]
         if outside:
@@ -62,8 +60,12 @@ def objections(
     """Why the change between two trees may not land. The paths `but` are the harness's own."""
     changed = [path for path in git.changed(old, new) if path not in but]
     found = trespasses(changed, bounds)
-    suspects = sorted(set(git.changed(old, new, "--text", f"-G^{_MARKER}")) - set(but))
-    if marked := [path for path in suspects if markers(git, new, path) > markers(git, old, path)]:
+    if forged := [path for path in changed if _is_evidence(git, (old, new), path)]:
+        found.append(
+            f"Only the harness registers and runs studies, so undo the changes to {listed(forged)}."
+        )
+    suspects = sorted(set(with_new_markers(git, old, new)) - set(but))
+    if marked := [path for path in suspects if is_unresolved(git, new, path)]:
         found.append(f"These files hold conflict markers: {listed(marked)}.")
     if leaking := leaks(git, old, new, secrets):
         found.append(f"These files hold a secret of the user's. Take it out: {listed(leaking)}.")
@@ -88,6 +90,26 @@ def leaks(git: Git, old: str, new: str, secrets: Collection[str]) -> list[str]:
     return [path for path in changed if path in held or any(each in path for each in fresh)]
 
 
-def markers(git: Git, tree: str, path: str) -> int:
+def _is_evidence(git: Git, trees: Collection[str], path: str) -> bool:
+    """Any repository may have a `studies/x/report.md`. It is ours only beside a definition."""
+    if not is_generated(path):
+        return False
+    top, study, *_ = path.split("/")
+    signs = [THEORIES, f"{top}/{study}/{DEFINITION}", f"{top}/{study}/{REGISTRATION}"]
+    return any(git.resolve(f"{tree}:{sign}") for tree in trees for sign in signs)
+
+
+def with_new_markers(git: Git, old: str, new: str) -> list[str]:
+    """The files that gained lines like conflict markers, as a manual or a fixture may."""
+    suspects = git.changed(old, new, "--text", f"-G^{_MARKER}")
+    return [path for path in suspects if _markers(git, new, path) > _markers(git, old, path)]
+
+
+def is_unresolved(git: Git, tree: str, path: str) -> bool:
+    """Whether a file holds markers from a merge in this repository."""
+    return any(map(git.resolve, set(_OUR_MARKER.findall(git.text(tree, path) or ""))))
+
+
+def _markers(git: Git, tree: str, path: str) -> int:
     content = git.text(tree, path) or ""
     return len(re.findall(f"^{_MARKER}", content, re.MULTILINE))

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
-from delegate.harness.config import Command
+from delegate.harness.config import CommandLine
 from delegate.research.statistics.levels import student_critical
 from delegate.runtime.settings import Settings
 
@@ -20,7 +20,7 @@ CONFIDENCE = 0.99
 # interval holds at 99% wherever the measuring stops.
 LOOKS = {1: 0.5, 2: 0.2, 4: 0.15, 8: 0.15}
 
-Verdict = Literal["clears", "falls short", "too noisy to tell"]
+GainVerdict = Literal["clears", "falls short", "too noisy to tell"]
 
 
 def _margin(text: str) -> str:
@@ -30,7 +30,7 @@ def _margin(text: str) -> str:
 
 
 class Claim(Settings):
-    run: Command
+    run: CommandLine
     """A shell command that prints a JSON object last."""
     key: str
     """The number in that object. `a.b` reaches into an inner one."""
@@ -52,7 +52,7 @@ class Gain:
     estimate: float
     low: float
     high: float
-    verdict: Verdict
+    verdict: GainVerdict
 
 
 def gain_of(claim: Claim, pairs: Sequence[Sequence[float]]) -> Gain:

@@ -1,5 +1,6 @@
 """Reading SUMMARY.md, in the many ways that models write it."""
 
+import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +12,8 @@ from delegate.runtime.files import read_text
 from delegate.runtime.output import plain
 
 FILE = "SUMMARY.md"
+OTHER_FILE = "RUN-SUMMARY.md"
+"""Takes its place in a repository that has a SUMMARY.md of its own."""
 MAX_BYTES = 200_000
 SECTIONS = ("Result", "Changes", "Evidence", "Open questions")
 
@@ -19,6 +22,7 @@ _STATUS_LINE = re.compile(r"\W*(?:\d+\W+)?status[\s*_`]*[:=|\u2013\u2014-](.*)",
 # The word must stand apart: "done with the first half" is prose.
 _STATUS_VALUE = re.compile(rf"[\W_]*(?:\[x\]\W*)?{_WORD}_*(?![\w?]|[-' ]\w|\s+\w)(.*)")
 _ANOTHER_STATUS = re.compile(rf"\W*(?:or\W+)?{_WORD}")
+_SUBJECT_LINE = re.compile(r"\W*(?:commit )?subject[*_`]*:[*_]*\s*(.*)", re.IGNORECASE)
 _BOLD_LINE = re.compile(r"(?:\d+[.)]\s*)?(\*\*|__)([^*_]+)\1:?\s*")
 _WRAPPED = re.compile(r"\s*(`{3,})(?:markdown|md)?\n(.*)\n\1\s*", re.DOTALL)
 _CODE_OR_TAG = re.compile(r"((?<!`)(`++).*?(?<!`)\2(?!`))|<(?=[A-Za-z/!?])")
@@ -31,12 +35,18 @@ class Summary:
     """Markdown that cannot pass for the harness's own, nor hide what follows it."""
     problems: list[str] = field(default_factory=list)
     """What keeps it from being valid, in words for the agent."""
+    subject: str | None = None
+    """For the commit."""
+
+
+def name_in(worktree: Path) -> str:
+    return OTHER_FILE if os.path.lexists(worktree / OTHER_FILE) else FILE
 
 
 def stamp(worktree: Path) -> str:
     """Changes whenever the summary is written."""
     try:
-        state = (worktree / FILE).lstat()
+        state = (worktree / name_in(worktree)).lstat()
     except FileNotFoundError:
         return ""
     return f"{state.st_mtime_ns}:{state.st_size}"
@@ -48,10 +58,12 @@ def read_summary(worktree: Path, stale: str = "") -> Summary:
         return Summary(problems=[f"There is no {FILE} at the root of the worktree."])
     if stamp(worktree) == stale:
         return Summary(problems=[f"{FILE} dates from before this work. Write it anew."])
-    if (worktree / FILE).is_symlink():  # It could lead to a file that the agent may not read.
+    if (
+        worktree / name_in(worktree)
+    ).is_symlink():  # It could lead to a file that the agent may not read.
         return Summary(problems=[f"{FILE} is a link. Write it as a file."])
     try:
-        return parse_summary(read_text(worktree / FILE, MAX_BYTES))
+        return parse_summary(read_text(worktree / name_in(worktree), MAX_BYTES))
     except InputError as error:
         return Summary(problems=[str(error)])
 
@@ -59,7 +71,8 @@ def read_summary(worktree: Path, stale: str = "") -> Summary:
 def parse_summary(text: str) -> Summary:
     if wrapped := _WRAPPED.fullmatch(text):
         text = wrapped[2]
-    parts = _split(plain(text))
+    text, subject = _without_subject(plain(text))
+    parts = _split(text)
     lead = parts.pop("Lead", [])
     # An indented or listed status deep in a section is about something else.
     claims = _claims(lead) or _claims(parts.get("Status", []), bare=True)
@@ -79,7 +92,19 @@ def parse_summary(text: str) -> Summary:
     elif status is None:
         said = " and ".join(repr(claim.strip()[:80]) for claim in claims[:3])
         problems.insert(0, f"The status must be one of done, partial or blocked, not {said}.")
-    return Summary(status, sections, problems)
+    return Summary(status, sections, problems, subject)
+
+
+def _without_subject(text: str) -> tuple[str, str | None]:
+    """A `Subject:` line counts above the first section."""
+    lines = text.split("\n")
+    for number, line in enumerate(lines):
+        if _known(line)[0] in SECTIONS:
+            break
+        if found := _SUBJECT_LINE.match(line):
+            del lines[number]
+            return "\n".join(lines), re.sub(r"^`([^`]+)`$", r"\1", found[1].strip()) or None
+    return text, None
 
 
 @dataclass(frozen=True)

@@ -35,13 +35,16 @@ def terms_of(
 ) -> Terms:
     """`model` and `limits` are those of flags, which outrank the brief's and the repository's."""
     own = brief.settings
-    protected = [config.FILE, path, SUMMARIES, *settings.protected, *own.protected]
+    protected = [config.FILE, path, f"{SUMMARIES}/*.md", *settings.protected, *own.protected]
     inside = [each for each in dict.fromkeys(protected) if not Path(each).is_absolute()]
+    bound = Limits.model_validate({**settings.limits.given(), **own.limits.given(), **limits})
+    if "check_minutes" not in bound.given():
+        bound = bound.model_copy(update={"check_minutes": min(bound.check_minutes, bound.minutes)})
     return Terms(
         brief=brief,
         config=settings,
         model=model or own.model or settings.model,
-        limits=Limits.model_validate({**settings.limits.given(), **own.limits.given(), **limits}),
+        limits=bound,
         checks=list(dict.fromkeys([*settings.checks, *own.checks])),
         bounds=Bounds(inside, own.scope),
         shared=shared,

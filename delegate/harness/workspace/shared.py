@@ -3,12 +3,15 @@
 import filecmp
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from delegate.harness.config import FILE, Config
 from delegate.harness.isolation.planting import plant_folder, plant_link
+from delegate.harness.isolation.secrecy import text_of
 from delegate.harness.state.repository import SHARED, WORKTREES
 from delegate.harness.workspace.space import Workspace
 from delegate.runtime.errors import InputError
@@ -17,6 +20,28 @@ from delegate.runtime.templates import code, listed
 
 # A larger file is hard-linked, which survives deletion, though not a write in place.
 MAX_COPIED_BYTES = 10_000_000
+
+
+RESULTS = f"{SHARED}/study-results"
+"""In the worktree, a copy of the folder of the study that the harness ran."""
+MAX_INDEXED = 60
+
+
+class Doc(NamedTuple):
+    path: str
+    title: str
+    words: int
+
+
+def index(shared: Mapping[str, Path]) -> list[Doc]:
+    """The shared texts, those nearest the top first."""
+    texts = [each for each in _files(shared) if each[1].suffix in (".md", ".rst", ".txt")]
+    found = []
+    for name, path in sorted(texts, key=lambda each: (each[0].count("/"), each[0]))[:MAX_INDEXED]:
+        text = "" if path.is_symlink() else text_of(path)
+        title = re.search(r"^#+ +(.+)", text, re.MULTILINE)
+        found.append(Doc(f"{SHARED}/{name}", title[1][:100] if title else "", len(text.split())))
+    return sorted(found)
 
 
 def sources(root: Path, config: Config, required: bool = False) -> dict[str, Path]:

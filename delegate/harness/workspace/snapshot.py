@@ -1,36 +1,31 @@
 """The agent's work as a git tree, taken from the worktree's files and not from its commits."""
 
-import functools
 import os
 import secrets
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from delegate.harness.state.repository import SHARED
 from delegate.harness.state.run import Run
 from delegate.harness.terms import summary
+from delegate.harness.workspace import bulk, caches, submodules
 from delegate.harness.workspace.space import Workspace
-from delegate.research.layout import STATUS
+from delegate.research.layout import STATUS, THEORIES
 from delegate.runtime.git import Git, joined
-from delegate.runtime.gitreader import SUBMODULE_MODE, TreeEntry
-
-CACHES = (
-    *("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox"),
-    *(".venv", "node_modules", ".pnpm-store", ".DS_Store"),
-)
-_CACHE_SIGNATURE = b"Signature: 8a477f597d28d172789f06886806bc55"
-GIT_SECONDS = 600
+from delegate.runtime.gitreader import TreeEntry
 
 
 @dataclass(frozen=True)
 class Snapshot:
     tree: str
-    too_large: list[str]
+    excess: bulk.Excess
     repositories: list[str]
     """Nested repositories and changed submodules, whose content no commit here can hold."""
+    caches: list[str]
+    """Folders that a tool made and git does not ignore, which are left out."""
 
 
 @contextmanager
@@ -49,30 +44,30 @@ def scratch_index(space: Workspace, git: Git, tree: str) -> Iterator[Git]:
         index.unlink(missing_ok=True)
 
 
-def take(space: Workspace) -> Snapshot:
+def take(space: Workspace, is_bounded: bool = True) -> Snapshot:
     """The base, plus what the agent changed. Caches and what set-up made are not its work."""
     with scratch_index(space, space.git_in(space.worktree), space.run.base) as git:
-        git.attempt("update-index", "-q", "--refresh")
-        altered = git.paths("diff-files", "--name-only", "--ignore-submodules=dirty")
-        altered = list(dict.fromkeys([*altered, *_edited_submodules(space, git)]))
-        skipped = [f"--exclude={name}" for name in CACHES]
-        added = git.paths("ls-files", "--others", "--exclude-standard", *skipped)
-        caches = CacheFinder(space.worktree)
-        paths = [*altered, *(path for path in added if not caches.holds(path))]
-        paths = [path for path in paths if path.split("/")[0] not in (summary.FILE, SHARED)]
-        paths = [path for path in paths if path != STATUS]  # Landing makes it anew.
+        git.attempt("update-index", "-q", "--really-refresh")
+        ours = _written_for_the_harness(space)
 
-        repositories = [path for path in paths if _is_repository(space.worktree / path)]
-        too_large = _too_large(space, git, paths)
+        def of_work(paths: list[str]) -> list[str]:
+            return [path for path in paths if path not in ours and path.split("/")[0] != SHARED]
+
+        compare = ("diff-files", "--name-only", "--ignore-submodules=dirty")
+        altered = of_work([*git.paths(*compare), *submodules.keep_edits(space)])
+        gone = of_work(git.paths(*compare, "--diff-filter=D"))
+        added, left_out = caches.sort_new_files(git)
+        added, made = of_work(added), _made_by_setup(space)
+        repositories = [p for p in {*altered, *added} if _is_repository(space.worktree / p)]
+        exempt = made if is_bounded else set(added)
+        excess = bulk.excess(git, space.config, altered, added, exempt)
         # Deletions go first and by force, as a link may now stand where their folder was.
-        gone = git.paths(
-            "diff-files", "--name-only", "--diff-filter=D", "--ignore-submodules=dirty"
-        )
-        gone = sorted(set(gone) & set(paths))
         git("update-index", "--force-remove", "-z", "--stdin", stdin=joined(gone))
-        git.stage(sorted(set(paths) - {*gone, *repositories, *too_large}))
-        _drop_what_setup_made(space, git)
-        return Snapshot(git("write-tree"), too_large, repositories)
+        git.stage(sorted({*altered, *added} - {*gone, *repositories, *excess.paths}))
+        if made:
+            untouched = made - set(git.changed(space.run.ref("setup"), git("write-tree")))
+            git.on_paths("reset", "--quiet", space.run.base, paths=untouched)
+        return Snapshot(git("write-tree"), excess, sorted(repositories), left_out)
 
 
 def back_up(space: Workspace) -> Snapshot:
@@ -92,7 +87,8 @@ def back_up(space: Workspace) -> Snapshot:
 def note_what_setup_made(space: Workspace) -> None:
     git = space.git_in(space.worktree)
     if not git.resolve(space.run.ref("setup")):
-        commit = git.commit_tree(take(space).tree, [space.run.base], f"Set-up of {space.run.name}")
+        tree = take(space, is_bounded=False).tree
+        commit = git.commit_tree(tree, [space.run.base], f"Set-up of {space.run.name}")
         git("update-ref", space.run.ref("setup"), commit)
 
 
@@ -100,68 +96,19 @@ def branch_of(run: Run) -> str:
     return f"refs/heads/delegate/{run.name}"
 
 
-class CacheFinder:
-    """Tells which paths lie in a folder that a tool can make again."""
+def _written_for_the_harness(space: Workspace) -> list[str]:
+    """The summary and, in a research program, the status page, which landing makes anew."""
+    has_theories = (space.worktree / THEORIES).is_dir()
+    return [summary.name_in(space.worktree), *([STATUS] if has_theories else [])]
 
-    def __init__(self, root: Path) -> None:
-        self._root = root
-        self._is_cache = functools.cache(self._look)
 
-    def holds(self, path: str) -> bool:
-        pure = PurePosixPath(path)
-        return any(map(self._is_cache, [pure, *pure.parents[:-1]]))
-
-    def _look(self, path: PurePosixPath) -> bool:
-        folder = self._root / path
-        if os.path.isfile(folder / "CACHEDIR.TAG"):  # noqa: PTH113
-            with suppress(OSError), (folder / "CACHEDIR.TAG").open("rb") as tag:
-                if tag.read(len(_CACHE_SIGNATURE)) == _CACHE_SIGNATURE:
-                    return True
-        is_virtualenv = all(os.path.lexists(folder / each) for each in ("pyvenv.cfg", "bin/python"))
-        return is_virtualenv or path.name in CACHES
+def _made_by_setup(space: Workspace) -> set[str]:
+    git, setup = space.repository.git, space.run.ref("setup")
+    return set(git.changed(f"{setup}^", setup)) if git.resolve(setup) else set()
 
 
 def _is_repository(path: Path) -> bool:
     return not path.is_symlink() and os.path.lexists(path / ".git")
-
-
-def _too_large(space: Workspace, git: Git, paths: list[str]) -> list[str]:
-    """Found before hashing, so that a checkpoint never enters the object store."""
-    limit = space.config.max_file_mb * 1e6
-    files = ((path, space.worktree / path) for path in paths)
-    large = [path for path, file in files if file.is_file() and file.lstat().st_size > limit]
-    if not large:
-        return []
-    answers = git.paths("check-attr", "--stdin", "filter", stdin=joined(large))
-    in_lfs = {path for path, kind in zip(answers[::3], answers[2::3], strict=True) if kind == "lfs"}
-    return sorted(set(large) - in_lfs if git.ask("config", "filter.lfs.clean") else large)
-
-
-def _edited_submodules(space: Workspace, git: Git) -> list[str]:
-    """Asked in the sandbox, as git obeys a submodule's own settings, which the agent can write."""
-    if not (space.worktree / ".gitmodules").exists():
-        return []
-    entries = git.entries(space.run.base)
-    paths = [path for path, entry in entries.items() if entry.mode == SUBMODULE_MODE]
-    present = [path for path in paths if _is_repository(space.worktree / path)]
-
-    def differs(path: str) -> bool:
-        command = ["git", "-C", path, "diff", "--quiet", "HEAD"]
-        return space.execute(command, space.worktree, GIT_SECONDS).code == 1
-
-    return list(filter(differs, present))
-
-
-def _drop_what_setup_made(space: Workspace, git: Git) -> None:
-    setup = space.run.ref("setup")
-    if git.resolve(setup) and (made := set(git.changed(f"{setup}^", setup))):
-        untouched = made - set(git.changed(setup, git("write-tree")))
-        if untouched:
-            git.using(GIT_LITERAL_PATHSPECS="1")(
-                *("reset", "--quiet", space.run.base, "--pathspec-from-file=-"),
-                "--pathspec-file-nul",
-                stdin=joined(untouched),
-            )
 
 
 def with_entries(space: Workspace, tree: str, entries: Mapping[str, TreeEntry | None]) -> str:

@@ -17,11 +17,13 @@ from delegate.harness.workspace.boundary import Opened
 from delegate.research.checkout import Checkout
 from delegate.runtime.files import cache_folder
 from delegate.runtime.git import Git
-from delegate.runtime.processes import Finished, run_to_end, size_of
+from delegate.runtime.processes import Caps, Finished, printed, run_to_end, size_of
 
 if TYPE_CHECKING:
     from delegate.runtime.store import Store
 
+CAPS = Caps(log=250_000, stdout=printed.MAX_BYTES)
+OUTPUTS = "outputs"
 SANDBOXES = "sandboxes"
 BASE_VARIABLE = "DELEGATE_BASE"
 
@@ -44,11 +46,12 @@ class Workspace:
 
     @property
     def checkouts(self) -> Path:
-        """Outside the repository, where no tool finds the user's files by looking upward."""
-        parent = cache_folder().resolve() / "checkouts"
-        if parent.is_relative_to(self.repository.root):
-            parent = Path(tempfile.gettempdir()).resolve()
-        return parent / f"delegate-{self.run.owner}"
+        return checkouts_of(self.repository, self.run)
+
+    @property
+    def outputs(self) -> Path:
+        """Where files that cannot land are set aside."""
+        return self.log.folder / OUTPUTS
 
     def workdir(self, folder: Path) -> Workdir:
         if folder == self.worktree:
@@ -74,6 +77,7 @@ class Workspace:
         seconds: float,
         stdout: Path | None = None,
         access: Allowance | None = None,
+        caps: Caps = CAPS,
     ) -> Finished:
         """Run code that an agent may have written."""
         output = self.log.folder / COMMANDS_LOG
@@ -82,6 +86,14 @@ class Workspace:
             file.write(f"$ {command[2] if command[0] == 'sh' else command[0]}\n")
         try:
             with self.shell.enter(self.workdir(folder), access) as entered:
-                return run_to_end(command, entered.place, output, seconds, stdout)
+                return run_to_end(command, entered.place, output, seconds, stdout, caps=caps)
         finally:
             self.log.secrets.redact(output, start)
+
+
+def checkouts_of(repository: Repository, run: Run) -> Path:
+    """Outside the repository, where no tool finds the user's files by looking upward."""
+    parent = cache_folder().resolve() / "checkouts"
+    if parent.is_relative_to(repository.root):
+        parent = Path(tempfile.gettempdir()).resolve()
+    return parent / f"delegate-{run.owner}"

@@ -1,20 +1,33 @@
 """Making, updating and removing a run's worktree. Each can be repeated after a crash."""
 
+import json
 import os
+import re
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from delegate.harness.isolation.planting import is_reached_without_links, uproot
+from delegate.harness.isolation.secrecy import text_of
+from delegate.harness.state import reserve
 from delegate.harness.state.repository import SHARED
 from delegate.harness.terms import summary
-from delegate.harness.workspace import snapshot
+from delegate.harness.workspace import caches, shared, snapshot
 from delegate.harness.workspace.space import SANDBOXES, Workspace
-from delegate.runtime.errors import SetupError
-from delegate.runtime.files import remove_tree
+from delegate.runtime.errors import DelegateError, GitError, SetupError
+from delegate.runtime.files import remove_tree, write_atomically
+from delegate.runtime.git import Git, joined
+from delegate.runtime.output import note
 
 _INSTALLS = (".venv", "node_modules")
-_COMPILED = (".abi3.so", ".pyc", ".o")
+WHOLE = "worktree"
+"""In the run's folder, a worktree that could not be backed up."""
+_MADE_BY_SETUP = "made-by-setup.json"
+
+
+class UnfitRepositoryError(SetupError):
+    """No run can work in it, so nothing of the run is kept."""
 
 
 def add(space: Workspace, folder: Path, commit: str, *how: str) -> None:
@@ -41,18 +54,52 @@ def reset(space: Workspace, folder: Path, commit: str) -> None:
 
 def create(space: Workspace) -> str:
     """Make the worktree, and return its base. A removed one comes back with its last backup."""
-    git, branch = space.git_in(space.worktree), snapshot.branch_of(space.run)
+    branch = snapshot.branch_of(space.run)
     backup = space.repository.git.resolve(space.run.ref("work"))
     base = space.repository.git.id_of(f"{backup}^") if backup else space.run.base
     add(space, space.worktree, base, "--no-track", "-B", branch.removeprefix("refs/heads/"))
-    git("read-tree", "--reset", "-u", backup or base)
-    git("reset", "--quiet")
+    git = space.git_in(space.worktree)  # Only now, as a filter's sandbox needs the folder.
+    with nullcontext() if backup else refusing_broken_filters(space):
+        git("read-tree", "--reset", "-u", backup or base)
+        git("reset", "--quiet")
+        _try_filters(git)
     return base
+
+
+@contextmanager
+def refusing_broken_filters(space: Workspace) -> Iterator[None]:
+    """For a run that has no work yet."""
+    try:
+        yield
+    except GitError as error:
+        if "filter" not in str(error):
+            raise
+        drop(space, space.worktree)
+        space.repository.git("update-ref", "-d", snapshot.branch_of(space.run))
+        said = re.sub(r"error: external filter .*\n", "", str(error))
+        raise UnfitRepositoryError(
+            f"A git filter of this repository fails. {said}\nFilters run in the sandbox: list what "
+            "it needs under `readable` in delegate.toml."
+        ) from error
+
+
+def _try_filters(git: Git) -> None:
+    """Pass one file through each filter, as a backup will."""
+    answers = git.paths("check-attr", "--stdin", "filter", stdin=joined(git.paths("ls-files")))
+    files = zip(answers[2::3], answers[::3], strict=True)
+    samples = {
+        kind: path
+        for kind, path in files
+        if kind != "unspecified" and (git.folder / path).is_file()
+    }
+    for path in samples.values():
+        git("hash-object", "--", path)
 
 
 def start_afresh(space: Workspace) -> None:
     """Remove a worktree that no agent has worked in yet."""
     drop(space, space.worktree)
+    (space.log.folder / _MADE_BY_SETUP).unlink(missing_ok=True)
     for purpose in ("work", "setup"):
         space.repository.git("update-ref", "-d", space.run.ref(purpose))
 
@@ -66,7 +113,10 @@ def drop_unconfined_installs(space: Workspace) -> bool:
         return False
     installs = [path for path in _INSTALLS if os.path.lexists(space.worktree / path)]
     installs = [
-        path for path in installs if not space.repository.git.resolve(f"{space.run.base}:{path}")
+        path
+        for path in installs
+        if caches.CacheFinder(space.worktree).around(path)
+        and not space.repository.git.resolve(f"{space.run.base}:{path}")
     ]
     for path in installs:
         uproot(space.worktree, path)
@@ -103,16 +153,12 @@ def outputs(space: Workspace, tree: str) -> list[str]:
     """What the worktree holds beyond `tree` that is no cache: removing it would lose work."""
     with snapshot.scratch_index(space, space.git_in(space.worktree), tree) as git:
         found = git.paths("ls-files", "--others", "--directory", "--no-empty-directory")
-    caches = snapshot.CacheFinder(space.worktree)
+    finder, written = caches.CacheFinder(space.worktree), summary.name_in(space.worktree)
 
     def is_output(path: str) -> bool:
-        first, whole = path.partition("/")[0], space.worktree / path
-        if (
-            first == summary.FILE
-            or path.endswith(_COMPILED)
-            or caches.holds(path)
-            or (first == SHARED and whole.is_symlink())
-        ):
+        whole = space.worktree / path
+        is_ours = path == written or (path.partition("/")[0] == SHARED and whole.is_symlink())
+        if is_ours or path == shared.RESULTS or finder.around(path) or caches.is_compiled(whole):
             return False
         if whole.is_symlink() or not whole.is_dir():
             return True
@@ -121,16 +167,29 @@ def outputs(space: Workspace, tree: str) -> list[str]:
     return [path for path in found if is_output(path.rstrip("/"))]
 
 
-def outputs_folder(space: Workspace) -> Path:
-    return space.log.folder / "outputs"
+def note_what_setup_made(space: Workspace) -> None:
+    snapshot.note_what_setup_made(space)
+    if not (record := space.log.folder / _MADE_BY_SETUP).exists():
+        write_atomically(record, json.dumps(outputs(space, space.run.ref("setup"))))
+
+
+def left_behind(space: Workspace, tree: str) -> list[str]:
+    """The agent's own outputs. A clean checkout lacks these, but not those that set-up makes."""
+    made = json.loads(text_of(space.log.folder / _MADE_BY_SETUP) or "[]")
+    setup = space.repository.git.resolve(space.run.ref("setup"))
+    return [
+        path
+        for path in outputs(space, tree)
+        if path not in made and not (setup and space.repository.git.resolve(f"{setup}:{path}"))
+    ]
 
 
 def set_aside(space: Workspace, paths: Iterable[str]) -> None:
     for path in paths:
-        source, target = space.worktree / path, outputs_folder(space) / path
+        source, target = space.worktree / path, space.outputs / path
         if os.path.lexists(source) and is_reached_without_links(space.worktree, path):
-            if not is_reached_without_links(outputs_folder(space), path):
-                target = outputs_folder(space) / source.name  # A link was set aside before.
+            if not is_reached_without_links(space.outputs, path):
+                target = space.outputs / source.name  # A link was set aside before.
             while os.path.lexists(target):
                 target = target.with_name(f"{target.name}~")
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -140,16 +199,30 @@ def set_aside(space: Workspace, paths: Iterable[str]) -> None:
 def clear(space: Workspace) -> None:
     """Remove the worktree and its branch, once all that is not a cache is kept elsewhere."""
     doomed = space.worktree.with_name(f".{space.run.name}.removing")
+    remove_tree(space.log.folder / SANDBOXES)
     if space.worktree.exists():
-        reconnect(space)
-        work = snapshot.back_up(space)
-        set_aside(space, [*work.too_large, *work.repositories])
-        set_aside(space, outputs(space, work.tree))
-        if (written := space.worktree / summary.FILE).is_file() and not written.is_symlink():
-            shutil.copyfile(written, space.log.folder / summary.FILE)
-        # At a stroke, so that half a worktree is never backed up as the work.
-        space.worktree.rename(doomed)
+        try:
+            _keep_all_but_caches(space)
+        except (DelegateError, OSError):
+            if not reserve.is_disk_full(space.repository):
+                raise
+            # A move needs no room, and `delegate clean --backups` can then free it.
+            whole = space.worktree.rename(space.log.folder / WHOLE)
+            note(f"The disk is full, so the whole worktree was moved to {whole}.")
+        else:
+            # At a stroke, so that half a worktree is never backed up as the work.
+            space.worktree.rename(doomed)
     remove_tree(doomed)
     remove_tree(space.log.folder / SANDBOXES)
     drop(space, space.worktree)
     space.repository.git("update-ref", "-d", snapshot.branch_of(space.run))
+
+
+def _keep_all_but_caches(space: Workspace) -> None:
+    reconnect(space)
+    work = snapshot.back_up(space)
+    set_aside(space, [*work.repositories, *work.caches, *outputs(space, work.tree)])
+    set_aside(space, work.excess.paths)
+    written = space.worktree / summary.name_in(space.worktree)
+    if written.is_file() and not written.is_symlink():
+        shutil.copyfile(written, space.log.folder / summary.FILE)

@@ -13,9 +13,9 @@ FORMAT = Format(1)
 MAX_BYTES = 20_000_000
 MAX_TEXT = 10_000
 
-Name = Annotated[str, Field(max_length=200)]
-Text = Annotated[str, Field(max_length=MAX_TEXT)]
-Names = Annotated[dict[Text, Text], Field(max_length=10_000)]
+ShortText = Annotated[str, Field(max_length=200)]
+LongText = Annotated[str, Field(max_length=MAX_TEXT)]
+TextTable = Annotated[dict[LongText, LongText], Field(max_length=10_000)]
 FileName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}$")]
 Seconds = Annotated[float, Field(ge=0, le=1e9)]
 T = TypeVar("T")
@@ -29,7 +29,7 @@ def _fit_to_register(settings: dict[str, JsonValue]) -> dict[str, JsonValue]:
     return settings
 
 
-Values = Annotated[dict[str, JsonValue], AfterValidator(_fit_to_register)]
+JsonValues = Annotated[dict[str, JsonValue], AfterValidator(_fit_to_register)]
 
 
 class WorkerRequest(BaseModel):
@@ -40,7 +40,7 @@ class WorkerRequest(BaseModel):
 
 class WorkerFault(BaseModel):
     blames: Literal["study", "machine", "store", "step"]
-    message: Text
+    message: LongText
 
 
 class WorkerAnswer(BaseModel, Generic[T]):
@@ -53,35 +53,35 @@ class WorkerAnswer(BaseModel, Generic[T]):
 class StepDescription(BaseModel):
     """A step, with its settings checked."""
 
-    settings: Values
-    target: Name
-    code: Annotated[list[Text], Field(max_length=1000)] | None
-    installed: Names
+    settings: JsonValues
+    target: ShortText
+    code: Annotated[list[LongText], Field(max_length=1000)] | None
+    installed: TextTable
     """The hashes of its code, if that lies outside the repository."""
-    metrics: Annotated[dict[Name, Metric], Field(max_length=MAX_METRICS)] | None
-    makes: Name | None
+    metrics: Annotated[dict[ShortText, Metric], Field(max_length=MAX_METRICS)] | None
+    makes: ShortText | None
     reusable: bool
     sees_arm: bool
-    sources: Annotated[list[tuple[Name, Text, Name]], Field(max_length=10_000)]
+    sources: Annotated[list[tuple[ShortText, LongText, ShortText]], Field(max_length=10_000)]
     extent: Annotated[str, Field(max_length=1000)] | None
-    tools: Names
+    tools: TextTable
     unready: WorkerFault | None
 
 
 class Examined(BaseModel):
-    objection: Text | None
-    yardsticks: Annotated[dict[Name, Text | None], Field(max_length=MAX_METRICS)]
+    objection: LongText | None
+    yardsticks: Annotated[dict[ShortText, LongText | None], Field(max_length=MAX_METRICS)]
 
 
 class Ran(BaseModel):
-    metrics: Annotated[dict[Name, float], Field(max_length=MAX_METRICS)]
-    artifacts: Annotated[dict[Name, Name], Field(max_length=1000)]
+    metrics: Annotated[dict[ShortText, float], Field(max_length=MAX_METRICS)]
+    artifacts: Annotated[dict[ShortText, ShortText], Field(max_length=1000)]
     games: FileName | None
-    warnings: Annotated[list[Text], Field(max_length=100)]
-    settings: Annotated[Values, Field(max_length=200)]
+    warnings: Annotated[list[LongText], Field(max_length=100)]
+    settings: Annotated[JsonValues, Field(max_length=200)]
     seconds: Seconds
     cpu_seconds: Seconds
-    tools: Names
+    tools: TextTable
     """As they were when the step ended."""
 
 

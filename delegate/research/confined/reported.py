@@ -7,7 +7,7 @@ from typing import Any
 
 from delegate.research.confined.client import error_of
 from delegate.research.confined.messages import Ran, StepDescription
-from delegate.research.design.definition import Table
+from delegate.research.design.definition import StepTable
 from delegate.research.site import StepError
 from delegate.research.steps import Cost, Input, Kind, Result, Step, kinds
 from delegate.runtime.errors import DelegateError
@@ -24,7 +24,7 @@ class ReportedStep(Step):
     """The same step as that class reads it, less any new settings. None if it cannot."""
 
     @property
-    def table(self) -> Table:
+    def table(self) -> StepTable:
         return {"kind": self.kind, **self.said.settings}
 
     def filled_in(self) -> dict[str, Any]:

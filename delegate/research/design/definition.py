@@ -18,8 +18,8 @@ from delegate.runtime.settings import Settings, validated
 LEAST_SEEDS = 3
 ONLY_ARM = "main"
 
-Table = dict[str, Any]
-Arms = dict[str, dict[str, Table]]
+StepTable = dict[str, Any]
+Arms = dict[str, dict[str, StepTable]]
 """For each arm, the whole table of each of its steps, in the order in which they were written."""
 Unit = Literal["seeds", "games"]
 Number = Annotated[float, Field(strict=True, ge=-1e100, le=1e100)]
@@ -100,9 +100,9 @@ class Definition(Settings):
     """The files and folders that `command` steps depend on. By default all but the prose."""
     not_run: Sentence | None = None
     """Why the study is registered and left unrun. Removing this is no amendment."""
-    steps: dict[str, Table] = Field(min_length=1, max_length=50)
+    steps: dict[str, StepTable] = Field(min_length=1, max_length=50)
     arms: Arms = Field(default_factory=dict, max_length=100)
-    pilot: dict[str, Table] = Field(default_factory=dict)
+    pilot: dict[str, StepTable] = Field(default_factory=dict)
     """Overrides for `--pilot`, as an arm's are."""
     tests: list[Test] = Field(min_length=1, max_length=100)
 
@@ -111,7 +111,7 @@ class Definition(Settings):
         return list(self.arms) or [ONLY_ARM]
 
     @property
-    def overrides(self) -> dict[str, dict[str, Table]]:
+    def overrides(self) -> dict[str, dict[str, StepTable]]:
         """Those of each arm and of the pilot, by their place in the file."""
         return {f"arms.{arm}": table for arm, table in self.arms.items()} | {"pilot": self.pilot}
 
@@ -126,7 +126,7 @@ class Definition(Settings):
         }
 
 
-def overridden(table: Table, overrides: Table) -> Table:
+def overridden(table: StepTable, overrides: StepTable) -> StepTable:
     merged = table | overrides
     for key, value in overrides.items():
         if isinstance(value, dict) and isinstance(table.get(key), dict):

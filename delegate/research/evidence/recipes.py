@@ -3,7 +3,7 @@
 import json
 from functools import cached_property
 
-from delegate.research.design.definition import Table, Test
+from delegate.research.design.definition import StepTable, Test
 from delegate.research.design.registration import Design
 from delegate.research.evidence.matches import MATCH
 from delegate.research.evidence.ratings import RATE
@@ -45,7 +45,7 @@ class Recipes:
             found += [each for each in dict.fromkeys(sources) if each not in found]
         return found
 
-    def _table(self, place: ArmStep) -> Table:
+    def _table(self, place: ArmStep) -> StepTable:
         return self._design.arms[place[0]][place[1]]
 
     @cached_property
@@ -80,7 +80,7 @@ def claim_of(design: Design, test: Test) -> str:
     return f"{test.claim}: {', minus '.join(map(str, pairings))}"
 
 
-def _pairing(design: Design, arm: str, table: Table) -> str | None:
+def _pairing(design: Design, arm: str, table: StepTable) -> str | None:
     def player(key: str, side: str = "") -> str:
         name = table[key]
         if name in design.arms[arm] and len(design.arms) > 1:

@@ -29,7 +29,7 @@ class StepRecord(BaseModel):
     """What a step gave for one seed."""
 
     key: str
-    """Its name in the store. Cells that share a step have the same."""
+    """Its name in the store. Cells that share a step share this key."""
     metrics: dict[str, float]
     artifacts: dict[str, str]
     warnings: list[str]
@@ -91,10 +91,7 @@ def _parse(line: bytes, source: str) -> Record:
     # The hash is of the line's own bytes, so no release has to serialise as an earlier one did.
     seal = _SEAL.fullmatch(line[-_SEAL_BYTES:])
     with suppress(ValueError):
+        values = FORMAT.read(line, source)  # A newer format is refused by name, and is no damage.
         if seal and seal[1].decode() == hashing.of_bytes(line[:-_SEAL_BYTES] + b"}"):
-            with suppress(ValueError):
-                record = Record.model_validate_json(line)
-                if 1 <= record.format <= FORMAT.version:
-                    return record
-        FORMAT.read(line, source)  # A newer format is refused by name, and is no damage.
+            return Record.model_validate(values)
     raise DamageError(f"{source} was changed after it was written.")

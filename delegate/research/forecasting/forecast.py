@@ -22,12 +22,15 @@ from delegate.research.planning.graph import StepGraph, StepNode
 from delegate.research.program.attempts import precedents_in
 from delegate.research.statistics.levels import CONFIDENCE
 from delegate.runtime.errors import InputError
+from delegate.runtime.stored import Format
+
+FORMAT = Format(1)
 
 
 class Piloted(BaseModel):
     """What a pilot stores for the forecast. If it cannot be read, the forecast does without."""
 
-    format: int = 1
+    format: int = FORMAT.version
     seconds: dict[str, float]
     """By a node's identity, so only for the steps that the pilot ran at full size."""
     values: list[list[float]]
@@ -96,7 +99,7 @@ def forecast(draft: Draft, cache: StepCache | None) -> Forecast:
     design = draft.design
     stored = cache.store.read(pilot_key(draft)) if cache else None
     try:
-        piloted = Piloted.model_validate_json(stored or b"")
+        piloted = Piloted.model_validate(FORMAT.read(stored or b"", pilot_key(draft)))
     except ValueError:
         piloted = Piloted(seconds={}, values=[[] for _ in design.tests])
     steps = _work(draft.graph, cache, design.seeds, piloted.seconds)

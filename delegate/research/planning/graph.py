@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from delegate.research.design.definition import Arms, Table
+from delegate.research.design.definition import Arms, StepTable
 from delegate.research.site import Site, WrittenStep
 from delegate.research.steps import ANYTHING, Input, Kind, Origins, Step
 from delegate.research.wording import suggestion
@@ -39,7 +39,7 @@ class StepNode:
     inputs: Mapping[str, "StepNode | ExistingInput"]
 
     @cached_property
-    def table(self) -> Table:
+    def table(self) -> StepTable:
         """As it could be written, with every default filled in."""
         return {"kind": self.kind.name, **self.step.filled_in()}
 

@@ -15,7 +15,7 @@ from delegate.research.program.integrity import checked, read_files, remembered_
 from delegate.runtime.git import Git
 
 Fate = Literal["current", "amended", "abandoned"]
-Stage = tuple[str, int, str]
+AttemptKey = tuple[str, int, str]
 """A registration, the number of a run of it, and the last record so far."""
 
 
@@ -87,7 +87,7 @@ def _attempts(root: Path, problems: list[str]) -> Iterator[Attempt]:
     with ThreadPoolExecutor(1) as pool:  # git goes through the history while we parse the files.
         reading = pool.submit(read_history, git, trust_index=True)
         on_disk = [read_files(root, name) for name in present]
-    history, counted = reading.result(), set[Stage]()
+    history, counted = reading.result(), set[AttemptKey]()
     for files in on_disk:
         name, study = files.study, checked(files, history)
         problems += study.problems
@@ -119,7 +119,7 @@ def _name(run: StudyRun) -> tuple[int, int]:
     return run.registration.number, run.number
 
 
-def _stages(run: StudyRun) -> list[Stage]:
+def _stages(run: StudyRun) -> list[AttemptKey]:
     """The run's state at its start and after each record, to recognise partial copies of it."""
     hashes = ["", *(record.hash for record in run.records)]
     return [(run.registration.hash, run.number, last) for last in hashes]

@@ -9,7 +9,7 @@ from delegate.research.design.theory import Theory
 from delegate.research.evidence.verdicts import Finding
 from delegate.research.program.attempts import Attempt
 
-Status = Literal[
+TheoryStatus = Literal[
     "untested", "supported", "refuted", "contested", "inconclusive", "partly supported"
 ]
 
@@ -68,7 +68,7 @@ class PredictionStanding:
     evidence: Sequence[Evidence]
 
     @cached_property
-    def status(self) -> Status:
+    def status(self) -> TheoryStatus:
         return status_of_prediction(each.counts_as for each in self.evidence)
 
     @property
@@ -83,11 +83,11 @@ class TheoryStanding:
     attempts: Sequence[Attempt]
 
     @property
-    def status(self) -> Status:
+    def status(self) -> TheoryStatus:
         return status_of_theory(self.statuses)
 
     @property
-    def statuses(self) -> list[Status]:
+    def statuses(self) -> list[TheoryStatus]:
         """Of its predictions, less those that were withdrawn without a verdict."""
         return [p.status for p in self.predictions if not p.withdrawn or p.status != "untested"]
 
@@ -117,7 +117,7 @@ class TheoryStanding:
         return f"{len(fates)}" + (f" ({', '.join(kinds)})" if kinds else "")
 
 
-def status_of_prediction(verdicts: Iterable[str | None]) -> Status:
+def status_of_prediction(verdicts: Iterable[str | None]) -> TheoryStatus:
     given = set(verdicts) - {None}
     if "supported" in given:
         return "contested" if "refuted" in given else "supported"
@@ -126,12 +126,12 @@ def status_of_prediction(verdicts: Iterable[str | None]) -> Status:
     return "inconclusive" if given else "untested"
 
 
-def status_of_theory(predictions: Iterable[Status]) -> Status:
+def status_of_theory(predictions: Iterable[TheoryStatus]) -> TheoryStatus:
     """A theory is as sound as its weakest prediction."""
     given = set(predictions)
     if given == {"supported", "untested"}:
         return "partly supported"
-    order: tuple[Status, ...] = ("refuted", "contested", "inconclusive", "supported")
+    order: tuple[TheoryStatus, ...] = ("refuted", "contested", "inconclusive", "supported")
     return next((status for status in order if status in given), "untested")
 
 

@@ -5,15 +5,19 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import IO, NamedTuple
 
 import psutil
 
+from delegate.runtime.clock import Stopwatch
 from delegate.runtime.processes import keeper
+from delegate.runtime.processes.capped import capped
 from delegate.runtime.tails import read_tail
 
+HEAD_BYTES = 2000
 TAIL_BYTES = 6000
 
 
@@ -37,25 +41,53 @@ class Finished:
     code: int | None
     """None if it ran out of time."""
     output: str
-    """The end of what it printed."""
+    """Both ends of what it printed."""
+
+
+class Caps(NamedTuple):
+    """How many bytes to keep of each end of a command's output. None keeps all."""
+
+    log: int | None = None
+    stdout: int | None = None
+
+
+UNCAPPED = Caps()
 
 
 @contextmanager
 def kept(
-    command: Sequence[str], place: Place, log: Path, stdout: Path | None = None
+    command: Sequence[str],
+    place: Place,
+    log: Path,
+    stdout: Path | None = None,
+    caps: Caps = UNCAPPED,
 ) -> Iterator[subprocess.Popen[bytes]]:
     """Run `command`, appending its output to `log`. Nothing that it starts outlives the block."""
     log.parent.mkdir(parents=True, exist_ok=True)
-    with log.open("ab") as errors, stdout.open("wb") if stdout else nullcontext(errors) as output:
-        process = subprocess.Popen(
-            [sys.executable, "-I", keeper.__file__, *place.wrapper, *command],
-            cwd=place.folder,
-            env={**place.environment, mark_of(place.owner): "1"},
-            stdin=subprocess.PIPE,
-            stdout=output,
-            stderr=errors,
-            start_new_session=True,
-        )
+    with ExitStack() as stack:
+
+        def opened(path: Path, mode: str, cap: int | None) -> IO[bytes]:
+            file = stack.enter_context(path.open(mode))
+            return stack.enter_context(capped(file, cap)) if cap else file
+
+        errors = opened(log, "ab", caps.log)
+        output = opened(stdout, "wb", caps.stdout) if stdout else errors
+        yield stack.enter_context(_under_keeper(command, place, output, errors))
+
+
+@contextmanager
+def _under_keeper(
+    command: Sequence[str], place: Place, output: IO[bytes], errors: IO[bytes]
+) -> Iterator[subprocess.Popen[bytes]]:
+    process = subprocess.Popen(
+        [sys.executable, "-I", keeper.__file__, *place.wrapper, *command],
+        cwd=place.folder,
+        env={**place.environment, mark_of(place.owner): "1"},
+        stdin=subprocess.PIPE,
+        stdout=output,
+        stderr=errors,
+        start_new_session=True,
+    )
     try:
         yield process
     finally:
@@ -72,18 +104,19 @@ def run_to_end(
     seconds: float,
     stdout: Path | None = None,
     relay: Callable[[str], None] | None = None,
+    caps: Caps = UNCAPPED,
 ) -> Finished:
     """`stdout` takes standard output apart from the log. `relay` gets the log as it grows."""
     start = relayed = size_of(log)
-    code, deadline = None, time.monotonic() + seconds
-    with kept(command, place, log, stdout) as process:
-        while code is None and (left := deadline - time.monotonic()) > 0:
+    code, clock = None, Stopwatch()
+    with kept(command, place, log, stdout, caps) as process:
+        while code is None and (left := seconds - clock.read()) > 0:
             with suppress(subprocess.TimeoutExpired):
                 code = process.wait(min(left, 1))
             if relay and (end := size_of(log)) > relayed:
                 relay(tail(log, relayed))
                 relayed = end
-    return Finished(code, tail(log, start))
+    return Finished(code, both_ends(log, start))
 
 
 def load_of_others(owner: str, seconds: float = 0.5) -> float:
@@ -125,6 +158,16 @@ def tail(log: Path, start: int) -> str:
     end = read_tail(log, TAIL_BYTES, start)
     text = end.text.strip()
     return f"[{end.skipped:,} earlier bytes left out]\n{text}" if end.skipped else text
+
+
+def both_ends(log: Path, start: int) -> str:
+    """A compiler's first error is at the start, and a test run's verdict at the end."""
+    with log.open("rb") as file:
+        file.seek(start)
+        head = file.read(HEAD_BYTES)
+    end = read_tail(log, TAIL_BYTES, start + len(head))
+    middle = b"\n[...]\n" if end.skipped else b""
+    return (head + middle + end.content).decode(errors="replace").strip()
 
 
 def mark_of(owner: str) -> str:

@@ -70,7 +70,7 @@ def test_a_brief_goes_from_a_stop_without_summary_and_a_failed_check_to_a_landin
     _, front, body = project.read("summaries/add-a-file.md").split("---\n")
     front = yaml.safe_load(front)
     assert list(front) == "brief status base model resumes tokens cost minutes".split()  # noqa: SIM905
-    assert (front["resumes"], front["tokens"], front["cost"]) == (3, 1000, 0.1)
+    assert (front["resumes"], front["tokens"], front["cost"]) == (2, 1000, 0.1)
     assert "Now it is right." in body
 
     assert "already landed" in project.delegate("run", "briefs/Add a file.md").err

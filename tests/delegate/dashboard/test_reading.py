@@ -23,7 +23,8 @@ def diff(project):
 def test_a_live_diff_has_commits_edits_and_new_files_and_writes_nothing(project):
     project.work(
         "echo committed > a.txt && git commit -qam work && rm b.txt && echo new > 'é x.txt' && "
-        "touch briefs/job.md && mkdir __pycache__ && echo cached > __pycache__/x && "
+        "touch briefs/job.md && mkdir __pycache__ && "
+        "printf '..\\r\\ncached' > __pycache__/x.pyc && "
         f"ln -s a.txt link && yes | head -c {MAX_FILE_BYTES + 1} > weights"
     )
     files = [path for path in project.repository.git_folder.rglob("*") if path.is_file()]

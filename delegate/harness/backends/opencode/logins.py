@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from delegate.harness.backends.opencode.settings import Table, folder_of
+from delegate.harness.backends.opencode.settings import JsonTable, folder_of
 from delegate.harness.isolation.planting import plant_file
 from delegate.harness.isolation.secrecy import text_of
 from delegate.runtime.files import atomic
@@ -16,7 +16,7 @@ _LENT = "lent-logins.json"
 _RENEWED = ("access", "refresh", "expires")
 
 
-def lend(folder: Path, logins: Table) -> None:
+def lend(folder: Path, logins: JsonTable) -> None:
     """Into opencode's `folder`. A copy stays beside it, where the agent cannot reach."""
     plant_file(folder, _INSIDE, json.dumps(logins))
     plant_file(folder.parent, _LENT, json.dumps(logins))

@@ -17,7 +17,7 @@ from urllib.parse import quote
 
 from delegate.harness.backends.opencode import binary, catalogue, launch, logins
 from delegate.harness.backends.opencode.providers import Provider
-from delegate.harness.backends.opencode.settings import Table, UserSettings, folder_of
+from delegate.harness.backends.opencode.settings import JsonTable, UserSettings, folder_of
 from delegate.harness.isolation import route
 from delegate.harness.isolation.hosts import Host
 from delegate.harness.isolation.planting import plant_file, plant_link, uproot
@@ -36,7 +36,7 @@ _CODE = (".js", ".mjs", ".cjs", ".ts")
 _CATALOGUE_HOST = "models.opencode.ai"
 _A_WEEK_IN_MS = 7 * 24 * 3600 * 1000
 # Snapshots would copy every large file, and sharing would publish the conversation.
-_OURS: Table = {
+_OURS: JsonTable = {
     "$schema": "https://opencode.ai/config.json",
     "autoupdate": False,
     "share": "disabled",
@@ -108,7 +108,7 @@ class Outfit:
         plant_file(self.folder, "bash", "\n".join(["#!/bin/sh", *lines, ""]), 0o700)
         return str(self.folder / "bash")
 
-    def _route(self, config: Table) -> dict[str, route.Upstream]:
+    def _route(self, config: JsonTable) -> dict[str, route.Upstream]:
         """Have `config` reach these providers through the harness, and know no others."""
         upstreams, theirs = {}, self.settings.config.get("provider", {})
         cleaned, config["provider"] = config.get("provider", {}), {}
@@ -162,7 +162,7 @@ def _swap_headers(theirs: Any, ours: Any, upstream: route.Upstream) -> None:
             _swap_headers(value, ours[key], upstream)
 
 
-def _instructions(config: Table, worktree: Path, reads_rules: bool) -> Iterator[str]:
+def _instructions(config: JsonTable, worktree: Path, reads_rules: bool) -> Iterator[str]:
     """opencode would find these by itself, but only along with the worktree's own settings."""
     rules = (worktree / name for name in ("AGENTS.md", "CLAUDE.md", "CONTEXT.md"))
     if reads_rules:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from delegate.harness.backends.opencode import catalogue
 from delegate.harness.backends.opencode.catalogue import ProviderListing
-from delegate.harness.backends.opencode.settings import Table, UserSettings
+from delegate.harness.backends.opencode.settings import JsonTable, UserSettings
 from delegate.harness.config import FILE
 from delegate.runtime.errors import SetupError
 
@@ -46,7 +46,7 @@ class Provider:
     address: str | None
     """None if it cannot be reached through the harness."""
     key: str | None = None
-    login: Table | None = None
+    login: JsonTable | None = None
     """A subscription's, which opencode itself must hold."""
 
     @property
@@ -134,6 +134,6 @@ class Finder:
         return catalogue.listings(self.settings.user)
 
 
-def _table(outer: Table, key: str) -> Table:
+def _table(outer: JsonTable, key: str) -> JsonTable:
     inner = outer.get(key)
     return inner if isinstance(inner, dict) else {}

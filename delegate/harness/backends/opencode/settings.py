@@ -13,7 +13,7 @@ from delegate.harness.isolation.secrecy import may_be_secret, secrets_in, text_o
 from delegate.runtime.errors import SetupError
 from delegate.runtime.files import write_atomically
 
-Table = dict[str, Any]
+JsonTable = dict[str, Any]
 
 _NAMES = ("opencode.json", "opencode.jsonc")
 _REFERENCE = re.compile(r"\{(env|file):([^}]+)\}")
@@ -33,9 +33,9 @@ _USUAL_FOLDERS = {
 
 @dataclass(frozen=True)
 class UserSettings:
-    config: Table
+    config: JsonTable
     """All of the user's files as one, with what they refer to filled in."""
-    logins: Table
+    logins: JsonTable
     folders: list[Path]
     """Those that may hold agents, commands and plugins. A later one outranks an earlier."""
     user: Mapping[str, str]
@@ -51,7 +51,7 @@ class UserSettings:
             pairs = itertools.pairwise(map(str, words))
             yield from (value for flag, value in pairs if flag.startswith("-") and _is_secret(flag))
 
-    def without_secrets(self) -> Table:
+    def without_secrets(self) -> JsonTable:
         """A reference to a variable stays, for `pass_env` to fill."""
 
         def cleaned(name: str, text: str) -> str:
@@ -80,13 +80,13 @@ def read_settings(
     folders = [own, *([root / ".opencode"] if root else [])]
     folders += (Path(user[name]) for name in ["OPENCODE_CONFIG_DIR"] if user.get(name))
 
-    def layer(file: Path) -> Table:
+    def layer(file: Path) -> JsonTable:
         return _parsed(text_of(file), file, file.parent, user)
 
     inner = [
         folder / name for folder in [*([root] if root else []), *folders[1:]] for name in _NAMES
     ]
-    project = functools.reduce(merged, map(layer, inner), Table())
+    project = functools.reduce(merged, map(layer, inner), JsonTable())
     if memory and any(map(Path.exists, inner)):
         write_atomically(memory, json.dumps({k: project[k] for k in _DENIALS if k in project}))
     elif memory:
@@ -102,7 +102,7 @@ def read_settings(
     return UserSettings(functools.reduce(merged, layers), logins, folders, user)
 
 
-def merged(under: Table, over: Table) -> Table:
+def merged(under: JsonTable, over: JsonTable) -> JsonTable:
     """As opencode lays one file over another."""
     result = under | over
     for key in under.keys() & over.keys():
@@ -113,7 +113,7 @@ def merged(under: Table, over: Table) -> Table:
     return result
 
 
-def _parsed(text: str, source: object, folder: Path, user: Mapping[str, str]) -> Table:
+def _parsed(text: str, source: object, folder: Path, user: Mapping[str, str]) -> JsonTable:
     def read(found: re.Match[str]) -> str:
         if found[1] == "env":
             return user.get(found[2], "")
@@ -140,7 +140,7 @@ def _parsed(text: str, source: object, folder: Path, user: Mapping[str, str]) ->
     return table
 
 
-def _table(text: str, source: object) -> Table:
+def _table(text: str, source: object) -> JsonTable:
     if not text.strip():
         return {}
     import json5

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from delegate.harness.state.transcript import Kind
+from delegate.harness.state.transcript import LineKind
 
 # opencode asks again at once, for ever, when a stream ends badly or a context stays too long.
 MAX_IDLE_REPLIES = 8
@@ -89,7 +89,7 @@ class Turn:
                 return f"The same tool calls were repeated {length} times in a row."
         return None
 
-    def see(self, event: dict[str, Any], now: float) -> list[tuple[Kind, str]]:
+    def see(self, event: dict[str, Any], now: float) -> list[tuple[LineKind, str]]:
         """Take in one event. Returns what it adds to the transcript."""
         kind, details = event.get("type", ""), event.get("properties") or {}
         if kind.startswith(_SIGNS_OF_LIFE):
@@ -128,7 +128,7 @@ class Turn:
         self._replies[reply["id"]] = {key: reply.get(key) for key in ("tokens", "cost")}
         self.usage = Usage.of(self._replies.values())
 
-    def _see_part(self, part: dict[str, Any], now: float) -> Iterator[tuple[Kind, str]]:
+    def _see_part(self, part: dict[str, Any], now: float) -> Iterator[tuple[LineKind, str]]:
         key = part["id"]
         if part["messageID"] not in self._replies or key in self._told:
             return
@@ -140,7 +140,7 @@ class Turn:
         elif part["type"] == "tool" and part["state"]["status"] != "pending":
             yield from self._see_tool(part, now)
 
-    def _see_tool(self, part: dict[str, Any], now: float) -> Iterator[tuple[Kind, str]]:
+    def _see_tool(self, part: dict[str, Any], now: float) -> Iterator[tuple[LineKind, str]]:
         key, tool, state = part["id"], part["tool"], part["state"]
         calls = self._calls[part["sessionID"]]
         self._idle_replies[part["sessionID"]], self.retrying = 0, None

@@ -133,7 +133,7 @@ def test_outputs_are_set_aside_and_the_summary_says_where(project):
     project.commit({".gitignore": "runs/\ntarget/\n"})
     project.work(
         "mkdir -p runs/a target __pycache__; echo w > runs/a/ckpt;"
-        "touch target/o __pycache__/x.pyc;"
+        "touch target/o; printf '..\\r\\n' > __pycache__/x.pyc;"
         "echo 'Signature: 8a477f597d28d172789f06886806bc55' > target/CACHEDIR.TAG"
     )
 

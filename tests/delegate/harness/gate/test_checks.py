@@ -1,6 +1,7 @@
 """The checks see the commit, the whole commit and nothing but the commit."""
 
 import os
+import re
 import sys
 
 import pytest
@@ -128,7 +129,7 @@ def test_every_line_of_a_check_must_succeed(project):
     project.configure(checks=["echo why; false\ntrue"])
     project.work()
 
-    assert project.land().status.reason.endswith("exit code 1.\nwhy")
+    assert re.search("exit code 1.*\nwhy$", project.land().status.reason)
 
 
 def test_another_branch_without_the_config_does_not_lift_the_checks(project):
