@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
-TaskT = TypeVar("Task", contravariant=True)
-ResultT = TypeVar("Result", covariant=True)
+TaskT = TypeVar("TaskT", contravariant=True)
+ResultT = TypeVar("ResultT", covariant=True)
 
 
 class PoolWorker(Protocol[TaskT, ResultT]):

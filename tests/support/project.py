@@ -12,7 +12,7 @@ import psutil
 
 from delegate.harness import runner
 from delegate.harness.backends.opencode import binary
-from delegate.harness.backends.opencode.scripted import scripted_model
+from delegate.harness.backends.scripted import scripted_model
 from delegate.harness.config import load_config
 from delegate.harness.orders import control, holding, interventions
 from delegate.harness.state.decisions import Allowed

@@ -1,6 +1,6 @@
 """Parts for the scripted model to play."""
 
-from delegate.harness.backends.opencode.scripted import Reply
+from delegate.harness.backends.scripted import Reply
 
 from project import summary
 

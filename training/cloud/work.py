@@ -11,7 +11,7 @@ from typing import Any
 from delegate.cloud.archive import (
     CODE,
     WORK,
-    Files,
+    PackedFiles,
     code_hash,
     distribution_files,
     files_at,
@@ -166,7 +166,7 @@ def _payload(
     progress: Progress,
     *,
     disk_bytes: int,
-    files: Files,
+    files: PackedFiles,
     plays_stockfish: bool = False,
     root: Path | None = None,
 ) -> Payload:
@@ -210,7 +210,7 @@ def _in_bucket(location: str) -> str:
     return absolute(location)
 
 
-def _sent_along(path: str | Path | None, flag: str) -> Files:
+def _sent_along(path: str | Path | None, flag: str) -> PackedFiles:
     """A URL, or the name of a built-in player, needs nothing sent."""
     if path is None or not Path(path).exists():
         return {}

@@ -33,7 +33,7 @@ _LOOPBACK = re.compile(r"://(localhost|127\.|\[::1\])")
 @dataclass(frozen=True)
 class Launch:
     job: CloudJob
-    tasks: list[task.Task]
+    tasks: list[task.SkyTask]
     text: str
     file: Path
     """Holds `text`, for `sky jobs launch`."""

@@ -3,7 +3,7 @@
 import subprocess
 from pathlib import Path
 
-from delegate.harness.backends.opencode.scripted import MODEL, Reply, Request, scripted_model
+from delegate.harness.backends.scripted import MODEL, Reply, Request, scripted_model
 from delegate.harness.isolation.gitview import GitSettings
 from delegate.harness.orders import control, holding, preflight, reading
 from delegate.harness.state.journal import BRIEF_SNAPSHOT, Journal

@@ -7,7 +7,7 @@ import threading
 import pytest
 import yaml
 
-from delegate.harness.backends.opencode.scripted import Reply
+from delegate.harness.backends.scripted import Reply
 from delegate.harness.isolation import sandbox
 
 from project import summary, wait_for

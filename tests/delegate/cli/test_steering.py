@@ -5,7 +5,7 @@ import os
 import pty
 import select
 
-from delegate.harness.backends.opencode.scripted import Reply
+from delegate.harness.backends.scripted import Reply
 from delegate.harness.isolation import sandbox
 
 from project import wait_for

@@ -2,7 +2,7 @@
 
 import pytest
 
-from delegate.harness.backends.opencode.scripted import Reply
+from delegate.harness.backends.scripted import Reply
 
 from project import summary, wait_for
 from scripts import Turns, bash, summarize

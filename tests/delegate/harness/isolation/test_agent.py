@@ -2,7 +2,7 @@
 
 import json
 
-from delegate.harness.backends.opencode.scripted import Reply
+from delegate.harness.backends.scripted import Reply
 
 from project import write
 from scripts import Turns, bash, summarize
