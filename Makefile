@@ -37,6 +37,7 @@ check: lint
 	sh scripts/try-install.sh wheel
 	$(MAKE) test
 
-soak: setup-tests
+soak:
+	@sh scripts/setup.sh --tests --soak
 	$(BIN)/pytest -q -n 2 -m soak
 	sh scripts/try-install.sh git

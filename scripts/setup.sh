@@ -76,7 +76,25 @@ is_at_least() {
     found=$("$1" --version 2>/dev/null | grep -oE '[0-9]+(\.[0-9]+)+' | head -1)
     [ -n "$found" ] && printf '%s\n' "$2" "$found" | sort --check=quiet --version-sort
 }
+# from_npm NAME PACKAGE: installs a program from npm into a folder of its own, for the tests.
+from_npm() {
+    folder="$HOME/.local/share/delegate/programs/$1"
+    [ "$(cat "$folder/package" 2>/dev/null)" != "$2" ] || return 0
+    say "installing $2 into $folder"
+    node=$(dirname "$(readlink -f "$folder/../node/bin/node")")
+    PATH="$PATH:$node" npm install --silent --no-fund --no-audit --global --prefix "$folder" "$2" >&2
+    echo "$2" >"$folder/package"
+}
 if [ "${1:-}" = --tests ]; then
+    provide node nodejs 20
+    from_npm claude-agent-acp @agentclientprotocol/claude-agent-acp@0.117.1
+    from_npm prettier prettier@3.6.2
+    if [ "${2:-}" = --soak ]; then
+        from_npm codex-acp @agentclientprotocol/codex-acp@2.13.0
+        from_npm gemini @google/gemini-cli@0.72.0
+        from_npm opencode @opencode/cli@2.2.5
+    fi
+    provide gitea gitea 1.25
     provide git git 2.54 # For reftable, and hooks that are declared in config.
     [ "$(uname)" != Linux ] || provide bwrap bubblewrap 0.11 # For overlays.
 fi

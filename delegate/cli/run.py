@@ -11,7 +11,7 @@ from pydantic import Field
 from delegate.cli import digest, foreground
 from delegate.cli.foreground import DetachFlag, Foreground
 from delegate.cli.live import LiveView
-from delegate.harness.config import Limits, ModelName
+from delegate.harness.config import AgentName, Limits, ModelName
 from delegate.harness.orders import attempts, batch, control
 from delegate.harness.orders.control import RunFlags
 from delegate.harness.state import overview
@@ -26,8 +26,10 @@ from delegate.runtime.settings import Settings, with_flags
 
 
 class Staffing(Settings):
+    agent: list[AgentName] = Field(default_factory=list)
+    """opencode, claude, codex, gemini or acp:COMMAND. Attempts may have several."""
     model: list[ModelName] = Field(default_factory=list)
-    """provider/model, in place of the brief's or the repository's. Attempts may have several."""
+    """In place of the brief's or the repository's. Attempts may have several."""
     jobs: int = Field(1, ge=1, le=256)
     """How many briefs or attempts run at once."""
     attempts: int = Field(1, ge=1, le=100)
@@ -61,13 +63,18 @@ def run(
         raise InputError("--attempts takes one brief.")
     if len(staffing.model) > staffing.attempts:
         raise InputError("There are more models than attempts. Give --attempts, or one --model.")
-    flags = RunFlags(next(iter(staffing.model), None), limits.given(), again, not no_land)
+    if len(staffing.agent) > staffing.attempts:
+        raise InputError("There are more agents than attempts. Give --attempts, or one --agent.")
+    agent, model = next(iter(staffing.agent), None), next(iter(staffing.model), None)
+    flags = RunFlags(model, limits.given(), again, not no_land, agent=agent)
     if rehearse:
-        _rehearse(repository, briefs[0], flags.land, json)
+        _rehearse(repository, briefs[0], flags, json)
     elif is_batch:
         _run_batch(repository, batch.members_of(briefs, flags), staffing, flags, detach, json)
     elif staffing.attempts > 1:
-        members = attempts.members_of(briefs[0], staffing.attempts, staffing.model, flags)
+        members = attempts.members_of(
+            briefs[0], staffing.attempts, staffing.agent, staffing.model, flags
+        )
         _run_batch(repository, members, staffing, flags, detach, json)
     else:
         _run_one(repository, briefs[0], flags, detach, json)
@@ -124,14 +131,14 @@ def _run_batch(
     return None
 
 
-def _rehearse(repository: Repository, brief: Path, land: bool, json: bool) -> None:
+def _rehearse(repository: Repository, brief: Path, flags: RunFlags, json: bool) -> None:
     from delegate.harness.orders.rehearsal import rehearse, study_outcome
 
     with Foreground(False, json) as view:
         view.show_status()
-        clone, journal = rehearse(repository, brief, land, view)
+        clone, journal = rehearse(repository, brief, flags, view)
     run = overview.describe(clone, journal) | {"rehearsal": str(clone.root), "next": None}
-    passed = run["state"] == ("landed" if land else "ready")
+    passed = run["state"] == ("landed" if flags.land else "ready")
     if json:
         show_json(run)
     else:

@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from delegate.harness.backends.opencode.launch import SESSIONS
+from delegate.harness.backends.protocol import SESSIONS
 from delegate.harness.state import reserve
 from delegate.harness.state.journal import Journal
 from delegate.harness.state.repository import Repository
@@ -69,7 +69,7 @@ def _of_run(
     yield _room("clean checkouts", checkouts, "" if is_free else "in use")
     if not run.is_over:
         yield _room("worktrees", repository.of(run).worktree(run.name), unfinished)
-    for name in (space.SANDBOXES, SESSIONS):
+    for name in (space.SANDBOXES, *SESSIONS):
         yield _room("agents' homes and sessions", folder / name, unfinished)
     precious = unfinished or (
         "" if with_backups else "they exist nowhere else. --backups frees them"

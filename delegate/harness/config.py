@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+import shlex
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -15,11 +16,25 @@ from delegate.runtime.settings import Settings, validated
 FILE = "delegate.toml"
 
 
+OPENCODE = "opencode"
+AGENTS = (OPENCODE, "claude", "codex", "gemini")
+ANY_ACP = "acp:"
+
+
 def _model(name: str) -> str:
-    provider, _, model = name.strip().partition("/")
-    if not (provider and model):
-        raise ValueError(f"write `provider/model`, not {name!r}. `opencode models` lists them.")
+    if len(name.split()) != 1 or "\0" in name:
+        raise ValueError(
+            f"{name!r:.80} is not a model's name. Write one, such as `provider/model`."
+        )
     return name.strip()
+
+
+def _agent(name: str) -> str:
+    name = name.strip()
+    is_command = name.startswith(ANY_ACP) and "\0" not in name
+    if name not in AGENTS and not (is_command and shlex.split(name.removeprefix(ANY_ACP))):
+        raise ValueError(f"write {', '.join(AGENTS)} or acp:COMMAND, not {name!r:.80}.")
+    return name
 
 
 def _command(line: str) -> str:
@@ -55,6 +70,7 @@ def _place(text: str) -> str:
 _ONE_OR_MANY = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 
 ModelName = Annotated[str, AfterValidator(_model)]
+AgentName = Annotated[str, AfterValidator(_agent)]
 Names = Annotated[list[str], _ONE_OR_MANY]
 Places = Annotated[list[Annotated[str, AfterValidator(_place)]], _ONE_OR_MANY]
 CommandLine = Annotated[str, AfterValidator(_command)]
@@ -91,9 +107,36 @@ class Limits(Settings):
         return self.model_dump(exclude_unset=True)
 
 
-class Config(Settings):
+class Price(Settings):
+    """Dollars for a million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+    cached: float | None = Field(None, ge=0)
+    """For input that is read from the provider's cache. Without it, as `input`."""
+
+
+_ONE_PRICE = BeforeValidator(
+    lambda value: value if isinstance(value, dict | Price) else {"input": value, "output": value}
+)
+
+
+class Staffed(Settings):
+    """The keys that a brief shares with the repository, and replaces."""
+
+    agent: AgentName | None = None
+    """`opencode`, the default, or `claude`, `codex`, `gemini` or `acp:COMMAND`."""
     model: ModelName | None = None
-    """`provider/model`. Without it, opencode's default among the providers that you log in to."""
+    """For opencode, `provider/model`. Without it, the agent's own default."""
+    review_agent: AgentName | None = None
+    """The reviewer, if another than the author."""
+    review_model: ModelName | None = None
+    """Its model."""
+
+
+class Config(Staffed):
+    prices: dict[str, Annotated[Price, _ONE_PRICE]] = Field(default_factory=dict)
+    """By model, or by a pattern such as `ollama/*`. They outrank the agent's own."""
     setup: Commands = Field(default_factory=list)
     """Shell commands run in each new worktree, and in the clean checkout before the checks."""
     checks: Commands = Field(default_factory=list)

@@ -14,12 +14,14 @@ from typing import NamedTuple
 
 from delegate.cloud.sky import find_sky
 from delegate.cluster.connection import ray_version
+from delegate.harness.backends.drivers import driver_of
 from delegate.harness.backends.opencode import binary
 from delegate.harness.backends.opencode.install import install
-from delegate.harness.config import FILE, Config, load_config
+from delegate.harness.config import AGENTS, FILE, OPENCODE, Config, Staffed, load_config
 from delegate.harness.isolation import bubblewrap, sandbox
 from delegate.harness.orders import preflight
 from delegate.harness.state.repository import Repository, require_git
+from delegate.harness.terms.terms import Staff, staff_of
 from delegate.harness.workspace import boundary, shared
 from delegate.research.checkout import Checkout
 from delegate.research.design.definition import load_definition, study_ids
@@ -55,7 +57,7 @@ def install_missing() -> None:
 def examine(folder: Path) -> list[Diagnosis]:
     checks: Checks = {
         "git": require_git,
-        "opencode": _opencode,
+        **{agent: partial(_agent, folder, agent) for agent in AGENTS},
         "ripgrep": _ripgrep,
         "sandbox": partial(_sandbox, folder),
         "disk": partial(_disk, folder),
@@ -87,10 +89,26 @@ def _checks_of(repository: Repository) -> Checks:
     return checks
 
 
-def _opencode() -> str:
-    program, version = binary.find()
-    tested = "" if version == binary.TESTED else f" (the tested version is {binary.TESTED})"
-    return f"{version} at {program}{tested}"
+def _agent(folder: Path, agent: str) -> str:
+    """Only those that the repository uses must be there."""
+    config = _config_around(folder)
+    try:
+        found = driver_of(agent).require_program(agent)
+    except SetupError as error:
+        if agent in (config.agent or OPENCODE, config.review_agent):
+            raise
+        return f"none. {error}"
+    try:
+        driver_of(agent).require_model(Staff(agent, None), folder, config)
+    except SetupError as error:
+        return found if agent == OPENCODE else f"{found}. {error}"  # Its model is checked below.
+    return found
+
+
+def _config_around(folder: Path) -> Config:
+    with suppress(SetupError, InputError):
+        return load_config(Repository.around(folder).root)
+    return Config()
 
 
 def _ripgrep() -> str:
@@ -100,9 +118,7 @@ def _ripgrep() -> str:
 
 
 def _sandbox(folder: Path) -> str:
-    config = Config()
-    with suppress(SetupError, InputError):
-        config = load_config(Repository.around(folder).root)
+    config = _config_around(folder)
     if boundary.is_switched_off(config):
         return "off, so an agent's code can read and write all that you can"
     sandbox.require()
@@ -148,11 +164,13 @@ def _identity(repository: Repository) -> str:
 def _config(root: Path) -> str:
     settings = load_config(root)
     shared.sources(root, settings, required=True)
-    model = settings.model or "opencode's default"
+    author, reviewer = staff_of(settings, Staffed(), (None, None))
+    model = author.model or f"{author.agent}'s default"
     try:
-        preflight.require_model(Repository.around(root), settings, settings.model)
+        for staff in (author, reviewer):
+            preflight.require_staff(Repository.around(root), settings, staff)
     except SetupError as error:
-        if settings.model:
+        if any(settings.model_dump(include=set(Staffed.model_fields)).values()):
             raise
         model = f"none. {error}"  # A brief or a flag may name one.
     return f"checks: {len(settings.checks) or 'none, so nothing is verified'}; model: {model}"

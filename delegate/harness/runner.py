@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 from delegate.harness import notify
 from delegate.harness.agents import author, review
-from delegate.harness.agents.agent import Agent
+from delegate.harness.agents.agent import Agent, task
 from delegate.harness.gate import admission, checks, landing, setbacks, study, writeup
 from delegate.harness.gate.checks import Checker
 from delegate.harness.gate.rejection import Rejection
@@ -50,7 +50,7 @@ class HeldRun:
     terms: Terms
     space: Workspace
     user: Mapping[str, str]
-    """The variables by which opencode's settings are found."""
+    """The variables by which an agent's settings are found."""
 
     @property
     def log(self) -> Log:
@@ -157,7 +157,7 @@ def _prepare(held: HeldRun, _: Allowed) -> NextStep:
     worktree.note_what_setup_made(space)
     if conversation.session:
         return go("working")
-    return go("working", replace(conversation, prompt=author.task(space, terms)))
+    return go("working", replace(conversation, prompt=task(space, terms)))
 
 
 def _work(held: HeldRun, allowed: Allowed) -> NextStep:

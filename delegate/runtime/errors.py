@@ -27,8 +27,8 @@ class GitError(DelegateError):
     """git failed in a way that the caller has no answer to."""
 
 
-class OpencodeError(DelegateError):
-    """The opencode server died, or answered out of contract."""
+class AgentError(DelegateError):
+    """A coding agent died, or answered out of contract."""
 
 
 class CloudError(DelegateError):

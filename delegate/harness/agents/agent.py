@@ -1,50 +1,57 @@
-"""An agent behind an opencode server of its own: the author of a run's work, or its reviewer."""
-
-from __future__ import annotations
+"""The author of a run's work, or its reviewer, whichever program plays it."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
-from secrets import token_urlsafe
-from typing import TYPE_CHECKING
 
 from delegate.cloud.agents.services import bucket_service, cloud_service
 from delegate.cloud.grant import Grant
-from delegate.harness.agents.supervision import Supervision
-from delegate.harness.backends.opencode import launch, logins, rules
-from delegate.harness.backends.opencode.outfit import Outfit
-from delegate.harness.backends.opencode.providers import Finder
-from delegate.harness.backends.opencode.settings import read_settings
-from delegate.harness.isolation import environment
-from delegate.harness.isolation.shell import Allowance, Workdir
-from delegate.harness.isolation.walls import Walls
+from delegate.harness.agents.outages import Outage
+from delegate.harness.agents.supervision import Oversight, Supervision
+from delegate.harness.backends.drivers import driver_of
+from delegate.harness.backends.protocol import Backend, Posting
+from delegate.harness.isolation.shell import Allowance, Entered
 from delegate.harness.state.budget import Budget
 from delegate.harness.state.decisions import Halt
+from delegate.harness.terms import summary
 from delegate.harness.terms.terms import Terms
 from delegate.harness.workspace import shared
 from delegate.harness.workspace.space import BASE_VARIABLE, Workspace
 from delegate.research.checkout import STORE_VARIABLE
-from delegate.runtime.errors import OpencodeError
-from delegate.runtime.processes import size_of
+from delegate.runtime.errors import AgentError, SetupError
 from delegate.runtime.processes.services import Service
-from delegate.runtime.templates import code, render
+from delegate.runtime.templates import render
 
-if TYPE_CHECKING:
-    from delegate.harness.backends.opencode.server import Server
+
+def task(space: Workspace, terms: Terms) -> str:
+    """The brief, and the rules that bind its author."""
+    git, base = space.repository.git, space.run.base
+    return render(
+        "task.md",
+        terms=terms,
+        worktree=space.worktree,
+        is_confined=space.shell.policy.is_confined,
+        docs=shared.index(terms.shared),
+        tracked_docs=[name for name in terms.shared if git.resolve(f"{base}:{name}")],
+        other_summary=summary.OTHER_FILE if git.resolve(f"{base}:{summary.FILE}") else None,
+    )
 
 
 class Agent(ExitStack):
-    """Starts a server when one is needed. Closing ends it, and all that the agent started."""
+    """Starts its program when that is needed. Closing ends it, and all that it started."""
 
     def __init__(
         self, space: Workspace, terms: Terms, user: Mapping[str, str], is_reviewer: bool = False
     ) -> None:
-        """`user` holds the variables by which opencode's settings are found."""
+        """`user` holds the variables by which the agent's settings are found."""
         super().__init__()
         self._space, self._terms, self._user, self._is_reviewer = space, terms, user, is_reviewer
+        self._staff = terms.reviewer if is_reviewer else terms.author
+        self._backend: Backend | None = None
         self.budget = Budget(terms.limits, space.log.journal, space.repository)
-        self._server: Server | None = None
+        self._outage = Outage(space.repository, self._staff, space.log, terms.limits.outage_minutes)
+        self.last_words = ""
 
     def take_turn(self) -> Halt | None:
         """Deliver the run's prompt and wait. None means that the agent stopped by itself."""
@@ -52,85 +59,93 @@ class Agent(ExitStack):
         conversation, spending = log.run.conversation, log.run.spending
         if conversation.is_resume:
             spending = replace(spending, resumes=spending.resumes + 1)
-        log.record(spending, replace(conversation, is_resume=False, is_objection=False))
-        try:
-            server = self._server or self._start()
-            session = log.run.conversation.session or server.create_session(
-                log.run.name, rules.AUTHOR
+        told = conversation.prompt or render("interrupted.md")
+        log.record(
+            spending, replace(conversation, prompt=told, is_resume=False, is_objection=False)
+        )
+        return self._see_through(self._go_on)
+
+    def ask(self, prompt: str) -> Halt | None:
+        """Put a question to a fresh session. Unless that is halted, `last_words` is its answer."""
+
+        def begin(backend: Backend) -> str:
+            backend.open_session(None)
+            return prompt
+
+        return self._see_through(begin)
+
+    def _go_on(self, backend: Backend) -> str:
+        """Open the run's conversation, and return the prompt for it."""
+        log, told = self._space.log, self._space.run.conversation
+        earlier = told.session if told.agent == self._staff.agent else None
+        session, prompt = backend.open_session(earlier), told.prompt or render("outage.md")
+        if told.session and session != told.session:
+            prompt = render("taken-over.md", task=task(self._space, self._terms), pending=prompt)
+        log.record(replace(told, session=session, agent=self._staff.agent, prompt=prompt))
+        return prompt
+
+    def _see_through(self, begin: Callable[[Backend], str]) -> Halt | None:
+        """One turn, begun again after each outage for as long as the limit allows."""
+        log, prices = self._space.log, self._terms.config.prices
+        oversight = Oversight(log, self.budget, prices, self._outage, not self._is_reviewer)
+        while not (halt := self._outage.wait()):
+            try:
+                backend = self._backend or self._start()
+                prompt = begin(backend)
+                supervision = Supervision(oversight, backend)
+                halt, self.last_words = supervision.follow(prompt), supervision.turn.last_words
+            except AgentError as error:
+                halt = Halt("mishap", str(error))
+                self.close()
+            if self._backend and not self._backend.is_usable:
+                self.close()
+            if not halt or halt.kind != "outage":
+                break
+            self._outage.report(halt)
+        if halt and halt.kind == "refused":
+            model = self._staff.model or log.run.conversation.used_model or "The default model"
+            raise SetupError(
+                f"{model} cannot be used: {halt.reason}\nPut that right, and run the same command "
+                f"again. {driver_of(self._staff.agent).ADVICE}"
             )
-            log.record(replace(log.run.conversation, session=session))
-            return self._supervise(server, session).follow(
-                log.run.conversation.prompt or render("interrupted.md")
-            )
-        except OpencodeError as error:
-            self.close()
-            return Halt("mishap", str(error))
+        return halt
 
-    def ask(self, prompt: str) -> str:
-        """The last words of a fresh session that can only read. Empty if it was cut short."""
-        try:
-            server = self._server or self._start()
-            session = server.create_session("review", rules.for_reviewer(server.users_rules()))
-            supervision = self._supervise(server, session)
-            return "" if supervision.follow(prompt) else supervision.last_words
-        except OpencodeError:
-            self.close()
-            return ""
-
-    def _supervise(self, server: Server, session: str) -> Supervision:
-        return Supervision(self._space.log, self.budget, self._terms.model, server, session)
-
-    def _start(self) -> Server:
-        space, log, links = self._space, self._space.log, self._terms.shared
-        shared.link(space.worktree, links)
-        shared.remember(space, links)
-        self.callback(shared.review, space, links)
-        self.callback(setattr, self, "_server", None)
-        log.say("Starting opencode")
-
+    def _start(self) -> Backend:
+        space, terms, is_author = self._space, self._terms, not self._is_reviewer
+        shared.link(space.worktree, terms.shared)
+        shared.remember(space, terms.shared)
+        self.callback(shared.review, space, terms.shared)
+        self.callback(setattr, self, "_backend", None)
+        space.log.say(f"Starting {self._staff.agent}")
         workdir = space.workdir(space.worktree)
         if self._is_reviewer:  # Nothing that the author left in its own home may sway it.
             workdir = replace(workdir, private=workdir.private.with_name("reviewer"))
-        outfit = self._outfit(workdir)
-        entered = self.enter_context(space.shell.enter(workdir, self._access(outfit)))
-        is_confined = space.shell.policy.is_confined
-        usual = {} if is_confined else {k: v for k, v in os.environ.items() if k.startswith("XDG_")}
-        passed = environment.passed(os.environ, space.config.pass_env)
-        kept = {k: v for k, v in (usual | passed).items() if k.startswith(("XDG_", "OPENCODE_"))}
-        place = entered.place.using(SHELL=outfit.write_shell(entered.place.environment, kept))
 
-        log.secrets.add([password := token_urlsafe(24)])
-        self.callback(log.secrets.redact, log.folder / launch.LOG, size_of(log.folder / launch.LOG))
-        server = launch.serve(place, log.folder, password, entered.loopback.reach)
-        self._server = self.enter_context(server)
-        return self._server
-
-    def _outfit(self, workdir: Workdir) -> Outfit:
-        space, log, folder = self._space, self._space.log, workdir.private / "opencode"
-        logins.take_back(folder, self._user)  # From a server that was killed along with us.
-        self.callback(logins.take_back, folder, self._user)
-        root = None if self._terms.is_rehearsal else space.repository.root
-        settings = read_settings(root, self._user, log.folder / "denials.json")
-        providers = Finder(settings, space.config.pass_env).providers_for(self._terms.model)
-        log.secrets.add([*settings.secrets(), *(each.key for each in providers if each.key)])
-        for name in (code(each.name) for each in providers if each.login):
-            log.note_confinement(
-                f"The subscription login for {name} could not be kept out: the agent could read it."
+        def enter(needs: Allowance) -> Entered:
+            access = replace(
+                needs,
+                services=[*needs.services, *(self._cloud_services() if is_author else [])],
+                variables={**needs.variables, BASE_VARIABLE: space.run.base},
+                may_write=is_author,
+                may_commit=False,
             )
-        return Outfit(folder, settings, providers, log.secrets)
+            return self.enter_context(space.shell.enter(workdir, access))
 
-    def _access(self, outfit: Outfit) -> Allowance:
-        space, is_author = self._space, not self._is_reviewer
-        access = outfit.make(space.worktree, reads_rules=is_author)
-        (sessions := space.log.folder / launch.SESSIONS).mkdir(exist_ok=True)
-        return Allowance(
-            walls=access.walls + Walls(writable=[sessions]),
-            services=[*access.services, *(self._cloud_services() if is_author else [])],
-            hosts=access.hosts,
-            variables={**access.variables, BASE_VARIABLE: space.run.base},
-            may_write=is_author,
-            may_commit=False,
+        posting = Posting(
+            staff=self._staff,
+            is_reviewer=self._is_reviewer,
+            orders=render("orders.md", task=task(space, terms)) if is_author else "",
+            worktree=space.worktree,
+            private=workdir.private,
+            checkout=None if terms.is_rehearsal else space.repository.root,
+            user=self._user,
+            config=space.config,
+            is_confined=space.shell.policy.is_confined,
+            log=space.log,
+            enter=enter,
         )
+        self._backend = driver_of(self._staff.agent).start(posting, self)
+        return self._backend
 
     def _cloud_services(self) -> list[Service]:
         """The harness keeps the keys to the store and the cloud, and the budget."""

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from delegate.harness.agents.agent import Agent
-from delegate.harness.state.decisions import NextStep, end_at, go
+from delegate.harness.state.decisions import NextStep, end_at, end_of_patience, go
 from delegate.harness.state.run import Run
 from delegate.harness.terms import summary
 from delegate.harness.terms.brief import Brief
@@ -47,7 +47,9 @@ def carry_out(space: Workspace, brief: Brief, reviewer: Agent) -> NextStep:
         for _ in range(TRIES):
             if limit := reviewer.budget.exhausted():
                 return end_at(limit, space.run)
-            reply = reviewer.ask(task)
+            if (halt := reviewer.ask(task)) and halt.kind == "outage":
+                return end_of_patience(halt, reviewer.budget.limits)
+            reply = "" if halt else reviewer.last_words
             if verdict_in(reply) == "approve":
                 return go("checking", replace(space.run.review, approved=tree))
             if verdict_in(reply) == "object":

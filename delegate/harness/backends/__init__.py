@@ -1,1 +1,1 @@
-"""The coding agents that a run can drive."""
+"""The coding agents, each behind one interface."""

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import yaml
 
+from delegate.harness.config import OPENCODE
 from delegate.harness.gate import study
 from delegate.harness.gate.merge import Merged
 from delegate.harness.state.repository import OPEN_SUMMARIES
@@ -107,12 +108,14 @@ def _render(
         "brief": brief_path(run),
         "status": status,
         "base": base,
-        "model": run.conversation.used_model or terms.model,
+        "model": run.conversation.used_model or terms.author.model,
         "resumes": run.spending.resumes,
         "tokens": run.spending.tokens,
         "cost": round(run.spending.cost, 4),
         "minutes": round(run.spending.seconds / 60, 2),
     }
+    if terms.author.agent != OPENCODE:
+        front["agent"] = terms.author.agent
     if run.spending.is_estimate:
         front["cost_is_estimate"] = True
     text = render(

@@ -1,15 +1,20 @@
 """The way to the model. Confined code holds stand-ins for keys, swapped on their way out."""
 
 import base64
+import json
+import queue
 import secrets
 import socket
 import ssl
 import threading
-from collections.abc import Mapping
-from contextlib import suppress
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from urllib.parse import unquote, urlsplit
 
+from delegate.harness.isolation.hosts import Host
 from delegate.harness.isolation.loopback import HOST, hang_up
+from delegate.harness.isolation.metering import Exchange, exchange_of
 from delegate.harness.isolation.proxy import dial, request_head
 from delegate.runtime.processes.services import Handler, Service
 
@@ -37,6 +42,7 @@ class Upstream:
         for name in self._headers & headers.keys():
             for stand_in, key in self._keys.items():
                 headers[name] = headers[name].replace(stand_in, key)
+        headers["accept-encoding"] = "identity"  # So that the answer can be counted and redacted.
         login, _, headers["host"] = self.address.netloc.rpartition("@")
         if login:
             headers["authorization"] = f"Basic {base64.b64encode(unquote(login).encode()).decode()}"
@@ -56,7 +62,30 @@ class Upstream:
         return answer
 
 
-def model_route(upstreams: Mapping[str, Upstream]) -> Service:
+class Traffic:
+    """The calls that cross one route, for whoever keeps the books."""
+
+    def __init__(self) -> None:
+        self._over: queue.SimpleQueue[Exchange] = queue.SimpleQueue()
+        self._open: set[int] = set()
+
+    @contextmanager
+    def call(self) -> Iterator[Callable[[Exchange | None], None]]:
+        self._open.add(threading.get_ident())
+        try:
+            yield lambda exchange: self._over.put(exchange) if exchange else None
+        finally:
+            self._open.remove(threading.get_ident())
+
+    def take(self, patience: float = 0) -> list[Exchange]:
+        """Those that have ended since the last time. Open ones get `patience` seconds to end."""
+        deadline = time.monotonic() + patience
+        while self._open and time.monotonic() < deadline:
+            time.sleep(0.005)
+        return [self._over.get() for _ in range(self._over.qsize())]
+
+
+def model_route(upstreams: Mapping[str, Upstream], traffic: Traffic) -> Service:
     """Each is reached at `$DELEGATE_MODEL_ROUTE/NAME`."""
     token = secrets.token_hex(16)  # Without a sandbox, any user of this machine can connect.
 
@@ -72,21 +101,43 @@ def model_route(upstreams: Mapping[str, Upstream]) -> Service:
             body = self.rfile.read(int(size) if size.isdecimal() else 0)
             query = "&".join(filter(None, [upstream.address.query, query]))
             target = f"{upstream.address.path.rstrip('/')}/{path}" + (f"?{query}" if query else "")
-            try:
-                server = upstream.connect()
-            except OSError as error:
-                return self.send_error(502, f"Cannot connect to the provider {name}: {error!a}")
-            with server:
-                headers = upstream.headers_for(dict(self.headers.items()))
-                server.sendall(request_head(self.command, target, headers) + body)
-                return _pass_answer(server, self.connection, upstream)
+            headers = upstream.headers_for(dict(self.headers.items()))
+            answer = bytearray()
+            with traffic.call() as report:
+                try:
+                    request = request_head(self.command, target, headers) + body
+                    _relay(upstream, name, request, self.connection, answer)
+                finally:
+                    is_local = Host(upstream.address.hostname or "").is_local
+                    report(exchange_of(unquote(name), is_local, path, body, bytes(answer)))
+                    hang_up(self.connection)
+            return None
 
         do_GET = do_POST
 
     return Service(Routing.serve, lambda port: {VARIABLE: f"http://{HOST}:{port}/{token}"})
 
 
-def _pass_answer(server: socket.socket, client: socket.socket, upstream: Upstream) -> None:
+def _relay(
+    upstream: Upstream, name: str, request: bytes, client: socket.socket, answer: bytearray
+) -> None:
+    """Send `request`, and pass on what comes back. `answer` gets a copy."""
+    try:
+        server = upstream.connect()
+    except OSError as error:
+        said = json.dumps({"error": {"message": f"Cannot connect to the provider {name}: {error}"}})
+        answer += f"HTTP/1.1 502 Bad Gateway\r\nContent-Length: {len(said)}\r\n".encode()
+        answer += f"Content-Type: application/json\r\nConnection: close\r\n\r\n{said}".encode()
+        client.sendall(answer)
+        return
+    with server:
+        server.sendall(request)
+        _pass_answer(server, client, upstream, answer)
+
+
+def _pass_answer(
+    server: socket.socket, client: socket.socket, upstream: Upstream, copy: bytearray
+) -> None:
     def end_with_client() -> None:
         """So that a model stops writing, and costing, when its turn is aborted."""
         with suppress(OSError):
@@ -96,10 +147,10 @@ def _pass_answer(server: socket.socket, client: socket.socket, upstream: Upstrea
 
     client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     threading.Thread(target=end_with_client, daemon=True).start()
-    try:
-        with server.makefile("rb") as answer:
-            client.sendall(answer.readline() + b"Connection: close\r\n")
-            while data := answer.read1():
-                client.sendall(upstream.redacted(data))
-    finally:
-        hang_up(client)
+    with server.makefile("rb") as answer:
+        data = answer.readline()
+        data += b"Connection: close\r\n" if data else b""
+        while data:
+            copy += (data := upstream.redacted(data))
+            client.sendall(data)
+            data = answer.read1()

@@ -19,8 +19,10 @@ from delegate.runtime.errors import InputError
 from delegate.runtime.templates import code
 
 
-def members_of(path: Path, count: int, models: Sequence[str], flags: RunFlags) -> list[Member]:
-    """The models take turns."""
+def members_of(
+    path: Path, count: int, agents: Sequence[str], models: Sequence[str], flags: RunFlags
+) -> list[Member]:
+    """The agents take turns, and so do the models."""
     brief = load_brief(path)
     if brief.settings.metric is None:
         raise InputError(f"{path} has no `metric` to choose among attempts by. Give it one.")
@@ -28,9 +30,13 @@ def members_of(path: Path, count: int, models: Sequence[str], flags: RunFlags) -
         Member(
             path,
             replace(brief, name=f"{brief.name}-attempt-{number}"),
-            replace(flags, model=model, land=False, lands_as=brief.name),
+            replace(flags, agent=agent, model=model, land=False, lands_as=brief.name),
         )
-        for number, model in zip(range(1, count + 1), itertools.cycle(models or [None]))
+        for number, agent, model in zip(
+            range(1, count + 1),
+            itertools.cycle(agents or [None]),
+            itertools.cycle(models or [None]),
+        )
     ]
 
 

@@ -82,9 +82,9 @@ def prepare(repository: Repository, members: Sequence[Member]) -> list[Member]:
         flags = replace(each.flags, batch=names, branch=branch, config=config, again=again)
         if not (landed := control.already_landed(repository, each.brief, each.path, flags)):
             earlier = repository.latest(each.name)
-            remembered = earlier.run.order.model if earlier and not earlier.run.is_over else None
+            remembered = earlier.run.order if earlier and not earlier.run.is_over else None
             preflight.require_ready(
-                repository, each.brief, config, flags.model or remembered, names
+                repository, each.brief, config, flags.staffing(remembered), names
             )
         elif preflight.is_revised(repository, each.brief, landed):
             note(f"{each.path} has changed since it landed. To run it again, name it itself.")

@@ -42,6 +42,13 @@ class RunFlags:
     """That branch's."""
     is_named: bool = True
     """Whether the brief was named itself, and not by its folder."""
+    agent: str | None = None
+
+    def staffing(self, earlier: Order | None) -> tuple[str | None, str | None]:
+        """The agent and the model, with what an earlier command gave the same run."""
+        if earlier is None or self.agent not in (None, earlier.agent):
+            return self.agent, self.model
+        return earlier.agent, self.model or earlier.model
 
 
 def run_brief(
@@ -62,17 +69,15 @@ def run_brief(
         return landed
     earlier = repository.latest(brief.name)
     unfinished = earlier if earlier and not earlier.run.is_over else None
-    model = flags.model
+    staffing = flags.staffing(None)
     if unfinished and not _starts_over(unfinished.run, flags):
         config, branch = reading.config_of(repository, unfinished), unfinished.run.branch
-        brief, model = (
-            reading.brief_of(repository, unfinished, brief),
-            model or unfinished.run.order.model,
-        )
+        brief = reading.brief_of(repository, unfinished, brief)
+        staffing = flags.staffing(unfinished.run.order)
     else:
         config = flags.config or reading.config_for_new_run(repository, unfinished)
         branch = flags.branch or repository.current_branch()
-    preflight.require_ready(repository, brief, config, model)
+    preflight.require_ready(repository, brief, config, staffing)
 
     with holding.locked(repository, brief.name):
         if landed := already_landed(repository, brief, path, flags):
@@ -134,11 +139,13 @@ def begin(
 def remember_flags(journal: Journal, flags: RunFlags, path: str) -> None:
     """Before the terms are resolved, which the flags of earlier commands take part in."""
     order = journal.run.order
+    agent, model = flags.staffing(order)
     journal.record(
         replace(
             order,
             brief=path,
-            model=flags.model or order.model,
+            agent=agent,
+            model=model,
             limits=order.limits | flags.limits,
             may_land=flags.land,
             batch=flags.batch or order.batch,

@@ -27,7 +27,7 @@ from delegate.runtime.errors import SetupError
 @dataclass(frozen=True)
 class Rehearsal:
     variables: Mapping[str, str]
-    """They put the scripted model behind opencode."""
+    """They put the scripted model behind the agent."""
     original: Path
     """The checkout that was cloned."""
 
@@ -66,12 +66,18 @@ def assemble(
     root = rehearsal.original if rehearsal else repository.root
     links = shared.sources(root, config)
     terms = terms_of(
-        brief, run.order.brief, config, links, run.order.model, run.order.limits, bool(rehearsal)
+        brief,
+        run.order.brief,
+        config,
+        links,
+        (run.order.agent, run.order.model),
+        run.order.limits,
+        bool(rehearsal),
     )
 
     secrets = find_secrets(root, os.environ, settings_files(os.environ).values())
     with suppress(SetupError):  # Which only a run that needs its agent must hear of.
-        secrets.add(read_settings(root, os.environ).secrets())
+        secrets.add(read_settings(root, os.environ, is_second=True).secrets())
     log = Log(journal, secrets, viewer)
 
     opened = boundary.opened_by(terms, root)

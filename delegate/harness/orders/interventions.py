@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from delegate.harness import runner
-from delegate.harness.backends.opencode import launch
+from delegate.harness.backends.drivers import driver_of
 from delegate.harness.orders import preflight
 from delegate.harness.orders.control import carry_on, give_up
 from delegate.harness.orders.holding import taking
@@ -41,6 +41,7 @@ def say(
         return journal
     with taking(repository, name, viewer) as held:
         preflight.require_machine(held.space.repository, held.terms.config)
+        preflight.require_staff(held.space.repository, held.terms.config, held.terms.author)
         carry_on(held, started, has_message=True)
         return held.log.journal
 
@@ -54,17 +55,16 @@ def attach(repository: Repository, name: str, viewer: Viewer) -> int:
             f"{name} has no conversation to join. Read it with `delegate logs {name}`."
         )
     worktree = repository.of(run).worktree(run.name)
-    if not repository.run_lock(run.name).holder():
-        with taking(repository, name, viewer) as held:
-            held.log.warn(_ATTACHED)
-            return launch.open_conversation(
-                journal.folder, worktree, run.conversation.session, is_live=False
-            )
-    if not (journal.folder / launch.ADDRESS).exists():
-        raise BusyError(f"{name} is {run.phase}, with no agent at work. Try again in a while.")
-    return launch.open_conversation(
-        journal.folder, worktree, run.conversation.session, is_live=True
-    )
+    if not (attach := driver_of(run.conversation.agent).attach):
+        raise InputError(
+            f"{run.conversation.agent} has no conversation that another program can join. Use "
+            f"`delegate logs -f {name}` and `delegate say {name} TEXT`."
+        )
+    if repository.run_lock(run.name).holder():
+        return attach(journal.folder, worktree, run.conversation.session, True)
+    with taking(repository, name, viewer) as held:
+        held.log.warn(_ATTACHED)
+        return attach(journal.folder, worktree, run.conversation.session, False)
 
 
 def land(

@@ -5,14 +5,13 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-from delegate.harness.backends.opencode import binary
-from delegate.harness.backends.opencode.providers import Finder
-from delegate.harness.backends.opencode.settings import read_settings
+from delegate.harness.backends.drivers import driver_of
 from delegate.harness.config import Config
 from delegate.harness.state.journal import BRIEF_SNAPSHOT, Journal
 from delegate.harness.state.repository import WORKTREES, Repository, require_git
 from delegate.harness.terms.brief import Brief, digest_of, load_brief
 from delegate.harness.terms.names import SUMMARIES, name_of
+from delegate.harness.terms.terms import Staff, staff_of
 from delegate.harness.workspace import boundary, shared
 from delegate.runtime.errors import InputError
 
@@ -82,7 +81,7 @@ def require_ready(
     repository: Repository,
     brief: Brief,
     config: Config,
-    model: str | None,
+    flagged: tuple[str | None, str | None],
     coming: Collection[str] = (),
 ) -> None:
     """`coming` names the briefs that will be run before this one if it needs them."""
@@ -97,17 +96,20 @@ def require_ready(
                 f"{brief.name} comes after {name}, which has not landed and is not among these "
                 "briefs. Check the name, or run that one too."
             )
-    require_model(repository, config, model or brief.settings.model or config.model)
+    author, reviewer = staff_of(config, brief.settings, flagged)
+    for staff in {author, reviewer if brief.settings.review else author}:
+        require_staff(repository, config, staff)
 
 
-def require_model(repository: Repository, config: Config, model: str | None) -> None:
-    Finder(read_settings(repository.root, os.environ), config.pass_env).providers_for(model)
+def require_staff(repository: Repository, config: Config, staff: Staff) -> None:
+    driver = driver_of(staff.agent)
+    driver.require_program(staff.agent)
+    driver.require_model(staff, repository.root, config)
 
 
 def require_machine(repository: Repository, config: Config, is_rehearsal: bool = False) -> None:
     require_git()
     shared.sources(repository.root, config, required=True)
-    binary.find()
     boundary.require_sandbox(config, is_rehearsal)
 
 

@@ -1,9 +1,12 @@
 """A run in a scratch clone with a scripted model: it proves set-up and checks for free."""
 
+import shlex
 import subprocess
 from pathlib import Path
 
+from delegate.harness.backends.drivers import driver_of
 from delegate.harness.backends.scripted import MODEL, Reply, Request, scripted_model
+from delegate.harness.config import AGENTS, OPENCODE
 from delegate.harness.isolation.gitview import GitSettings
 from delegate.harness.orders import control, holding, preflight, reading
 from delegate.harness.state.journal import BRIEF_SNAPSHOT, Journal
@@ -12,6 +15,7 @@ from delegate.harness.state.repository import Repository
 from delegate.harness.state.run import Order
 from delegate.harness.terms import summary
 from delegate.harness.terms.brief import load_brief
+from delegate.harness.terms.terms import staff_of
 from delegate.research.layout import DEFINITION, REPORT, folder_of
 from delegate.runtime import hashing
 from delegate.runtime.commands import DELEGATE
@@ -24,25 +28,47 @@ NOTICE = "This is a rehearsal in a scratch clone: no model does the work."
 
 _SUMMARY = """\
 # Summary
+
 Status: done
+
 ## Result
+
 A rehearsal. No model read the brief, and no work was done.
+
 ## Changes
+
 None.
+
 ## Evidence
+
 None of the script's own. What the harness ran is under Verified.
+
 ## Open questions
+
 The whole brief.
 """
 # Ample for the script, whatever the real run is allowed.
 _LIMITS = {"resumes": 3.0, "stall_minutes": 1.0}
 _IDENTITY = {"user.name": "delegate rehearsal", "user.email": "rehearsal@example.invalid"}
 # The user's own config could start plugins and servers, which reach outside hosts.
-_ISOLATED = dict.fromkeys(["OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR", "OPENCODE_AUTH_CONTENT"], "")
+_ISOLATED = dict.fromkeys(
+    [
+        "OPENCODE_CONFIG",
+        "OPENCODE_CONFIG_DIR",
+        "OPENCODE_AUTH_CONTENT",
+        "OPENCODE_DB",
+        "CLAUDE_CONFIG_DIR",
+        "CODEX_HOME",
+        "GEMINI_CLI_HOME",
+        "ANTHROPIC_AUTH_TOKEN",
+        "CODEX_API_KEY",
+    ],
+    "",
+)
 
 
 def rehearse(
-    repository: Repository, path: Path, land: bool, viewer: Viewer
+    repository: Repository, path: Path, flags: control.RunFlags, viewer: Viewer
 ) -> tuple[Repository, Journal]:
     """The scratch clone, which stays until this brief is next rehearsed, and the run in it."""
     brief, settings = load_brief(path), reading.config_for_new_run(repository)
@@ -50,13 +76,16 @@ def rehearse(
     branch = repository.current_branch()
     preflight.require_machine(repository, settings, is_rehearsal=True)
 
+    agent = staff_of(settings, brief.settings, (flags.agent, None))[0].agent
+    agent = agent if agent in AGENTS else OPENCODE  # No other is sure to call the script.
+    driver_of(agent).require_program(agent)
     key = hashing.of_bytes(bytes(repository.root))[:8]
     scratch = cache_folder() / "rehearsals" / f"{brief.name}-{key}"
     with Lock(scratch.with_suffix(".lock")).held():
         remove_tree(scratch)
         clone = _clone(repository, branch, scratch / repository.root.name)
-        order = Order(repository.relative(path), MODEL, _LIMITS, may_land=land)
-        with scripted_model(_script, scratch / "opencode-home") as variables:
+        order = Order(repository.relative(path), MODEL, _LIMITS, may_land=flags.land, agent=agent)
+        with scripted_model(_script, scratch / "home") as variables:
             journal = control.begin(clone, brief, settings, order, branch)
             scripted = holding.Rehearsal(variables | _ISOLATED, repository.root)
             held = holding.assemble(clone, journal, brief, settings, viewer, scripted)
@@ -78,16 +107,19 @@ def study_outcome(clone: Repository, journal: Journal) -> str | None:
 
 
 def _script(request: Request) -> Reply:
-    if "write" not in request.tools:
+    asked = request.prompts[-1]
+    if "`Verdict: approve`" in asked or not request.tools:
         return Reply("I am a script, and have reviewed nothing.\n\nVerdict: approve")
-    if len(request.prompts) == 1:
+    if not any(message["role"] == "assistant" for message in request.messages):
         return Reply("I am a script. I stop here without a summary, so that I am resumed.")
-    if request.step == 0:
-        text = _SUMMARY
-        if "refuses the message" in request.prompts[-1]:
-            text = text.replace("done\n", "done\nSubject: chore: rehearse a brief\n", 1)
-        return Reply(tool="write", arguments={"filePath": summary.FILE, "content": text})
-    return Reply("The summary is written.")
+    if request.step:
+        return Reply("The summary is written.")
+    text = _SUMMARY
+    if "refuses the message" in asked:
+        text = text.replace("done\n", "done\nSubject: chore: rehearse a brief\n", 1)
+    return Reply(
+        tool="bash", arguments={"command": f"printf %s {shlex.quote(text)} > {summary.FILE}"}
+    )
 
 
 def _clone(repository: Repository, branch: str, folder: Path) -> Repository:

@@ -1,12 +1,14 @@
 """What comes next for a run, as pure functions of what is known."""
 
 import math
+import time
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, TypeVar
 
 from delegate.harness.config import Limits
 from delegate.harness.state.run import Outcome, Phase, Run, RunPart
 from delegate.harness.terms.summary import Summary
+from delegate.runtime.output import duration
 from delegate.runtime.templates import render
 
 P = TypeVar("P", bound=RunPart)
@@ -61,9 +63,11 @@ def resume(
 class Halt:
     """Why a turn ended other than by the agent's own choice."""
 
-    kind: Literal["limit", "refused", "mishap", "trailed off"]
-    """A mishap may pass: a stall, a loop, a crashed server, an overloaded provider."""
+    kind: Literal["limit", "outage", "refused", "mishap", "trailed off"]
+    """A mishap may pass: a stall, a loop or a crashed agent."""
     reason: str = ""
+    retry_at: float | None = None
+    """For an outage, when the provider says that it will be over."""
 
 
 def after_turn(run: Run, halt: Halt | None, summary: Summary) -> NextStep:
@@ -89,8 +93,10 @@ class Limit(NamedTuple):
 
 def exhausted(run: Run, limits: Limits, spent_by_batch: float) -> Limit | None:
     """The limit that forbids further work."""
+    # A guess at the price of the user's own machine binds only a limit that they chose.
+    exempt = 0 if "cost" in limits.model_fields_set else run.spending.local_cost
     binding = [
-        Limit("cost", run.spending.cost, limits.cost),
+        Limit("cost", run.spending.cost - exempt, limits.cost),
         Limit("total_cost", spent_by_batch, limits.total_cost or math.inf),
         Limit("minutes", run.spending.seconds / 60, limits.minutes),
     ]
@@ -105,6 +111,18 @@ def end_at(limit: Limit, run: Run) -> NextStep:
     reason = f"The limit on {limit.name} ({limit.value:g}) is reached."
     if run.conversation.is_resume or run.conversation.is_objection:
         reason += f" {run.conversation.sent_back}"
+    if "cost" in limit.name and run.spending.is_estimate:
+        reason += " That rests on a high estimate. `[prices]` in delegate.toml states a price."
     higher = math.ceil(max(2 * limit.spent, limit.spent + 1))
     flag = f"--{limit.name.replace('_', '-')} {higher}"
     return NextStep(outcome="limit", reason=reason, raise_with=flag)
+
+
+def end_of_patience(halt: Halt, limits: Limits) -> NextStep:
+    """For an outage that outlasts its limit."""
+    left = (halt.retry_at or 0) - time.time()
+    reason = f"The limit on outage_minutes ({limits.outage_minutes:g}) is reached. {halt.reason}"
+    if left > 0:
+        reason += f" The provider asks for {duration(left)} more."
+    higher = math.ceil(2 * limits.outage_minutes + max(left, 0) / 60 + 1)
+    return NextStep(outcome="limit", reason=reason, raise_with=f"--outage-minutes {higher}")

@@ -41,6 +41,7 @@ def describe(repository: Repository, journal: Journal) -> dict[str, Any]:
         "commit": run.landing.commit if state in ("landed", "ready") else None,
         "summary": summary,
         "worktree": None if run.is_over else f"{WORKTREES}/{run.name}",
+        "agent": run.conversation.agent if run.conversation.session else run.order.agent,
         "model": run.conversation.used_model or run.order.model,
         "resumes": run.spending.resumes,
         "tokens": run.spending.tokens,
@@ -69,7 +70,7 @@ def describe_absent(name: str, summary: str | None) -> dict[str, Any]:
     """The same keys for a brief without a journal: one that landed elsewhere, or never started."""
     unknown = ("run", "brief", "branch", "base", "commit", "worktree", "model", "started", "pid")
     return {
-        **dict.fromkeys([*unknown, "measured", "measurement", "next", "until"]),
+        **dict.fromkeys([*unknown, "measured", "measurement", "next", "until", "agent"]),
         **dict.fromkeys(("resumes", "tokens", "cost", "minutes", "elapsed_minutes"), 0),
         "cost_is_estimate": False,
         "name": name,

@@ -54,6 +54,7 @@ class Order:
     """The names of the runs that were started together."""
     lands_as: str | None = None
     """For one of several attempts, the name of their brief."""
+    agent: str | None = None
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,8 @@ class WorkingFiles:
 @dataclass(frozen=True)
 class Conversation:
     session: str | None = None
+    agent: str = "opencode"
+    """Whose session that is."""
     used_model: str | None = None
     prompt: str | None = None
     """What the agent is yet to be told."""

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from delegate.harness.config import Commands, Config, Limits, ModelName, Names, Patterns
+from delegate.harness.config import Commands, Config, Limits, Names, Patterns, Staffed
 from delegate.harness.terms.metric import Claim
 from delegate.harness.terms.names import name_of
 from delegate.research.layout import STUDIES, valid_id
@@ -15,7 +15,7 @@ from delegate.runtime import hashing
 from delegate.runtime.documents import split_front_matter
 from delegate.runtime.errors import InputError
 from delegate.runtime.files import read_text
-from delegate.runtime.settings import Settings, nearest, validated
+from delegate.runtime.settings import nearest, validated
 
 MAX_BYTES = 1_000_000
 
@@ -30,9 +30,7 @@ def _study(text: str) -> str:
         raise ValueError(error) from None
 
 
-class BriefSettings(Settings):
-    model: ModelName | None = None
-    """Replaces the repository's model."""
+class BriefSettings(Staffed):
     limits: Limits = Field(default_factory=Limits)
     """Each replaces the repository's."""
     checks: Commands = Field(default_factory=list)

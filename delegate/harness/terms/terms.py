@@ -3,19 +3,26 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from delegate.harness import config
-from delegate.harness.config import Config, Limits
+from delegate.harness.config import OPENCODE, Config, Limits, Price, Staffed
 from delegate.harness.terms.brief import Brief
 from delegate.harness.terms.guards import Bounds
 from delegate.harness.terms.names import SUMMARIES
+
+
+class Staff(NamedTuple):
+    agent: str
+    model: str | None
 
 
 @dataclass(frozen=True)
 class Terms:
     brief: Brief
     config: Config
-    model: str | None
+    author: Staff
+    reviewer: Staff
     limits: Limits
     checks: list[str]
     bounds: Bounds
@@ -29,24 +36,51 @@ def terms_of(
     path: str,
     settings: Config,
     shared: Mapping[str, Path],
-    model: str | None,
+    flagged: tuple[str | None, str | None],
     limits: Mapping[str, float],
     is_rehearsal: bool = False,
 ) -> Terms:
-    """`model` and `limits` are those of flags, which outrank the brief's and the repository's."""
+    """`flagged`, an agent and a model, and `limits` come from flags, which outrank the rest."""
     own = brief.settings
     protected = [config.FILE, path, f"{SUMMARIES}/*.md", *settings.protected, *own.protected]
     inside = [each for each in dict.fromkeys(protected) if not Path(each).is_absolute()]
     bound = Limits.model_validate({**settings.limits.given(), **own.limits.given(), **limits})
     if "check_minutes" not in bound.given():
         bound = bound.model_copy(update={"check_minutes": min(bound.check_minutes, bound.minutes)})
+    author, reviewer = staff_of(settings, own, flagged)
+    if is_rehearsal:  # One script plays both, for nothing.
+        reviewer, settings = (
+            author,
+            settings.model_copy(update={"prices": {"*": Price(input=0, output=0)}}),
+        )
     return Terms(
         brief=brief,
         config=settings,
-        model=model or own.model or settings.model,
+        author=author,
+        reviewer=reviewer,
         limits=bound,
         checks=list(dict.fromkeys([*settings.checks, *own.checks])),
         bounds=Bounds(inside, own.scope),
         shared=shared,
         is_rehearsal=is_rehearsal,
     )
+
+
+def staff_of(
+    settings: Staffed, own: Staffed, flagged: tuple[str | None, str | None]
+) -> tuple[Staff, Staff]:
+    """The author and the reviewer."""
+    author = _laid_over(
+        Staff(OPENCODE, None), (settings.agent, settings.model), (own.agent, own.model), flagged
+    )
+    reviews = ((each.review_agent, each.review_model) for each in (settings, own))
+    return author, _laid_over(author, *reviews)
+
+
+def _laid_over(staff: Staff, *layers: tuple[str | None, str | None]) -> Staff:
+    """A model belongs to its agent, and so goes when a later layer names another."""
+    for agent, model in layers:
+        if agent and agent != staff.agent:
+            staff = Staff(agent, None)
+        staff = Staff(staff.agent, model or staff.model)
+    return staff

@@ -1,6 +1,7 @@
 """Starting processes so that all of them, and only they, can be ended."""
 
 import os
+import socket
 import subprocess
 import sys
 import time
@@ -73,6 +74,18 @@ def kept(
         errors = opened(log, "ab", caps.log)
         output = opened(stdout, "wb", caps.stdout) if stdout else errors
         yield stack.enter_context(_under_keeper(command, place, output, errors))
+
+
+@contextmanager
+def conversing(command: Sequence[str], place: Place, log: Path) -> Iterator[socket.socket]:
+    """Like `kept`. Yields our end of the command's standard input and output."""
+    ours, theirs = socket.socketpair()
+    with ours, ExitStack() as stack:
+        errors = stack.enter_context(log.open("ab"))
+        with theirs.makefile("wb") as output, theirs:
+            talking = place.using(**{keeper.READS_ITS_OUTPUT: "1"})
+            stack.enter_context(_under_keeper(command, talking, output, errors))
+        yield ours
 
 
 @contextmanager

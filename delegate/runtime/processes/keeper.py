@@ -17,6 +17,8 @@ from contextlib import suppress
 import psutil
 
 GRACE_SECONDS = 2.0
+READS_ITS_OUTPUT = "DELEGATE_KEEPER_DUPLEX"
+"""Set if standard output is a socket, which is then the command's input too."""
 _PR_SET_CHILD_SUBREAPER = 36
 _COMMAND_NOT_FOUND = 127
 
@@ -51,8 +53,9 @@ def main(command: list[str]) -> int:
     if sys.platform == "linux":
         # Orphans become our children, so not even `env -i setsid` gets out of sight.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    source = sys.stdout if os.environ.pop(READS_ITS_OUTPUT, None) else subprocess.DEVNULL
     try:
-        child = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True)
+        child = subprocess.Popen(command, stdin=source, start_new_session=True)
     except OSError as error:
         print(f"{command[0]}: {error.strerror}", file=sys.stderr)
         return _COMMAND_NOT_FOUND

@@ -11,6 +11,8 @@ from delegate.runtime.errors import SetupError
 from delegate.runtime.files import cache_folder, write_atomically
 
 TESTED = "1.19.5"
+# Older ones lose count of the cost, or hang.
+OLDEST = {1: (1, 15, 13), 2: (2, 2, 5)}
 _CURE = f"`delegate doctor --install` fetches opencode {TESTED}"
 
 
@@ -20,14 +22,14 @@ def own_copy() -> Path:
 
 
 def find() -> tuple[Path, str]:
-    """A program of the tested major version, and its version."""
+    """A program of a version that is known to work, and its version."""
     problem = f"opencode is not on PATH. {_CURE}."
     on_path = shutil.which("opencode")
     if on_path:
         version = _version_of(Path(on_path).absolute())
-        if version and version.split(".")[0] == TESTED.split(".")[0]:
+        if version and _is_known(version):
             return Path(on_path).absolute(), version
-        fault = f"is version {version}, an untested major version" if version else "does not run"
+        fault = f"is version {version}, which is not known to work" if version else "does not run"
         problem = f"The opencode at {on_path} {fault}. {_CURE}, and leaves yours alone."
     if own_copy().exists():
         return own_copy(), TESTED
@@ -35,7 +37,21 @@ def find() -> tuple[Path, str]:
 
 
 def is_at_least_tested() -> bool:
-    return [*map(int, find()[1].split("."))] >= [*map(int, TESTED.split("."))]
+    return _numbers(find()[1]) >= _numbers(TESTED)
+
+
+def is_second() -> bool:
+    """Whether it is OpenCode 2, which has another API."""
+    return _numbers(find()[1])[0] == 2
+
+
+def _numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, version.split(".")))
+
+
+def _is_known(version: str) -> bool:
+    numbers = _numbers(version)
+    return numbers[0] in OLDEST and numbers >= OLDEST[numbers[0]]
 
 
 def _version_of(program: Path) -> str | None:

@@ -14,6 +14,24 @@ from delegate.harness.isolation.secrecy import text_of
 from delegate.runtime.files import cache_folder, write_atomically
 from delegate.runtime.processes import Place
 
+# The catalogue leaves most of these to each provider's library.
+ADDRESSES = {
+    "anthropic": "https://api.anthropic.com/v1",
+    "openai": "https://api.openai.com/v1",
+    "google": "https://generativelanguage.googleapis.com/v1beta",
+    "xai": "https://api.x.ai/v1",
+    "groq": "https://api.groq.com/openai/v1",
+    "mistral": "https://api.mistral.ai/v1",
+    "cerebras": "https://api.cerebras.ai/v1",
+    "togetherai": "https://api.together.xyz/v1",
+    "deepinfra": "https://api.deepinfra.com/v1",
+    "cohere": "https://api.cohere.com/v2",
+    "perplexity": "https://api.perplexity.ai",
+    "openrouter": "https://openrouter.ai/api/v1",
+    "deepseek": "https://api.deepseek.com",
+    "opencode": "https://opencode.ai/zen/v1",
+}
+
 
 class ProviderListing(NamedTuple):
     variables: list[str]
@@ -34,6 +52,10 @@ def listings(user: Mapping[str, str]) -> dict[str, ProviderListing]:
             )
             for name, provider in json.loads(text_of(users_copy(user))).items()
         }
+    if binary.is_second():  # It lists only the providers that it is logged in to.
+        keys = {name: [f"{name.upper()}_API_KEY"] for name in ADDRESSES}
+        keys["google"] += ["GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"]
+        return {name: ProviderListing(variables, {}) for name, variables in keys.items()}
     remembered = cache_folder() / f"opencode-providers-{binary.find()[1]}.json"
     if not remembered.exists():
         write_atomically(remembered, json.dumps(_built_in()))
@@ -53,7 +75,7 @@ def _built_in() -> dict[str, ProviderListing]:
         offline = {"OPENCODE_DISABLE_MODELS_FETCH": "1", "npm_config_offline": "true"}
         place = Place(home, {"HOME": scratch, "PATH": "/usr/bin:/bin", **offline}, token_hex(8))
         with launch.serve(place, home, token_hex(16), lambda port: port) as server:
-            providers = server.providers()
+            providers = server.call("GET", "/provider")["all"]
     return {
         each["id"]: ProviderListing(
             each["env"], {name: m["api"].get("url") or "" for name, m in each["models"].items()}

@@ -12,7 +12,8 @@ from secrets import token_urlsafe
 from typing import TYPE_CHECKING
 
 from delegate.harness.backends.opencode import binary
-from delegate.runtime.errors import OpencodeError, SetupError
+from delegate.runtime.clock import Stopwatch
+from delegate.runtime.errors import AgentError, BusyError, SetupError
 from delegate.runtime.files import atomic
 from delegate.runtime.processes import Place, kept, size_of, tail
 
@@ -47,7 +48,9 @@ def serve(
             os.fchmod(file.fileno(), 0o600)
             file.write(json.dumps([address, password]).encode())
         try:
-            with connect(address, (USER, password), place.folder) as server:
+            # Without the directory, version 1's routes for status answer as if all were idle.
+            where = {} if binary.is_second() else {"directory": str(place.folder)}
+            with connect(address, (USER, password), **where) as server:
                 yield server
         finally:
             (folder / ADDRESS).unlink()
@@ -56,10 +59,14 @@ def serve(
 def open_conversation(folder: Path, worktree: Path, session: str, is_live: bool) -> int:
     """Hand the terminal to opencode, on the run's own server if that is up."""
     program, _ = binary.find()
-    arguments, password = [str(worktree)], token_urlsafe(24)
+    arguments, password = ["--standalone"] if binary.is_second() else [], token_urlsafe(24)
+    arguments.append(str(worktree))
     if is_live:
+        if not (folder / ADDRESS).exists():
+            raise BusyError("No agent is at work in that run just now. Try again in a while.")
         address, password = json.loads((folder / ADDRESS).read_text())
         arguments = ["attach", address, "--dir", str(worktree)]
+        arguments = ["--server", address, str(worktree)] if binary.is_second() else arguments
     environment = os.environ | own_variables(folder, password) | {"PWD": str(worktree)}
     command = [str(program), *arguments, "--session", session]
     with subprocess.Popen(command, cwd=worktree, env=environment) as process:
@@ -77,17 +84,18 @@ def own_variables(folder: Path, password: str) -> dict[str, str]:
         "OPENCODE_DISABLE_PROJECT_CONFIG": "1",
         "OPENCODE_SERVER_USERNAME": USER,
         "OPENCODE_SERVER_PASSWORD": password,
+        "OPENCODE_PASSWORD": password,
         # Servers that create one database together crash.
         "OPENCODE_DB": str(folder / SESSIONS / "sessions.db"),
     }
 
 
 def _await_port(process: subprocess.Popen[bytes], log: Path, start: int) -> int:
-    deadline = time.monotonic() + START_SECONDS
-    while process.poll() is None and time.monotonic() < deadline:
+    clock = Stopwatch()
+    while process.poll() is None and clock.read() < START_SECONDS:
         if match := re.search(r"listening on http://127\.0\.0\.1:(\d+)", tail(log, start)):
             return int(match[1])
         time.sleep(0.02)
     if process.returncode == 1:  # Its own refusal, which another try would only repeat.
         raise SetupError(f"opencode would not start: {tail(log, start)}")
-    raise OpencodeError(f"The opencode server did not start. {tail(log, start)}".strip())
+    raise AgentError(f"The opencode server did not start. {tail(log, start)}".strip())

@@ -15,16 +15,16 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from delegate.harness.backends.opencode import binary, catalogue, launch, logins
+from delegate.harness.backends.opencode import binary, catalogue, launch, second
 from delegate.harness.backends.opencode.providers import Provider
 from delegate.harness.backends.opencode.settings import JsonTable, UserSettings, folder_of
+from delegate.harness.backends.protocol import with_delegate
 from delegate.harness.isolation import route
 from delegate.harness.isolation.hosts import Host
 from delegate.harness.isolation.planting import plant_file, plant_link, uproot
 from delegate.harness.isolation.secrecy import Secrets, text_of
 from delegate.harness.isolation.shell import Allowance
 from delegate.harness.isolation.walls import Walls
-from delegate.runtime.commands import DELEGATE
 
 _KINDS = ("CONFIG", "DATA", "STATE", "CACHE")
 _EXTENSIONS = re.compile(r"(agent|command|mode|plugin|skill|tool)s?")
@@ -51,23 +51,29 @@ class Outfit:
     providers: Sequence[Provider]
     secrets: Secrets
 
-    def make(self, worktree: Path, reads_rules: bool) -> Allowance:
-        """With `reads_rules`, the worktree's AGENTS.md is part of the prompt."""
+    def make(self, worktree: Path, orders: str, traffic: route.Traffic) -> Allowance:
+        """`orders` are part of every prompt. With any, so is the worktree's AGENTS.md."""
         user, folder = self.settings.user, self.folder
         uproot(folder, "config")
         readable = [binary.find()[0], *self._link_extensions()]
         config = self.settings.without_secrets() | _OURS
-        config["instructions"] = list(_instructions(config, worktree, reads_rules))
+        config["instructions"] = list(_instructions(config, worktree, bool(orders)))
         readable += (
             Path(p) for p in config["instructions"] if not Path(p).is_relative_to(worktree)
         )
-        readable += (Path(str(p).removeprefix("file://")) for p in config.get("plugin", []))
+        plugins = [*config.get("plugin", []), *config.get("plugins", [])]
+        readable += (Path(str(each).removeprefix("file://")) for each in plugins)
+        if orders:
+            plant_file(folder, "config/orders.md", self.secrets.hide(orders))
+            config["instructions"].append(str(folder / "config/orders.md"))
+        if binary.is_second():
+            plant_file(folder, "config/opencode/plugins/delegate.js", second.PLUGIN)
+            config |= {"snapshots": False, "update": "disable"}
         upstreams = self._route(config)
         if binary.is_at_least_tested():  # The key outranks the variable, and older ones refuse it.
             config["shell"] = str(folder / "bash")
         plant_file(folder, "config/opencode/opencode.json", self.secrets.hide(json.dumps(config)))
 
-        logins.lend(folder, {each.name: each.login for each in self.providers if each.login})
         plant_file(
             folder,
             "state/opencode/model.json",
@@ -88,7 +94,7 @@ class Outfit:
             readable.append(fetched)
             plant_link(folder, "cache/opencode/bin/rg", fetched)
         walls = Walls([path for path in readable if path.is_absolute()], [folder])
-        return Allowance(walls, [route.model_route(upstreams)], hosts, variables)
+        return Allowance(walls, [route.model_route(upstreams, traffic)], hosts, variables)
 
     def write_shell(self, environment: Mapping[str, str], passed: Mapping[str, str]) -> str:
         """The agent's shell, which has none of the server's variables but those in `passed`."""
@@ -100,22 +106,21 @@ class Outfit:
         ]
         lines = [f"unset {' '.join([*own, route.VARIABLE])}"]
         lines += (f"export {name}={shlex.quote(value)}" for name, value in passed.items())
-        # Last on PATH, so that a worktree's own comes first.
-        path = f'"$PATH":{shlex.quote(str(self.folder / "bin"))}'
+        path = f'"$PATH":{shlex.quote(str(with_delegate(self.folder)))}'
         lines += [f"export PATH={path} SHELL={real}", f'exec {real} "$@"']
-        script = f'#!/bin/sh\nexec {shlex.join(DELEGATE)} "$@"\n'
-        plant_file(self.folder, "bin/delegate", script, 0o700)
         plant_file(self.folder, "bash", "\n".join(["#!/bin/sh", *lines, ""]), 0o700)
         return str(self.folder / "bash")
 
     def _route(self, config: JsonTable) -> dict[str, route.Upstream]:
         """Have `config` reach these providers through the harness, and know no others."""
-        upstreams, theirs = {}, self.settings.config.get("provider", {})
-        cleaned, config["provider"] = config.get("provider", {}), {}
+        upstreams, cleaned = {}, {key: config.pop(key, {}) for key in ("provider", "providers")}
         config["enabled_providers"] = [each.name for each in self.providers]
         for provider in self.providers:
-            own = config["provider"][provider.name] = cleaned.get(provider.name, {})
-            options = own.setdefault("options", {})
+            table, key = self.settings.place_of(provider.name)
+            own = config.setdefault(table, {})[provider.name] = cleaned[table].get(
+                provider.name, {}
+            )
+            options = own.setdefault(key, {})
             options.pop("apiKey", None)
             if provider.login or not provider.address:
                 continue
@@ -125,7 +130,7 @@ class Outfit:
             options["baseURL"] = f"{{env:{route.VARIABLE}}}/{name}"
             if provider.key:
                 options["apiKey"] = upstream.stand_in_for(provider.key)
-            _swap_headers(theirs.get(provider.name, {}), own, upstream)
+            _swap_headers(self.settings.provider(provider.name), own, upstream)
         return upstreams
 
     def _link_extensions(self) -> Iterator[Path]:

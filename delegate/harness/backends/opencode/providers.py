@@ -8,24 +8,10 @@ from functools import cached_property
 
 from delegate.harness.backends.opencode import catalogue
 from delegate.harness.backends.opencode.catalogue import ProviderListing
-from delegate.harness.backends.opencode.settings import JsonTable, UserSettings
+from delegate.harness.backends.opencode.settings import JsonTable, UserSettings, inner_table
 from delegate.harness.config import FILE
 from delegate.runtime.errors import SetupError
 
-# The catalogue leaves these to each provider's library.
-_ADDRESSES = {
-    "anthropic": "https://api.anthropic.com/v1",
-    "openai": "https://api.openai.com/v1",
-    "google": "https://generativelanguage.googleapis.com/v1beta",
-    "xai": "https://api.x.ai/v1",
-    "groq": "https://api.groq.com/openai/v1",
-    "mistral": "https://api.mistral.ai/v1",
-    "cerebras": "https://api.cerebras.ai/v1",
-    "togetherai": "https://api.together.xyz/v1",
-    "deepinfra": "https://api.deepinfra.com/v1",
-    "cohere": "https://api.cohere.com/v2",
-    "perplexity": "https://api.perplexity.ai",
-}
 # They sign each request, or trade their key for another, so a key cannot be added on the way.
 _SIGNING = ("amazon-bedrock", "google-vertex", "google-vertex-anthropic", "sap-ai-core", "gitlab")
 _SUBSCRIPTION_HOSTS = {
@@ -65,8 +51,11 @@ class Finder:
     def providers_for(self, model: str | None) -> list[Provider]:
         """That of `model` and those of the user's subagents. Without one, all that have a login."""
         config = self.settings.config
-        agents = [each for each in _table(config, "agent").values() if isinstance(each, dict)]
+        listed = [*inner_table(config, "agent").values(), *inner_table(config, "agents").values()]
+        agents = [each for each in listed if isinstance(each, dict)]
         main = model or config.get("model")
+        if isinstance(main, dict):
+            main = f"{main.get('providerID')}/{main.get('model') or main.get('id')}"
         others = [config.get("small_model"), *(agent.get("model") for agent in agents)]
         found = {}
         if main:
@@ -84,7 +73,7 @@ class Finder:
         provider = self._provider(name, model)
         if provider.address or provider.login:
             return provider
-        if name not in self._listings and name not in _table(self.settings.config, "provider"):
+        if name not in self._listings and name not in self.settings.provider_names:
             raise SetupError(f"The provider {name!r} is not found. `opencode models` lists names.")
         if not self.passed:
             variables = ", ".join(self._listing(name).variables) or "its variables"
@@ -96,8 +85,11 @@ class Finder:
         return provider
 
     def _provider(self, name: str, model: str) -> Provider:
-        user, own = self.settings.user, _table(_table(self.settings.config, "provider"), name)
-        options, login = _table(own, "options"), _table(self.settings.logins, name)
+        user, own = self.settings.user, self.settings.provider(name)
+        options, login = (
+            inner_table(own, self.settings.place_of(name)[1]),
+            inner_table(self.settings.logins, name),
+        )
         prefix = re.sub(r"\W", "_", name).upper()
         address = options.get("baseURL") or own.get("api") or user.get(f"{prefix}_BASE_URL")
         variables = [*own.get("env", []), f"{prefix}_API_KEY"]
@@ -105,7 +97,7 @@ class Finder:
             listing = self._listing(name)
             variables += (each for each in listing.variables if re.search("KEY|TOKEN|PAT", each))
             usual = statistics.mode(listing.addresses.values() or [""])
-            address = listing.addresses.get(model, usual) or _ADDRESSES.get(name)
+            address = listing.addresses.get(model, usual) or catalogue.ADDRESSES.get(name)
         address = re.sub(r"\$\{(\w+)\}", lambda found: user.get(found[1], found[0]), str(address))
         if name in _SIGNING or not re.fullmatch(r"https?://[^$\s]+", address):
             return Provider(name, None)
@@ -117,7 +109,7 @@ class Finder:
     def _logged_in(self) -> Iterator[str]:
         """A token for something else, as GITHUB_TOKEN is, does not count as a login."""
         config, user = self.settings.config, self.settings.user
-        names = [*self.settings.logins, *_table(config, "provider")]
+        names = [*self.settings.logins, *self.settings.provider_names]
         if keys := {name for name in user if name.endswith("_API_KEY") and user[name]}:
             names += (name for name, each in self._listings.items() if keys & {*each.variables})
         for name in names:
@@ -132,8 +124,3 @@ class Finder:
     @cached_property
     def _listings(self) -> dict[str, ProviderListing]:
         return catalogue.listings(self.settings.user)
-
-
-def _table(outer: JsonTable, key: str) -> JsonTable:
-    inner = outer.get(key)
-    return inner if isinstance(inner, dict) else {}

@@ -1,6 +1,6 @@
 """opencode's permissions for an author and for a reviewer. The last rule that matches decides."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -27,3 +27,12 @@ def for_reviewer(users: Sequence[Permission]) -> list[Permission]:
         if fnmatchcase(tool, rule.permission)
     ]
     return [Permission("*", "*", "deny"), *reading]
+
+
+def working_agent(agents: Mapping[str, Sequence[Permission]]) -> str:
+    """The user's default, which is listed first, unless that may not edit, as `plan` may not."""
+    default = next(iter(agents))
+    on_edits = [
+        r.action for r in agents[default] if fnmatchcase("edit", r.permission) and r.pattern == "*"
+    ]
+    return "build" if on_edits[-1:] == ["deny"] and "build" in agents else default

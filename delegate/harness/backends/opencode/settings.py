@@ -5,10 +5,13 @@ import itertools
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from delegate.harness.backends.opencode.logins import UsersDatabase, UsersFile, Vault
+from delegate.harness.config import Price
 from delegate.harness.isolation.secrecy import may_be_secret, secrets_in, text_of
 from delegate.runtime.errors import SetupError
 from delegate.runtime.files import write_atomically
@@ -17,12 +20,12 @@ JsonTable = dict[str, Any]
 
 _NAMES = ("opencode.json", "opencode.jsonc")
 _REFERENCE = re.compile(r"\{(env|file):([^}]+)\}")
-_ADDING_UP = ("plugin", "instructions")
+_ADDING_UP = ("plugin", "plugins", "instructions", "permissions")
 _KINDS_OF_VALUE: dict[str, type] = {
-    **dict.fromkeys(("provider", "mcp", "agent"), dict),
+    **dict.fromkeys(("provider", "providers", "mcp", "agent", "agents"), dict),
     **dict.fromkeys((*_ADDING_UP, "enabled_providers", "disabled_providers"), list),
 }
-_DENIALS = ("permission", "tools", "agent")
+_DENIALS = ("permission", "permissions", "tools", "agent", "agents")
 _USUAL_FOLDERS = {
     "CONFIG": ".config",
     "DATA": ".local/share",
@@ -46,10 +49,27 @@ class UserSettings:
                 yield text.removeprefix("Bearer ")
             elif name in ("url", "command") or "://" in text:
                 yield from secrets_in(text)
-        for server in self.config.get("mcp", {}).values():
+        servers = inner_table(self.config, "mcp")
+        for server in [*servers.values(), *inner_table(servers, "servers").values()]:
             words = server.get("command", []) if isinstance(server, dict) else []
             pairs = itertools.pairwise(map(str, words))
             yield from (value for flag, value in pairs if flag.startswith("-") and _is_secret(flag))
+
+    def place_of(self, provider: str) -> tuple[str, str]:
+        """The keys of its table and of its options, which OpenCode 2 names in its own way."""
+        is_native = provider in inner_table(self.config, "providers")
+        return ("providers", "settings") if is_native else ("provider", "options")
+
+    def provider(self, name: str) -> JsonTable:
+        return inner_table(self.config, self.place_of(name)[0], name)
+
+    @property
+    def provider_names(self) -> list[str]:
+        return [*inner_table(self.config, "provider"), *inner_table(self.config, "providers")]
+
+    def price_of(self, model: str) -> Price | None:
+        name, _, wanted = model.partition("/")
+        return price_in(inner_table(self.provider(name), "models", wanted, "cost"))
 
     def without_secrets(self) -> JsonTable:
         """A reference to a variable stays, for `pass_env` to fill."""
@@ -64,6 +84,28 @@ class UserSettings:
         }
 
 
+def inner_table(outer: JsonTable, *keys: str) -> JsonTable:
+    for key in keys:
+        inner = outer.get(key)
+        outer = inner if isinstance(inner, dict) else {}
+    return outer
+
+
+def price_in(cost: JsonTable) -> Price | None:
+    """opencode writes zero for a price that it does not know."""
+    with suppress(ValueError, KeyError):
+        price = Price(input=cost["input"], output=cost["output"], cached=cost.get("cache_read"))
+        return price if price.input or price.output else None
+    return None
+
+
+def users_vault(user: Mapping[str, str], is_second: bool) -> Vault:
+    folder = folder_of("DATA", user)
+    if is_second:
+        return UsersDatabase(folder / (user.get("OPENCODE_DB") or "opencode.db"))
+    return UsersFile(folder / "auth.json")
+
+
 def folder_of(kind: str, user: Mapping[str, str]) -> Path:
     """Where opencode keeps its CONFIG, DATA, STATE or CACHE."""
     home = Path(user.get("HOME") or Path.home())
@@ -71,7 +113,7 @@ def folder_of(kind: str, user: Mapping[str, str]) -> Path:
 
 
 def read_settings(
-    root: Path | None, user: Mapping[str, str], memory: Path | None = None
+    root: Path | None, user: Mapping[str, str], memory: Path | None = None, is_second: bool = False
 ) -> UserSettings:
     """`root` is the user's checkout. Its denials are kept in `memory`, and outlast its files."""
     own = folder_of("CONFIG", user)
@@ -99,6 +141,8 @@ def read_settings(
     ]
     stored = folder_of("DATA", user) / "auth.json"
     logins = _table(user.get("OPENCODE_AUTH_CONTENT") or text_of(stored), stored)
+    if is_second:
+        logins |= users_vault(user, is_second).read()
     return UserSettings(functools.reduce(merged, layers), logins, folders, user)
 
 
@@ -134,9 +178,11 @@ def _parsed(text: str, source: object, folder: Path, user: Mapping[str, str]) ->
             raise SetupError(f"opencode's {source}: `{key}` must be {wanted}. Correct it.")
     for key, value in table.items():
         # A variable goes to the model's route, which is ours. Elsewhere it would enter the sandbox.
-        table[key] = _mapped(value, all_filled if key in ("provider", "model") else files_filled)
-    if plugins := table.get("plugin"):
-        table["plugin"] = [str(folder / p) if str(p).startswith(".") else p for p in plugins]
+        table[key] = _mapped(
+            value, all_filled if key in ("provider", "providers", "model") else files_filled
+        )
+    for key in {"plugin", "plugins"} & table.keys():
+        table[key] = [str(folder / p) if str(p).startswith(".") else p for p in table[key]]
     return table
 
 

@@ -49,7 +49,11 @@ def registry(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("script", "message"), [("echo 2.0.1", "2.0.1, an untested major"), ("exit 1", "does not run")]
+    ("script", "message"),
+    [
+        *((f"echo {v}", f"{v}, which is not known") for v in ("1.14.34", "1.15.0", "3.0.1")),
+        ("exit 1", "does not run"),
+    ],
 )
 def test_an_unusable_opencode_on_path_is_named_and_then_bypassed(tmp_path, script, message):
     program(tmp_path / "bin/opencode", script)

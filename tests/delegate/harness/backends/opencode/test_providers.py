@@ -2,6 +2,8 @@
 
 import json
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
@@ -69,16 +71,44 @@ def test_a_key_that_cannot_be_kept_out_needs_the_users_word(tmp_path):
         providers(tmp_path, "amazon-bedrock/m")
 
 
+def loan_for(tmp_path, name):
+    users, inside = (
+        logins.UsersFile(tmp_path / "auth.json"),
+        logins.FileVault(tmp_path, f"{name}/auth.json"),
+    )
+    loan = logins.Loan(users, inside, logins.FileVault(tmp_path, f"{name}.json"))
+    loan.lend({"p": LOGIN})
+    return loan, inside
+
+
 def test_of_a_lent_login_only_renewed_tokens_come_back(tmp_path):
-    stored, folder = tmp_path / ".local/share/opencode/auth.json", tmp_path / "run/opencode"
-    write(stored.parent, {"auth.json": json.dumps({"p": LOGIN})})
-    logins.lend(folder, {"p": LOGIN})
-    changed = {"p": LOGIN | {"refresh": "r2", "url": "elsewhere"}, "new": {"type": "wellknown"}}
-    write(folder, {"data/opencode/auth.json": json.dumps(changed)})
+    write(tmp_path, {"auth.json": json.dumps({"p": LOGIN})})
+    loan, inside = loan_for(tmp_path, "run")
+    inside.write({"p": LOGIN | {"refresh": "r2", "url": "elsewhere"}, "new": {"type": "wellknown"}})
 
-    logins.take_back(folder, {"HOME": str(tmp_path)})
+    loan.close()
 
-    assert json.loads(stored.read_text()) == {"p": LOGIN | {"refresh": "r2"}}
+    assert json.loads((tmp_path / "auth.json").read_text()) == {"p": LOGIN | {"refresh": "r2"}}
+    assert inside.read() == {}
+
+
+def test_of_runs_that_start_on_a_spent_login_one_renews_it_for_all(tmp_path):
+    write(tmp_path, {"auth.json": json.dumps({"p": LOGIN})})
+    loans, used = [loan_for(tmp_path, f"run{number}") for number in range(4)], []
+
+    def call(loan, inside):
+        loan.await_turn()
+        if (held := inside.read()["p"])["expires"] < 1000 * time.time():
+            time.sleep(0.1)
+            used.append(held["refresh"])
+            inside.write({"p": held | {"refresh": "r2", "expires": 10**14}})
+        loan.settle()
+        loan.end_turn()
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(call, *zip(*loans, strict=True)))
+    assert used == [LOGIN["refresh"]]
+    assert {inside.read()["p"]["refresh"] for _, inside in loans} == {"r2"}
 
 
 def test_the_route_adds_the_key_and_never_gives_it_back():
@@ -96,7 +126,7 @@ def test_the_route_adds_the_key_and_never_gives_it_back():
         upstream = route.Upstream(f"http://127.0.0.1:{server.server_port}/v1")
         stand_in = upstream.stand_in_for("sk-0123456789")
         headers = dict.fromkeys(["x-api-key", "x-other"], stand_in)
-        with offered(route.model_route({"p": upstream})) as variables:
+        with offered(route.model_route({"p": upstream}, route.Traffic())) as variables:
             url, web = variables[route.VARIABLE], httpx.Client(trust_env=False, headers=headers)
             answer = web.post(f"{url}/p/messages?beta=1")
             others = [web.post(each) for each in (f"{url}x/p/messages", f"{url}/p/%2e%2e/admin")]

@@ -1,0 +1,1 @@
+"""Every other agent, over the Agent Client Protocol."""
