@@ -7,6 +7,7 @@ doctor where a study needs the tool.
 import os
 import shutil
 
+from delegate.runtime.diagnosis import Caveat
 from delegate.runtime.errors import SetupError
 
 
@@ -17,7 +18,7 @@ def _engine() -> str:
     return "built from the sources at hand"
 
 
-def _stockfish() -> str:
+def _stockfish() -> str | Caveat:
     from training.stockfish import VARIABLE, find_stockfish
 
     try:
@@ -26,13 +27,13 @@ def _stockfish() -> str:
     except SetupError as error:
         if os.environ.get(VARIABLE):
             raise
-        return f"none, which only labelling and rating need. {error}"
+        return Caveat("none", f"only labelling and rating need it. {error}")
     return f"{found.version} at {found.path}, with UCI_Elo from {low} to {high}"
 
 
-def _gpu() -> str:
+def _gpu() -> str | Caveat:
     if not shutil.which("nvidia-smi"):  # Spares the seconds that torch takes to load.
-        return "none, as there is no NVIDIA driver. All runs on the CPU"
+        return Caveat("none", "there is no NVIDIA driver. All runs on the CPU")
     import torch
 
     from training.networks.modules import require_device
@@ -40,7 +41,7 @@ def _gpu() -> str:
     try:
         require_device("cuda")
     except SetupError as error:
-        return f"none that torch can use, though there is a driver. {error}"
+        return Caveat("warn", f"none that torch can use, though there is a driver. {error}")
     return ", ".join(map(torch.cuda.get_device_name, range(torch.cuda.device_count())))
 
 

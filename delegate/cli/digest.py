@@ -8,7 +8,7 @@ from delegate.cli.reports import runs_table
 from delegate.harness.orders import preflight
 from delegate.harness.state import overview
 from delegate.harness.state.repository import Repository
-from delegate.runtime.output import show, show_json
+from delegate.runtime.output import dollars, show, show_json
 
 
 def print_digest(
@@ -31,7 +31,10 @@ def print_digest(
             ]
             if lines := "\n".join(filter(None, details)).splitlines():
                 show("\n  ".join([f"\n{run['name']}", *lines]))
-        show(f"\n{landed} of {len(runs)} landed, for ${cost:.2f} in all.")
+        proposed = sum(run["state"] == "proposed" for run in runs)
+        more = f" and {proposed} proposed" if proposed else ""
+        total = dollars(cost, any(run["cost_is_estimate"] for run in runs))
+        show(f"\n{landed} of {len(runs)} landed{more}, for {total} in all.")
         if any(run["state"] == "held" or run["next"] for run in runs):
             show("The same command continues the batch, and starts what was held back.")
     return [run["state"] for run in runs]

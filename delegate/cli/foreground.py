@@ -19,6 +19,12 @@ from delegate.runtime.output import show, show_json
 
 DetachFlag = Annotated[bool, typer.Option("--detach", help="Carry on in the background.")]
 
+PrFlag = Annotated[
+    bool | None,
+    typer.Option(
+        "--pr/--no-pr", help="Open a pull request, in place of landing.", show_default=False
+    ),
+]
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -45,7 +51,7 @@ class Foreground(LiveView):
 
 def finish(repository: Repository, journal: Journal, json: bool, wanted: str) -> None:
     print_run(overview.describe(repository, journal), json)
-    if journal.run.outcome not in (wanted, "landed"):
+    if journal.run.outcome not in (wanted, "landed", "proposed"):
         raise typer.Exit(1)
 
 

@@ -19,12 +19,12 @@ RunName = Annotated[str, typer.Argument(metavar="NAME", help="A run's name, or i
 
 
 def ls(json: JsonFlag = False) -> None:
-    """List the latest run of each brief, oldest first."""
+    """List the runs, oldest first."""
     repository, unreadable = Repository.around(Path.cwd()), []
     runs: list[dict[str, Any]] = []
     for name in repository.names():
         try:
-            runs += filter(None, [overview.describe_name(repository, name)])
+            runs += overview.describe_all(repository, name)
         except FormatError as error:
             unreadable.append(str(error))
     runs.sort(key=lambda run: run["started"] or math.inf)
@@ -63,11 +63,20 @@ def logs(
     repository = Repository.around(Path.cwd())
     journal = repository.find(name)
     lock = repository.run_lock(journal.run.name)
-    for entry in transcript.entries(journal.folder, lambda: follow and bool(lock.holder())):
-        if json:
-            print(json_lines.dumps(entry._asdict()), flush=True)
-        else:
-            output.show(line_of(entry))
+
+    def is_going() -> bool:
+        return follow and bool(lock.holder())
+
+    journals = [*repository.runs_of(journal.run.name)][::-1]
+    for each in journals:
+        if len(journals) > 1 and not json:
+            output.show(f"Run {each.run.number} of {each.run.name}")
+        may_grow = is_going if each is journals[-1] else lambda: False
+        for entry in transcript.entries(each.folder, may_grow):
+            if json:
+                print(json_lines.dumps(entry._asdict() | {"run": each.run.number}), flush=True)
+            else:
+                output.show(line_of(entry))
 
 
 def account(run: dict[str, Any]) -> str:
@@ -99,14 +108,15 @@ def runs_table(runs: list[dict[str, Any]]) -> str:
     table = output.table(
         [["NAME", "STATE", "STARTED", "TIME", "COST", "RESUMES"], *map(_row, runs)]
     )
-    waits = [f"{run['name']}: {run['reason']}" for run in runs if run["state"] == "waiting"]
-    return "\n".join([table, *waits])
+    telling = (run for run in runs if run["state"] in ("waiting", "proposed"))
+    return "\n".join([table, *(f"{run['name']}: {run['reason']}" for run in telling)])
 
 
 def _row(run: dict[str, Any]) -> list[str]:
     started = time.strftime("%Y-%m-%d %H:%M", time.localtime(run["started"]))
     spent = [_time(run), output.dollars(run["cost"], run["cost_is_estimate"]), str(run["resumes"])]
-    return [run["name"], run["state"], started if run["started"] else "", *spent]
+    name = f"{run['name']} (run {run['run']})" if (run["run"] or 1) > 1 else run["name"]
+    return [name, run["state"], started if run["started"] else "", *spent]
 
 
 def _time(run: dict[str, Any]) -> str:

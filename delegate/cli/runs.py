@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from delegate.cli.foreground import DetachFlag, Foreground, finish, print_run
+from delegate.cli.foreground import DetachFlag, Foreground, PrFlag, finish, print_run
 from delegate.cli.reports import RunName
 from delegate.harness.orders import interventions
 from delegate.harness.state import overview, reserve, waitlist
@@ -21,7 +21,7 @@ def say(
     detach: DetachFlag = False,
     json: JsonFlag = False,
 ) -> None:
-    """Tell a running agent something. A run that has stopped, as a blocked one, continues."""
+    """Tell a running agent something. A stopped run continues, and a landed one is followed up."""
     repository = Repository.around(Path.cwd())
     with Foreground(detach, json) as view:
         journal = interventions.say(repository, name, " ".join(text), view, view.started)
@@ -66,13 +66,14 @@ def land(
     summary_only: Annotated[
         bool, typer.Option("--summary-only", help="Land no code, to keep a negative result.")
     ] = False,
+    pr: PrFlag = None,
     json: JsonFlag = False,
 ) -> None:
     """Check and land what a run's worktree holds now, without its agent."""
     repository = Repository.around(Path.cwd())
     with Foreground(False, json) as view:
         view.show_status()
-        journal = interventions.land(repository, name, summary_only, view)
+        journal = interventions.land(repository, name, summary_only, view, pr=pr)
     finish(repository, journal, json, "landed")
 
 

@@ -14,11 +14,17 @@ from delegate.runtime.output import JsonFlag, show, show_json, table
 
 def init(json: JsonFlag = False) -> None:
     """Prepare this repository for briefs. No file is overwritten."""
-    created = scaffold(Repository.around(Path.cwd()))
+    created, found = scaffold(Repository.around(Path.cwd()))
     if json:
-        return show_json({"created": created})
+        return show_json({"created": created, "found": found.kinds if found else []})
     show("\n".join(f"Created {path}" for path in created) or "Nothing was missing.")
-    return show("Set `checks` in delegate.toml, then try: delegate run briefs/NAME.md --rehearse")
+    if found and found.checks:
+        show(f"Found {', '.join(found.kinds)}. The checks are: {'; '.join(found.checks)}")
+    elif found:
+        show("No tests were found. Until you set `checks` in delegate.toml, nothing is verified.")
+    for text in found.notes if found else []:
+        show(text)
+    return show("Try it, with no model: delegate run briefs/NAME.md --rehearse")
 
 
 def doctor(
@@ -35,7 +41,7 @@ def doctor(
     if json:
         show_json({"ok": ok, "checks": [finding._asdict() for finding in findings]})
     else:
-        show(table([["ok" if f.ok else "FAIL", f.name, f.detail] for f in findings]))
+        show(table([[f.status, f.name, f.detail] for f in findings]))
     # An install is done once opencode is there, wherever it was asked from.
     if not ok and not install:
         raise typer.Exit(SetupError.exit_code)

@@ -48,7 +48,7 @@ def _transcript(repository: Repository, journal: Journal) -> list[Line]:
 
 
 def _diff(repository: Repository, journal: Journal) -> list[Line]:
-    from delegate.dashboard.diffs import diff_of  # It loads pydantic, which would slow the start.
+    from delegate.harness.diffs import diff_of  # Slow to load.
 
     rows = list(islice(diff_of(repository, journal.run), MAX_DIFF_LINES + 1))
     lines, in_hunk = list[Line](), False

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from delegate.harness.backends.protocol import SESSIONS
+from delegate.harness.orders import holding
 from delegate.harness.state import reserve
 from delegate.harness.state.journal import Journal
 from delegate.harness.state.repository import Repository
@@ -35,6 +36,8 @@ def clean(repository: Repository, with_backups: bool, is_dry: bool) -> list[Room
     found = []
     if not is_dry:
         reserve.release_if_needed(repository)
+        for name in repository.names():
+            holding.catch_up(repository, name, lambda journal, entry: None)
     for room in _survey(repository, with_backups, is_dry):
         if not (room.kept_because or is_dry):
             remove_tree(room.path)

@@ -169,6 +169,12 @@ class Config(Staffed):
     """More variables that it gets."""
     notify: CommandLine | None = None
     """A shell command that is run when a run ends or needs a person."""
+    pr: bool = False
+    """Whether runs open pull requests, in place of landing."""
+    pr_command: CommandLine | None = None
+    """A shell command that opens one and prints its address, in place of `gh` or `glab`."""
+    pr_update_command: CommandLine | None = None
+    """One that is run after each later push to it."""
     limits: Limits = Field(default_factory=Limits)
     cloud: CloudSettings = Field(default_factory=CloudSettings)
 

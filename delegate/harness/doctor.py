@@ -30,6 +30,7 @@ from delegate.research.forecasting.forecast import room_needed
 from delegate.research.layout import RECORDS, STUDIES
 from delegate.research.planning.draft import load_draft
 from delegate.runtime.commands import offered_commands
+from delegate.runtime.diagnosis import Caveat
 from delegate.runtime.errors import DelegateError, InputError, SetupError
 from delegate.runtime.files import cache_folder
 from delegate.runtime.output import note, size
@@ -37,13 +38,16 @@ from delegate.runtime.output import note, size
 LEAST_FREE_BYTES = 200_000_000
 """Less than this holds hardly a worktree, its clean checkout and opencode's database."""
 
-Checks = dict[str, Callable[[], str]]
+Checks = dict[str, Callable[[], str | Caveat]]
 
 
 class Diagnosis(NamedTuple):
     name: str
     ok: bool
+    """False if it would stop a run."""
     detail: str
+    status: str
+    """`ok`, `none`, `warn` or `FAIL`."""
 
 
 def install_missing() -> None:
@@ -82,6 +86,8 @@ def _checks_of(repository: Repository) -> Checks:
         return checks
     if "cloud" in offered_commands():
         checks["SkyPilot"] = partial(_skypilot, repository.root)
+    if load_config(repository.root).pr:
+        checks["pull requests"] = partial(_pull_requests, repository)
     checks["store"] = partial(_store, checkout)
     for study in study_ids(checkout.root):
         if not (checkout.root / STUDIES / study / RECORDS).exists():
@@ -89,7 +95,7 @@ def _checks_of(repository: Repository) -> Checks:
     return checks
 
 
-def _agent(folder: Path, agent: str) -> str:
+def _agent(folder: Path, agent: str) -> str | Caveat:
     """Only those that the repository uses must be there."""
     config = _config_around(folder)
     try:
@@ -97,11 +103,12 @@ def _agent(folder: Path, agent: str) -> str:
     except SetupError as error:
         if agent in (config.agent or OPENCODE, config.review_agent):
             raise
-        return f"none. {error}"
+        return Caveat("none", str(error))
     try:
         driver_of(agent).require_model(Staff(agent, None), folder, config)
     except SetupError as error:
-        return found if agent == OPENCODE else f"{found}. {error}"  # Its model is checked below.
+        # opencode's model is checked with delegate.toml.
+        return found if agent == OPENCODE else Caveat("warn", f"{found}. {error}")
     return found
 
 
@@ -111,16 +118,16 @@ def _config_around(folder: Path) -> Config:
     return Config()
 
 
-def _ripgrep() -> str:
-    return (
-        shutil.which("rg") or "not on PATH. Install it: in the sandbox, opencode cannot download it"
+def _ripgrep() -> str | Caveat:
+    return shutil.which("rg") or Caveat(
+        "warn", "not on PATH. Install it: in the sandbox, opencode cannot download it"
     )
 
 
-def _sandbox(folder: Path) -> str:
+def _sandbox(folder: Path) -> str | Caveat:
     config = _config_around(folder)
     if boundary.is_switched_off(config):
-        return "off, so an agent's code can read and write all that you can"
+        return Caveat("warn", "off, so an agent's code can read and write all that you can")
     sandbox.require()
     held = f"{sandbox.NAME}, which kept a test from your files and services"
     if sandbox.IS_SEATBELT or bubblewrap.can_layer(cache_folder()):
@@ -135,20 +142,20 @@ def _disk(folder: Path) -> str:
     return f"{size(free)} free"
 
 
-def _ray() -> str:
+def _ray() -> str | Caveat:
     try:
         return ray_version()
     except SetupError as error:
-        return f"none. {error}"
+        return Caveat("none", str(error))
 
 
-def _skypilot(root: Path) -> str:
+def _skypilot(root: Path) -> str | Caveat:
     try:
         return find_sky().program
     except SetupError:
         if "cloud" in load_config(root).model_fields_set:
             raise
-        return "none, which only `delegate cloud` needs"
+        return Caveat("none", "only `delegate cloud` needs it")
 
 
 def _repository(folder: Path) -> str:
@@ -161,7 +168,7 @@ def _identity(repository: Repository) -> str:
     return repository.git("var", "GIT_AUTHOR_IDENT").rpartition(">")[0] + ">"
 
 
-def _config(root: Path) -> str:
+def _config(root: Path) -> str | Caveat:
     settings = load_config(root)
     shared.sources(root, settings, required=True)
     author, reviewer = staff_of(settings, Staffed(), (None, None))
@@ -173,7 +180,13 @@ def _config(root: Path) -> str:
         if any(settings.model_dump(include=set(Staffed.model_fields)).values()):
             raise
         model = f"none. {error}"  # A brief or a flag may name one.
-    return f"checks: {len(settings.checks) or 'none, so nothing is verified'}; model: {model}"
+    found = f"checks: {len(settings.checks) or 'none, so nothing is verified'}; model: {model}"
+    return found if settings.checks and not model.startswith("none.") else Caveat("warn", found)
+
+
+def _pull_requests(repository: Repository) -> str:
+    config, branch = load_config(repository.root), repository.current_branch()
+    return f"to `{branch}` on {preflight.remote_for(repository, config, branch, True)}"
 
 
 def _store(checkout: Checkout) -> str:
@@ -192,8 +205,11 @@ def _study(checkout: Checkout, study: str) -> str:
     return "can run here"
 
 
-def _try(name: str, look: Callable[[], str]) -> Diagnosis:
+def _try(name: str, look: Callable[[], str | Caveat]) -> Diagnosis:
     try:
-        return Diagnosis(name, True, look())
+        found = look()
     except DelegateError as error:
-        return Diagnosis(name, False, str(error))
+        return Diagnosis(name, False, str(error), "FAIL")
+    if isinstance(found, Caveat):
+        return Diagnosis(name, True, found.detail, found.status)
+    return Diagnosis(name, True, found, "ok")

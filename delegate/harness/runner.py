@@ -11,12 +11,14 @@ from dataclasses import dataclass, replace
 from delegate.harness import notify
 from delegate.harness.agents import author, review
 from delegate.harness.agents.agent import Agent, task
-from delegate.harness.gate import admission, checks, landing, setbacks, study, writeup
+from delegate.harness.gate import admission, checks, landing, proposing, setbacks, study, writeup
 from delegate.harness.gate.checks import Checker
 from delegate.harness.gate.rejection import Rejection
-from delegate.harness.state import reserve
+from delegate.harness.isolation.secrecy import text_of
+from delegate.harness.state import merges, reserve
 from delegate.harness.state.budget import Budget
 from delegate.harness.state.decisions import Allowed, NextStep, end, end_at, go
+from delegate.harness.state.journal import EARLIER
 from delegate.harness.state.log import Log
 from delegate.harness.state.run import Phase, Run, RunPart, Status, WorkingFiles
 from delegate.harness.terms import summary
@@ -144,7 +146,7 @@ def _create(held: HeldRun, _: Allowed) -> NextStep:
 
 def _prepare(held: HeldRun, _: Allowed) -> NextStep:
     space, terms = held.space, held.terms
-    conversation, tip = space.run.conversation, space.repository.tip(space.run.branch)
+    conversation, tip = space.run.conversation, space.repository.tip_of(space.run)
     if conversation.session is None and tip != space.run.base:
         worktree.start_afresh(space)  # Set-up may have failed for a file that is now committed.
         return go("creating", WorkingFiles(tip))
@@ -157,7 +159,10 @@ def _prepare(held: HeldRun, _: Allowed) -> NextStep:
     worktree.note_what_setup_made(space)
     if conversation.session:
         return go("working")
-    return go("working", replace(conversation, prompt=task(space, terms)))
+    return go(
+        "working",
+        replace(conversation, prompt=task(space, terms) + text_of(held.log.folder / EARLIER)),
+    )
 
 
 def _work(held: HeldRun, allowed: Allowed) -> NextStep:
@@ -184,10 +189,14 @@ def _check(held: HeldRun, allowed: Allowed) -> NextStep:
         return go("reviewing")
     with admission.turn_in_queue(held.space, held.terms) as lock:
         step = admission.admit(held.space, held.terms, allowed)
-        if step.phase != "landing":
-            return step
-        take(held.log, step)
-        return landing.land(held.space, lock)
+        if step.phase == "landing" and held.log.run.order.remote:
+            step = proposing.propose(held.space)
+        elif step.phase == "landing":
+            take(held.log, step)
+            step = landing.land(held.space, lock)
+    if step.outcome in ("ready", "proposed"):
+        proposing.put_on_branch(held.space)
+    return step
 
 
 def _review(held: HeldRun, _: Allowed) -> NextStep:
@@ -212,6 +221,8 @@ def _merge(held: HeldRun, _: Allowed) -> NextStep:
 def _clear(held: HeldRun, _: Allowed) -> NextStep:
     worktree.clear(held.space)
     writeup.open_path(held.space).unlink(missing_ok=True)
+    if not held.log.run.proposal.merged_as:  # Else the user may have yet to pull it.
+        held.space.repository.exclude(writeup.brief_path(held.log.run), False)
     return end("landed" if held.log.run.landing.commit else "discarded", "")
 
 
@@ -238,7 +249,8 @@ def _recover(held: HeldRun) -> NextStep:
     if phase == "landing":
         with space.repository.landing_lock.held():
             landing.recover(space)
-    if phase == "clearing" or landing.has_landed(space):
+    is_as_checked = phase in ("checking", "landing")
+    if phase == "clearing" or (is_as_checked and landing.has_landed(space)):
         return go("clearing")
     log.note_confinement(boundary.describe(space.config, space.shell.policy.is_confined))
     if phase == "creating" or _has_lost_worktree(held):
@@ -268,6 +280,13 @@ def reopen(held: HeldRun, new_body: str | None = None, has_message: bool = False
     # A study that was begun is finished first, and the message then comes with its report.
     needs_agent = is_revised or has_failed_summary or (has_message and run.phase != "studying")
     take(held.log, go("working" if needs_agent and run.phase in _WITH_WORK else run.phase, *parts))
+
+
+def close_if_merged(held: HeldRun) -> None:
+    """For work that someone else has put on the base."""
+    if commit := merges.merged_as(held.space.repository, held.log.run):
+        take(held.log, go("clearing", replace(held.log.run.proposal, merged_as=commit)))
+        advance(held, Allowed(agent=False))
 
 
 def land_by_hand(held: HeldRun, summary_only: bool, accepts_doubts: bool) -> None:

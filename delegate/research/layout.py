@@ -10,6 +10,8 @@ STUDIES = "studies"
 BRIEFS = "briefs"
 ATTEMPT_REFS = "refs/delegate/studies"
 
+EVIDENCE_TAGS = "refs/tags/delegate/evidence"
+"""They keep the commits of a pull request that holds a study, should it be squashed."""
 DEFINITION = "study.toml"
 REGISTRATION = "registration.json"
 AMENDED = "amended"

@@ -153,12 +153,12 @@ class GitReader:
         with self.repo() as repo:
             return str(repo.git.rev_list(*revisions, "--", topo_order=True, reverse=True)).split()
 
-    def changes_below(self, folder: str) -> list[FileChange]:
-        """Every version that the files below `folder` have had up to HEAD, oldest first."""
-        if not self.resolve("HEAD"):
+    def changes_below(self, folder: str, tip: str = "HEAD") -> list[FileChange]:
+        """Every version that the files below `folder` have had up to `tip`, oldest first."""
+        if not self.resolve(tip):
             return []
         with self.repo() as repo, TemporaryFile() as commits:
-            repo.git.rev_list("HEAD", "--", topo_order=True, reverse=True, output_stream=commits)
+            repo.git.rev_list(tip, "--", topo_order=True, reverse=True, output_stream=commits)
             commits.seek(0)
             # `-c` shows what a merge changed by itself.
             options = ("--stdin", "-r", "--root", "-c", "--no-renames")
@@ -199,6 +199,10 @@ class GitReader:
                 f"{old}..{new}", "--", *literal, z=True, no_show_signature=True, format="%B"
             )
         return str(listing).split("\0")[:-1]
+
+    def last_change(self, revision: str, path: str) -> str | None:
+        with self.repo() as repo:
+            return str(repo.git.rev_list(revision, "--", f":(literal){path}", n=1)) or None
 
     def is_ancestor(self, older: str, newer: str) -> bool:
         """False too if either does not exist."""

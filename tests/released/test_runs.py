@@ -120,7 +120,7 @@ def test_the_agent_goes_on_in_its_conversation_and_its_earlier_work_lands(
     task, *later = agent.requests[-1].prompts
     assert "# Do the job" in task
     assert told in "\n".join(later)
-    assert run["cost"] == pytest.approx(0.01)
+    assert run["cost"] == pytest.approx(0.01, abs=0.001)
 
 
 @pytest.mark.parametrize("sample", [soak("creating"), soak("preparing")])

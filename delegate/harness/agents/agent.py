@@ -30,6 +30,7 @@ def task(space: Workspace, terms: Terms) -> str:
     return render(
         "task.md",
         terms=terms,
+        follow_up=space.run.order.follow_up,
         worktree=space.worktree,
         is_confined=space.shell.policy.is_confined,
         docs=shared.index(terms.shared),
@@ -145,6 +146,9 @@ class Agent(ExitStack):
             enter=enter,
         )
         self._backend = driver_of(self._staff.agent).start(posting, self)
+        if not terms.config.prices:
+            cost = max(space.run.spending.cost, self._backend.booked_cost())
+            space.log.record(replace(space.run.spending, cost=cost))
         return self._backend
 
     def _cloud_services(self) -> list[Service]:

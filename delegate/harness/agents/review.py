@@ -37,6 +37,7 @@ def carry_out(space: Workspace, brief: Brief, reviewer: Agent) -> NextStep:
     task = render(
         "review.md",
         body=brief.body,
+        follow_up=space.run.order.follow_up,
         objected=space.run.review.objected,
         result=summary.read_summary(space.worktree).sections.get("Result", ""),
         diff=diff[:MAX_DIFF_CHARACTERS].encode(errors="replace").decode(),

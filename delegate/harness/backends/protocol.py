@@ -63,6 +63,9 @@ class Backend(Protocol):
     def cancel(self) -> list[Event]:
         """End the turn, and any command of it. Returns what happened meanwhile."""
 
+    def booked_cost(self) -> float:
+        """Of all its sessions, by its own books, which a crash of ours does not cut short."""
+
     def price_of(self, model: str) -> Price | None:
         """If the agent's settings give one."""
 

@@ -33,6 +33,8 @@ def admit(space: Workspace, terms: Terms, allowed: Allowed) -> NextStep:
     log, written = space.log, summary.read_summary(space.worktree)
     if written.status != "done" and not log.run.order.summary_only:
         raise Rejection(f"{summary.FILE} no longer says `Status: done`.")
+    if remote := log.run.order.remote:
+        space.repository.fetch(log.run.branch, remote)
     log.say(f"Building the commit on {log.run.branch}")
     merged = merge(space, terms.bounds)
     candidate = Candidate(space, terms, merged, written)

@@ -57,9 +57,11 @@ class Candidate:
         with self._checkout(merged.tree, lines) as folder:
             git, tree, subject = space.git_in(folder), merged.tree, self._subject
             if space.run.study.commits and not space.run.order.summary_only:
-                tree = git.tree_of(self._commit_stages(folder))
+                head = self._commit_stages(folder)
+                tree = git.tree_of(head)
+                text += f"- The study's files were committed in order up to the commit `{head}`.\n"
                 subject = self.summary.subject or f"Add the summary of {space.run.name}"
-            own = {path: text} | self._status_page(git.id_of("HEAD"), tree)
+            own = {path: text} | self._missing_brief() | self._status_page(git.id_of("HEAD"), tree)
             commit = self._commit(
                 folder, self._with_files(tree, own), self._message(subject, path), list(own)
             )
@@ -86,7 +88,9 @@ class Candidate:
     @contextmanager
     def trial(self, tree: str) -> Iterator[Path]:
         """A checkout of `tree` with a summary, for checks that only decide what comes next."""
-        tree = self._with_files(tree, {self._summary_path: self._summary_text([])})
+        tree = self._with_files(
+            tree, {self._summary_path: self._summary_text([])} | self._missing_brief()
+        )
         with self._checkout(tree, self.terms.checks) as folder:
             message = self._message(self._subject, self._summary_path)
             committing.commit(self.checker, folder, tree, message)
@@ -218,6 +222,12 @@ class Candidate:
                 raise Rejection(f"{STATUS} cannot be made: {error}") from error
         return {STATUS: page} if page else {}
 
+    def _missing_brief(self) -> dict[str, str]:
+        """One that git lacks lands with its work, so that any clone can read it."""
+        path, text = writeup.brief_path(self.space.run), self.terms.brief.text
+        is_there = self.space.repository.git.resolve(f"{self.merged.tree}:{path}")
+        return {} if is_there else {path: self.space.log.secrets.hide(text)}
+
     @cached_property
     def _summary_path(self) -> str:
         """`NAME.md`, then `NAME.2.md` and on. No name has a dot, so these are never another's."""
@@ -238,6 +248,8 @@ class Candidate:
             return self.summary.subject
         if run.order.summary_only or self.terms.is_rehearsal:
             return f"{'Rehearse' if self.terms.is_rehearsal else 'Keep the summary of'} {run.name}"
+        if run.order.follow_up:
+            return plain(run.order.follow_up).strip().partition("\n")[0]
         heading = re.match(r"\s*#+ +(.+)", self.terms.brief.body)
         return plain(heading[1]).strip() if heading else f"Carry out {run.name}"
 
@@ -246,7 +258,7 @@ class Candidate:
         if len(subject) > most:
             subject = subject[: most - 1] + "…"
         trailer = f"Summary: {summary_path}\n" if summary_path else ""
-        return f"{subject}\n\nBrief: {writeup.brief_path(self.space.run)}\n{trailer}"
+        return f"{subject}\n\nBrief: {plain(writeup.brief_path(self.space.run))}\n{trailer}"
 
 
 def _words(git: Git, tree: str, path: str) -> list[str]:

@@ -20,7 +20,7 @@ _GIT_IS_UNABLE = 128
 _CURE = "Put that right, and run the same command again."
 _MESSAGE_IS_REFUSED = 3
 # Prints the message and what the hooks changed, which is all that leaves the sandbox. A formatter
-# fails once it has mended a file, so the commit is tried again. git writes the message's file only
+# fails once it has fixed a file, so the commit is tried again. git writes the message's file only
 # after pre-commit has passed, which tells the two kinds of refusal apart.
 _UNDER_HOOKS = """message=$(git rev-parse --git-path COMMIT_EDITMSG)
 for try in 1 2 3 4; do

@@ -34,12 +34,13 @@ def doubts_about(space: Workspace, terms: Terms, merged: Merged) -> Iterator[str
     if found := [p for p in changed if any(covers(each, p) for each in _AGENTS_SETTINGS)]:
         yield f"It changes settings that your own agent obeys, unconfined: {listed(found)}."
 
-    programs = [terms.config.notify, *space.shell.git_settings.matching(_PROGRAMS_OF_GIT).values()]
+    own = [terms.config.notify, terms.config.pr_command, terms.config.pr_update_command]
+    programs = [*own, *space.shell.git_settings.matching(_PROGRAMS_OF_GIT).values()]
     lines = " ".join(filter(None, programs)).replace(f"{root}/", "")
     called = scripts_of([lines], work.entries, work.read) if lines else set()
     words = {word.removeprefix("./") for word in re.findall(r"[\w./-]+", lines)}
     if found := [p for p in changed if p in called or (p in words and work.is_program(p))]:
-        yield f"It changes what `notify` or git runs, unconfined: {listed(found)}."
+        yield f"It changes what `notify`, `pr_command` or git runs, unconfined: {listed(found)}."
 
     if packages := [each.name for each in own_packages() if each.parent == root]:
         code = [path for path in changed if path.endswith((".py", ".j2", ".pyc", ".so"))]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from delegate.harness.gate import userfiles
+from delegate.harness.gate import userfiles, writeup
 from delegate.harness.state.decisions import NextStep, end, go
 from delegate.harness.workspace.space import Workspace
 from delegate.runtime.errors import GitError
@@ -20,12 +20,12 @@ PATIENCE_SECONDS = 5
 
 def has_landed(space: Workspace) -> bool:
     commit = space.run.landing.commit
-    tip = space.repository.git.resolve(f"refs/heads/{space.run.branch}")
+    tip = space.repository.git.resolve(space.run.base_ref)
     return bool(commit and tip and space.repository.git.is_ancestor(commit, tip))
 
 
 def base_has_moved(space: Workspace) -> bool:
-    return space.repository.tip(space.run.branch) != space.run.landing.onto
+    return space.repository.tip_of(space.run) != space.run.landing.onto
 
 
 def land(space: Workspace, lock: int) -> NextStep:
@@ -52,7 +52,7 @@ def fast_forward(space: Workspace, lock: int) -> str | None:
             if not may_pass or time.monotonic() > deadline:
                 return f"git would not move `{space.run.branch}`: {' '.join(str(error).split())}"
         finally:
-            userfiles.mend(space.repository)
+            userfiles.repair(space.repository)
         time.sleep(0.2)
 
 
@@ -65,7 +65,7 @@ class _InTheWay(Exception):
 
 
 def _try_once(space: Workspace, lock: int) -> None:
-    userfiles.mend(space.repository)
+    userfiles.repair(space.repository)
     old, new = str(space.run.landing.onto), str(space.run.landing.commit)
     branch = f"refs/heads/{space.run.branch}"
     if (checkout := _checkout_of(space, branch)) is None:
@@ -85,7 +85,7 @@ def _try_once(space: Workspace, lock: int) -> None:
             raise _Switched("The checkout changed its branch.")
         if begun := userfiles.unfinished_command(checkout):
             raise _InTheWay(f"A {begun} is under way in {checkout.folder}.")
-        if overlap := userfiles.in_the_way(checkout, new):
+        if overlap := userfiles.in_the_way(checkout, new, writeup.brief_path(space.run)):
             raise _InTheWay(
                 f"Uncommitted changes in {checkout.folder} are in the way: {listed(overlap)}."
             )
@@ -102,7 +102,7 @@ def recover(space: Workspace) -> None:
             with suppress(FileNotFoundError, NotADirectoryError):
                 if lock.stat().st_mtime >= space.run.landing.began - 1:
                     lock.unlink()
-    userfiles.mend(space.repository)
+    userfiles.repair(space.repository)
 
 
 def _checkout_of(space: Workspace, branch: str) -> Git | None:

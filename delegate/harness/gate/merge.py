@@ -34,7 +34,7 @@ class Conflict(Rejection):
 
 
 def merge(space: Workspace, bounds: Bounds) -> Merged:
-    git, tip = space.repository.git, space.repository.tip(space.run.branch)
+    git, tip = space.repository.git, space.repository.tip_of(space.run)
     _follow_agents_merge(space, tip)
     work = snapshot.back_up(space)
     if space.run.order.summary_only:
@@ -54,7 +54,7 @@ def merge(space: Workspace, bounds: Bounds) -> Merged:
 
 def on_newest_base(space: Workspace) -> Merged | None:
     """The work on a base that has moved, if the worktree can take that without any loss."""
-    tip = space.repository.tip(space.run.branch)
+    tip = space.repository.tip_of(space.run)
     _follow_agents_merge(space, tip)
     # A study's verdict is about the code that it ran on, and new code would run it again.
     if tip == space.run.base or space.run.study.commits:

@@ -29,5 +29,5 @@ class Rejection(Exception):
         """Of the command that failed, if one did."""
 
     def as_error(self, cure: str) -> SetupError:
-        """For a failure that no agent caused, or can mend."""
+        """For a failure that no agent caused, or can fix."""
         return SetupError("\n".join(filter(None, [self.reason, self.evidence, cure])))

@@ -82,7 +82,7 @@ def _when_the_base_fails_too(
     space: Workspace, rejection: Rejection, on_base: str, has_agent: bool
 ) -> NextStep:
     run, now = space.run, _digest(rejection)
-    tip = space.repository.tip(run.branch)[:10]
+    tip = space.repository.tip_of(run)[:10]
     where = f"It also fails on `{run.branch}` ({tip}), without the agent's work"
     told = _for_a_person(f"{rejection.reason} {where}.", rejection)
     prompt = render("base-fails.md", rejection=rejection, is_alike=now == on_base)
@@ -92,7 +92,7 @@ def _when_the_base_fails_too(
         first = replace(run.conversation, prompt=prompt, sent_back=told)
         return go("working", first, replace(run.setback, told=[on_base, now]))
     if now in run.setback.told:
-        cause = f"{rejection.reason} {where}, so the base is the cause. The agent did not mend it."
+        cause = f"{rejection.reason} {where}, so the base is the cause. The agent did not fix it."
         return _wait(_for_a_person(cause, rejection), replace(run.setback, probed=""))
     return resume(run, told, prompt)
 
@@ -104,7 +104,7 @@ def _wait(reason: str, setback: Setback) -> NextStep:
 
 def _failure_on_base(space: Workspace, terms: Terms, stage: GateStage) -> str:
     """A digest of how `stage` fails on a commit that holds no work. Empty if it does not."""
-    tip = space.repository.tip(space.run.branch)
+    tip = space.repository.tip_of(space.run)
     probed = hashing.of_value([tip, *stage, terms.config.setup, terms.limits.check_minutes])
     if space.run.setback.probed != probed:
         space.log.say(f"Trying the same on {space.run.branch}, without the work")

@@ -18,8 +18,11 @@ def unfinished_command(checkout: Git) -> str | None:
     return next((name for ref, name in _COMMANDS.items() if checkout.resolve(ref)), None)
 
 
-def in_the_way(checkout: Git, commit: str) -> list[str]:
-    """git itself would bring back a file that the user deleted, and overwrite an ignored one."""
+def in_the_way(checkout: Git, commit: str, brief: str) -> list[str]:
+    """git itself would bring back a file that the user deleted, and overwrite an ignored one.
+
+    The user's copy of the `brief` stays as it is, as an edit if it differs.
+    """
     incoming = set(checkout.changed("HEAD", commit))
     staged = set(checkout.paths("diff-index", "--cached", "--name-only", "HEAD"))
     staged &= set(checkout.paths("diff-index", "--cached", "--name-only", commit))
@@ -35,11 +38,11 @@ def in_the_way(checkout: Git, commit: str) -> list[str]:
         found.update(each for each in above if _is_file_or_link(checkout.folder / each))
     # A file that is already as it would land is in nobody's way.
     found.update(path for path in incoming & edited if not _matches(checkout, commit, path))
-    return sorted(found | (incoming & staged))
+    return sorted((found - {brief}) | (incoming & staged))
 
 
 def update(repository: Repository, checkout: Git, old: str, new: str, lock: int) -> None:
-    """Take the files from `old` to `new`. Whatever happens, call `mend` afterwards."""
+    """Take the files from `old` to `new`. Whatever happens, call `repair` afterwards."""
     present = [
         p
         for p in checkout.changed(old, new, "--diff-filter=A")
@@ -49,14 +52,16 @@ def update(repository: Repository, checkout: Git, old: str, new: str, lock: int)
     users = sorted({*present, *edited})
     intent = {"folder": str(checkout.folder), "old": old, "new": new, "users": users}
     write_atomically(_intent(repository), json.dumps(intent))
-    checkout.stage(users)
+    entries, nothing = checkout.entries(new, *users) if users else {}, ("0", "0" * len(new))
+    lines = joined(f"{' '.join(entries.get(path, nothing))}\t{path}" for path in users)
+    checkout("update-index", "--replace", "-z", "--index-info", stdin=lines)
     checkout.attempt("update-index", "-q", "--refresh")
     result = checkout.attempt("read-tree", "-m", "-u", old, new, holding=[lock])
     if result.returncode:
         raise GitError(result.stderr)
 
 
-def mend(repository: Repository) -> None:
+def repair(repository: Repository) -> None:
     """Take back what an update wrote, unless its commit has landed. Hold the landing lock."""
     if not (path := _intent(repository)).exists():
         return
@@ -70,7 +75,7 @@ def mend(repository: Repository) -> None:
         except GitError as error:
             raise DiskFullError(
                 f"A landing stopped halfway in {checkout.folder}, and cannot be undone yet. "
-                f"Free some space, and the same command mends it. {error}"
+                f"Free some space, and the same command fixes it. {error}"
             ) from error
     path.unlink()
 

@@ -17,6 +17,7 @@ from delegate.harness.terms.summary import SECTIONS, Summary, read_summary
 from delegate.harness.terms.terms import Terms
 from delegate.harness.workspace import worktree
 from delegate.harness.workspace.space import Workspace
+from delegate.research.layout import BRIEFS
 from delegate.runtime.files import write_atomically
 from delegate.runtime.output import plain
 from delegate.runtime.templates import listed, render
@@ -89,9 +90,9 @@ def open_path(space: Workspace) -> Path:
 
 
 def brief_path(run: Run) -> str:
-    """A path outside the repository means nothing to its other readers."""
-    path = Path(run.order.brief)
-    return plain(path.name if path.is_absolute() else run.order.brief)
+    """Where it is in the repository, or lands if it came from outside."""
+    is_outside = Path(run.order.brief).is_absolute() or run.order.brief.startswith(".git/")
+    return f"{BRIEFS}/{run.order.lands_as or run.name}.md" if is_outside else run.order.brief
 
 
 def _findings(space: Workspace, terms: Terms, landing: str | None) -> list[str]:
@@ -105,7 +106,7 @@ def _render(
 ) -> str:
     run = space.run
     front = {
-        "brief": brief_path(run),
+        "brief": plain(brief_path(run)),
         "status": status,
         "base": base,
         "model": run.conversation.used_model or terms.author.model,

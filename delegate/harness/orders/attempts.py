@@ -58,12 +58,12 @@ def land_best(repository: Repository, names: Sequence[str], viewer: Viewer) -> N
             return  # The user's own files are in the way, of any attempt.
     if has_winner(repository, names):
         for name in names:
-            if _outcome(repository, name) not in ("landed", None):
+            if _outcome(repository, name) not in ("landed", "proposed", None):
                 interventions.discard(repository, name, viewer)
 
 
 def has_winner(repository: Repository, names: Sequence[str]) -> bool:
-    return any(_outcome(repository, name) == "landed" for name in names)
+    return any(_outcome(repository, name) in ("landed", "proposed") for name in names)
 
 
 def _standings(repository: Repository, names: Sequence[str]) -> str:

@@ -14,11 +14,12 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
-from delegate.harness.orders import control, preflight, reading
+from delegate.harness.orders import control, holding, preflight, reading
 from delegate.harness.orders.control import RunFlags
 from delegate.harness.state import waitlist
 from delegate.harness.state.log import Viewer
 from delegate.harness.state.repository import Repository
+from delegate.harness.state.run import ref_of_base
 from delegate.harness.terms.brief import Brief, load_brief
 from delegate.harness.terms.names import name_of
 from delegate.runtime.errors import BusyError, DelegateError, InputError
@@ -26,6 +27,7 @@ from delegate.runtime.output import note
 
 # How often a run whose process was killed is continued before the batch gives it up.
 RESTARTS = 5
+MERGE_POLL_SECONDS = 15
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ def members_of(paths: Sequence[Path], flags: RunFlags) -> list[Member]:
     ]
 
 
-def prepare(repository: Repository, members: Sequence[Member]) -> list[Member]:
+def prepare(repository: Repository, members: Sequence[Member], viewer: Viewer) -> list[Member]:
     """The members as one batch, once nothing that can be foreseen is in their way."""
     by_name: dict[str, Member] = {}
     for member in members:
@@ -74,6 +76,11 @@ def prepare(repository: Repository, members: Sequence[Member]) -> list[Member]:
     # Fixed now, as the user may switch branches before the last member starts.
     config, branch = reading.config_for_new_run(repository), repository.current_branch()
     names = sorted(by_name)
+    for name in sorted({*names, *(name for each in members for name in each.after)}):
+        holding.catch_up(repository, name, viewer)
+    base = ref_of_base(
+        branch, preflight.remote_for(repository, config, branch, members[0].flags.pr)
+    )
     is_continued = any(_is_unfinished_in(names, repository, name) for name in names)
     batch = []
     for each in members:
@@ -84,7 +91,7 @@ def prepare(repository: Repository, members: Sequence[Member]) -> list[Member]:
             earlier = repository.latest(each.name)
             remembered = earlier.run.order if earlier and not earlier.run.is_over else None
             preflight.require_ready(
-                repository, each.brief, config, flags.staffing(remembered), names
+                repository, each.brief, config, flags.staffing(remembered), base, names
             )
         elif preflight.is_revised(repository, each.brief, landed):
             note(f"{each.path} has changed since it landed. To run it again, name it itself.")
@@ -115,32 +122,53 @@ def may_start(member: Member, ended: Mapping[str, bool], names: set[str]) -> boo
 
 
 def run_all(
-    repository: Repository, members: Sequence[Member], jobs: int, viewer: Callable[[], Viewer]
+    repository: Repository,
+    members: Sequence[Member],
+    jobs: int,
+    viewer: Callable[[], Viewer],
+    awaits_merges: bool,
 ) -> tuple[dict[str, str], bool]:
-    """Take each member as far as it goes. Returns why any was not run, and if we were stopped."""
+    """Take each member as far as it goes. Returns why any was not run, and if we were stopped.
+
+    With `awaits_merges`, a member waits for as long as one before it is an open pull request.
+    """
     due = (m for m in members if not control.already_landed(repository, m.brief, m.path, m.flags))
     with waitlist.enlisted(repository, [member.name for member in due]):
-        refused, was_stopped = _schedule(repository, members, jobs, viewer)
+        refused, was_stopped = _schedule(repository, members, jobs, viewer, awaits_merges)
     for name, reason in refused.items():
         waitlist.hold(repository, name, reason)
     return refused, was_stopped
 
 
 def _schedule(
-    repository: Repository, members: Sequence[Member], jobs: int, viewer: Callable[[], Viewer]
+    repository: Repository,
+    members: Sequence[Member],
+    jobs: int,
+    viewer: Callable[[], Viewer],
+    awaits_merges: bool,
 ) -> tuple[dict[str, str], bool]:
     waiting, names = list(members), {member.name for member in members}
     running: dict[int, tuple[Member, BaseProcess, Connection]] = {}
     ended: dict[str, bool] = {}
     refused: dict[str, str] = {}
-    restarts = dict.fromkeys(names, 0)
+    restarts, proposed, next_look = dict.fromkeys(names, 0), set[str](), 0.0
     try:
         while waiting or running:
+            if proposed and time.monotonic() > next_look:
+                next_look = time.monotonic() + MERGE_POLL_SECONDS
+                for name in list(proposed):
+                    holding.catch_up(repository, name, viewer())
+                    if (
+                        not _is_proposed(repository, name)
+                        and not repository.run_lock(name).holder()
+                    ):
+                        proposed.remove(name)
+                        ended[name] = preflight.work_has_landed(repository, name)
             for member in list(waiting):
                 verdict = may_start(member, ended, names)
                 if verdict is False:
                     late = sorted(name for name in member.after if ended.get(name) is False)
-                    refused[member.name] = f"It comes after {', '.join(late)}, which did not land."
+                    refused[member.name] = _held_by(repository, late)
                     ended[member.name] = False
                     waiting.remove(member)
                 elif verdict and len(running) < jobs:
@@ -148,7 +176,7 @@ def _schedule(
                     running[process.sentinel] = member, process, errors
                     waiting.remove(member)
             # A run's own children inherit its sentinel, so this also looks for itself.
-            wait(list(running), timeout=0.5 if running else 0)
+            wait(list(running), timeout=0.5 if running or proposed else 0)
             for key, (member, process, errors) in list(running.items()):
                 if process.exitcode is None:
                     continue
@@ -158,6 +186,8 @@ def _schedule(
                     has_begun = _has_begun(repository, member.name)
                     flags = replace(member.flags, again=member.flags.again and not has_begun)
                     waiting.insert(0, replace(member, flags=flags))
+                elif awaits_merges and _is_proposed(repository, member.name):
+                    proposed.add(member.name)
                 else:
                     ended[member.name] = preflight.work_has_landed(repository, member.name)
                     if process.exitcode == DelegateError.exit_code and (said := _read(errors)):
@@ -171,6 +201,20 @@ def _schedule(
         for _, process, _ in running.values():
             process.join()
     return refused, False
+
+
+def _is_proposed(repository: Repository, name: str) -> bool:
+    journal = repository.latest(name)
+    return bool(journal and journal.run.outcome == "proposed")
+
+
+def _held_by(repository: Repository, late: list[str]) -> str:
+    if all(_is_proposed(repository, name) for name in late):
+        return (
+            f"It comes after {', '.join(late)}. Once that is merged, the same command goes on. "
+            "With --detach, it waits for that by itself."
+        )
+    return f"It comes after {', '.join(late)}, which did not land."
 
 
 def _start(
@@ -189,7 +233,7 @@ def _start(
         threading.Thread(target=stop_with_parent, daemon=True).start()
         try:
             _run_or_await(repository, member, viewer())
-        except DelegateError as error:
+        except (DelegateError, OSError) as error:
             report.send(str(error)[:4000])
             sys.exit(DelegateError.exit_code)
         except KeyboardInterrupt:

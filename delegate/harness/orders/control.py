@@ -11,17 +11,20 @@ from delegate.harness import runner
 from delegate.harness.config import FILE, Config
 from delegate.harness.gate import writeup
 from delegate.harness.orders import holding, preflight, reading
+from delegate.harness.orders.earlier import account_of_earlier
 from delegate.harness.runner import HeldRun
 from delegate.harness.state import reserve, waitlist
 from delegate.harness.state.decisions import Allowed
-from delegate.harness.state.journal import BRIEF_SNAPSHOT, CONFIG_SNAPSHOT, Journal
+from delegate.harness.state.journal import BRIEF_SNAPSHOT, CONFIG_SNAPSHOT, EARLIER, Journal
 from delegate.harness.state.log import Viewer
 from delegate.harness.state.repository import Repository
-from delegate.harness.state.run import Order, Run, WorkingFiles
+from delegate.harness.state.run import Order, Run, WorkingFiles, ref_of_base
 from delegate.harness.terms.brief import Brief, load_brief
 from delegate.harness.terms.guards import covers
+from delegate.harness.terms.names import name_of
 from delegate.harness.workspace import boundary, worktree
 from delegate.harness.workspace.worktree import UnfitRepositoryError
+from delegate.research.layout import BRIEFS
 from delegate.runtime.files import remove_tree, write_atomically
 from delegate.runtime.templates import listed
 
@@ -43,6 +46,9 @@ class RunFlags:
     is_named: bool = True
     """Whether the brief was named itself, and not by its folder."""
     agent: str | None = None
+    pr: bool | None = None
+    """None leaves it to an earlier command, or to the repository's settings."""
+    follow_up: str | None = None
 
     def staffing(self, earlier: Order | None) -> tuple[str | None, str | None]:
         """The agent and the model, with what an earlier command gave the same run."""
@@ -65,6 +71,8 @@ def run_brief(
     """
     brief = brief or load_brief(path)
     path = path.parent.resolve() / path.name
+    for name in [brief.name, *map(name_of, brief.settings.after)]:
+        holding.catch_up(repository, name, viewer)
     if landed := already_landed(repository, brief, path, flags):
         return landed
     earlier = repository.latest(brief.name)
@@ -77,7 +85,8 @@ def run_brief(
     else:
         config = flags.config or reading.config_for_new_run(repository, unfinished)
         branch = flags.branch or repository.current_branch()
-    preflight.require_ready(repository, brief, config, staffing)
+    remote = preflight.remote_for(repository, config, branch, flags.pr, unfinished)
+    preflight.require_ready(repository, brief, config, staffing, ref_of_base(branch, remote))
 
     with holding.locked(repository, brief.name):
         if landed := already_landed(repository, brief, path, flags):
@@ -87,9 +96,14 @@ def run_brief(
             give_up(holding.as_it_was(repository, journal, viewer))
         is_new = journal is None or journal.run.is_over
         if journal is None or is_new:
-            first = Order(repository.relative(path), again=flags.again)
+            first = Order(
+                repository.relative(path),
+                again=flags.again,
+                remote=remote,
+                follow_up=flags.follow_up,
+            )
             journal = begin(repository, brief, config, first, branch)
-        remember_flags(journal, flags, repository.relative(path))
+        remember_flags(journal, flags, repository.relative(path), remote)
         held = holding.assemble(repository, journal, brief, config, viewer)
         try:
             if is_new:
@@ -113,6 +127,24 @@ def already_landed(
     return None if is_revised else landed
 
 
+def follow_up(
+    repository: Repository, name: str, text: str, viewer: Viewer, started: Callable[[HeldRun], None]
+) -> Journal:
+    """A new run of a brief that has landed, staffed and limited as the last one was."""
+    path, brief, flags = repository.root / BRIEFS / f"{name}.md", None, RunFlags()
+    if journal := repository.latest(name) or repository.winning_attempt(name):
+        order = journal.run.order
+        brief = replace(reading.last_brief(journal), name=order.lands_as or name)
+        path = repository.of(journal.run).root / order.brief
+        flags = RunFlags(
+            order.model, order.limits, agent=order.agent, pr=bool(order.remote) or None
+        )
+    flags = replace(flags, again=True, follow_up=text)
+    result = run_brief(repository, path, flags, viewer, started, brief)
+    assert isinstance(result, Journal)
+    return result
+
+
 def begin(
     repository: Repository, brief: Brief, config: Config, order: Order, branch: str
 ) -> Journal:
@@ -121,6 +153,7 @@ def begin(
     folder = repository.folder_of(brief.name) / str(number)
     repository.exclude_our_folders()
     reserve.keep(repository)
+    write_atomically(folder / EARLIER, account_of_earlier(repository, brief))
     write_atomically(folder / BRIEF_SNAPSHOT, brief.text)
     write_atomically(folder / CONFIG_SNAPSHOT, config.model_dump_json(exclude_unset=True))
     run = Run(
@@ -131,12 +164,12 @@ def begin(
         owner=secrets.token_hex(8),
         started=time.time(),
         order=order,
-        files=WorkingFiles(repository.tip(branch)),
+        files=WorkingFiles(repository.tip(branch, order.remote)),
     )
     return Journal.create(folder, run)
 
 
-def remember_flags(journal: Journal, flags: RunFlags, path: str) -> None:
+def remember_flags(journal: Journal, flags: RunFlags, path: str, remote: str | None) -> None:
     """Before the terms are resolved, which the flags of earlier commands take part in."""
     order = journal.run.order
     agent, model = flags.staffing(order)
@@ -144,6 +177,7 @@ def remember_flags(journal: Journal, flags: RunFlags, path: str) -> None:
         replace(
             order,
             brief=path,
+            remote=remote,
             agent=agent,
             model=model,
             limits=order.limits | flags.limits,
@@ -178,6 +212,8 @@ def notes_on_start(users: Repository, held: HeldRun) -> Iterator[str]:
     ]
     if lacking:
         yield f"The worktree will lack your uncommitted changes to {listed(lacking)}."
+    if run.order.remote and users.git.commits(f"{run.base_ref}..refs/heads/{run.branch}"):
+        yield f"The worktree will lack the commits that you have not pushed to {run.order.remote}."
     tracked = held.space.repository.git.entries(run.base)
     guarded = [*terms.config.protected, *terms.brief.settings.protected]
     if idle := [each for each in guarded if not any(covers(each, file) for file in tracked)]:
@@ -204,3 +240,5 @@ def give_up(held: HeldRun) -> None:
     run = held.log.run
     if run.outcome == "discarded" and held.space.repository.git.resolve(run.ref("work")):
         held.log.say(f"Discarded {run.name}. `git show {run.ref('work')}` has its work.")
+    if run.outcome == "discarded" and run.proposal.address:
+        held.log.say(f"Its pull request stays as it is: {run.proposal.address}")

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from delegate.harness import runner
 from delegate.harness.backends.opencode.settings import read_settings
 from delegate.harness.config import Config
 from delegate.harness.isolation.home import settings_files
@@ -14,6 +15,7 @@ from delegate.harness.isolation.secrecy import find_secrets
 from delegate.harness.isolation.shell import Shell
 from delegate.harness.orders import reading
 from delegate.harness.runner import HeldRun
+from delegate.harness.state import merges
 from delegate.harness.state.journal import Journal
 from delegate.harness.state.log import Log, Viewer
 from delegate.harness.state.repository import Repository
@@ -21,7 +23,8 @@ from delegate.harness.terms.brief import Brief
 from delegate.harness.terms.terms import terms_of
 from delegate.harness.workspace import boundary, shared
 from delegate.harness.workspace.space import SANDBOXES, Workspace
-from delegate.runtime.errors import SetupError
+from delegate.runtime.errors import BusyError, SetupError
+from delegate.runtime.output import note
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,21 @@ def taking(repository: Repository, name: str, viewer: Viewer) -> Iterator[HeldRu
         yield as_it_was(repository, repository.find(name), viewer)
 
 
+def catch_up(repository: Repository, name: str, viewer: Viewer) -> None:
+    """Close a run whose work has been merged elsewhere, after asking its remote."""
+    journal = repository.latest(name)
+    if not journal or journal.run.outcome not in ("ready", "proposed"):
+        return
+    if remote := journal.run.order.remote:
+        try:
+            repository.fetch(journal.run.branch, remote)
+        except SetupError as error:
+            note(str(error))
+    if merges.merged_as(repository, journal.run):
+        with suppress(BusyError), taking(repository, name, viewer) as held:
+            runner.close_if_merged(held)
+
+
 def as_it_was(repository: Repository, journal: Journal, viewer: Viewer) -> HeldRun:
     config = reading.config_of(repository, journal)
     return assemble(repository, journal, reading.last_brief(journal), config, viewer)
@@ -65,6 +83,10 @@ def assemble(
     repository, run = repository.of(journal.run), journal.run
     root = rehearsal.original if rehearsal else repository.root
     links = shared.sources(root, config)
+    if run.order.follow_up:  # Its gain was shown, and its study run, when it landed.
+        brief = replace(
+            brief, settings=brief.settings.model_copy(update={"metric": None, "study": None})
+        )
     terms = terms_of(
         brief,
         run.order.brief,
@@ -82,7 +104,7 @@ def assemble(
 
     opened = boundary.opened_by(terms, root)
     policy = boundary.policy_of(terms, opened, repository, root)
-    shell = Shell(policy, repository.root, f"refs/heads/{run.branch}", run.owner, log.note_refusal)
+    shell = Shell(policy, repository.root, run.base_ref, run.owner, log.note_refusal)
     guarded = partial(shell.git_in, scratch=journal.folder / SANDBOXES / "filters")
     space = Workspace(replace(repository, git_in=guarded), config, opened, shell, log)
     return HeldRun(terms, space, {**os.environ, **(rehearsal.variables if rehearsal else {})})

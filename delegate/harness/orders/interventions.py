@@ -1,18 +1,20 @@
 """What a person can do to a run that exists: speak to it, join it, land it, discard it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from delegate.harness import runner
 from delegate.harness.backends.drivers import driver_of
 from delegate.harness.orders import preflight
-from delegate.harness.orders.control import carry_on, give_up
-from delegate.harness.orders.holding import taking
+from delegate.harness.orders.control import carry_on, follow_up, give_up
+from delegate.harness.orders.holding import catch_up, taking
 from delegate.harness.runner import HeldRun
 from delegate.harness.state import inbox, waitlist
 from delegate.harness.state.journal import Journal
 from delegate.harness.state.log import Viewer
 from delegate.harness.state.repository import Repository
 from delegate.harness.terms import summary
+from delegate.harness.terms.names import name_of
 from delegate.harness.workspace import boundary
 from delegate.harness.workspace.space import Workspace
 from delegate.runtime.errors import BusyError, InputError
@@ -25,12 +27,18 @@ _ATTACHED = (
 def say(
     repository: Repository, name: str, text: str, viewer: Viewer, started: Callable[[HeldRun], None]
 ) -> Journal:
-    """Get `text` to the agent. A run that nobody holds is continued, and `started` is called."""
-    journal = repository.find(name)
-    if journal.run.is_over or journal.run.phase == "clearing":
-        raise InputError(f"{name} is over, so no agent is left to hear it. Write a new brief.")
+    """Get `text` to the agent. A run that nobody holds is continued, and `started` is called.
+
+    If it has landed, a follow-up begins.
+    """
     if not text.strip():
         raise InputError("The message is empty. Give the text after the run's name.")
+    catch_up(repository, slug := name_of(name), viewer)
+    if preflight.landed(repository, slug):
+        return follow_up(repository, slug, text, viewer, started)
+    journal = repository.find(name)
+    if journal.run.is_over or journal.run.phase == "clearing":
+        raise InputError(f"{name} is over, so no agent is left to hear it. Run its brief again.")
     is_held = repository.run_lock(journal.run.name).holder()
     if is_held and journal.run.outcome:
         raise BusyError(
@@ -68,10 +76,16 @@ def attach(repository: Repository, name: str, viewer: Viewer) -> int:
 
 
 def land(
-    repository: Repository, name: str, summary_only: bool, viewer: Viewer, is_by_hand: bool = True
+    repository: Repository,
+    name: str,
+    summary_only: bool,
+    viewer: Viewer,
+    is_by_hand: bool = True,
+    pr: bool | None = None,
 ) -> Journal:
     """Check and land what the worktree holds now, without the agent."""
     repository.require_identity()
+    catch_up(repository, name_of(name), viewer)
     with taking(repository, name, viewer) as held:
         boundary.require_sandbox(held.terms.config)
         if held.log.run.outcome == "discarded" or runner.is_being_discarded(held.log.run):
@@ -82,6 +96,10 @@ def land(
             raise InputError(f"{winner} has landed in its place. Use `delegate discard {name}`.")
         if held.log.run.phase not in ("landing", "clearing"):
             _require_summary(held.space, summary_only)
+            remote = preflight.remote_for(
+                repository, held.terms.config, held.log.run.branch, pr, held.log.journal
+            )
+            held.log.record(replace(held.log.run.order, remote=remote))
         runner.land_by_hand(held, summary_only, accepts_doubts=is_by_hand)
         return held.log.journal
 
@@ -97,6 +115,7 @@ def withdraw(repository: Repository, name: str) -> bool:
 
 
 def discard(repository: Repository, name: str, viewer: Viewer) -> Journal:
+    catch_up(repository, name_of(name), viewer)
     with taking(repository, name, viewer) as held:
         if held.log.run.outcome == "landed":
             raise InputError(

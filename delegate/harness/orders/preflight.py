@@ -7,20 +7,27 @@ from pathlib import Path
 
 from delegate.harness.backends.drivers import driver_of
 from delegate.harness.config import Config
+from delegate.harness.gate import forge
 from delegate.harness.state.journal import BRIEF_SNAPSHOT, Journal
 from delegate.harness.state.repository import WORKTREES, Repository, require_git
+from delegate.harness.state.run import Run
 from delegate.harness.terms.brief import Brief, digest_of, load_brief
 from delegate.harness.terms.names import SUMMARIES, name_of
 from delegate.harness.terms.terms import Staff, staff_of
 from delegate.harness.workspace import boundary, shared
 from delegate.runtime.errors import InputError
+from delegate.runtime.git import Git
 
+_OF_A_RUN = re.compile(r"---\r?\nbrief: ")
 _DIGEST = re.compile(r"brief's\s+text\s+has\s+the\s+digest\s+`(\w+)`")
 
 
 def landed(repository: Repository, name: str, path: Path | None = None) -> Journal | str | None:
     """The run that landed or, as in a fresh clone, the path of the summary that shows it."""
-    journal = repository.latest(name)
+    runs = repository.runs_of(name)
+    journal = next(
+        (j for j in runs if not (j.run.order.follow_up and j.run.outcome == "discarded")), None
+    )
     if journal and path and journal.run.outcome != "discarded":
         other = repository.of(journal.run).root / journal.run.order.brief
         if other.exists() and not other.samefile(path):
@@ -31,15 +38,13 @@ def landed(repository: Repository, name: str, path: Path | None = None) -> Journ
     if journal is None:
         summary_path = f"{SUMMARIES}/{name}.md"
         text = repository.git.text("HEAD", summary_path) or ""
-        return summary_path if re.match(r"---\r?\nbrief: ", text) else None
+        return summary_path if _OF_A_RUN.match(text) else None
     run, git = journal.run, repository.git
     if run.outcome != "landed":
         return None
     # The user may have reset the base to before it, or rebased it, or merged and deleted it.
-    tip = git.resolve(f"refs/heads/{run.branch}") or "HEAD"
-    if not (
-        git.is_ancestor(str(run.landing.commit), tip) or git.resolve(f"{tip}:{run.landing.summary}")
-    ):
+    tips = [git.resolve(ref) or "HEAD" for ref in {run.base_ref, f"refs/heads/{run.branch}"}]
+    if not any(_holds(git, tip, run) for tip in tips):
         return None
     is_elsewhere = path and not (repository.of(run).root / run.order.brief).exists()
     if (
@@ -68,9 +73,40 @@ def is_revised(repository: Repository, brief: Brief, found: Journal | str) -> bo
     return bool(known) and brief.digest not in known
 
 
-def work_has_landed(repository: Repository, name: str) -> bool:
+def work_has_landed(repository: Repository, name: str, base: str | None = None) -> bool:
+    """On the ref `base`, if one is given."""
     found = landed(repository, name)
-    return not found.run.order.summary_only if isinstance(found, Journal) else bool(found)
+    if not found and (latest := repository.latest(name)) and latest.run.order.follow_up:
+        found = next((j for j in repository.runs_of(name) if j.run.outcome == "landed"), None)
+    if not isinstance(found, Journal):
+        is_unknown = base and not repository.latest(name)
+        there = is_unknown and repository.git.text(str(base), f"{SUMMARIES}/{name}.md")
+        return bool(found or _OF_A_RUN.match(there or ""))
+    is_elsewhere = base and found.run.order.remote and not _holds(repository.git, base, found.run)
+    return not (found.run.order.summary_only or is_elsewhere)
+
+
+def _holds(git: Git, tip: str, run: Run) -> bool:
+    return git.is_ancestor(str(run.landing.commit), tip) or bool(
+        git.resolve(f"{tip}:{run.landing.summary}")
+    )
+
+
+def remote_for(
+    repository: Repository,
+    config: Config,
+    branch: str,
+    flag: bool | None,
+    earlier: Journal | None = None,
+) -> str | None:
+    """Where a run opens its pull request, if it opens one. The base is then fetched from there."""
+    remote = earlier.run.order.remote if earlier else None
+    if not (flag if flag is not None else remote or config.pr):
+        return None
+    remote = remote or repository.remote_of(branch)
+    forge.require_tool(repository, config, remote)
+    repository.fetch(branch, remote)
+    return remote
 
 
 def both_named(name: str, one: Path, other: Path) -> str:
@@ -82,6 +118,7 @@ def require_ready(
     brief: Brief,
     config: Config,
     flagged: tuple[str | None, str | None],
+    base: str,
     coming: Collection[str] = (),
 ) -> None:
     """`coming` names the briefs that will be run before this one if it needs them."""
@@ -91,10 +128,10 @@ def require_ready(
         _require_free_name(repository, brief.name)
     repository.require_identity()
     for name in map(name_of, brief.settings.after):
-        if name not in coming and not work_has_landed(repository, name):
+        if name not in coming and not work_has_landed(repository, name, base):
             raise InputError(
                 f"{brief.name} comes after {name}, which has not landed and is not among these "
-                "briefs. Check the name, or run that one too."
+                "briefs. Check the name, run that one too, or merge its pull request and pull."
             )
     author, reviewer = staff_of(config, brief.settings, flagged)
     for staff in {author, reviewer if brief.settings.review else author}:

@@ -20,6 +20,8 @@ FILE = "journal.jsonl"
 # Beside it, the terms as the run last read them.
 BRIEF_SNAPSHOT = "brief.md"
 CONFIG_SNAPSHOT = "config.json"
+# What the agent is told of the run before this one.
+EARLIER = "earlier.md"
 # And what set-up, hooks and checks have printed.
 COMMANDS_LOG = "commands.log"
 

@@ -5,12 +5,13 @@ import shlex
 import signal
 import time
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
-from delegate.harness.state import waitlist
+from delegate.harness.state import merges, waitlist
 from delegate.harness.state.journal import Journal
 from delegate.harness.state.repository import OPEN_SUMMARIES, WORKTREES, Repository
-from delegate.harness.state.run import Run
+from delegate.harness.state.run import Run, Status
 from delegate.runtime.errors import BusyError
 from delegate.runtime.locks import Lock
 
@@ -23,9 +24,17 @@ def describe(repository: Repository, journal: Journal) -> dict[str, Any]:
     repository = repository.of(run)
     pid = None if run.outcome else repository.run_lock(run.name).holder()
     state: str = run.outcome or (run.phase if pid else "interrupted")
+    if merged := merges.merged_as(repository, run):  # The next command that holds it tidies up.
+        run = replace(
+            run,
+            status=Status("clearing", "landed"),
+            proposal=replace(run.proposal, merged_as=merged),
+        )
+        state = "landed"
     is_waiting = bool(pid and run.wait.reason)
     state = "waiting" if is_waiting else state
     elapsed = run.elapsed + (max(time.time() - run.updated, 0) if pid else 0)
+    commit = run.proposal.merged_as or run.landing.commit
     summary = run.landing.summary if state == "landed" else None
     if run.outcome and not run.is_over:
         summary = f"{OPEN_SUMMARIES}/{run.name}.md"
@@ -38,7 +47,8 @@ def describe(repository: Repository, journal: Journal) -> dict[str, Any]:
         "brief": run.order.brief,
         "branch": run.branch,
         "base": run.base,
-        "commit": run.landing.commit if state in ("landed", "ready") else None,
+        "commit": commit if state in ("landed", "ready", "proposed") else None,
+        "pull_request": run.proposal.address,
         "summary": summary,
         "worktree": None if run.is_over else f"{WORKTREES}/{run.name}",
         "agent": run.conversation.agent if run.conversation.session else run.order.agent,
@@ -66,11 +76,21 @@ def describe_name(repository: Repository, name: str) -> dict[str, Any] | None:
     return describe(repository, journal) if journal else None
 
 
+def describe_all(repository: Repository, name: str) -> list[dict[str, Any]]:
+    journals = list(repository.runs_of(name))
+    found = [describe(repository, journal) for journal in journals]
+    if waiting := waitlist.in_place_of(repository, name, next(iter(journals), None)):
+        found.append(describe_absent(name, None) | {"state": waiting[0], "reason": waiting[1]})
+    return found
+
+
 def describe_absent(name: str, summary: str | None) -> dict[str, Any]:
     """The same keys for a brief without a journal: one that landed elsewhere, or never started."""
     unknown = ("run", "brief", "branch", "base", "commit", "worktree", "model", "started", "pid")
     return {
-        **dict.fromkeys([*unknown, "measured", "measurement", "next", "until", "agent"]),
+        **dict.fromkeys(
+            [*unknown, "measured", "measurement", "next", "until", "agent", "pull_request"]
+        ),
         **dict.fromkeys(("resumes", "tokens", "cost", "minutes", "elapsed_minutes"), 0),
         "cost_is_estimate": False,
         "name": name,
@@ -83,8 +103,10 @@ def describe_absent(name: str, summary: str | None) -> dict[str, Any]:
 
 def summary_text(repository: Repository, journal: Journal) -> str | None:
     run = journal.run
-    if run.outcome == "landed":
-        return repository.git.text(str(run.landing.commit), str(run.landing.summary))
+    if run.outcome in ("landed", "proposed") or merges.merged_as(repository, run):
+        return repository.git.text(
+            str(run.proposal.merged_as or run.landing.commit), str(run.landing.summary)
+        )
     path = repository.of(run).root / OPEN_SUMMARIES / f"{run.name}.md"
     return path.read_text() if run.outcome and path.exists() else None
 
@@ -110,6 +132,8 @@ def _next_step(repository: Repository, run: Run, state: str) -> str | None:
     again += f" --attempts {len(run.order.batch)}" if run.order.lands_as else ""
     keep = f"Or keep only its summary: delegate land {run.name} --summary-only"
     match state:
+        case "proposed":
+            return f"Merge it, or ask for changes: delegate say {run.name} TEXT"
         case "ready" if run.landing.doubts:
             return f"Read that change, and if you accept it: delegate land {run.name}"
         case "ready" if run.order.lands_as:
@@ -119,7 +143,7 @@ def _next_step(repository: Repository, run: Run, state: str) -> str | None:
         case "partial":
             return f"Let the agent go on: {again}\n{keep}"
         case "blocked" if run.phase == "checking":
-            return f"Once that is mended: {again}"
+            return f"Once that is fixed: {again}"
         case "blocked":
             return f"Answer it: delegate say {run.name} TEXT\n{keep}"
         case "limit":

@@ -7,11 +7,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from delegate.harness.isolation.secrecy import without_passwords
 from delegate.harness.state import journal
 from delegate.harness.state.journal import Journal
-from delegate.harness.state.run import Run
+from delegate.harness.state.run import Run, ref_of_base
 from delegate.harness.terms.names import SUMMARIES, name_of
 from delegate.runtime.errors import InputError, SetupError
+from delegate.runtime.files import write_atomically
 from delegate.runtime.git import Git
 from delegate.runtime.locks import Lock
 
@@ -108,10 +110,35 @@ class Repository:
         runs = self.folder_of("")
         return sorted(e.name for e in os.scandir(runs) if e.is_dir()) if runs.is_dir() else []
 
-    def tip(self, branch: str) -> str:
-        if commit := self.git.resolve(f"refs/heads/{branch}"):
+    def tip(self, branch: str, remote: str | None = None) -> str:
+        if commit := self.git.resolve(ref_of_base(branch, remote)):
             return commit
         raise SetupError(f"The base branch `{branch}` is gone. Create it again with `git branch`.")
+
+    def tip_of(self, run: Run) -> str:
+        return self.tip(run.branch, run.order.remote)
+
+    def remote_of(self, branch: str) -> str:
+        remotes = self.git("remote").split()
+        usual = [self.git.ask("config", f"branch.{branch}.remote"), "origin", *remotes[:1]]
+        if remote := next((each for each in usual if each in remotes), None):
+            return remote
+        raise SetupError("A pull request needs a remote. Add one with `git remote add origin URL`.")
+
+    def fetch(self, branch: str, remote: str) -> None:
+        wanted = f"+refs/heads/{branch}:{ref_of_base(branch, remote)}"
+        with Lock(self.git_folder / "delegate" / "fetch.lock").held():
+            done = self.git.attempt(
+                "fetch",
+                "--quiet",
+                "--no-write-fetch-head",
+                "--no-recurse-submodules",
+                remote,
+                wanted,
+            )
+        if done.returncode:
+            said = without_passwords(done.stderr.strip())
+            raise SetupError(f"`{branch}` cannot be fetched from {remote}: {said}")
 
     def current_branch(self) -> str:
         if not self.git.resolve("HEAD"):
@@ -143,14 +170,22 @@ class Repository:
 
     def exclude_our_folders(self) -> None:
         """Keep `git status` clean, in a repository that never ran `init` too."""
+        self._edit_excludes([f"/{WORKTREES}/*/", f"/{OPEN_SUMMARIES}/", f"/{SHARED}"], [])
+
+    def exclude(self, path: str, is_excluded: bool) -> None:
+        """git overwrites an ignored file, where an untracked one would stop a pull."""
+        line = "/" + re.sub(r"[][*?\\ ]", r"\\\g<0>", path)
+        self._edit_excludes([line] if is_excluded else [], [] if is_excluded else [line])
+
+    def _edit_excludes(self, wanted: list[str], unwanted: list[str]) -> None:
         path = self.git_folder / "info" / "exclude"
         with self.worktrees_lock.held():
-            present = path.read_bytes().splitlines() if path.exists() else []
-            wanted = [f"/{WORKTREES}/*/", f"/{OPEN_SUMMARIES}/", f"/{SHARED}"]
-            if missing := [line for line in wanted if line.encode() not in present]:
-                path.parent.mkdir(exist_ok=True)
-                with path.open("a") as file:
-                    file.write("\n".join(["", "# delegate", *missing, ""]))
+            present = os.fsdecode(path.read_bytes()).splitlines() if path.exists() else []
+            lines = [line for line in present if line not in unwanted]
+            if missing := [line for line in wanted if line not in present]:
+                lines += missing if "# delegate" in lines else ["# delegate", *missing]
+            if lines != present:
+                write_atomically(path.resolve(), os.fsencode("\n".join([*lines, ""])))
 
 
 @functools.cache

@@ -18,7 +18,7 @@ Phase = Literal[
     "clearing",
 ]
 Outcome = Literal[
-    "landed", "ready", "partial", "blocked", "limit", "stopped", "failed", "discarded"
+    "landed", "proposed", "ready", "partial", "blocked", "limit", "stopped", "failed", "discarded"
 ]
 
 # A larger number in a journal is damage, and would overflow when shown as a time.
@@ -55,6 +55,10 @@ class Order:
     lands_as: str | None = None
     """For one of several attempts, the name of their brief."""
     agent: str | None = None
+    remote: str | None = None
+    """Where to open a pull request, in place of landing. Its branch is then the base."""
+    follow_up: str | None = None
+    """What is asked for now, if the brief itself has landed."""
 
 
 @dataclass(frozen=True)
@@ -155,6 +159,19 @@ class Landing:
 
 
 @dataclass(frozen=True)
+class Proposal:
+    """What became of the checked commit in other hands."""
+
+    pushed: str | None = None
+    summary: str | None = None
+    """Where in `pushed` the summary is."""
+    address: str | None = None
+    """Of the pull request."""
+    merged_as: str | None = None
+    """The commit with which the work reached the base, by a merge, a rebase or a squash."""
+
+
+@dataclass(frozen=True)
 class Setback:
     """What is known of failures that the agent may not have caused."""
 
@@ -200,6 +217,7 @@ RunPart = (
     | Measurement
     | StudyProgress
     | Landing
+    | Proposal
     | Setback
     | Wait
     | Remarks
@@ -229,6 +247,7 @@ class Run:
     study: StudyProgress = field(default_factory=StudyProgress)
     landing: Landing = field(default_factory=Landing)
     remarks: Remarks = field(default_factory=Remarks)
+    proposal: Proposal = Proposal()
     setback: Setback = field(default_factory=Setback)
     wait: Wait = Wait()
     updated: Amount = 0.0
@@ -251,5 +270,13 @@ class Run:
     def is_over(self) -> bool:
         return self.outcome in ("landed", "discarded")
 
+    @property
+    def base_ref(self) -> str:
+        return ref_of_base(self.branch, self.order.remote)
+
     def ref(self, purpose: str) -> str:
         return f"refs/delegate/{self.name}/{self.number}/{purpose}"
+
+
+def ref_of_base(branch: str, remote: str | None) -> str:
+    return f"refs/remotes/{remote}/{branch}" if remote else f"refs/heads/{branch}"

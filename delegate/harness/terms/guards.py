@@ -107,7 +107,8 @@ def with_new_markers(git: Git, old: str, new: str) -> list[str]:
 
 def is_unresolved(git: Git, tree: str, path: str) -> bool:
     """Whether a file holds markers from a merge in this repository."""
-    return any(map(git.resolve, set(_OUR_MARKER.findall(git.text(tree, path) or ""))))
+    labels = set(_OUR_MARKER.findall(git.text(tree, path) or ""))
+    return any(git.resolve(f"{label}^{{commit}}") for label in labels)
 
 
 def _markers(git: Git, tree: str, path: str) -> int:

@@ -124,7 +124,7 @@ def drop_unconfined_installs(space: Workspace) -> bool:
 
 
 def reconnect(space: Workspace) -> None:
-    """Mend the link to the repository, which breaks if that is moved or the agent deletes it."""
+    """Repair the link to the repository, which breaks if that is moved or the agent deletes it."""
     git = space.git_in(space.worktree)
     if git.ask("rev-parse", "--git-dir") is None:
         with space.repository.worktrees_lock.held():

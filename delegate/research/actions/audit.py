@@ -2,6 +2,7 @@
 
 import gzip
 import math
+import re
 import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
@@ -125,7 +126,8 @@ def _replay(folder: Path, kind: str, done: StepRecord) -> tuple[dict[str, float]
 def _states(folder: Path, rows: Iterable[str]) -> bool:
     path = folder / REPORT
     text = path.read_text(encoding="utf-8", errors="replace") if path.is_file() else ""
-    return all(row in text for row in rows)
+    unpadded = re.sub(" +", " ", text)
+    return all(re.sub(" +", " ", row) in unpadded for row in rows)
 
 
 def _rows_of_format_1(runs: Iterable[StudyRun]) -> Iterator[str]:

@@ -10,6 +10,7 @@ from delegate.research.design.definition import Arms, Test, Unit
 from delegate.runtime import hashing
 from delegate.runtime.changes import change_lines
 from delegate.runtime.errors import FormatError
+from delegate.runtime.formatting import as_json
 from delegate.runtime.stored import Format
 
 FORMAT = Format(2)
@@ -69,7 +70,7 @@ class Registration(BaseModel):
 
     def sealed(self) -> bytes:
         values = self.model_dump(mode="json", exclude={"hash"})
-        return (json.dumps(values | {"hash": hashing.of_value(values)}, indent=2) + "\n").encode()
+        return (as_json(values | {"hash": hashing.of_value(values)}) + "\n").encode()
 
 
 def parse_registration(content: bytes, source: str) -> Registration:

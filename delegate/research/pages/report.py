@@ -19,6 +19,7 @@ from delegate.research.pages.figures import draw
 from delegate.research.program.provenance import Provenance, other_ratings
 from delegate.research.steps import COMMAND
 from delegate.runtime.files import write_atomically
+from delegate.runtime.formatting import with_aligned_tables
 from delegate.runtime.output import counted, duration
 from delegate.runtime.templates import render
 
@@ -47,7 +48,7 @@ def write_report(root: Path, study: Study) -> Path:
             write_atomically(folder / path, draw(drawn))
         elif findings:
             (folder / path).unlink(missing_ok=True)
-    write_atomically(folder / REPORT, _render(study, figures))
+    write_atomically(folder / REPORT, with_aligned_tables(_render(study, figures)))
     return folder / REPORT
 
 

@@ -10,6 +10,7 @@ from delegate.research.program.attempts import Attempt, all_attempts
 from delegate.research.program.provenance import CodeToday, Provenance, named, warnings_behind
 from delegate.research.program.standing import TheoryStanding, standing_of
 from delegate.research.wording import inert
+from delegate.runtime.formatting import with_aligned_tables
 
 
 @dataclass(frozen=True)
@@ -59,4 +60,4 @@ def render_status(root: Path) -> str | None:
 def render_program(program: Program) -> str:
     from delegate.runtime.templates import render
 
-    return render("status.md", program=program, inert=inert)
+    return with_aligned_tables(render("status.md", program=program, inert=inert))

@@ -1,5 +1,6 @@
 """What git remembers of registrations and records, read in a few calls for all studies."""
 
+import itertools
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -7,8 +8,12 @@ from typing import NamedTuple
 
 from delegate.research.layout import AMENDED, ATTEMPT_REFS, ID, RECORDS, REGISTRATION, STUDIES
 from delegate.runtime.git import Git
+from delegate.runtime.gitreader import FileChange
 
 _EVIDENCE = re.compile(rf"{STUDIES}/({ID.pattern})/({REGISTRATION}|{RECORDS}|{AMENDED}/\d+\.json)")
+
+
+_WITNESS = re.compile(r"in\s+order\s+up\s+to\s+the\s+commit\s+`([0-9a-f]{40,64})`")
 
 
 class FileVersion(NamedTuple):
@@ -38,7 +43,7 @@ class History:
 def read_history(git: Git, study: str | None = None, trust_index: bool = False) -> History:
     """`trust_index` is quicker, and misses an edit that was hidden from `git status`."""
     scope = f"{STUDIES}/{study}" if study else STUDIES
-    changes, first = git.changes_below(scope), dict[str, str]()
+    changes, first = _unsquashed(git, scope, git.changes_below(scope)), dict[str, str]()
     for change in changes:
         first.setdefault(change.path, change.blob)
     evidence = [
@@ -57,6 +62,39 @@ def read_history(git: Git, study: str | None = None, trust_index: bool = False) 
         versions.append(FileVersion(change.place, change.commit, contents[change.blob]))
     roots = git.commits("--max-parents=0", "HEAD") if git.is_shallow() else []
     return History(dict(studies), frozenset(roots), untouched)
+
+
+def _unsquashed(git: Git, scope: str, changes: list[FileChange]) -> list[FileChange]:
+    """`changes`, with a squash that joined a registration to its records taken apart again."""
+    found: list[FileChange] = []
+    for commit, group in itertools.groupby(changes, lambda change: change.commit):
+        own = list(group)
+        names = {change.path.rpartition("/")[2] for change in own}
+        if {REGISTRATION, RECORDS} <= names:
+            own = _originals(git, scope, commit, own) or own
+        start = found[-1].place + 1 if found else 0
+        found += (change._replace(place=start + change.place - own[0].place) for change in own)
+    return found
+
+
+def _originals(git: Git, scope: str, squash: str, own: list[FileChange]) -> list[FileChange]:
+    """They count only if the squash itself names them, so none can be made up afterwards."""
+    if not git.resolve(f"{squash}^"):
+        return []
+    summaries = (
+        path for path in git.changed(f"{squash}^", squash) if path.startswith("summaries/")
+    )
+    named = (
+        commit for path in summaries for commit in _WITNESS.findall(git.text(squash, path) or "")
+    )
+    evidence = {(each.path, each.blob) for each in own if _EVIDENCE.fullmatch(each.path)}
+    for witness in (each for each in named if git.resolve(f"{each}^{{commit}}")):
+        squashed = set(git.commits(f"{squash}^..{witness}"))
+        originals = [each for each in git.changes_below(scope, witness) if each.commit in squashed]
+        last = {each.path: each.blob for each in originals if _EVIDENCE.fullmatch(each.path)}
+        if set(last.items()) == evidence:
+            return originals
+    return []
 
 
 def read_attempts(git: Git) -> list[tuple[str, StudyHistory]]:

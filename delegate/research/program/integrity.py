@@ -176,4 +176,7 @@ def _history_problems(
         before = registered.get(record.registration)
         after = first[index][1] if index < len(first) else None  # None if not yet committed.
         if before is None or (after and after.place <= before.place and after.commit not in cut_at):
-            yield f"The registration of {study.id} was not committed before its records."
+            yield (
+                f"The registration of {study.id} was not committed before its records. If its "
+                "pull request was squashed, `git fetch --tags` brings the commits that show it."
+            )

@@ -70,7 +70,7 @@ def test_a_brief_goes_from_a_stop_without_summary_and_a_failed_check_to_a_landin
     _, front, body = project.read("summaries/add-a-file.md").split("---\n")
     front = yaml.safe_load(front)
     assert list(front) == "brief status base model resumes tokens cost minutes".split()  # noqa: SIM905
-    assert (front["resumes"], front["tokens"], front["cost"]) == (2, 1000, 0.1)
+    assert (front["resumes"], front["tokens"], front["cost"]) == (2, 1013, 0.1013)
     assert "Now it is right." in body
 
     assert "already landed" in project.delegate("run", "briefs/Add a file.md").err
@@ -99,9 +99,9 @@ def test_every_mishap_of_a_model_or_provider_is_resumed_in_the_same_session(proj
         released.set()
 
     causes = ["no SUMMARY.md", "no SUMMARY.md", "never finished", "repeated", "stalled"]
-    causes += ["Overloaded", "opencode server"]
+    causes += ["provider failed", "opencode server"]
     assert all(cause in prompt for cause, prompt in zip(causes, script.prompts[1:], strict=True))
-    assert (run["state"], run["resumes"], project.read("new.txt")) == ("landed", 7, "kept\n")
+    assert (run["state"], run["resumes"], project.read("new.txt")) == ("landed", 6, "kept\n")
     assert not project.processes()
 
 

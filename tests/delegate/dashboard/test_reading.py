@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from delegate.dashboard import actions
-from delegate.dashboard.diffs import MAX_FILE_BYTES, diff_of
 from delegate.dashboard.lines import Span, fitted, strip_of, wrapped
 from delegate.dashboard.runs import Runs
+from delegate.harness.diffs import MAX_FILE_BYTES, diff_of
 from delegate.harness.orders import interventions
 from delegate.harness.state import transcript
 from delegate.harness.state.repository import Repository
@@ -30,7 +30,7 @@ def test_a_live_diff_has_commits_edits_and_new_files_and_writes_nothing(project)
     files = [path for path in project.repository.git_folder.rglob("*") if path.is_file()]
     before = {path: path.read_bytes() for path in files}
     shown = diff(project)
-    for part in ("+committed", "-two", "b/é x.txt", "+new", "link to a.txt", "1.0 MB, not shown"):
+    for part in ("+committed", "-two", "b/é x.txt", "+new", "120000", "1.0 MB, not shown"):
         assert part in shown
     for part in ("cached", "SUMMARY.md", "job.md"):
         assert part not in shown

@@ -50,4 +50,9 @@ def test_flags_outrank_the_brief_which_outranks_the_repository(project):
 
     with holding.taking(project.repository, "job", project.view) as held:
         limits = held.terms.limits
-        assert (held.terms.model, limits.cost, limits.minutes, limits.resumes) == ("b/b", 3, 2, 1)
+        assert (held.terms.author.model, limits.cost, limits.minutes, limits.resumes) == (
+            "b/b",
+            3,
+            2,
+            1,
+        )

@@ -136,6 +136,9 @@ class AcpAgent:
         wait([self._turn], CANCEL_SECONDS)
         return [*self._updates.words(), *self._of_route(patience=1)]
 
+    def booked_cost(self) -> float:
+        return 0
+
     def price_of(self, model: str) -> Price | None:
         return None
 

@@ -77,6 +77,9 @@ class Opencode:
             self._ending = None
         return [*events, *self._unreported(patience=1)]
 
+    def booked_cost(self) -> float:
+        return sum(each.get("cost") or 0 for each in self.dialect.sessions())
+
     def price_of(self, model: str) -> Price | None:
         return self.settings.price_of(model)
 

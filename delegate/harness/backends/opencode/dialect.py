@@ -16,6 +16,9 @@ class Dialect(Protocol):
 
     def abort(self) -> None: ...
 
+    def sessions(self) -> list[dict[str, Any]]:
+        """The run's own, and those of its subagents and reviewers."""
+
     def is_busy(self) -> bool: ...
 
     def translate(self, event: dict[str, Any]) -> list[Event]:

@@ -70,6 +70,9 @@ class FirstDialect:
     def abort(self) -> None:
         self._server.call("POST", f"/session/{self._session}/abort")
 
+    def sessions(self) -> list[dict[str, Any]]:
+        return list(self._server.call("GET", "/session"))
+
     def is_busy(self) -> bool:
         return self._session in self._server.call("GET", "/session/status")
 

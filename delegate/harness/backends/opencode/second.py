@@ -76,6 +76,9 @@ class SecondDialect:
     def abort(self) -> None:
         self._post("interrupt")
 
+    def sessions(self) -> list[dict[str, Any]]:
+        return list(self._server.call("GET", "/api/session")["data"])
+
     def is_busy(self) -> bool:
         return bool(self._server.call("GET", "/api/session/active")["data"])
 

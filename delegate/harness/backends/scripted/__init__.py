@@ -12,6 +12,7 @@ from typing import Any
 from delegate.harness.backends.scripted.play import SHELLS, Reply, Request, Script
 from delegate.harness.backends.scripted.wires import Wire, wire_at
 from delegate.harness.isolation.route import KEY_HEADERS
+from delegate.runtime.files import write_atomically
 
 MODEL = "scripted/no-model"
 _SWITCHED_OFF = (
@@ -108,6 +109,8 @@ def _variables(port: int, home: Path, price: float) -> dict[str, str]:
     (folder / "package-lock.json").write_text(json.dumps(lock))
     # Reading its catalogue of the world's models is a third of opencode's start.
     (home / "models.json").write_text("{}")
+    # For the models that it knows, Codex offers tools that take JavaScript.
+    write_atomically(home / ".codex/config.toml", f'model = "{name}"')
     return {
         "OPENCODE_MODELS_PATH": str(home / "models.json"),
         "OPENCODE_CONFIG_CONTENT": json.dumps(config),

@@ -174,7 +174,7 @@ def test_odd_names_and_changes_of_kind_land_exactly(project):
     assert {path.name for path in project.root.iterdir()} == names | {"summaries", "worktrees"}
 
 
-def test_a_worktree_that_lost_its_link_to_git_is_mended(project):
+def test_a_worktree_that_lost_its_link_to_git_is_fixed(project):
     project.work("echo new > new.txt; rm .git")
     project.write({"a.txt": "the user's edit"})
 

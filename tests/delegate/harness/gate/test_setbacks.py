@@ -13,7 +13,7 @@ def with_subject(subject):
     return Reply(tool="write", arguments={"filePath": "SUMMARY.md", "content": text})
 
 
-def test_a_broken_base_is_named_and_the_run_lands_once_it_is_mended(project):
+def test_a_broken_base_is_named_and_the_run_lands_once_it_is_fixed(project):
     project.configure({"b.txt": "broken\n"}, checks=["date +%s.%N; ! grep broken b.txt"])
     script = Turns([bash("echo new > new.txt"), summarize()], [])
     with project.model(script):
@@ -21,7 +21,7 @@ def test_a_broken_base_is_named_and_the_run_lands_once_it_is_mended(project):
         assert (run["state"], run["resumes"], len(script.prompts)) == ("blocked", 0, 2)
         assert "fails on the base too" in script.prompts[1]
         assert "the base is the cause" in run["reason"]
-        project.commit({"b.txt": "mended\n"})
+        project.commit({"b.txt": "fixed\n"})
         assert project.json("run", "briefs/job.md")["resumes"] == 0
     assert len(script.prompts) == 2
     assert project.read("new.txt") == "new\n"
@@ -69,7 +69,7 @@ def test_a_hook_that_nothing_satisfies_costs_no_resume(project, hook, named):
     assert named in run["reason"]
 
 
-def test_a_formatter_that_mends_and_fails_lands_its_fix(project):
+def test_a_formatter_that_fixes_and_fails_lands_its_fix(project):
     project.hook(
         "pre-commit", "grep -q ' $' new.txt || exit 0; sed -i.old 's/ *$//' new.txt; exit 1"
     )

@@ -1,10 +1,12 @@
 """A brief's study is the harness's to register and run."""
 
 import pytest
+from programs import provided
 
 from delegate.harness.gate import study
 from delegate.harness.orders import interventions
 
+from project import summary, write
 from scripts import Turns, bash, summarize
 
 THEORY = (
@@ -160,3 +162,42 @@ def test_an_ignored_input_is_read_only_if_the_user_declared_it(project, declared
 
     assert run.outcome == outcome, run.status.reason
     assert outcome == "landed" or "`readable`" in run.conversation.prompt
+
+
+def test_the_agent_can_read_the_records_and_hears_of_no_edit_that_changes_nothing(project):
+    reads = "cat .shared/study-results/records.jsonl"
+    script = Turns(
+        [bash(toy(5)), summarize()],
+        [bash(f"{reads}; echo note > notes.txt; echo x > other.py"), summarize()],
+    )
+    with project.model(script):
+        project.delegate("run", "briefs/job.md")
+    assert any('"registration"' in output for output in script.tool_outputs)
+    assert all("run again, because" in prompt for prompt in script.prompts[2:])
+    assert "study-results" not in project.verified
+
+
+def test_a_squashed_study_passes_the_audit_only_with_the_commits_that_its_summary_names(project):
+    project.work(toy(5))
+    project.land()
+    project.sh(
+        f"git tag kept; git reset -q --soft {project.run_of().base}; git commit -qm Squashed"
+    )
+    project.delegate("study", "audit")
+
+    project.sh("git clone -q --no-local --no-tags . ../clone")
+    found = project.delegate("study", "audit", cwd=project.root.parent / "clone", code=1)
+    assert "git fetch --tags" in found.out + found.err
+
+    project.sh("git rm -q summaries/job.md; git commit -q --amend -m Unnamed")
+    project.delegate("study", "audit", code=1)
+
+
+def test_all_that_is_generated_passes_prettier(project):
+    project.work(toy(5))
+    write(project.worktree(), {"SUMMARY.md": summary().replace("\n", "\n\n")})
+    project.land()
+    files = project.sh(f"git diff --name-only {project.run_of().base} -- '*.md' '*.json'").split()
+    assert len(files) >= 4
+    path = f"{provided('node').parent}:{provided('prettier').parent}:$PATH"
+    project.sh(f"PATH={path} prettier --write {' '.join(files)}; git diff --exit-code")

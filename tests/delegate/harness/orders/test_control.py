@@ -69,7 +69,7 @@ def test_a_batch_keeps_the_base_and_the_terms_that_it_started_with(project):
     project.sh("git branch old")
     project.commit({"delegate.toml": "checks = ['false']"})
     members = batch.members_of([project.root / "briefs"], control.RunFlags())
-    (member,) = batch.prepare(project.repository, members)
+    (member,) = batch.prepare(project.repository, members, project.view)
     project.sh("git switch -q old")
 
     begun = run(project, branch=member.flags.branch, config=member.flags.config)

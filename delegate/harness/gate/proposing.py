@@ -1,0 +1,92 @@
+"""Leaving the checked commit for others to merge: on its branch, or as a pull request."""
+
+from dataclasses import replace
+
+from delegate.harness.gate import forge, writeup
+from delegate.harness.isolation.secrecy import without_passwords
+from delegate.harness.state import merges
+from delegate.harness.state.decisions import NextStep
+from delegate.harness.state.run import Proposal
+from delegate.harness.workspace import snapshot
+from delegate.harness.workspace.space import Workspace
+from delegate.research.layout import EVIDENCE_TAGS
+from delegate.runtime.errors import SetupError
+from delegate.runtime.templates import render
+
+
+def put_on_branch(space: Workspace) -> None:
+    """The worktree stays as it is, off the branch, for the agent to go on in."""
+    git = space.git_in(space.worktree)
+    git("update-ref", "--no-deref", "HEAD", git.id_of("HEAD"))
+    git("update-ref", snapshot.branch_of(space.run), str(space.run.landing.commit))
+    brief = writeup.brief_path(space.run)
+    if git.resolve(f"{space.run.landing.commit}:{brief}") and not git.resolve(
+        f"{space.run.landing.onto}:{brief}"
+    ):
+        space.repository.exclude(brief, True)
+
+
+def propose(space: Workspace) -> NextStep:
+    run, git = space.run, space.repository.git
+    commit, branch = str(run.landing.commit), f"delegate/{run.order.lands_as or run.name}"
+    earlier = run.proposal
+    if earlier.pushed and merges.arrival(git, earlier.pushed, earlier.summary, run.base_ref):
+        earlier = Proposal()  # Its pull request was merged while the agent worked on.
+    summary = git.text(commit, str(run.landing.summary)) or ""
+    body = render(
+        "pull-request.md",
+        summary=summary.partition("\n---\n")[2].strip(),
+        has_study=bool(run.study.commits),
+    )
+    first = git.commits(f"{run.landing.onto}..{commit}")[0]
+    request = forge.PullRequest(branch, git.message(first).partition("\n")[0], body)
+    try:
+        _push(space, commit, branch)
+        space.log.record(Proposal(commit, run.landing.summary, earlier.address))
+        address = forge.submit(space, request, earlier.address)
+    except SetupError as error:
+        return NextStep("checking", (), "ready", str(error))
+    return NextStep(
+        "checking", (replace(space.run.proposal, address=address),), "proposed", address
+    )
+
+
+def _push(space: Workspace, commit: str, branch: str) -> None:
+    """Only what a run of this brief pushed is ever replaced."""
+    run, git, ref = space.run, space.repository.git, f"refs/heads/{branch}"
+    remote = str(run.order.remote)
+
+    def talk(*words: str) -> str:
+        done = git.attempt(*words)
+        if done.returncode:
+            said = without_passwords(done.stderr.strip())
+            raise SetupError(f"`{branch}` cannot be pushed to {remote}: {said}")
+        return done.stdout
+
+    space.log.say(f"Pushing {branch} to {remote}")
+    there = talk("ls-remote", remote, ref).partition("\t")[0]
+    runs = (
+        each.run for name in {run.name, *run.order.batch} for each in space.repository.runs_of(name)
+    )
+    is_ours = there in ("", commit, *(each.proposal.pushed for each in runs))
+    if not is_ours and not git.is_ancestor(there, run.base_ref):
+        raise SetupError(
+            f"`{branch}` on {remote} has commits that this run did not push. Bring what you want "
+            f"of them into {space.repository.relative(space.worktree)}, and delete that branch."
+        )
+    # The hook that would upload them does not run.
+    if git.ask("config", "filter.lfs.clean") and git.ask(
+        "lfs", "ls-files", str(run.landing.onto), commit
+    ):
+        talk("lfs", "push", remote, commit)
+    tags = [f"{commit}:{EVIDENCE_TAGS}/{run.name}-{commit[:10]}"] if run.study.commits else []
+    talk(
+        "push",
+        "--quiet",
+        "--no-follow-tags",
+        "--recurse-submodules=no",
+        f"--force-with-lease={ref}:{there}",
+        remote,
+        f"{commit}:{ref}",
+        *tags,
+    )
