@@ -51,6 +51,8 @@ def test_the_chess_commands_run(name, page_at, monkeypatch, capsys):
     supply_runs("\n".join(map(" ".join, lines)))
     for words in lines:
         smaller = SMALLER.get(" ".join(words[:2]), SMALLER.get(words[0]))
+        if "--tc" in words:
+            smaller = smaller.replace("--sims 2", "")
         if smaller is not None and not OUT_OF_REACH.search(" ".join(words)):
             monkeypatch.setattr(sys, "argv", ["delegate", *words, *smaller.split()])
             with pytest.raises(SystemExit) as ended:

@@ -1,6 +1,7 @@
 import fcntl
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -26,7 +27,7 @@ def test_a_study_is_registered_run_reported_and_committed(lab):
     assert subjects == ["Record the results of study cake", "Register study cake", "Work"]
     assert lab.git("status", "--porcelain") == ""
     for words in ("Sugar raises the score", "**supported**", "| 3 | 13.3 | 3 |", "--replicate"):
-        assert words in lab.report
+        assert words in re.sub(" +", " ", lab.report)
     assert b"<svg" in (lab.study / "figures/registration-1-test-1.svg").read_bytes()
 
     assert lab("study run studies/cake/ --json").json == ran
