@@ -33,7 +33,7 @@ from delegate.runtime.templates import render
 # `creating`, if its worktree was removed, or on to `clearing`, if it is discarded or has landed.
 FOLLOWS: dict[Phase, set[Phase]] = {
     "creating": {"preparing"},
-    "preparing": {"working"},
+    "preparing": {"working", "checking"},
     "working": {"checking", "merging"},
     "checking": {"landing", "reviewing", "studying", "merging", "working"},
     "reviewing": {"checking", "working"},
@@ -141,13 +141,16 @@ def _create(held: HeldRun, _: Allowed) -> NextStep:
         return end_at(limit, space.run)
     held.log.say(f"Making {space.repository.relative(space.worktree)} from {space.run.branch}")
     base = worktree.create(space)
-    return go("preparing", WorkingFiles(base, stale_summary=summary.stamp(space.worktree)))
+    is_restored = space.repository.git.resolve(space.run.ref("work"))
+    stale = space.run.files.stale_summary if is_restored else summary.stamp(space.worktree)
+    return go("preparing", WorkingFiles(base, stale_summary=stale))
 
 
-def _prepare(held: HeldRun, _: Allowed) -> NextStep:
+def _prepare(held: HeldRun, allowed: Allowed) -> NextStep:
     space, terms = held.space, held.terms
     conversation, tip = space.run.conversation, space.repository.tip_of(space.run)
-    if conversation.session is None and tip != space.run.base:
+    is_restored = space.repository.git.resolve(space.run.ref("work"))
+    if conversation.session is None and not is_restored and tip != space.run.base:
         worktree.start_afresh(space)  # Set-up may have failed for a file that is now committed.
         return go("creating", WorkingFiles(tip))
     shared.link(space.worktree, terms.shared)
@@ -157,8 +160,14 @@ def _prepare(held: HeldRun, _: Allowed) -> NextStep:
         cure = "Correct `setup` in delegate.toml, and run the same command again."
         raise failure.as_error(cure) from failure
     worktree.note_what_setup_made(space)
+    is_done = summary.read_summary(space.worktree, space.run.files.stale_summary).status == "done"
+    if is_restored and is_done and not (allowed.agent and conversation.prompt):
+        return go("checking")
     if conversation.session:
-        return go("working")
+        return go(
+            "working",
+            replace(conversation, prompt=render("restored.md", pending=conversation.prompt)),
+        )
     return go(
         "working",
         replace(conversation, prompt=task(space, terms) + text_of(held.log.folder / EARLIER)),
@@ -284,9 +293,16 @@ def reopen(held: HeldRun, new_body: str | None = None, has_message: bool = False
 
 def close_if_merged(held: HeldRun) -> None:
     """For work that someone else has put on the base."""
-    if commit := merges.merged_as(held.space.repository, held.log.run):
-        take(held.log, go("clearing", replace(held.log.run.proposal, merged_as=commit)))
-        advance(held, Allowed(agent=False))
+    run = held.log.run
+    if not (merged := merges.as_merged(held.space.repository, run)):
+        return
+    if run.outcome not in ("ready", "proposed") or merged.landing != run.landing:
+        held.log.warn(
+            f"What was done after the last push has not landed. `{run.ref('work')}` has it."
+        )
+    proposing.point_to_edits_of_brief(held.space, held.terms.brief.text)
+    take(held.log, go("clearing", merged.landing, merged.proposal))
+    advance(held, Allowed(agent=False))
 
 
 def land_by_hand(held: HeldRun, summary_only: bool, accepts_doubts: bool) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from delegate.harness.agents import billing
 from delegate.harness.agents.outages import Outage
 from delegate.harness.agents.turn import Turn
-from delegate.harness.backends.events import Charged, Ended, Event, ProviderFault
+from delegate.harness.backends.events import Charged, Ended, Event, ProviderFault, ToolBegan
 from delegate.harness.backends.protocol import Backend
 from delegate.harness.config import Price
 from delegate.harness.state import inbox
@@ -88,6 +88,8 @@ class Supervision:
                 self._log.say(line[1], line[0])
             if isinstance(event, Charged):
                 self._charge(event)
+            if _shows_an_answer(event):
+                self._over.outage.clear()
         is_news = (
             self._spending.tokens != self._log.run.spending.tokens or self.turn.model != had_model
         )
@@ -99,7 +101,6 @@ class Supervision:
         listed = self._backend.price_of(charge.model)
         was_estimate = self._spending.is_estimate
         self._spending = billing.after(self._spending, charge, stated, listed)
-        self._over.outage.clear()
         if self._spending.is_estimate and not was_estimate:
             self._log.warn(
                 f"The price or the usage of {code(charge.model)} is unknown, so the cost is a high "
@@ -134,6 +135,8 @@ class Supervision:
         limits, turn = self._over.budget.limits, self.turn
         if exhausted(replace(self._log.run, spending=self._spending), limits, self._spent_by_batch):
             return Halt("limit")
+        if turn.is_cut_off:
+            return Halt("outage", "Its replies keep breaking off.")
         if loop := turn.runaway():
             return Halt("mishap", loop)
         if turn.fault and self._is_in_outage and not self._may_retry(turn.fault):
@@ -158,6 +161,13 @@ class Supervision:
         if ended.fault:
             return _halt_for(ended.fault)
         return Halt("trailed off") if ended.is_cut_short or self.turn.trails_off else None
+
+
+def _shows_an_answer(event: Event) -> bool:
+    match event:
+        case Charged(is_estimate=False) | ToolBegan() | Ended(fault=None):
+            return True
+    return False
 
 
 def _halt_for(fault: ProviderFault) -> Halt:

@@ -36,7 +36,7 @@ class Turn:
         self.last_words = ""
         self.trails_off = True
         """Whether the last reply was empty."""
-        self._last_sign = 0.0
+        self._last_sign, self._uncounted = 0.0, 0
         # By thread: a dozen subagents that each begin alike are no loop.
         self._idle_replies: Counter[str] = Counter()
         self._calls: defaultdict[str, list[str]] = defaultdict(list)
@@ -50,6 +50,11 @@ class Turn:
     def silence(self, now: float) -> float:
         """For how long nothing has happened. A running tool is something happening."""
         return 0 if self.is_in_tool else now - self._last_sign
+
+    @property
+    def is_cut_off(self) -> bool:
+        """Whether reply after reply breaks off before the provider has even counted it."""
+        return self._uncounted > MAX_IDLE_REPLIES // 2
 
     def runaway(self) -> str | None:
         if max(self._idle_replies.values(), default=0) > MAX_IDLE_REPLIES:
@@ -74,7 +79,7 @@ class Turn:
                 return "agent", text.strip()
             case ToolBegan():
                 self._running[event.key] = event, now
-                self._idle_replies[event.thread], self.fault = 0, None
+                self._idle_replies[event.thread], self.fault, self._uncounted = 0, None, 0
                 self.trails_off |= event.thread == MAIN
                 return "tool", event.gist
             case ToolEnded(key, output) if key in self._running:
@@ -82,8 +87,8 @@ class Turn:
                 return ("output", output.strip()) if output.strip() else None
             case Noted(text):
                 return "output", text
-            case Charged():
-                self.fault = None
+            case Charged(is_estimate=is_estimate):
+                self.fault, self._uncounted = None, self._uncounted + 1 if is_estimate else 0
             case Failing(fault):
                 is_news = self.fault is None
                 self.fault, self.failing_since = fault, now if is_news else self.failing_since

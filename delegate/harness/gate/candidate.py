@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from delegate.harness.gate import checks, committing, doubts, measure, steering, writeup
@@ -153,11 +153,10 @@ class Candidate:
             raise
 
     def _commit(self, folder: Path, tree: str, message: str, own: list[str]) -> str:
-        git, commit = (
-            self.space.repository.git,
-            committing.commit(self.checker, folder, tree, message),
-        )
-        if not (changed := git.changed(tree, commit)):
+        git = self.space.repository.git
+        sift = partial(self._without_overreach, tree, own)
+        commit = committing.commit(self.checker, folder, tree, message, sift)
+        if not git.changed(tree, commit):
             return commit
         secrets = self.space.log.secrets.values
         found = guards.objections(git, tree, commit, self.terms.bounds, secrets, but=own)
@@ -166,13 +165,26 @@ class Candidate:
         found += doubts.doubts_about(self.space, self.terms, hooked)
         if steered := steering.unsteered(self.space, self.terms, hooked):
             found.append(f"They changed what steers the checks: {listed(steered.paths)}.")
-        if reworded := [
-            p for p in own if p in changed and _words(git, tree, p) != _words(git, commit, p)
-        ]:
-            found.append(f"They changed the harness's own words, in {listed(reworded)}.")
         if found:
             raise Rejection(" ".join(["After the commit hooks ran:", *found]))
         return commit
+
+    def _without_overreach(self, tree: str, own: list[str], hooked: str) -> str:
+        """A formatter may tidy what the work may not touch, which no agent can prevent."""
+        git = self.space.repository.git
+
+        def is_overreach(path: str) -> bool:
+            if path in own:
+                return _words(git, tree, path) != _words(git, hooked, path)
+            return bool(guards.trespasses([path], self.terms.bounds))
+
+        if not (undone := list(filter(is_overreach, git.changed(tree, hooked)))):
+            return hooked
+        self.space.log.say(f"What the commit hooks changed in {listed(undone)} is left out")
+        entries = git.entries(tree)
+        return snapshot.with_entries(
+            self.space, hooked, {path: entries.get(path) for path in undone}
+        )
 
     def _commit_stages(self, folder: Path) -> str:
         """The code, and then each registration and set of records, in the order of their making."""

@@ -1,6 +1,7 @@
 """Making a commit: the user's hooks run confined, and the harness signs what they leave."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from delegate.harness.gate.checks import Checker
@@ -41,8 +42,13 @@ def has_hooks(space: Workspace) -> bool:
     return any((folder / name).exists() or name in events.values() for name in _HOOKS)
 
 
-def commit(checker: Checker, folder: Path, tree: str, message: str) -> str:
-    """Commit `tree` in a clean checkout, under the user's hooks and signature."""
+def commit(
+    checker: Checker, folder: Path, tree: str, message: str, sift: Callable[[str], str] = str
+) -> str:
+    """Commit `tree` in a clean checkout, under the user's hooks and signature.
+
+    `sift` gives, for the tree that the hooks leave, the one to commit.
+    """
     space, git = checker.space, checker.space.git_in(folder)
     parent = git.id_of("HEAD")
     if tree == git.tree_of(parent):
@@ -51,6 +57,7 @@ def commit(checker: Checker, folder: Path, tree: str, message: str) -> str:
         git.attempt("update-index", "-q", "--refresh")
         git("read-tree", "--reset", "-u", tree)
         tree, message = _after_hooks(checker, folder, tree, message)
+        tree = sift(tree)
     return sign(space, folder, parent, tree, message)
 
 

@@ -6,6 +6,8 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from markdown_it import MarkdownIt
+
 from delegate.harness.config import FILE, Config
 from delegate.harness.state.journal import COMMANDS_LOG
 from delegate.harness.state.repository import Repository
@@ -20,7 +22,7 @@ _ADDRESS = re.compile(r"https?://[^\s\"'<>]+")
 # Where a forge would act on text: a mention, a reference, an image, a word that closes an issue,
 # or a GitLab quick action.
 _ACTS = re.compile(
-    r"(?<!\w)@(?=\w)|[#!](?=\d)|!(?=\[)|\bGH-(?=\d)|^[ \t]*(?=/\w)"
+    r"(?<![^\W_])@(?=\S)|&(?!lt;)(?=#|\w+;)|[#!](?=\d)|!(?=\[)|\bGH-(?=\d)|^[ \t]*(?=/\w)"
     r"|\b(?:clos|fi(?=x)|resolv|implemen|reope)(?=\w+:?\s+(?:issues?\s+)?http)",
     re.IGNORECASE | re.MULTILINE,
 )
@@ -39,6 +41,28 @@ def inert(text: str) -> str:
     return _ACTS.sub(rf"\g<0>{_WORD_JOINER}", text)
 
 
+def inert_markdown(text: str) -> str:
+    """Code sets nothing off, and is left fit for copying."""
+    lines, code_lines = text.split("\n"), set[int]()
+    for token in MarkdownIt().parse(text):
+        if token.type == "fence" and token.level == 0 and token.map:
+            code_lines.update(range(*token.map))
+    prose = [line for number, line in enumerate(lines) if number not in code_lines]
+    # Only where no other syntax could make a forge pair the backticks differently.
+    are_paired = all(line.count("`") % 2 == 0 and "``" not in line for line in prose)
+
+    def outside_code(line: str) -> str:
+        if not are_paired or re.search(r"[\\|<\[]", line):
+            return inert(line)
+        return "`".join(
+            part if odd % 2 else inert(part) for odd, part in enumerate(line.split("`"))
+        )
+
+    return "\n".join(
+        each if n in code_lines else outside_code(each) for n, each in enumerate(lines)
+    )
+
+
 def require_tool(repository: Repository, config: Config, remote: str) -> str:
     if config.pr_command:
         return "sh"
@@ -55,7 +79,7 @@ def require_tool(repository: Repository, config: Config, remote: str) -> str:
 def submit(space: Workspace, request: PullRequest, address: str | None) -> str:
     """Open it, or update the one at `address`. Returns its address."""
     run, body = space.run, space.log.folder / "pull-request.md"
-    title, text = inert(request.title), inert(request.body)[:MAX_BODY_CHARACTERS]
+    title, text = inert(request.title), inert_markdown(request.body)[:MAX_BODY_CHARACTERS]
     write_atomically(body, text.encode(errors="replace"))
     command = _command(space, PullRequest(request.branch, title, text), body, address)
     if not command:

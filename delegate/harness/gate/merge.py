@@ -131,7 +131,7 @@ def _unfit_for_git(space: Workspace, work: snapshot.Snapshot) -> list[str]:
         found.append(
             f"No change inside a submodule can land: {listed(edited)}. The user has a copy of it. "
             "If the brief needs that change, describe it under `Status: blocked`. If not, undo it "
-            "with `git -C PATH restore .`. Do not remove the submodule."
+            "with `git -C PATH restore .`, or by deleting new files. Do not remove the submodule."
         )
     gone = [path for path in known if not git.entries(work.tree, path)]
     modules = git.text(work.tree, ".gitmodules") or ""

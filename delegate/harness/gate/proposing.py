@@ -1,17 +1,21 @@
 """Leaving the checked commit for others to merge: on its branch, or as a pull request."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from delegate.harness.gate import forge, writeup
-from delegate.harness.isolation.secrecy import without_passwords
+from delegate.harness.isolation.secrecy import text_of, without_passwords
 from delegate.harness.state import merges
 from delegate.harness.state.decisions import NextStep
 from delegate.harness.state.run import Proposal
+from delegate.harness.terms.brief import digest_of
 from delegate.harness.workspace import snapshot
 from delegate.harness.workspace.space import Workspace
 from delegate.research.layout import EVIDENCE_TAGS
 from delegate.runtime.errors import SetupError
-from delegate.runtime.templates import render
+from delegate.runtime.templates import code, render
+
+USERS_BRIEF = "brief-as-edited.md"
 
 
 def put_on_branch(space: Workspace) -> None:
@@ -23,7 +27,18 @@ def put_on_branch(space: Workspace) -> None:
     if git.resolve(f"{space.run.landing.commit}:{brief}") and not git.resolve(
         f"{space.run.landing.onto}:{brief}"
     ):
+        # A pull will replace the user's file. A second link to it keeps any edit until then.
+        with suppress(OSError):
+            (kept := space.log.folder / USERS_BRIEF).unlink(missing_ok=True)
+            kept.hardlink_to(space.repository.root / brief)
         space.repository.exclude(brief, True)
+
+
+def point_to_edits_of_brief(space: Workspace, as_it_ran: str) -> None:
+    kept = space.log.folder / USERS_BRIEF
+    if kept.exists() and digest_of(text_of(kept)) != digest_of(as_it_ran):
+        where = code(space.repository.relative(kept))
+        space.log.warn(f"Your later edits to the brief did not land. They are in {where}.")
 
 
 def propose(space: Workspace) -> NextStep:
@@ -42,7 +57,7 @@ def propose(space: Workspace) -> NextStep:
     request = forge.PullRequest(branch, git.message(first).partition("\n")[0], body)
     try:
         _push(space, commit, branch)
-        space.log.record(Proposal(commit, run.landing.summary, earlier.address))
+        space.log.record(Proposal(commit, run.landing.summary, run.landing.onto, earlier.address))
         address = forge.submit(space, request, earlier.address)
     except SetupError as error:
         return NextStep("checking", (), "ready", str(error))

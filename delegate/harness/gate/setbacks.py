@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 
-from delegate.harness.gate import merge
+from delegate.harness.gate import merge, writeup
 from delegate.harness.gate.candidate import Candidate
 from delegate.harness.gate.merge import Conflict, Merged
 from delegate.harness.gate.rejection import GateStage, Rejection
@@ -16,13 +16,16 @@ from delegate.harness.terms.terms import Terms
 from delegate.harness.workspace import worktree
 from delegate.harness.workspace.space import Workspace
 from delegate.runtime import hashing
-from delegate.runtime.templates import render
+from delegate.runtime.templates import code, render
 
 # How much of it a person is shown. The agent and `delegate logs` get more.
 EVIDENCE_LINES = 12
 MESSAGE_TRIES = 3
-# Times, counts, ids and temporary names, which differ between two runs of one failure.
-_INCIDENTAL = re.compile(r"/tmp/\S+|\b(0x)?[0-9a-f]{7,}\b|(?<!\w)\d[\d.:,]*|\.{2,}|\s+")
+# What differs between two runs of one failure: times, ids, line numbers, and what passed.
+_INCIDENTAL = re.compile(
+    r"/tmp/\S+|\b(0x)?[0-9a-f]{7,}\b|\d+([.:]\d+)+|\b\d+ ?(m?s|%|passed|passing|items?)(?!\w)"
+    r"|(Ran|running|line|collected) \d+|:\d+|\(\d+\)|[.=_-]{2,}|\s+"
+)
 
 
 def after(space: Workspace, terms: Terms, rejection: Rejection, has_agent: bool) -> NextStep:
@@ -84,15 +87,18 @@ def _when_the_base_fails_too(
     run, now = space.run, _digest(rejection)
     tip = space.repository.tip_of(run)[:10]
     where = f"It also fails on `{run.branch}` ({tip}), without the agent's work"
+    brief, culprit = writeup.brief_path(run), "the base"
+    if not space.repository.git.resolve(f"{run.base_ref}:{brief}"):
+        where, culprit = f"{where} but with {code(brief)}", "the base or that brief"
     told = _for_a_person(f"{rejection.reason} {where}.", rejection)
     prompt = render("base-fails.md", rejection=rejection, is_alike=now == on_base)
     if not has_agent:
         return resume(run, told, prompt)
-    if on_base not in run.setback.told:
+    if on_base != run.setback.told:
         first = replace(run.conversation, prompt=prompt, sent_back=told)
-        return go("working", first, replace(run.setback, told=[on_base, now]))
-    if now in run.setback.told:
-        cause = f"{rejection.reason} {where}, so the base is the cause. The agent did not fix it."
+        return go("working", first, replace(run.setback, told=on_base))
+    if now == on_base:
+        cause = f"{rejection.reason} {where}, so {culprit} is the cause. The agent did not fix it."
         return _wait(_for_a_person(cause, rejection), replace(run.setback, probed=""))
     return resume(run, told, prompt)
 
@@ -105,7 +111,9 @@ def _wait(reason: str, setback: Setback) -> NextStep:
 def _failure_on_base(space: Workspace, terms: Terms, stage: GateStage) -> str:
     """A digest of how `stage` fails on a commit that holds no work. Empty if it does not."""
     tip = space.repository.tip_of(space.run)
-    probed = hashing.of_value([tip, *stage, terms.config.setup, terms.limits.check_minutes])
+    probed = hashing.of_value(
+        [tip, *stage, terms.brief.digest, terms.config.setup, terms.limits.check_minutes]
+    )
     if space.run.setback.probed != probed:
         space.log.say(f"Trying the same on {space.run.branch}, without the work")
         failure = _try_on_base(space, terms, stage, tip)

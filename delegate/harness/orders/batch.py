@@ -205,7 +205,7 @@ def _schedule(
 
 def _is_proposed(repository: Repository, name: str) -> bool:
     journal = repository.latest(name)
-    return bool(journal and journal.run.outcome == "proposed")
+    return bool(journal and journal.run.proposal.address and not journal.run.is_over)
 
 
 def _held_by(repository: Repository, late: list[str]) -> str:

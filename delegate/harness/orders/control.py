@@ -150,6 +150,8 @@ def begin(
 ) -> Journal:
     """The journal of a new run."""
     number = earlier.run.number + 1 if (earlier := repository.latest(brief.name)) else 1
+    while repository.git.refs(f"refs/delegate/{brief.name}/{number}/"):  # Its folder was deleted.
+        number += 1
     folder = repository.folder_of(brief.name) / str(number)
     repository.exclude_our_folders()
     reserve.keep(repository)
@@ -197,6 +199,7 @@ def carry_on(
     if before.text != brief.text:
         write_atomically(log.folder / BRIEF_SNAPSHOT, brief.text)
         log.say("The brief has changed, and its new text applies from here on.")
+    reserve.keep(held.space.repository)
     started(held)
     runner.advance(held, Allowed(landing=log.run.order.may_land))
 

@@ -55,14 +55,14 @@ def taking(repository: Repository, name: str, viewer: Viewer) -> Iterator[HeldRu
 def catch_up(repository: Repository, name: str, viewer: Viewer) -> None:
     """Close a run whose work has been merged elsewhere, after asking its remote."""
     journal = repository.latest(name)
-    if not journal or journal.run.outcome not in ("ready", "proposed"):
+    if not journal or journal.run.is_over or not journal.run.landing.commit:
         return
     if remote := journal.run.order.remote:
         try:
             repository.fetch(journal.run.branch, remote)
         except SetupError as error:
             note(str(error))
-    if merges.merged_as(repository, journal.run):
+    if merges.as_merged(repository, journal.run):
         with suppress(BusyError), taking(repository, name, viewer) as held:
             runner.close_if_merged(held)
 

@@ -134,7 +134,8 @@ def _landed_rival(space: Workspace) -> str | None:
 def _require_summary(space: Workspace, summary_only: bool) -> None:
     # After a run was continued, its earlier summary is still good as a negative result.
     stale = "" if summary_only and space.run.conversation.session else space.run.files.stale_summary
-    written, name = summary.read_summary(space.worktree, stale), space.run.name
+    folder = space.worktree if space.worktree.exists() else space.log.folder  # Which has a copy.
+    written, name = summary.read_summary(folder, stale), space.run.name
     path = space.repository.relative(space.worktree / summary.name_in(space.worktree))
     if space.run.phase in ("creating", "preparing"):
         raise InputError(f"The worktree of {name} is not set up yet. Continue with `delegate run`.")

@@ -3,6 +3,7 @@
 import itertools
 import os
 import re
+import textwrap
 from pathlib import Path
 
 from delegate.harness.isolation.secrecy import text_of
@@ -24,8 +25,9 @@ def save_task(repository: Repository, data: bytes) -> Path:
         raise InputError(f"The task is larger than the limit of {size(MAX_BYTES)}. Shorten it.")
     text = decode_text(data, "The task").strip() + "\n"
     title = parse_brief(text, "", "The task").body.strip().partition("\n")[0]
-    if text == f"{title}\n" and len(title) <= MAX_HEADING and not title.startswith("#"):
-        text = f"# {text}"  # Which makes it the commit's subject.
+    if text.startswith(title) and not title.startswith("#"):  # A heading is the commit's subject.
+        heading = textwrap.shorten(title[:200], MAX_HEADING, placeholder="…")
+        text = f"# {text}" if text == f"{heading}\n" else f"# {heading}\n\n{text}"
     words = re.findall(r"[^\W_]+", title[:200])[:MAX_NAME_WORDS]
     stem = name_of("-".join(words)[: 60 if title.isascii() else 25] or "task")
     for name in itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2))):

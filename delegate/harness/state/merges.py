@@ -1,19 +1,26 @@
 """Finding work on the base that someone else put there: by a merge, a rebase or a squash."""
 
 import re
+from dataclasses import replace
 
 from delegate.harness.state.repository import Repository
-from delegate.harness.state.run import Run, ref_of_base
+from delegate.harness.state.run import Run, Status, ref_of_base
 from delegate.runtime.git import Git
 
 
-def merged_as(repository: Repository, run: Run) -> str | None:
-    """For a run that waits for a person, the commit that has brought its work, if one has."""
-    if run.outcome not in ("ready", "proposed") or not run.landing.commit:
+def as_merged(repository: Repository, run: Run) -> Run | None:
+    """A run that nobody is working on, as it stands if its work has reached the base."""
+    if run.outcome is None or run.is_over:
         return None
-    refs = dict.fromkeys([run.base_ref, ref_of_base(run.branch, None)])
-    found = (arrival(repository.git, run.landing.commit, run.landing.summary, ref) for ref in refs)
-    return next(filter(None, found), None)
+    sent, checked = run.proposal, run.landing
+    offers = [checked] if run.outcome in ("ready", "proposed") else []
+    offers.append(replace(checked, commit=sent.pushed, onto=sent.onto, summary=sent.summary))
+    for offer in filter(lambda each: each.commit, offers):
+        for base in dict.fromkeys([run.base_ref, ref_of_base(run.branch, None)]):
+            if commit := arrival(repository.git, str(offer.commit), offer.summary, base):
+                landed, proposal = Status("clearing", "landed"), replace(sent, merged_as=commit)
+                return replace(run, status=landed, landing=offer, proposal=proposal)
+    return None
 
 
 def arrival(git: Git, commit: str, summary: str | None, base: str) -> str | None:

@@ -5,13 +5,12 @@ import shlex
 import signal
 import time
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 from delegate.harness.state import merges, waitlist
 from delegate.harness.state.journal import Journal
 from delegate.harness.state.repository import OPEN_SUMMARIES, WORKTREES, Repository
-from delegate.harness.state.run import Run, Status
+from delegate.harness.state.run import Run
 from delegate.runtime.errors import BusyError
 from delegate.runtime.locks import Lock
 
@@ -20,17 +19,10 @@ STOP_SECONDS = 120
 
 def describe(repository: Repository, journal: Journal) -> dict[str, Any]:
     """What `--json` prints of a run."""
-    run = journal.run
+    run = merges.as_merged(repository, journal.run) or journal.run
     repository = repository.of(run)
     pid = None if run.outcome else repository.run_lock(run.name).holder()
     state: str = run.outcome or (run.phase if pid else "interrupted")
-    if merged := merges.merged_as(repository, run):  # The next command that holds it tidies up.
-        run = replace(
-            run,
-            status=Status("clearing", "landed"),
-            proposal=replace(run.proposal, merged_as=merged),
-        )
-        state = "landed"
     is_waiting = bool(pid and run.wait.reason)
     state = "waiting" if is_waiting else state
     elapsed = run.elapsed + (max(time.time() - run.updated, 0) if pid else 0)
@@ -102,8 +94,8 @@ def describe_absent(name: str, summary: str | None) -> dict[str, Any]:
 
 
 def summary_text(repository: Repository, journal: Journal) -> str | None:
-    run = journal.run
-    if run.outcome in ("landed", "proposed") or merges.merged_as(repository, run):
+    run = merges.as_merged(repository, journal.run) or journal.run
+    if run.outcome in ("landed", "proposed"):
         return repository.git.text(
             str(run.proposal.merged_as or run.landing.commit), str(run.landing.summary)
         )

@@ -9,23 +9,30 @@ from delegate.harness.state.repository import Repository
 from delegate.runtime.errors import DiskFullError
 from delegate.runtime.files import write_atomically
 
-BYTES = 1_000_000
+# In pieces, as whatever filled the disk may take each as soon as it is released.
+PIECES, PIECE_BYTES = 10, 200_000
 
 
 def keep(repository: Repository) -> None:
-    if not _path(repository).exists():
-        with suppress(DiskFullError):
-            write_atomically(_path(repository), os.urandom(BYTES))  # Which nothing compresses.
+    with suppress(DiskFullError):
+        for piece in _pieces(repository):
+            if not piece.exists():
+                write_atomically(piece, os.urandom(PIECE_BYTES))  # Which nothing compresses.
 
 
 def is_disk_full(repository: Repository) -> bool:
-    return shutil.disk_usage(repository.git_folder).free < BYTES
+    return _free(repository) < PIECES * PIECE_BYTES
 
 
 def release_if_needed(repository: Repository) -> None:
-    if is_disk_full(repository):
-        _path(repository).unlink(missing_ok=True)
+    if _free(repository) < PIECE_BYTES // 2:
+        with suppress(StopIteration):
+            next(filter(Path.exists, _pieces(repository))).unlink(missing_ok=True)
 
 
-def _path(repository: Repository) -> Path:
-    return repository.git_folder / "delegate" / "reserve"
+def _free(repository: Repository) -> int:
+    return shutil.disk_usage(repository.git_folder).free
+
+
+def _pieces(repository: Repository) -> list[Path]:
+    return [repository.git_folder / "delegate" / "reserve" / str(each) for each in range(PIECES)]

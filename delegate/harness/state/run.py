@@ -165,6 +165,7 @@ class Proposal:
     pushed: str | None = None
     summary: str | None = None
     """Where in `pushed` the summary is."""
+    onto: str | None = None
     address: str | None = None
     """Of the pull request."""
     merged_as: str | None = None
@@ -179,8 +180,8 @@ class Setback:
     """A digest of the command that was last tried on the base, and of that base."""
     on_base: str = ""
     """A digest of how it failed there. Empty if it passed."""
-    told: list[str] = field(default_factory=list)
-    """The digests of the failures of which the agent knows that the base has them too."""
+    told: str = ""
+    """The digest of the failure on the base that the agent has been told of."""
     messages: Count = 0
     """How many commit messages a hook has refused."""
 

@@ -1,8 +1,8 @@
 """What is too large to land. It is found before hashing, so it never enters the object store."""
 
+import posixpath
 from collections import defaultdict
 from collections.abc import Collection
-from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from delegate.harness.config import FILE, Config
@@ -47,17 +47,17 @@ def excess(
             paths.update(*folders.values())
             problems.append(
                 f"The work adds {shown(sum(weights.values()))}, and `{key}` in {FILE} allows "
-                f"{shown(bound)}. Most are in {listed(list(folders))}. Remove or ignore what is "
+                f"{shown(bound)}. Most are in {listed(list(folders), 5)}. Remove or ignore what is "
                 "generated."
             )
     return Excess(paths, problems)
 
 
 def _fullest(weights: dict[str, int], bound: float) -> dict[str, list[str]]:
-    """The files of as many top folders as must go for the rest to keep within `bound`."""
+    """The files of as many folders as must go for the rest to keep within `bound`."""
     groups: defaultdict[str, list[str]] = defaultdict(list)
     for path in weights:
-        groups[str(PurePosixPath(*PurePosixPath(path).parent.parts[:1]))].append(path)
+        groups[posixpath.dirname(path) or "."].append(path)
     loads = {folder: sum(weights[path] for path in paths) for folder, paths in groups.items()}
     left, found = sum(loads.values()), {}
     for folder in sorted(loads, key=lambda each: -loads[each]):

@@ -59,6 +59,8 @@ def sort_new_files(git: Git) -> tuple[list[str], list[str]]:
     }
     caches = {cache for cache in cache_of.values() if cache}
     caches -= _asked_for(git, caches)
+    if caches:  # One that the project commits, as it may vendor its packages, is part of it.
+        caches -= {finder.around(path) for path in git.paths("ls-files")}
     work = [path for path, cache in cache_of.items() if cache not in caches]
     return work, sorted(cache for cache in caches if not is_litter(git.folder / cache))
 

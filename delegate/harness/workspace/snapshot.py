@@ -54,11 +54,14 @@ def take(space: Workspace, is_bounded: bool = True) -> Snapshot:
             return [path for path in paths if path not in ours and path.split("/")[0] != SHARED]
 
         compare = ("diff-files", "--name-only", "--ignore-submodules=dirty")
-        altered = of_work([*git.paths(*compare), *submodules.keep_edits(space)])
+        altered, edited = of_work(git.paths(*compare)), submodules.keep_edits(space)
         gone = of_work(git.paths(*compare, "--diff-filter=D"))
         added, left_out = caches.sort_new_files(git)
         added, made = of_work(added), _made_by_setup(space)
-        repositories = [p for p in {*altered, *added} if _is_repository(space.worktree / p)]
+        repositories = {
+            *edited,
+            *(p for p in {*altered, *added} if _is_repository(space.worktree / p)),
+        }
         exempt = made if is_bounded else set(added)
         excess = bulk.excess(git, space.config, altered, added, exempt)
         # Deletions go first and by force, as a link may now stand where their folder was.
@@ -71,7 +74,10 @@ def take(space: Workspace, is_bounded: bool = True) -> Snapshot:
 
 
 def back_up(space: Workspace) -> Snapshot:
-    """Keep the work, and any commits of the agent's own, under the run's `work` ref."""
+    """Keep the work, and any commits of the agent's own, under the run's `work` ref.
+
+    The summary is kept in the run's folder.
+    """
     snapshot, git = take(space), space.git_in(space.worktree)
     earlier = [
         git.resolve(space.run.ref("work")),
@@ -81,6 +87,13 @@ def back_up(space: Workspace) -> Snapshot:
     parents = [space.run.base, *filter(None, earlier)]
     commit = git.commit_tree(snapshot.tree, parents, f"Work on {space.run.name}")
     git("update-ref", space.run.ref("work"), commit)
+    written = space.worktree / summary.name_in(space.worktree)
+    if (
+        written.is_file()
+        and not written.is_symlink()
+        and written.stat().st_size <= summary.MAX_BYTES
+    ):
+        shutil.copy2(written, space.log.folder / written.name)
     return snapshot
 
 

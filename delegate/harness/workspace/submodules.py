@@ -23,11 +23,13 @@ def keep_edits(space: Workspace) -> list[str]:
     """Copy changed and new files to the run's outputs. Returns the submodules that have changes."""
     edited, caches = [], CacheFinder(space.worktree)
     for path in of_base(space):
-        if not os.path.lexists(space.worktree / path / ".git"):
-            continue
-        recorded = space.repository.git.entries(space.run.base, path)[path].id
-        changed = _listed_by(space, path, "diff", "-z", "--name-only", recorded)
-        added = _listed_by(space, path, "ls-files", "-z", "--others", "--exclude-standard")
+        if os.path.lexists(space.worktree / path / ".git"):
+            recorded = space.repository.git.entries(space.run.base, path)[path].id
+            changed = _listed_by(space, path, "diff", "-z", "--name-only", recorded)
+            added = _listed_by(space, path, "ls-files", "-z", "--others", "--exclude-standard")
+        else:  # It was never checked out, so all that is there is new.
+            inside = (each for each in (space.worktree / path).rglob("*") if not each.is_dir())
+            changed, added = sorted(str(each.relative_to(space.worktree)) for each in inside), []
         if files := [*changed, *(file for file in added if not caches.around(file))]:
             for file in files:
                 _copy(space, file)

@@ -63,6 +63,10 @@ def create(space: Workspace) -> str:
         git("read-tree", "--reset", "-u", backup or base)
         git("reset", "--quiet")
         _try_filters(git)
+    kept = space.log.folder / summary.name_in(space.log.folder)
+    if backup and kept.exists():
+        uproot(space.worktree, kept.name)
+        shutil.copy2(kept, space.worktree / kept.name)
     return base
 
 
@@ -206,6 +210,7 @@ def clear(space: Workspace) -> None:
         except (DelegateError, OSError):
             if not reserve.is_disk_full(space.repository):
                 raise
+            reserve.release_if_needed(space.repository)
             # A move needs no room, and `delegate clean --backups` can then free it.
             whole = space.worktree.rename(space.log.folder / WHOLE)
             note(f"The disk is full, so the whole worktree was moved to {whole}.")
@@ -223,6 +228,3 @@ def _keep_all_but_caches(space: Workspace) -> None:
     work = snapshot.back_up(space)
     set_aside(space, [*work.repositories, *work.caches, *outputs(space, work.tree)])
     set_aside(space, work.excess.paths)
-    written = space.worktree / summary.name_in(space.worktree)
-    if written.is_file() and not written.is_symlink():
-        shutil.copyfile(written, space.log.folder / summary.FILE)

@@ -6,7 +6,7 @@ import math
 from hypothesis import given
 from hypothesis import strategies as st
 
-from delegate.dashboard.charts import Chart, draw, side_by_side
+from delegate.dashboard.charts import TextChart, draw, side_by_side
 from delegate.dashboard.curves import of_history
 from delegate.dashboard.lines import strip_of
 
@@ -77,14 +77,14 @@ def test_a_history_gives_its_measures_and_not_its_counters():
         {"version": 1, "epoch": 3, "loss": 10**400, "val_loss": 1.75},
     ]
     assert of_history(json.dumps(rows).encode()) == [
-        Chart("loss", {"loss": [2, 1.5, None], "val_loss": [None, None, 1.75]})
+        TextChart("loss", {"loss": [2, 1.5, None], "val_loss": [None, None, 1.75]})
     ]
-    assert of_history(b'{"a": [0.5, 1], "b": 3}') == [Chart("a", {"a": [0.5, 1]})]
+    assert of_history(b'{"a": [0.5, 1], "b": 3}') == [TextChart("a", {"a": [0.5, 1]})]
     assert of_history(b'[{"loss": 1.') == of_history(b"7") == of_history(b"[1]") == []
 
 
 def test_a_falling_series_runs_from_the_top_left_to_the_bottom_right():
-    drawn = [strip_of(each).text for each in draw(Chart("loss", {"train": [4, 2]}), 20)]
+    drawn = [strip_of(each).text for each in draw(TextChart("loss", {"train": [4, 2]}), 20)]
     assert drawn[1].startswith("        4│⠑")
     assert drawn[5].startswith("        2│ ")
     assert drawn[5].endswith("⢄")
@@ -95,5 +95,5 @@ _NUMBERS = st.none() | st.floats(allow_nan=False, allow_infinity=False)
 
 @given(st.lists(st.lists(_NUMBERS, max_size=30), max_size=4), st.integers(20, 200))
 def test_any_numbers_fit_the_width(series, width):
-    charts = [Chart("title", {"a": each, "b": each[::2]}) for each in series]
+    charts = [TextChart("title", {"a": each, "b": each[::2]}) for each in series]
     assert all(strip_of(each).cell_length <= width for each in side_by_side(charts, width))

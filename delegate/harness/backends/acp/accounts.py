@@ -12,7 +12,7 @@ from delegate.runtime.errors import SetupError
 
 
 @dataclass(frozen=True)
-class Account:
+class AgentAccount:
     provider: str
     address: str
     key: str | None
@@ -23,18 +23,18 @@ class Account:
     """The user's own, for that agent."""
 
 
-def of_anthropic(user: Mapping[str, str]) -> Account:
+def of_anthropic(user: Mapping[str, str]) -> AgentAccount:
     settings = _json(_folder(user, "CLAUDE_CONFIG_DIR", ".claude") / "settings.json")
     found = {**user, **settings.get("env", {})}
     variable = "ANTHROPIC_AUTH_TOKEN" if found.get("ANTHROPIC_AUTH_TOKEN") else "ANTHROPIC_API_KEY"
     address = found.get("ANTHROPIC_BASE_URL") or "https://api.anthropic.com"
     model = found.get("ANTHROPIC_MODEL") or settings.get("model")
-    return Account(
+    return AgentAccount(
         "anthropic", address, found.get(variable), variable, "ANTHROPIC_BASE_URL", model, settings
     )
 
 
-def of_openai(user: Mapping[str, str]) -> Account:
+def of_openai(user: Mapping[str, str]) -> AgentAccount:
     folder, settings = _folder(user, "CODEX_HOME", ".codex"), {}
     with suppress(tomllib.TOMLDecodeError):
         settings = tomllib.loads(text_of(folder / "config.toml"))
@@ -48,18 +48,18 @@ def of_openai(user: Mapping[str, str]) -> Account:
     if own.get("base_url"):  # Another provider gets its own key, or none, and never OpenAI's.
         keys = [user.get(own["env_key"]) if "env_key" in own else "none"]
     key = next(filter(None, keys), None)
-    return Account(
+    return AgentAccount(
         "openai", address, key, "OPENAI_API_KEY", "OPENAI_BASE_URL", settings.get("model"), settings
     )
 
 
-def of_google(user: Mapping[str, str]) -> Account:
+def of_google(user: Mapping[str, str]) -> AgentAccount:
     settings = _json(_folder(user, "GEMINI_CLI_HOME", "") / ".gemini/settings.json")
     address = user.get("GOOGLE_GEMINI_BASE_URL") or "https://generativelanguage.googleapis.com"
     named = settings.get("model")
     model = user.get("GEMINI_MODEL") or (named.get("name") if isinstance(named, dict) else named)
     key = user.get("GEMINI_API_KEY")
-    return Account(
+    return AgentAccount(
         "google", address, key, "GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL", model, settings
     )
 

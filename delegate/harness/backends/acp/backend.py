@@ -66,7 +66,8 @@ class AcpAgent:
         try:
             self._offer = self._call(client.agent.initialize(acp.PROTOCOL_VERSION))
         except (AgentError, acp.RequestError) as error:
-            raise SetupError(f"{posting.staff.agent} would not start: {error}") from error
+            hint = "It sees only those files of yours that `readable` in delegate.toml lists."
+            raise SetupError(f"{posting.staff.agent} would not start: {error}\n{hint}") from error
 
     def open_session(self, earlier: str | None) -> str:
         if earlier and earlier == self._session:

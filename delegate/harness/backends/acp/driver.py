@@ -1,12 +1,13 @@
 """Starting an agent that speaks the protocol, with stand-ins for its keys."""
 
 import os
+import re
 import shutil
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
-from delegate.harness.backends.acp.accounts import Account
+from delegate.harness.backends.acp.accounts import AgentAccount
 from delegate.harness.backends.acp.presets import Furnishing, Preset, Seat, preset_of
 from delegate.harness.backends.protocol import Attach, Backend, Posting, with_delegate
 from delegate.harness.config import Config
@@ -20,25 +21,34 @@ from delegate.runtime.processes import conversing, size_of, tail
 
 ADVICE = "`delegate doctor` says which key each agent takes."
 LOG = "agent.log"
+_SCRIPTS = (".sh", ".py", ".js", ".mjs", ".cjs", ".ts")
 attach: Attach | None = None
 
 
 def require_program(agent: str) -> str:
     preset = preset_of(agent)
     program = preset.command[0]
-    # A relative path is found from the worktree.
-    if (
-        found := program
-        if "/" in program and not program.startswith("/")
-        else shutil.which(program)
-    ):
-        return found
-    cure = f"Install it: npm install --global {preset.package}" if preset.package else "Install it."
-    raise SetupError(f"`{program}` is not on PATH. {cure}")
+    if _is_in_repository(program):
+        return program
+    if not (found := shutil.which(program)):
+        cure = f": npm install --global {preset.package}" if preset.package else "."
+        raise SetupError(f"`{program}` is not on PATH. Install it{cure}")
+    with Path(found).open("rb") as file:
+        asked = re.match(rb"#! ?/usr/bin/env (\w+)", file.read(100))
+    if asked and not shutil.which(needed := asked[1].decode()):
+        raise SetupError(f"{found} needs `{needed}`, which is not on PATH. Install it.")
+    return found
 
 
 def require_model(staff: Staff, checkout: Path, config: Config) -> None:
+    program = preset_of(staff.agent).command[0]
+    if _is_in_repository(program) and not (checkout / program).exists():
+        raise SetupError(f"{program} is not in the repository. Correct `agent`.")
     _accounts(staff.agent, os.environ)
+
+
+def _is_in_repository(program: str) -> bool:
+    return "/" in program and not program.startswith("/")
 
 
 def start(posting: Posting, stack: ExitStack) -> Backend:
@@ -50,7 +60,10 @@ def start(posting: Posting, stack: ExitStack) -> Backend:
     parent = posting.private if posting.is_reviewer else log.folder / "sessions"
     (home := parent / Path(preset.command[0]).name).mkdir(parents=True, exist_ok=True)
     program = require_program(posting.staff.agent)
-    walls = Walls(_installed_with(Path(program)), [home])
+    scripts = [Path(word) for word in preset.command[1:] if word.endswith(_SCRIPTS)]
+    walls = Walls(
+        [path for each in (Path(program), *scripts) for path in _installed_with(each)], [home]
+    )
     place = posting.enter(Allowance(walls, [route.model_route(upstreams, traffic)])).place
     variables = {"PATH": f"{place.environment['PATH']}{os.pathsep}{with_delegate(home)}"}
     for each in accounts:
@@ -73,7 +86,7 @@ def start(posting: Posting, stack: ExitStack) -> Backend:
     return AcpAgent(posting, client, traffic, extras, lambda: tail(log.folder / LOG, start)[-1000:])
 
 
-def _accounts(agent: str, user: Mapping[str, str]) -> list[Account]:
+def _accounts(agent: str, user: Mapping[str, str]) -> list[AgentAccount]:
     """Those that have a key. A command of the user's may need none."""
     preset = preset_of(agent)
     found = [find(user) for find in preset.finders]
@@ -89,7 +102,7 @@ def _furnished(
     preset: Preset,
     posting: Posting,
     home: Path,
-    accounts: list[Account],
+    accounts: list[AgentAccount],
     variables: Mapping[str, str],
 ) -> Furnishing:
     if not preset.furnish:

@@ -1,6 +1,7 @@
 """How each known agent is started: its command, its settings and where its standing orders go."""
 
 import json
+import os
 import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ from typing import Any
 import tomlkit
 
 from delegate.harness.backends.acp import accounts
-from delegate.harness.backends.acp.accounts import Account
+from delegate.harness.backends.acp.accounts import AgentAccount
 from delegate.harness.config import ANY_ACP
 
 _A_WEEK_IN_MS = str(7 * 24 * 3600 * 1000)
@@ -21,7 +22,7 @@ class Seat:
     """What an agent's settings are made from."""
 
     home: Path
-    account: Account
+    account: AgentAccount
     address: str
     """The route to its provider."""
     model: str | None
@@ -44,7 +45,7 @@ class Preset:
     command: list[str]
     package: str = ""
     """On npm. Empty for a command of the user's."""
-    finders: tuple[Callable[[Mapping[str, str]], Account], ...] = (
+    finders: tuple[Callable[[Mapping[str, str]], AgentAccount], ...] = (
         accounts.of_anthropic,
         accounts.of_openai,
         accounts.of_google,
@@ -126,4 +127,6 @@ PRESETS = {
 
 
 def preset_of(agent: str) -> Preset:
-    return PRESETS.get(agent) or Preset(shlex.split(agent.removeprefix(ANY_ACP)))
+    return PRESETS.get(agent) or Preset(
+        [*map(os.path.expanduser, shlex.split(agent.removeprefix(ANY_ACP)))]
+    )

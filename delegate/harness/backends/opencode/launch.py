@@ -86,7 +86,9 @@ def own_variables(folder: Path, password: str) -> dict[str, str]:
         "OPENCODE_SERVER_PASSWORD": password,
         "OPENCODE_PASSWORD": password,
         # Servers that create one database together crash.
-        "OPENCODE_DB": str(folder / SESSIONS / "sessions.db"),
+        "OPENCODE_DB": str(
+            folder / SESSIONS / ("sessions-2.db" if binary.is_second() else "sessions.db")
+        ),
     }
 
 

@@ -84,7 +84,8 @@ def test_a_hook_cannot_smuggle_a_protected_change(project):
     project.hook("pre-commit", "echo x > b.txt; git add b.txt")
     project.work()
 
-    assert "After the commit hooks ran" in project.land().conversation.prompt
+    assert project.land().outcome == "landed"
+    assert project.sh("git diff --name-only main^") == "new.txt\nsummaries/job.md"
 
 
 def test_a_failed_setup_names_the_command_and_shows_its_output(project):

@@ -8,7 +8,7 @@ import sys
 import gitea
 import pytest
 
-from delegate.harness.gate.forge import inert
+from delegate.harness.gate.forge import inert, inert_markdown
 
 from project import wait_for, write
 from scripts import Turns, bash, summarize
@@ -156,7 +156,34 @@ def test_work_that_is_ready_is_on_its_branch_and_lands_by_any_merge(project):
 
 @pytest.mark.parametrize(
     "text",
-    ["@team", "Closes #1", "see a/b!2", "x\n/merge", "![](http://a)", "fixes https://a/b/issues/1"],
+    [
+        "@team",
+        "_@bob_",
+        "&commat;bob",
+        "Closes #1",
+        "see a/b!2",
+        "x\n/merge",
+        "![](http://a)",
+        "fixes https://a/b/issues/1",
+    ],
 )
 def test_nothing_that_a_forge_acts_on_is_left_whole(text):
     assert inert(text) != text == inert(text).replace("\u2060", "")
+
+
+def test_code_in_the_text_is_left_fit_for_copying():
+    code = "Use `@types/node`.\n\n```\n/usr/bin/env x #1\n```\n"
+    assert inert_markdown(f"{code}@bob") == f"{code}@\u2060bob"
+
+
+def test_a_merge_is_seen_after_a_message_that_led_to_no_push(project, monkeypatch):
+    with_remote(project, monkeypatch, "gh")
+    project.write({"briefs/new.md": "As it ran.\n"})
+    with project.model(Turns([bash("echo new > new.txt"), summarize()], [summarize("blocked")])):
+        project.delegate("run", "briefs/new.md", "--pr")
+        project.delegate("say", "new", "Is that needed?", code=1)
+    project.sh("echo 'My notes' >> briefs/new.md; git push -q origin origin/delegate/new:main")
+    project.sh("git pull -q origin main")
+    run = project.json("land", "new")
+    assert run["state"] == "landed"
+    assert "My notes" in project.read(run["warnings"][-1].split("`")[1])

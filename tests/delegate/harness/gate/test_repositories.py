@@ -162,3 +162,19 @@ def test_a_commit_is_bounded_and_the_rest_is_backed_up(project, key, bound):
     assert key in run.status.reason
     assert "Most are in `out`" in run.status.reason
     assert project.sh(f"git diff --name-only main {run.ref('work')}") == "new.txt"
+
+
+def test_files_in_a_submodule_that_was_never_checked_out_are_kept(project, tmp_path):
+    library = Project(tmp_path.resolve() / "library")
+    project.sh(f"git -c protocol.file.allow=always submodule -q add {library.root} lib")
+    project.configure()
+    project.work("echo fix > lib/fix.c")
+    assert "No change inside a submodule can land" in project.land().status.reason
+    assert (project.repository.latest("job").folder / "outputs/lib/fix.c").read_text() == "fix\n"
+
+
+def test_new_files_land_among_packages_that_the_project_commits(project):
+    project.commit({"node_modules/.package-lock.json": "{}"})
+    project.work("mkdir node_modules/b; echo new > node_modules/b/index.js")
+    project.land()
+    assert project.read("node_modules/b/index.js") == "new\n"

@@ -133,3 +133,21 @@ def test_git_clean_in_mid_run_loses_no_finished_turn(project):
     with project.model(Turns([bash("echo new > new.txt")], second, [summarize()])):
         project.delegate("run", "briefs/job.md")
     assert project.read("new.txt") == "new\n"
+
+
+@pytest.mark.parametrize(
+    "outputs", [("FAIL a", "FAIL b", "FAIL b"), ("9 failed", "5 failed", "1 failed")]
+)
+def test_a_failure_unlike_the_bases_is_the_agents(project, outputs):
+    project.configure({"b.txt": outputs[0]}, checks=["! grep -i fail b.txt"])
+    turns = ([bash(f"echo {each} > b.txt"), summarize()] for each in (*outputs[1:], "fine"))
+    with project.model(Turns(*turns)):
+        assert project.json("run", "briefs/job.md")["resumes"] == 1
+
+
+def test_finished_work_lands_after_git_clean(project):
+    with project.model(Turns([bash("echo new > new.txt"), summarize()])):
+        project.delegate("run", "briefs/job.md", "--no-land")
+    project.sh("git clean -ffdxq")
+    assert project.json("land", "job")["state"] == "landed"
+    assert project.read("new.txt") == "new\n"
