@@ -96,6 +96,10 @@ def _show_one(root: Path, standing: TheoryStanding, provenance: Provenance, json
     lines = list(_lines(standing, provenance, full=True))
     if drafts:
         lines.append(f"\nStudies not yet registered: {', '.join(drafts)}")
+    if standing.explored:
+        lines.append(
+            f"\nExploratory studies, which are no evidence: {', '.join(standing.explored)}"
+        )
     if related:
         lines.append("\n  ".join(["\nBriefs and summaries:", *related]))
     cure = f". `delegate next {standing.theory.id}` drafts a brief."
@@ -133,6 +137,7 @@ def _to_json(standing: TheoryStanding, provenance: Provenance) -> dict[str, obje
         "supported": standing.statuses.count("supported"),
         "out_of": len(standing.statuses),
         "open": standing.open,
+        "exploratory": standing.explored,
         "attempts": len(fates),
         "amended": fates.count("amended"),
         "abandoned": fates.count("abandoned"),

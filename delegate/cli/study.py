@@ -12,26 +12,29 @@ from delegate.research.actions import scaffold
 from delegate.research.actions.audit import Audit, audit
 from delegate.research.actions.check import check_study
 from delegate.research.actions.pilot import Pilot, run_pilot
-from delegate.research.actions.register import InvalidStudyError, read_study
+from delegate.research.actions.register import InvalidStudyError, read_study, valid_study
 from delegate.research.actions.run import register_study, run_study
 from delegate.research.checkout import Checkout
 from delegate.research.evidence.study import StudyRun
 from delegate.research.evidence.verdicts import Finding
 from delegate.research.layout import REPORT, folder_of, study_id
+from delegate.research.pages.export import tidy_table
 from delegate.research.pages.report import failures, warnings_of, write_report
+from delegate.research.pages.results import headline_metrics, results_of, table_of
 from delegate.research.program.attempts import all_attempts, in_program, present_studies
 from delegate.research.program.history import read_history
 from delegate.research.program.integrity import load_study
 from delegate.research.wording import format_number, percent, suggestion
 from delegate.runtime.errors import InputError
-from delegate.runtime.output import JsonFlag, duration, note, show, show_json, size, table
+from delegate.runtime.output import JsonFlag, counted, duration, note, show, show_json, size, table
 from delegate.runtime.processes.signals import save_on_sigterm
 from delegate.runtime.templates import render
 
 MOST_WARNINGS = 3
+MOST_METRICS = 4
 
 app = typer.Typer(
-    no_args_is_help=True, help="Make, check, register, run, report and audit studies."
+    no_args_is_help=True, help="Make, check, register, run, report, export and audit studies."
 )
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="The study's folder under studies/.")]
@@ -106,18 +109,34 @@ def run(
     replicate: Annotated[
         bool, typer.Option("--replicate", help="Repeat a finished study on new seeds.")
     ] = False,
+    fresh: Annotated[
+        bool,
+        typer.Option("--fresh", help="Run every step again, and take nothing from the store."),
+    ] = False,
+    jobs: Annotated[
+        int,
+        typer.Option(
+            min=1, max=256, help="Run this many cells side by side, unless results depend on time."
+        ),
+    ] = 1,
     cluster: ClusterFlag = None,
     json: JsonFlag = False,
 ) -> None:
     """Register a study if need be, run what is left of it, and commit the records and report."""
     if pilot and (replicate or amend is not None):
         raise InputError("A pilot is never registered. Leave out --amend and --replicate.")
+    if fresh and replicate:
+        raise InputError("A replication has new seeds, so it reuses nothing. Leave out --fresh.")
+    if jobs > 1 and cluster is not None:
+        raise InputError("--jobs is for one machine, and a node takes one cell. Leave one out.")
     save_on_sigterm()
     if pilot:
-        _show_pilot(study_id(study), run_pilot(_here(), study_id(study), cluster), json)
+        _show_pilot(
+            study_id(study), run_pilot(_here(), study_id(study), cluster, jobs, fresh), json
+        )
         return
     try:
-        ran = run_study(_here(), study_id(study), amend, replicate, cluster)
+        ran = run_study(_here(), study_id(study), amend, replicate, cluster, jobs=jobs, fresh=fresh)
     except InvalidStudyError as error:
         for latest in error.study.registrations[-1:]:
             _show_run(error.study.run(latest, 1), json)
@@ -147,6 +166,22 @@ def report(study: AnyId = None, json: JsonFlag = False) -> None:
     _show_run(found.run(found.registrations[-1], 1), json)
     if found.problems:
         raise InvalidStudyError(found)
+
+
+@app.command()
+def export(study: Id, json: JsonFlag = False) -> None:
+    """Print a row for each cell: its varied settings, its metrics, and where its artifacts lie."""
+    checkout = _here()
+    found = valid_study(checkout, _known(checkout, study))
+    if not found.registrations:
+        raise InputError(f"{found.id} has no results. Run `delegate study run {found.id}`.")
+    tidy = tidy_table(found, checkout.store())
+    if json:
+        show_json(tidy.to_json())
+    else:
+        show(tidy.to_csv().removesuffix("\n"))
+    if missing := sum(len(each.missing) for each in found.runs_of(found.registrations[-1])):
+        note(f"warning: {found.id} is unfinished, so the table lacks {counted(missing, 'cell')}.")
 
 
 @app.command("audit")
@@ -222,6 +257,7 @@ def _show_run(ran: StudyRun, json: bool) -> None:
                 "run": ran.number,
                 "state": ran.state,
                 "unit": registration.design.unit,
+                "exploratory": ran.is_exploratory,
                 "report": page,
                 "failures": failed,
                 "tests": [finding.to_json() for finding in ran.findings],
@@ -230,7 +266,16 @@ def _show_run(ran: StudyRun, json: bool) -> None:
     else:
         heading = f"{registration.study}{f' ({ran.label})' if ran.label else ''}: {ran.state}"
         lines = [f"  Failed: {failure}" for failure in failed]
-        show("\n".join([heading, *lines, *_finding_lines(ran.findings), f"Report: {page}"]))
+        lines += _explored_lines(ran) if ran.is_exploratory else _finding_lines(ran.findings)
+        show("\n".join([heading, *lines, f"Report: {page}"]))
+
+
+def _explored_lines(ran: StudyRun) -> Iterable[str]:
+    yield "  It is exploratory, so it is no evidence, and has no verdict."
+    if ran.cells and ran.valid:
+        results = results_of(ran)
+        rows = table_of(results, (headline_metrics(ran, results) or [*results])[:MOST_METRICS])
+        yield from (f"  {line}" for line in table(rows).splitlines())
 
 
 def _show_pilot(study: str, pilot: Pilot, json: bool) -> None:

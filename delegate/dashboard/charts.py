@@ -19,12 +19,12 @@ ChartValues = Sequence[float | None]
 """With None where a value is yet to come, or is no number."""
 
 
-class Chart(NamedTuple):
+class TextChart(NamedTuple):
     title: str
     series: Mapping[str, ChartValues]
 
 
-def side_by_side(charts: Sequence[Chart], width: int) -> list[Line]:
+def side_by_side(charts: Sequence[TextChart], width: int) -> list[Line]:
     """The charts that have values, as many to a row as fit."""
     charts = [chart for chart in charts if _values(chart)]
     across = max(min(width // LEAST_WIDTH, len(charts)), 1)
@@ -40,7 +40,7 @@ def side_by_side(charts: Sequence[Chart], width: int) -> list[Line]:
     return lines
 
 
-def draw(chart: Chart, width: int) -> list[Line]:
+def draw(chart: TextChart, width: int) -> list[Line]:
     """A title, the plot, and each series' last value. Every line is `width` wide."""
     values, columns = _values(chart), max(width - _AXIS, 2)
     low, high, longest = min(values), max(values), max(map(len, chart.series.values()))
@@ -73,7 +73,7 @@ def draw(chart: Chart, width: int) -> list[Line]:
     return [(fitted(Span(chart.title, "bold"), _AXIS + columns),), *plot, *legend]
 
 
-def _values(chart: Chart) -> list[float]:
+def _values(chart: TextChart) -> list[float]:
     return [value for series in chart.series.values() for value in series if value is not None]
 
 

@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath
 from delegate.harness.state.repository import Repository
 from delegate.research.checkout import Checkout
 from delegate.research.design.registration import parse_registration
+from delegate.research.evidence.curves import MAX_HISTORY_BYTES
 from delegate.research.evidence.records import parse_records
 from delegate.research.evidence.study import Study, StudyRun
 from delegate.research.execution.cache import DONE_FILE, locks_of
@@ -21,7 +22,6 @@ from delegate.runtime.locks import Lock
 from delegate.runtime.store import Store
 from delegate.runtime.store.mirror import mirror_of
 
-MAX_HISTORY_BYTES = 5_000_000
 BUCKET_SECONDS = 10
 """Between readings of a step's histories from a bucket."""
 

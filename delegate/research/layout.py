@@ -9,6 +9,8 @@ STATUS = "program/STATUS.md"
 STUDIES = "studies"
 BRIEFS = "briefs"
 ATTEMPT_REFS = "refs/delegate/studies"
+COMMIT_REFS = "refs/delegate/commits"
+"""Keeps each commit that an arm runs, even once its branch is deleted."""
 
 EVIDENCE_TAGS = "refs/tags/delegate/evidence"
 """They keep the commits of a pull request that holds a study, should it be squashed."""

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from delegate.research.checkout import Checkout
-from delegate.research.design.definition import StepTable
+from delegate.research.design.grid import StepTable
 from delegate.research.sources.code import code_by_kind
 from delegate.research.sources.imports import Read
 from delegate.research.sources.scope import CodeScope
@@ -92,6 +92,10 @@ class Site:
     def find(self, text: str) -> Path | None:
         """The file or folder that a study names as an input."""
         return self.checkout.find(text)
+
+    def input_name(self, text: str) -> str:
+        """Under which the registration holds an input's hash."""
+        return text
 
     def bucket(self, url: str) -> Store:
         """The objects that a study names as an input."""

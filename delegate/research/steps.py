@@ -144,6 +144,11 @@ class Step(Settings):
         """Whether fewer than the planned games will do."""
         return False
 
+    def depends_on_time(self) -> bool:
+        """Whether a busy machine changes its result, as it does under a limit of time."""
+        metrics = (self.metrics or {}).values()
+        return bool(metrics) and all(metric.is_timing for metric in metrics)
+
     def filled_in(self) -> dict[str, Any]:
         """Its settings as a registration holds them."""
         return self.model_dump(mode="json", by_alias=True, exclude={"seed"})

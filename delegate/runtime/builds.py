@@ -4,13 +4,14 @@ import math
 import os
 import secrets
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from delegate.runtime import hashing
 from delegate.runtime.documents import parse_toml, read_toml
-from delegate.runtime.errors import InputError
+from delegate.runtime.errors import GitError, InputError
 from delegate.runtime.files import cache_folder, remove_tree, write_atomically
 from delegate.runtime.git import Git
 from delegate.runtime.gitreader import LOCATING_VARIABLES, SUBMODULE_MODE
@@ -44,10 +45,6 @@ class Build:
         # An editable install would otherwise import the user's working tree.
         variables["PYTHONPATH"] = self._search_path("PYTHONPATH", self.folder, self.folder / "src")
         return Place(self.folder, variables, secrets.token_hex(8))
-
-    def discard(self) -> None:
-        """Have it built again at its next use, because something has changed its files."""
-        _mark_of(self.folder).unlink(missing_ok=True)
 
     def _search_path(self, variable: str, *first: Path) -> str:
         """The variable's folders, after this commit's copies of those in the user's checkout."""
@@ -95,7 +92,7 @@ def built(
     build = Build(commit, cache_folder().resolve() / "builds" / name, git.folder)
     waiting = f"Waiting for another process, which is building commit {commit[:12]}."
     with Lock(build.folder.with_suffix(".lock")).held(waiting=lambda: tell(waiting)):
-        if not _mark_of(build.folder).exists():
+        if not _is_intact(build.folder):
             tell(f"Building commit {commit[:12]} in {build.folder}")
             remove_tree(build.folder)
             try:
@@ -105,13 +102,28 @@ def built(
             except BaseException:
                 remove_tree(build.folder)
                 raise
-            write_atomically(_mark_of(build.folder), "")
+            write_atomically(_mark_of(build.folder), _edits_in(build.folder))
     return build
 
 
 def _mark_of(folder: Path) -> Path:
     """Written last, so that a build that was killed is made again."""
     return folder / ".git" / "delegate-built"
+
+
+def _is_intact(folder: Path) -> bool:
+    with suppress(FileNotFoundError, GitError):
+        return _mark_of(folder).read_text() == _edits_in(folder)
+    return False
+
+
+def _edits_in(folder: Path) -> str:
+    """A hash of the tracked files that differ from the commit, as set-up may leave a lock file.
+
+    Each study lays its own folder over the build, so `studies` does not count.
+    """
+    edited = Git(folder).paths("diff", "--name-only", "--no-renames", "HEAD", "--", ":!studies")
+    return hashing.of_value({path: hashing.of_path(folder / path) for path in edited})
 
 
 def _check_out(git: Git, commit: str, folder: Path) -> None:

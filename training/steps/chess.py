@@ -3,6 +3,7 @@
 import importlib
 from typing import ClassVar
 
+from delegate.research.design.grid import flattened
 from delegate.research.steps import Step
 from delegate.runtime import hashing
 from delegate.runtime.settings import S
@@ -10,6 +11,7 @@ from engine.build import require_fresh_build
 from training.arena.play.entrants import identity, stockfish_at
 
 DATASET, NETWORK = "dataset", "network"
+LIMITS_OF_TIME = ("minutes", "movetime", "tc")
 
 
 class ChessStep(Step):
@@ -38,6 +40,13 @@ class ChessStep(Step):
 
     def devices(self) -> set[str]:
         return {getattr(self, "device", "cpu")}
+
+    def depends_on_time(self) -> bool:
+        settings = flattened(self.filled_in()).items()
+        has_a_limit = any(
+            value and key.rpartition(".")[2] in LIMITS_OF_TIME for key, value in settings
+        )
+        return has_a_limit or super().depends_on_time()
 
     def may_stop_early(self) -> bool:
         return bool(getattr(self, "precision", None))

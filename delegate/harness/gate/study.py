@@ -26,11 +26,12 @@ from delegate.research.layout import (
     is_generated,
 )
 from delegate.runtime import hashing
+from delegate.runtime.builds import BuildError
 from delegate.runtime.documents import parse_toml, split_front_matter
 from delegate.runtime.errors import InputError
 from delegate.runtime.git import Git
 from delegate.runtime.processes import Place
-from delegate.runtime.templates import render
+from delegate.runtime.templates import code, render
 
 MAX_REPORT_CHARACTERS = 60_000
 
@@ -39,8 +40,12 @@ MAX_REPORT_CHARACTERS = 60_000
 class _Confinement:
     """Where the judge runs the work's code."""
 
-    space: Workspace
+    checker: Checker
     folder: Path
+
+    @property
+    def space(self) -> Workspace:
+        return self.checker.space
 
     @contextmanager
     def place(
@@ -52,6 +57,20 @@ class _Confinement:
 
     def may_read(self, location: str) -> bool:
         return self.space.opened.covers(location)
+
+    def of_commit(self, commit: str, build: Sequence[str]) -> "_Confinement":
+        """Its checkout goes when the run's process ends."""
+        folder = checks.check_out(
+            self.space, commit, f"commit-{commit[:12]}-{hashing.of_value(build)[:6]}"
+        )
+        try:
+            for line in build:
+                self.checker.attempt(
+                    f"Building {commit[:12]}: {code(line)}", ["sh", "-ec", line], folder
+                )
+        except Rejection as failure:
+            raise BuildError(f"{failure.reason}\n{failure.evidence}") from failure
+        return replace(self, folder=folder)
 
 
 def fingerprint(git: Git, study: str, tree: str) -> str:
@@ -88,7 +107,7 @@ def carry_out(checker: Checker, study: str) -> tuple[StudyProgress, str | None]:
     ):
         checker.set_up(theirs)
         checkout = replace(Checkout.around(ours), git_variables=space.git_in(ours).variables)
-        terms = checkout, study, _Confinement(space, theirs), space.store()
+        terms = checkout, study, _Confinement(checker, theirs), space.store()
         log.say(f"Registering the study {study}")
         with _keeping_commits(space, ours, study):
             if judge.register(*terms, f"Revised by the run {log.run.name}"):

@@ -13,14 +13,13 @@ from delegate.research.evidence.estimators import own_interval
 from delegate.research.evidence.records import StepRecord
 from delegate.research.evidence.study import Study, StudyRun
 from delegate.research.evidence.verdicts import values_of, verdict_of
-from delegate.research.forecasting.power import Power
+from delegate.research.forecasting.power import rule_of
 from delegate.research.layout import REPORT, folder_of
 from delegate.research.pages.report import verdict_row
 from delegate.research.program.attempts import Attempt, in_program
 from delegate.research.program.history import History
 from delegate.research.program.integrity import load_study
 from delegate.research.statistics.intervals import Estimate, over_games, over_seeds
-from delegate.research.statistics.levels import CONFIDENCE
 from delegate.research.steps import kinds
 from delegate.research.wording import inert, with_interval
 from delegate.runtime import chess
@@ -93,11 +92,13 @@ def audit(root: Path, study: str, history: History, known: list[Attempt] | None 
 
 def _rule_problems(study: Study) -> Iterator[str]:
     for each in study.registrations:
-        design = each.design
-        critical = Power(design.unit, len(design.seeds), len(design.tests)).critical
-        if each.rule.confidence != CONFIDENCE or not math.isclose(
-            each.rule.critical, critical, rel_tol=1e-6
-        ):
+        own, due = each.rule, rule_of(each.design)
+        if own and due:
+            is_close = math.isclose(own.critical, due.critical, rel_tol=1e-6)
+            agrees = is_close and own.confidence == due.confidence
+        else:
+            agrees = own == due
+        if not agrees:
             yield f"Registration {each.number} of {study.id} has a rule that its design does not."
 
 
@@ -133,6 +134,7 @@ def _states(folder: Path, rows: Iterable[str]) -> bool:
 def _rows_of_format_1(runs: Iterable[StudyRun]) -> Iterator[str]:
     """The rows as the release with format 1 wrote them. It averaged every metric as recorded."""
     for run in runs:
+        assert run.registration.rule
         design, critical = run.registration.design, run.registration.rule.critical
         for test in design.tests:
             if design.unit == "seeds":

@@ -51,6 +51,11 @@ def require_fit_to_send(checkout: Checkout, draft: Draft, replicate: bool) -> li
     study, found = draft.study, valid_study(checkout, draft.study)
     if draft.definition.not_run:
         raise InputError(f"{draft.graph.source} is marked as not run. To run it, remove `not_run`.")
+    if draft.design.commits:
+        raise InputError(
+            f"{draft.graph.source}: [commits] needs git's history, which is not sent. Clone the "
+            f"repository on a machine, and there run `delegate study run {study}`."
+        )
     if not found.registrations:
         if replicate:
             raise InputError(f"{study} has not been run. Leave out --replicate.")
@@ -76,7 +81,8 @@ def files_of(checkout: Checkout, draft: Draft) -> dict[str, Path | bytes]:
     own = checkout.git.paths("ls-files", "--others", "--exclude-standard", "--", folder)
     tracked = {*working_files(checkout.git), *own}
     files: dict[str, Path] = {}
-    for name in [*tracked, f"{THEORIES}/{draft.definition.theory}.md"]:
+    theory = [f"{THEORIES}/{draft.design.theory}.md"] if draft.design.theory else []
+    for name in [*tracked, *theory]:
         if (root / name).is_symlink():
             files[name] = root / name
         elif (root / name).is_dir():  # A submodule.

@@ -12,20 +12,19 @@ from pathlib import Path
 from delegate.research.actions.register import InvalidStudyError
 from delegate.research.actions.run import register_study, run_study
 from delegate.research.checkout import Checkout
-from delegate.research.confined.confinement import Confinement
+from delegate.research.confined.confinement import CandidateConfinement
 from delegate.research.confined.links import require_plain_program
 from delegate.research.confined.site import ConfinedSite
 from delegate.research.design.definition import load_definition, source_of
+from delegate.research.design.grid import steps_by_name
 from delegate.research.evidence.study import StudyRun
 from delegate.research.site import StepError, resolve_step
 from delegate.runtime.errors import DelegateError, InputError
 from delegate.runtime.store import Store
 
-__all__ = ["Confinement", "declared_inputs", "register", "run"]
-
 
 def register(
-    checkout: Checkout, study: str, confinement: Confinement, store: Store, reason: str
+    checkout: Checkout, study: str, confinement: CandidateConfinement, store: Store, reason: str
 ) -> bool:
     """Whether a registration was made. `reason` is recorded if that amends an earlier one."""
     with _judging(checkout, confinement, store, lambda _: None) as site:
@@ -35,7 +34,7 @@ def register(
 def run(
     checkout: Checkout,
     study: str,
-    confinement: Confinement,
+    confinement: CandidateConfinement,
     store: Store,
     tell: Callable[[str], None],
 ) -> StudyRun:
@@ -54,8 +53,8 @@ def declared_inputs(root: Path, study: str) -> list[str]:
     except (InputError, OSError, RuntimeError):
         return []
     found = []
-    for steps in arms.values():
-        names = {*steps, *(f"{arm}.{name}" for arm in arms for name in arms[arm])}
+    for arm, steps in arms.items():
+        names = steps_by_name(arms, arm)
         for table in steps.values():
             with suppress(DelegateError):
                 sources = resolve_step(table, source)[1].sources([])
@@ -65,7 +64,7 @@ def declared_inputs(root: Path, study: str) -> list[str]:
 
 @contextmanager
 def _judging(
-    checkout: Checkout, confinement: Confinement, store: Store, tell: Callable[[str], None]
+    checkout: Checkout, confinement: CandidateConfinement, store: Store, tell: Callable[[str], None]
 ) -> Iterator[ConfinedSite]:
     require_plain_program(checkout.git)
     try:

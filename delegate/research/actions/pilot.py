@@ -1,13 +1,14 @@
 """A pilot: a small run on seeds of its own, which writes to the store alone and is no evidence."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from delegate.research.checkout import Checkout
-from delegate.research.design.definition import Test
+from delegate.research.design.tests import Test
 from delegate.research.evidence.records import Record
 from delegate.research.evidence.verdicts import seeds_of, values_of
-from delegate.research.execution.cells import run_cells
+from delegate.research.execution.cells import now, run_cells
 from delegate.research.execution.cluster import open_cluster
+from delegate.research.execution.jobs import side_by_side
 from delegate.research.execution.readiness import cache_for, ready_versions
 from delegate.research.forecasting.forecast import Piloted, pilot_key
 from delegate.research.planning.draft import load_draft
@@ -22,15 +23,19 @@ class Pilot:
     """For each test, what the seeds gave on which every arm succeeded."""
 
 
-def run_pilot(checkout: Checkout, study: str, cluster: str | None = None) -> Pilot:
+def run_pilot(
+    checkout: Checkout, study: str, cluster: str | None = None, jobs: int = 1, fresh: bool = False
+) -> Pilot:
     draft = load_draft(checkout, study)
     graph, design = draft.pilot_graph(), draft.design
     half = max(len(design.seeds) // 2, 1)
     seeds = seeds_of(study, design.seeds[: min(half, MOST_SEEDS)], run=0)
-    cache = cache_for(draft, graph, ready_versions(draft, graph), pilot=True)
+    cache = cache_for(draft, graph, ready_versions(draft, graph))
+    cache = replace(cache, pilot=True, fresh_since=now() if fresh else None)
     wanted = [(arm, seed) for seed in seeds for arm in graph.arms]
     with open_cluster(cluster, checkout, graph) as nodes:
-        records = list(run_cells(graph, cache, wanted, "", run=0, folder=None, spread=nodes))
+        pool = nodes or side_by_side(design, graph, jobs)
+        records = list(run_cells(graph, cache, wanted, "", run=0, folder=None, spread=pool))
 
     cells = {(record.arm, record.seed): record for record in records if record.error is None}
     whole = [seed for seed in seeds if all((arm, seed) in cells for arm in graph.arms)]

@@ -2,13 +2,14 @@
 
 from delegate.research.checkout import Checkout
 from delegate.research.design.definition import source_of
-from delegate.research.design.registration import Amendment, Registration, Rule, design_changes
+from delegate.research.design.registration import Amendment, Registration, design_changes
 from delegate.research.design.theory import require_stated
 from delegate.research.evidence.study import Study
 from delegate.research.execution.cells import now
-from delegate.research.forecasting.power import CONFIDENCE, Power
+from delegate.research.forecasting.power import rule_of
 from delegate.research.layout import (
     AMENDED,
+    COMMIT_REFS,
     FIGURES,
     GAMES,
     GENERATED,
@@ -51,22 +52,30 @@ def valid_study(checkout: Checkout, study: str) -> Study:
 
 
 def changes_since(registration: Registration, draft: Draft) -> list[str]:
-    if registration.written == draft.written:
+    if (registration.written, registration.design.commits) == (draft.written, draft.design.commits):
         return []
     return design_changes(registration.design, draft.design)
 
 
 def register(
-    checkout: Checkout, found: Study, draft: Draft, reason: str | None, drifted: bool
+    checkout: Checkout,
+    found: Study,
+    draft: Draft,
+    reason: str | None,
+    drifted: bool,
+    fresh: bool = False,
 ) -> Study:
     """The study, with `draft` as its latest registration.
 
-    `drifted` says that the code has changed, which is ground for an amendment by itself.
+    `drifted` says that the code has changed, which is ground for an amendment by itself. So is
+    `fresh`, since a registration has one result for each cell.
     """
     if reason is not None and not reason.strip():
         raise InputError("--amend needs a reason, which readers will see. Write one.")
     latest = found.registrations[-1] if found.registrations else None
     changes = changes_since(latest, draft) if latest else []
+    if latest and changes and latest.design.is_exploratory and draft.design.is_exploratory:
+        reason = reason or "The exploratory study was edited."  # It has no verdict to protect.
     if changes and reason is None:
         if len(changes) > MOST_DIFFERENCES:
             changes = [*changes[:MOST_DIFFERENCES], "and more"]
@@ -76,13 +85,17 @@ def register(
             + "\nUndo that, or pass --amend REASON. The old registration and its records stay."
         )
     folder = checkout.folder(found.id)
-    if latest is None or (reason and (changes or drifted)):
+    if fresh:
+        reason = reason or "Measured again, with --fresh."
+    if latest is None or (reason and (changes or drifted or fresh)):
         require_stated(draft.design.theory, draft.design.predictions)
         if latest:
             commit_results(checkout, found)
             earlier = (folder / REGISTRATION).read_bytes()
             write_atomically(folder / AMENDED / f"{latest.number}.json", earlier)
-        frozen = known_before(checkout.root, _frozen(draft, latest, reason))
+        frozen = known_before(checkout.root, _frozen(draft, latest, reason, fresh))
+        for commit in {each.id for each in draft.design.commits.values()}:
+            checkout.git("update-ref", f"{COMMIT_REFS}/{commit}", commit)
         write_atomically(folder / REGISTRATION, frozen.sealed())
         found = read_study(checkout, found.id)
     elif reason:
@@ -99,19 +112,23 @@ def commit_results(checkout: Checkout, found: Study) -> None:
         checkout.commit(f"Record the results of study {found.id}", paths)
 
 
-def _frozen(draft: Draft, latest: Registration | None, reason: str | None) -> Registration:
-    design = draft.design
-    power = Power(design.unit, len(design.seeds), len(design.tests))
+def _frozen(
+    draft: Draft, latest: Registration | None, reason: str | None, fresh: bool
+) -> Registration:
+    design, registered = draft.design, now()
+    inherited = latest.fresh_since if latest else None
     return Registration(
         study=draft.study,
         number=latest.number + 1 if latest else 1,
-        registered=now(),
+        registered=registered,
         amends=Amendment(registration=latest.hash, reason=reason) if latest and reason else None,
         not_run=draft.definition.not_run,
         design=design,
-        rule=Rule(confidence=CONFIDENCE, critical=power.critical),
+        rule=rule_of(design),
         scales=[draft.scale(test) for test in design.tests],
         written=draft.written,
+        incomparable=draft.incomparable,
+        fresh_since=registered if fresh else inherited,
     )
 
 

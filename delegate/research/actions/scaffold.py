@@ -25,7 +25,7 @@ DRAWN_SEEDS_FROM = 1_000_000
 
 def fresh_seeds(root: Path, theory: str, attempts: Iterable[Attempt]) -> list[int]:
     """Higher than the theory has used or drafted, so that the list can be extended."""
-    runs = [each.run for each in attempts if each.run.registration.design.theory == theory]
+    runs = [each.run for each in attempts if each.run.registration.design.theory in (theory, None)]
     used = {seed for run in runs for seed in run.seeds}
     used.update(seed for draft in unregistered(root, theory).values() for seed in draft.seeds)
     start = max((seed for seed in used if seed < DRAWN_SEEDS_FROM), default=0) + 1

@@ -1,6 +1,7 @@
 """The harness's side of a worker: starting one, and validating what it answers."""
 
 import json
+import os
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from delegate.runtime.errors import DelegateError, InputError, SetupError, Store
 from delegate.runtime.processes import run_to_end
 
 MODULE = "delegate.research.confined.worker"
+"""Older commits are asked under this name, so it stays."""
 SECONDS_TO_ANSWER = 600
 
 M = TypeVar("M", bound=BaseModel)
@@ -27,6 +29,17 @@ class Worker:
     confinement: Confinement
     is_the_candidates: bool
     """Whether the repository has an installation of its own, whose steps may differ from ours."""
+    program: Sequence[str]
+
+    @classmethod
+    def of(cls, confinement: Confinement) -> "Worker":
+        folder = confinement.folder
+        if not os.path.lexists(folder / ".venv/bin/delegate"):
+            return cls(confinement, False, [sys.executable, "-P", "-m", MODULE])
+        research = folder / "delegate" / "research"
+        has_none = os.path.lexists(research) and not os.path.lexists(research / "confined")
+        script = [str(Path(__file__).with_name("first_release.py"))] if has_none else ["-m", MODULE]
+        return cls(confinement, True, [str(folder / ".venv/bin/python"), "-P", *script])
 
     def ask(
         self,
@@ -39,15 +52,11 @@ class Worker:
         log: Path | None = None,
         relay: Callable[[str], None] | None = None,
     ) -> list[M]:
-        if not items:
-            return []
-        own = self.confinement.folder / ".venv" / "bin" / "python"
-        python = str(own) if self.is_the_candidates else sys.executable
         with TemporaryDirectory(prefix="delegate-worker-") as name:
             scratch = Path(name).resolve()
             request, printed = scratch / "request.json", scratch / "answer.json"
             request.write_text(WorkerRequest(task=task, items=items).model_dump_json())
-            command = [python, "-P", "-m", MODULE, str(request)]
+            command = [*self.program, str(request)]
             with self.confinement.place([request, *readable], writable) as place:
                 ended = run_to_end(command, place, log or scratch / "log", seconds, printed, relay)
             if ended.code != 0:

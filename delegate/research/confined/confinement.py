@@ -20,3 +20,8 @@ class Confinement(Protocol):
 
     def may_read(self, location: str) -> bool:
         """Whether the user allows this resolved path or URL, outside the commit, as an input."""
+
+
+class CandidateConfinement(Confinement, Protocol):
+    def of_commit(self, commit: str, build: Sequence[str]) -> Confinement:
+        """The same for a checkout of another commit, in which the lines `build` have run."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from delegate.research.confined.client import error_of
 from delegate.research.confined.messages import Ran, StepDescription
-from delegate.research.design.definition import StepTable
+from delegate.research.design.grid import StepTable
 from delegate.research.site import StepError
 from delegate.research.steps import Cost, Input, Kind, Result, Step, kinds
 from delegate.runtime.errors import DelegateError
@@ -49,6 +49,16 @@ class ReportedStep(Step):
     def cost(self, inputs: Mapping[str, Step]) -> Cost | None:
         twins = {text: getattr(step, "twin", None) or step for text, step in inputs.items()}
         return self.twin.cost(twins) if self.twin else None
+
+    def spread(self, metric: str) -> tuple[float, float] | None:
+        return self.twin.spread(metric) if self.twin else None
+
+    def for_pilot(self) -> Mapping[str, Any]:
+        smaller = self.twin.for_pilot() if self.twin else {}
+        return {key: value for key, value in smaller.items() if key in self.said.settings}
+
+    def depends_on_time(self) -> bool:
+        return self.twin is None or self.twin.depends_on_time()
 
     def result_of(self, ran: Ran, out: Path) -> Result:
         """What may be recorded. Of a kind that plays games, that is what the games give."""

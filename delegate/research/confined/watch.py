@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from delegate.research.layout import is_generated
@@ -51,7 +51,7 @@ class CheckoutWatch:
             self._learn_ignored([*folders, *sources])
             found += [path for path in sources if not self._ignored[path]]
             level = [p for p in folders if p[:-1] in self._parents or not self._ignored[p]]
-        return {path: mark for path in found if (mark := _mark(self._folder / path))}
+        return marks_of(self._folder, found)
 
     def _entries(self, parent: str) -> list[os.DirEntry[str]]:
         try:
@@ -69,6 +69,10 @@ class CheckoutWatch:
             answer = self._git.attempt("check-ignore", "--no-index", "-z", "--stdin", stdin=asked)
             ignored = set(answer.stdout.split("\0"))
             self._ignored |= {path: f"./{path}" in ignored for path in new}
+
+
+def marks_of(folder: Path, paths: Iterable[str]) -> Files:
+    return {path: mark for path in paths if (mark := _mark(folder / path))}
 
 
 def _mark(path: Path) -> str | None:

@@ -3,11 +3,24 @@
 import json
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, StrictBool, StrictInt, model_validator
+from pydantic import ConfigDict, Field, StrictInt, field_validator
 
+from delegate.research.design.grid import (
+    MOST_ARMS,
+    Grid,
+    StepTable,
+    check_grid,
+    crossed,
+    flattened,
+    is_among,
+    nested,
+    overridden,
+)
+from delegate.research.design.tests import ONLY_ARM, Test
 from delegate.research.design.theory import Sentence
 from delegate.research.layout import DEFINITION, REGISTRATION, STUDIES, folder_of, valid_id
 from delegate.research.wording import suggestion
@@ -16,80 +29,18 @@ from delegate.runtime.errors import InputError
 from delegate.runtime.settings import Settings, validated
 
 LEAST_SEEDS = 3
-ONLY_ARM = "main"
 
-StepTable = dict[str, Any]
 Arms = dict[str, dict[str, StepTable]]
 """For each arm, the whole table of each of its steps, in the order in which they were written."""
 Unit = Literal["seeds", "games"]
-Number = Annotated[float, Field(strict=True, ge=-1e100, le=1e100)]
-
-
-class Test(Settings):
-    prediction: str
-    """Which of the theory's predictions this tests."""
-    metric: str
-    """`STEP.NAME`."""
-    arm: str = ONLY_ARM
-    """The arm that is measured."""
-    against: str | None = None
-    """The arm whose value is taken from it, seed by seed. Without one, the arm's own value."""
-    above: Number | None = None
-    """The prediction is that the value lies above this."""
-    below: Number | None = None
-    """The prediction is that the value lies below this."""
-    expect: Number | None = None
-    """The value that you expect. `study check` says how likely the design is to detect it."""
-    spread: Number | None = Field(None, gt=0)
-    """The standard deviation that you expect of the value, from seed to seed."""
-    exact: StrictBool = False
-    """The measure has no noise, as a file's size has none, so seeds that all agree decide it."""
-
-    @model_validator(mode="after")
-    def _has_one_threshold(self) -> Self:
-        if (self.above is None) == (self.below is None):
-            raise ValueError("give exactly one of `above` and `below`.")
-        return self
-
-    @property
-    def threshold(self) -> float:
-        threshold = self.below if self.above is None else self.above
-        assert threshold is not None
-        return threshold
-
-    @property
-    def direction(self) -> int:
-        return 1 if self.below is None else -1
-
-    @property
-    def step(self) -> str:
-        return self.metric.partition(".")[0]
-
-    @property
-    def name(self) -> str:
-        return self.metric.partition(".")[2]
-
-    @property
-    def arms(self) -> list[str]:
-        return [self.arm] if self.against is None else [self.arm, self.against]
-
-    @property
-    def subject(self) -> str:
-        arms = "" if self.arms == [ONLY_ARM] else f" of {' minus '.join(self.arms)}"
-        return self.metric + arms
-
-    @property
-    def claim(self) -> str:
-        side = "above" if self.direction > 0 else "below"
-        return f"{self.subject} is {side} {self.threshold:.12g}"
 
 
 class Definition(Settings):
     model_config = ConfigDict(title="A study")
 
     title: Sentence
-    theory: str
-    """The id of a file in program/theories."""
+    theory: str | None = None
+    """The id of a file in program/theories. A study with tests needs one."""
     question: Sentence | None = None
     """What the report opens with, before the predictions."""
     seeds: list[Annotated[StrictInt, Field(ge=0, lt=2**63)]] = Field(min_length=1, max_length=1000)
@@ -101,37 +52,65 @@ class Definition(Settings):
     not_run: Sentence | None = None
     """Why the study is registered and left unrun. Removing this is no amendment."""
     steps: dict[str, StepTable] = Field(min_length=1, max_length=50)
-    arms: Arms = Field(default_factory=dict, max_length=100)
+    arms: Arms = Field(default_factory=dict, max_length=MOST_ARMS)
+    grid: StepTable = Field(default_factory=dict)
+    """Lists of values, as `STEP.KEY = [...]`. Every combination is an arm."""
+    commits: dict[str, str] = Field(default_factory=dict, max_length=MOST_ARMS)
+    """For an arm, the git revision whose code it runs. It is frozen at registration."""
+    build: list[Annotated[str, Field(pattern=r"^[^\x00]*$")]] | None = None
+    """The shell lines that build each of `commits`. By default, `setup` in delegate.toml."""
     pilot: dict[str, StepTable] = Field(default_factory=dict)
     """Overrides for `--pilot`, as an arm's are."""
-    tests: list[Test] = Field(min_length=1, max_length=100)
+    tests: list[Test] = Field(default_factory=list, max_length=100)
+    """Without any, the study is exploratory: it runs and reports, and is never evidence."""
+
+    @field_validator("build", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: object) -> object:
+        return [value] if isinstance(value, str) else value
+
+    @property
+    def flat_grid(self) -> Grid:
+        return flattened(self.grid)
+
+    @property
+    def named_arms(self) -> Arms:
+        """The overrides of the arms that `[commits]` and `[arms]` name."""
+        return {arm: {} for arm in self.commits} | self.arms
+
+    @cached_property
+    def overrides_by_arm(self) -> Arms:
+        """Those of every arm that runs."""
+        if self.flat_grid:
+            return crossed(self.named_arms, self.flat_grid)
+        return self.named_arms or {ONLY_ARM: {}}
 
     @property
     def arm_names(self) -> list[str]:
-        return list(self.arms) or [ONLY_ARM]
+        return list(self.overrides_by_arm)
 
     @property
     def overrides(self) -> dict[str, dict[str, StepTable]]:
-        """Those of each arm and of the pilot, by their place in the file."""
-        return {f"arms.{arm}": table for arm, table in self.arms.items()} | {"pilot": self.pilot}
+        """Those of each arm, of the grid and of the pilot, by their place in the file."""
+        grid = StepTable()
+        for key, values in self.flat_grid.items():
+            grid = overridden(grid, nested(key, values[0]))
+        of_arms = {f"arms.{arm}": table for arm, table in self.arms.items()}
+        return of_arms | {"grid": grid, "pilot": self.pilot}
+
+    def revision_of(self, arm: str) -> str | None:
+        """None for an arm that runs the working tree."""
+        return next((text for name, text in self.commits.items() if is_among(arm, name)), None)
 
     def expanded(self) -> Arms:
         return {
             arm: {
-                name: overridden(table, self.arms.get(arm, {}).get(name, {}))
+                name: overridden(table, overrides.get(name, {}))
                 for name, table in self.steps.items()
-                if arm in table.get("arms", [arm])
+                if any(is_among(arm, family) for family in table.get("arms", [arm]))
             }
-            for arm in self.arm_names
+            for arm, overrides in self.overrides_by_arm.items()
         }
-
-
-def overridden(table: StepTable, overrides: StepTable) -> StepTable:
-    merged = table | overrides
-    for key, value in overrides.items():
-        if isinstance(value, dict) and isinstance(table.get(key), dict):
-            merged[key] = overridden(table[key], value)
-    return merged
 
 
 def source_of(study: str) -> str:
@@ -171,9 +150,18 @@ def parse_definition(values: Mapping[str, Any], source: str) -> Definition:
         for number, test in enumerate(tests, 1):
             validated(Test, test, f"{source}: test {number}")
     definition = validated(Definition, values, source)
+    if definition.tests and definition.theory is None:
+        raise InputError(
+            f"{source}: theory: it is missing. Name the one whose predictions are tested."
+        )
+    if definition.build is not None and not definition.commits:
+        raise InputError(
+            f"{source}: build: there are no [commits] to build. Add some, or remove it."
+        )
+    check_grid(definition.flat_grid, definition.named_arms, source)
     _check_seeds(definition, source)
     _check_names(definition, source)
-    if len(definition.arms) != 1:
+    if len(definition.arm_names) != 1 or not (definition.named_arms or definition.flat_grid):
         return definition
     only = {"arm": definition.arm_names[0]}
     tests = [
@@ -191,7 +179,7 @@ def _check_seeds(definition: Definition, source: str) -> None:
             f'{source}: seeds: `unit = "games"` judges one training run. Give one seed, or '
             "remove `unit`."
         )
-    if definition.unit == "seeds" and len(seeds) < LEAST_SEEDS:
+    if definition.tests and definition.unit == "seeds" and len(seeds) < LEAST_SEEDS:
         raise InputError(
             f"{source}: seeds: an interval needs at least {LEAST_SEEDS}. Add some, or give one "
             'seed and `unit = "games"` for a verdict on those checkpoints only.'
@@ -200,13 +188,13 @@ def _check_seeds(definition: Definition, source: str) -> None:
 
 def _check_names(definition: Definition, source: str) -> None:
     arms, steps = definition.arm_names, definition.steps
-    for name in (*arms, *steps):
+    for name in (*definition.named_arms, *steps):
         valid_id(name, f"a step or an arm in {source}")
     for name, table in steps.items():
         if not isinstance(only := table.get("arms", arms), list) or not only:
             raise InputError(f"{source}: steps.{name}.arms: list the arms that run this step.")
         for arm in only:
-            if arm not in arms:
+            if not (isinstance(arm, str) and any(is_among(each, arm) for each in arms)):
                 cure = suggestion(str(arm), arms, "arms")
                 raise InputError(f"{source}: steps.{name}.arms: there is no arm {arm!r}; {cure}")
     for place, overrides in definition.overrides.items():

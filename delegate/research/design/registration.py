@@ -2,11 +2,13 @@
 
 import json
 from contextlib import suppress
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from delegate.research.design.definition import Arms, Test, Unit
+from delegate.research.design.definition import Arms, Unit
+from delegate.research.design.grid import Grid
+from delegate.research.design.tests import Test, TrendTest
 from delegate.runtime import hashing
 from delegate.runtime.changes import change_lines
 from delegate.runtime.errors import FormatError
@@ -27,11 +29,18 @@ class Rule(BaseModel):
     """The standard errors on either side of an estimate, after Bonferroni's correction."""
 
 
+class FrozenCommit(BaseModel):
+    revision: str
+    """As it was written."""
+    id: str = Field(pattern="^[0-9a-f]{40,64}$")
+    build: list[str]
+
+
 class Design(BaseModel):
     """All that may not change without an amendment."""
 
     title: str
-    theory: str
+    theory: str | None
     question: str | None
     predictions: dict[str, str]
     seeds: list[int]
@@ -40,7 +49,14 @@ class Design(BaseModel):
     inputs: dict[str, str]
     """The hash of each file or folder that existed before the study."""
     arms: Arms
-    tests: list[Test]
+    grid: Grid = {}
+    commits: dict[str, FrozenCommit] = {}
+    """By arm. The other arms run the working tree."""
+    tests: list[Annotated[TrendTest | Test, Field(union_mode="left_to_right")]]
+
+    @property
+    def is_exploratory(self) -> bool:
+        return not self.tests
 
 
 class Amendment(BaseModel):
@@ -57,7 +73,8 @@ class Registration(BaseModel):
     amends: Amendment | None
     not_run: str | None
     design: Design
-    rule: Rule
+    rule: Rule | None
+    """None in an exploratory study."""
     scales: list[str]
     """For each test, the size of what it measures."""
     written: str
@@ -66,7 +83,16 @@ class Registration(BaseModel):
     """For each prediction, the attempts known at registration. A clone may not have them all."""
     hindsight: list[str] = []
     """The predictions whose tests were chosen when results on these seeds were known."""
+    incomparable: list[str] = []
+    """The metrics that the arms measure on different things, such as losses on their own data."""
+    fresh_since: str | None = None
+    """When `--fresh` was last given. What the store held until then is not used."""
     hash: str = ""
+
+    @property
+    def is_fresh(self) -> bool:
+        """Whether `--fresh` made this very registration."""
+        return self.fresh_since == self.registered
 
     def sealed(self) -> bytes:
         values = self.model_dump(mode="json", exclude={"hash"})

@@ -64,7 +64,7 @@ def load_theory(root: Path, theory: str, asked_by: str = "") -> Theory:
     return Theory(theory, front.title, front.predictions)
 
 
-def require_stated(theory: str, predictions: Mapping[str, str]) -> None:
+def require_stated(theory: str | None, predictions: Mapping[str, str]) -> None:
     for key, wording in predictions.items():
         if PLACEHOLDER.rstrip(".").lower() in wording.lower():
             raise InputError(

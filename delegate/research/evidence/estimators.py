@@ -8,8 +8,8 @@ from fractions import Fraction
 from functools import cached_property
 from typing import NamedTuple
 
-from delegate.research.design.definition import Test
 from delegate.research.design.registration import Design
+from delegate.research.design.tests import Test
 from delegate.research.evidence import matches, ratings
 from delegate.research.evidence.records import Record, StepRecord
 from delegate.research.statistics.intervals import (
@@ -18,6 +18,7 @@ from delegate.research.statistics.intervals import (
     mean,
     of_share,
     over_seeds,
+    weighted_sum,
     widened,
 )
 
@@ -64,16 +65,23 @@ class Sample:
         return [[matches.tally_of(done, self.test.name) for done in arm] for arm in self.arms]
 
     @cached_property
-    def values(self) -> list[float]:
-        """What the test is about, seed by seed."""
+    def figures(self) -> list[list[float]]:
+        """Each arm's metric, seed by seed."""
         name = self.test.name
         if self.is_match:
-            return paired([[matches.value_of([one], name) for one in arm] for arm in self.tallies])
-        return paired([[read(done, name) for done in arm] for arm in self.arms])
+            return [[matches.value_of([one], name) for one in arm] for arm in self.tallies]
+        return [[read(done, name) for done in arm] for arm in self.arms]
+
+    @cached_property
+    def values(self) -> list[float]:
+        """What the test is about, seed by seed, on the scale on which it is averaged."""
+        return [self.test.combined(figures) for figures in zip(*self.figures, strict=True)]
 
     def without_repeats(self) -> "Sample":
         """Seeds that gave the very same figures are one observation, unless they are all alike."""
-        if len({*self.values}) in (1, len(self.seeds)) or self.is_match or self.test.exact:
+        if self.doubt or self.is_match or self.test.exact:
+            return self
+        if len({*self.values}) in (1, len(self.seeds)):
             return self
         first: dict[object, int] = {}
         for seed, *steps in zip(self.seeds, *self.arms, strict=True):
@@ -85,6 +93,12 @@ class Sample:
     @cached_property
     def doubt(self) -> str | None:
         """Why its values cannot be trusted, as those of an unsound rating cannot."""
+        if self.test.log and any(figure <= 0 for arm in self.figures for figure in arm):
+            return (
+                f"{self.test.metric} is not always above 0, so it has no logarithm. Remove `log`."
+            )
+        if self.test.trend and self.is_match and self.test.name == "elo":
+            return matches.doubt_about_a_slope([each for arm in self.tallies for each in arm])
         return ratings.doubt_about([done for arm in self._ratings() for done in arm])
 
     def measured(self, critical: Critical) -> Measured:
@@ -92,7 +106,15 @@ class Sample:
             return Measured(None, self.doubt)
         if self.design.unit == "games":
             return self._over_games(critical.normal)
-        return self._over_matches(critical) if self.is_match else self._over_seeds(critical)
+        if self.is_match and not self.test.trend:
+            return self._over_matches(critical)
+        estimate, withheld = self._over_seeds(critical)
+        assert estimate
+        if not estimate.has_interval:
+            return Measured(Estimate(self.test.unscaled(estimate.value)), withheld)
+        if self.is_match:
+            estimate = estimate.covering(self._slope_over_games(estimate.value, critical.normal))
+        return Measured(Estimate(*map(self.test.unscaled, estimate)), withheld)
 
     @property
     def _kinds(self) -> set[str]:
@@ -105,21 +127,25 @@ class Sample:
         return self.arms if ratings.RATE in self._kinds and self.test.name == "elo" else []
 
     def _over_seeds(self, critical: Critical) -> Measured:
-        arms = [[read(done, self.test.name) for done in arm] for arm in self.arms]
-        rounding = ROUNDING * max(abs(value) for arm in arms for value in arm)
+        """On the averaged scale."""
+        arms, weights = [[*map(self.test.scaled, arm)] for arm in self.figures], self.test.weights
+        size = max(abs(value) for arm in arms for value in arm)
+        if self.test.log:
+            size = max(size, 1)  # A logarithm near 0 is still rounded as its number was.
+        rounding = ROUNDING * size * max(map(abs, weights))
+        varies = any(max(arm) - min(arm) > ROUNDING * size for arm in arms)
         if max(self.values) - min(self.values) > rounding:
             estimate = over_seeds(self.values, critical.student)
-        elif len(arms) == 2 and max(arms[0]) - min(arms[0]) > rounding and not self.test.exact:
+        elif len(arms) > 1 and varies and not self.test.exact:
             # Counts can differ alike on a few seeds by chance, so the pairing is not relied on.
-            own, other = (over_seeds(arm, critical.student) for arm in arms)
-            estimate = difference(own, other)
+            estimate = weighted_sum([over_seeds(arm, critical.student) for arm in arms], weights)
         else:
             return self._unvarying(mean(self.values), rounding)
-        if len(arms) == 1 and {*arms[0]} == {0, 1}:
+        if len(arms) == 1 and {*self.figures[0]} == {0, 1}:
             # Successes and failures are far from normal, and Student's interval is too narrow.
             estimate = of_share(estimate.value, len(self.seeds), critical.normal, slack=0.5)
         if self._ratings() and self._kinds == {ratings.RATE} and None in self._settings("anchor"):
-            estimate = ratings.with_ladder_error(estimate, self.arms, critical.normal)
+            estimate = ratings.with_ladder_error(estimate, self.arms, weights, critical.normal)
         return Measured(estimate)
 
     def _unvarying(self, value: float, rounding: float) -> Measured:
@@ -129,9 +155,15 @@ class Sample:
                 f"{self.test.subject} is the same for every seed, which is one observation. Make "
                 "the steps use their seed, or give the test `exact = true` if the measure is so.",
             )
-        if abs(value - self.test.threshold) <= rounding:
-            value = self.test.threshold
+        if abs(value - (threshold := self.test.scaled(self.test.threshold))) <= rounding:
+            value = threshold
         return Measured(Estimate(value, value, value))
+
+    def _slope_over_games(self, slope: float, critical: float) -> Estimate:
+        """The narrowest interval that the number of games allows."""
+        arms = [matches.over_points(tallies, self.test.name, critical) for tallies in self.tallies]
+        value, low, high = weighted_sum(arms, self.test.weights)
+        return Estimate(slope, slope - (value - low), slope + (high - value))
 
     def _over_matches(self, critical: Critical) -> Measured:
         estimate = matches.over_matches(self.tallies, self.test.name, *critical)
@@ -158,13 +190,6 @@ class Sample:
                 reason = f"{name}_low and {name}_high do not lie on either side of {name}."
                 return Measured(Estimate(self.values[0]), reason)
         return Measured(difference(sides[0], sides[1]) if len(sides) == 2 else sides[0])
-
-
-def paired(arms: Sequence[Sequence[float]]) -> list[float]:
-    """One arm's values, or the first's minus the second's."""
-    if len(arms) == 1:
-        return list(arms[0])
-    return [own - other for own, other in zip(*arms, strict=True)]
 
 
 def own_interval(done: StepRecord, metric: str) -> Estimate:

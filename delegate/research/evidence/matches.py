@@ -87,6 +87,15 @@ def value_of(tallies: Sequence[MatchTally], metric: str) -> float:
     return elo_at(min(max(share, least), 1 - least))
 
 
+def doubt_about_a_slope(tallies: Sequence[MatchTally]) -> str | None:
+    """Why these matches' Elo is no point on a line."""
+    if any(each.share in (0, 1) for each in tallies):
+        return "one side won every game of a match, which has no Elo. Use a nearer opponent."
+    if any(each.unfinished for each in tallies):
+        return "the ply cap drew many games, which flattens a trend. Raise `max_plies`."
+    return None
+
+
 def over_matches(
     arms: Sequence[Sequence[MatchTally]], metric: str, student: float, normal: float
 ) -> Estimate:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import NamedTuple
 
-from delegate.research.design.definition import Test
+from delegate.research.design.tests import Test
 from delegate.research.evidence.runs import RecordedRun
 
 CONCLUSIVE_MATCHES = 3
@@ -117,7 +117,7 @@ class Precedents:
     def _asks_the_same(self, run: RecordedRun, other: RecordedRun, prediction: str) -> bool:
         """Whether `run` repeats the tests of `other` on the same seeds, at least as strictly."""
         now, then = run.registration, other.registration
-        if now.rule.critical < then.rule.critical:
+        if now.rule is None or then.rule is None or now.rule.critical < then.rule.critical:
             return False
         terms = run.terms[prediction]
         if now.study == then.study or _shares_prediction(run, other, prediction):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import product
 
 from delegate.research.evidence.records import StepRecord
 from delegate.research.statistics.intervals import Z95, Estimate, mean
@@ -25,16 +26,21 @@ def doubt_about(ratings: Sequence[StepRecord]) -> str | None:
 
 
 def with_ladder_error(
-    estimate: Estimate, arms: Sequence[Sequence[StepRecord]], normal: float
+    estimate: Estimate,
+    arms: Sequence[Sequence[StepRecord]],
+    weights: Sequence[float],
+    normal: float,
 ) -> Estimate:
     """Every seed is rated on the same ladder, so more seeds do not shrink the ladder's error."""
     errors = [mean([_ladder_error(done) for done in ratings]) for ratings in arms]
-    sides = {mean([done.metrics["elo"] for done in ratings]) > ORIGIN for ratings in arms}
-    if len(arms) == 2 and len(sides) == 1:
-        # The links that both arms rest on drop out of their difference.
-        error = math.sqrt(abs(errors[0] ** 2 - errors[1] ** 2))
-    else:
-        error = math.hypot(*errors)
+    sides = [mean([done.metrics["elo"] for done in ratings]) > ORIGIN for ratings in arms]
+    # Two arms on one side of the origin share the links up to the nearer of them.
+    variance = math.fsum(
+        weights[one] * weights[other] * min(errors[one], errors[other]) ** 2
+        for one, other in product(range(len(arms)), repeat=2)
+        if sides[one] == sides[other]
+    )
+    error = math.sqrt(max(variance, 0))
     reach = math.hypot(estimate.high - estimate.value, error * normal / Z95)
     return Estimate(estimate.value, estimate.value - reach, estimate.value + reach)
 

@@ -1,10 +1,12 @@
 """What a registered design says of its steps, read without loading any kind of step."""
 
 import json
+from collections.abc import Iterable
 from functools import cached_property
 
-from delegate.research.design.definition import StepTable, Test
+from delegate.research.design.grid import StepTable, steps_by_name
 from delegate.research.design.registration import Design
+from delegate.research.design.tests import Test
 from delegate.research.evidence.matches import MATCH
 from delegate.research.evidence.ratings import RATE
 from delegate.runtime import hashing
@@ -34,7 +36,9 @@ class Recipes:
             paths = [self._design.inputs.get(text) for text in table.get("inputs") or ()]
             sees_arm = table["kind"] == "command" and not table.get("shared")
             arm = place[0] if sees_arm else None
-            self._known[place] = hashing.of_value([settings, inputs, [*filter(None, paths)], arm])
+            commit = self._design.commits.get(place[0])
+            terms = [settings, inputs, [*filter(None, paths)], arm, commit and commit.id]
+            self._known[place] = hashing.of_value(terms)
         return self._known[place]
 
     def behind(self, test: Test) -> list[ArmStep]:
@@ -52,9 +56,8 @@ class Recipes:
     def _sources(self) -> dict[ArmStep, dict[str, list[ArmStep]]]:
         """For each step, the steps that each of its settings names."""
         arms, sources = self._design.arms, {}
-        anywhere = {f"{arm}.{name}": (arm, name) for arm in arms for name in arms[arm]}
         for arm, steps in arms.items():
-            named = anywhere | {name: (arm, name) for name in steps}
+            named = steps_by_name(arms, arm)
             for index, (name, table) in enumerate(steps.items()):
                 own = {
                     key: [named[value]]
@@ -68,14 +71,15 @@ class Recipes:
         return sources
 
 
-def kinds_in(design: Design) -> frozenset[str]:
-    return frozenset(table["kind"] for steps in design.arms.values() for table in steps.values())
+def kinds_in(design: Design, arms: Iterable[str] | None = None) -> frozenset[str]:
+    chosen = design.arms if arms is None else arms
+    return frozenset(table["kind"] for arm in chosen for table in design.arms[arm].values())
 
 
 def claim_of(design: Design, test: Test) -> str:
     """The test's claim, and who played whom if it is about games."""
     pairings = [_pairing(design, arm, design.arms[arm][test.step]) for arm in test.arms]
-    if None in pairings or test.name in ("seconds", "cpu_seconds"):
+    if None in pairings or test.trend or test.name in ("seconds", "cpu_seconds"):
         return test.claim
     return f"{test.claim}: {', minus '.join(map(str, pairings))}"
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from pydantic import BaseModel, JsonValue
 
 from delegate.research.design.registration import DamageError
+from delegate.research.evidence.curves import Curves
 from delegate.runtime import hashing
 from delegate.runtime.files import write_atomically
 from delegate.runtime.stored import Format
@@ -39,6 +40,7 @@ class StepRecord(BaseModel):
     settings: dict[str, JsonValue] = {}
     """What it ran with, where the registration holds a rule and no value."""
     games: SavedGames | None = None
+    curves: Curves | None = None
 
     def value(self, metric: str) -> float | None:
         times = {"seconds": self.seconds, "cpu_seconds": self.cpu_seconds}

@@ -55,8 +55,16 @@ class RecordedRun:
     @cached_property
     def results(self) -> list[Record]:
         """The records of cells that finished, or that failed after a tested step had run."""
-        tested = {test.step for test in self.registration.design.tests}
+        design = self.registration.design
+        if design.is_exploratory:
+            return [record for record in self.records if record.steps]
+        tested = {test.step for test in design.tests}
         return [r for r in self.records if r.error is None or not tested.isdisjoint(r.steps)]
+
+    @property
+    def is_exploratory(self) -> bool:
+        """Such a run is no evidence, but what it showed has been seen."""
+        return self.registration.design.is_exploratory
 
     @property
     def is_attempt(self) -> bool:

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from delegate.research.design.definition import Test
 from delegate.research.design.registration import Design, Registration
-from delegate.research.evidence.estimators import Cells, Critical, Sample, paired, read
+from delegate.research.design.tests import Test
+from delegate.research.evidence.estimators import Cells, Critical, Sample, read
 from delegate.research.evidence.matches import HORIZON
 from delegate.research.evidence.recipes import claim_of
 from delegate.research.statistics.intervals import Estimate
@@ -119,10 +119,13 @@ def needed_metrics(design: Design, test: Test) -> list[str]:
 
 
 def values_of(test: Test, cells: Cells, seeds: Sequence[int]) -> list[float]:
-    """What the test is about, seed by seed, as it was recorded."""
-    return paired(
-        [[read(cells[arm, s].steps[test.step], test.name) for s in seeds] for arm in test.arms]
-    )
+    """What the test is about, as it was recorded, for each seed that has such a value."""
+    values = []
+    for seed in seeds:
+        figures = [read(cells[arm, seed].steps[test.step], test.name) for arm in test.arms]
+        if not test.log or min(figures) > 0:
+            values.append(test.unscaled(test.combined(figures)))
+    return values
 
 
 def critical_at(level: float, seeds: int) -> Critical:
@@ -161,7 +164,7 @@ def _decided(finding: Finding, whole: Sample) -> Finding:
         scale=scale,
         verdict=verdict,
         estimate=estimate,
-        values=sample.values if estimate else (),
+        values=[*map(finding.test.unscaled, sample.values)] if estimate else (),
         withheld=withheld,
         at_level=at_level,
     )

@@ -8,11 +8,12 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from delegate.research.evidence.curves import HISTORY_SUFFIX, MAX_HISTORY_BYTES, Curves, curves_in
 from delegate.research.evidence.records import StepRecord
 from delegate.research.execution.versions import Versions
 from delegate.research.planning.graph import StepNode, look_up
 from delegate.research.site import Site, StepError
-from delegate.research.steps import TIMES, Job
+from delegate.research.steps import Job
 from delegate.research.wording import suggestion
 from delegate.runtime import hashing
 from delegate.runtime.errors import InputError
@@ -50,6 +51,8 @@ class StepCache:
     pilot: bool = False
     confirm: Callable[[], None] = lambda: None
     """Raises if the work that was just done may not be kept."""
+    fresh_since: str | None = None
+    """Part of every key, so that nothing from before `--fresh` is found."""
     _failed: dict[str, StepError] = field(default_factory=dict)
 
     def out(self, node: StepNode, key: str) -> Store:
@@ -92,7 +95,7 @@ class StepCache:
             yield
 
     def _place(self, node: StepNode, key: str) -> Store:
-        return self.store / f"steps/{node.kind.name}-{key}"
+        return place_of(self.store, node.kind.name, key)
 
     def _keys(self, node: StepNode, seed: int, upstream: Mapping[str, CachedStep]) -> list[str]:
         """The keys under which the step's result may be found. It is written under the last."""
@@ -101,15 +104,15 @@ class StepCache:
         owner = None if node.step.reusable and not is_timed else self.study
         made = {text: [each.done.key, each.done.artifacts] for text, each in upstream.items()}
         terms = [seed, _own_seed(node, seed), self.pilot, is_timed, owner]
+        if self.fresh_since:
+            terms.append(self.fresh_since)
         key = hashing.of_value([node.identity, terms, made, self.versions.of(node)])[:24]
         if tag := self.site.untrusted_tag:
             return [key, hashing.of_value([key, tag])[:24]]
         return [key]
 
     def _is_timed(self, node: StepNode) -> bool:
-        metrics = {**TIMES, **(node.step.metrics or {})}
-        tested = self.needed.get(node.identity, ())
-        return any(name in metrics and metrics[name].is_timing for name in tested)
+        return node.is_timed(self.needed.get(node.identity, ()))
 
     def _stored(self, node: StepNode, keys: Sequence[str]) -> CachedStep | None:
         # Try the key that this site writes first, so that a resumed study keeps its own results.
@@ -135,24 +138,26 @@ class StepCache:
             for text, source in node.inputs.items()
         }
         own_seed = _own_seed(node, seed)
-        job = Job(self.site.root, place / "out", inputs, node.arm, seed, own_seed, self.pilot)
+        site = node.commit or self.site
+        job = Job(site.root, place / "out", inputs, node.arm, seed, own_seed, self.pilot)
         self._verify_inputs(node, upstream)
         if self._is_timed(node):
             _discard(place)  # The time of an earlier start is lost, so its work is done again.
         is_whole = place.create(STARTED, "")
         try:
             with self._verified(node, upstream, place):
-                result, seconds, cpu_seconds = self.site.perform(node.step, job, place)
+                result, seconds, cpu_seconds = site.perform(node.step, job, place)
         except StepError as error:
-            raise StepError(f"{node.name}: {self._portable(str(error))}") from error
+            raise StepError(f"{node.name}: {self._portable(str(error), site)}") from error
         done = StepRecord(
             key=key,
             metrics={name: v for name, v in result.metrics.items() if _is_usable(v)},
             artifacts=dict(result.artifacts),
-            warnings=[self._portable(warning) for warning in result.warnings],
+            warnings=[self._portable(warning, site) for warning in result.warnings],
             seconds=round(seconds, 3) if is_whole else None,
             cpu_seconds=round(cpu_seconds, 3) if is_whole else None,
             settings=dict(result.settings),
+            curves=_curves(job.out, result.metrics),
         )
         for name in self.needed.get(node.identity, ()):
             if not _is_usable(value := result.metrics.get(name, 0)):
@@ -178,7 +183,7 @@ class StepCache:
     def _verify_inputs(self, node: StepNode, upstream: Mapping[str, CachedStep]) -> None:
         for text, source in node.inputs.items():
             if not isinstance(source, StepNode):
-                now = look_up(self.site, text)
+                now = look_up(node.commit or self.site, text)
                 if now is None or now.identity != source.identity:
                     raise InputError(
                         f"The input {text} changed while {self.study} ran, so its cells would not "
@@ -201,9 +206,13 @@ class StepCache:
                 cure = suggestion(name, done.metrics, "metrics")
                 raise MissingMetricError(f"{node.name}: it gave no number for `{name}`; {cure}")
 
-    def _portable(self, text: str) -> str:
+    def _portable(self, text: str, site: Site) -> str:
         """`text` without this machine's paths, since records are published."""
-        return text.replace(self.store.location, "STORE").replace(f"{self.site.root}/", "")
+        return text.replace(self.store.location, "STORE").replace(f"{site.root}/", "")
+
+
+def place_of(store: Store, kind: str, key: str) -> Store:
+    return store / f"steps/{kind}-{key}"
 
 
 def locks_of(store: Store) -> Path:
@@ -215,6 +224,14 @@ def locks_of(store: Store) -> Path:
 
 def _own_seed(node: StepNode, seed: int) -> int:
     return hashing.seed_from(seed, node.name)
+
+
+def _curves(out: Store, metrics: Mapping[str, float]) -> Curves | None:
+    histories = [key for key in out.keys() if key.endswith(HISTORY_SUFFIX)]  # noqa: SIM118
+    if not histories:
+        return None
+    topmost = min(histories, key=lambda key: (key.count("/"), key))
+    return curves_in(out.read(topmost, range(MAX_HISTORY_BYTES)) or b"", metrics)
 
 
 def _discard(place: Store) -> None:

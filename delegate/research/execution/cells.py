@@ -4,8 +4,8 @@ import gzip
 import platform
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -37,7 +37,7 @@ class FinishedCell(NamedTuple):
     """Whether the other cells would fail as this one did."""
 
 
-def metrics_by_node(design: Design, graph: StepGraph) -> dict[str, list[str]]:
+def metrics_by_node(design: Design, graph: StepGraph) -> defaultdict[str, list[str]]:
     needed: defaultdict[str, list[str]] = defaultdict(list)
     for test in design.tests:
         for arm in test.arms:
@@ -54,6 +54,8 @@ class CellRunner:
     registration: str
     run: int
     keeps_games: bool
+    jobs: int = 1
+    """How many cells run side by side on its machine."""
 
     def __call__(self, cell: Cell) -> FinishedCell:
         (arm, seed), steps, games, failure = cell, {}, dict[str, bytes](), None
@@ -72,7 +74,7 @@ class CellRunner:
             error=failure and str(failure),
             code=self.cache.versions.code,
             tools=tools | self.cache.versions.recorded_tools,
-            hardware=_hardware(),
+            hardware=_hardware(self.jobs),
             finished=now(),
         )
         return FinishedCell(record, games, isinstance(failure, MissingMetricError))
@@ -90,7 +92,7 @@ class CellRunner:
         return entry.done.model_copy(update={"games": SavedGames(path=path, sha256=digest)})
 
 
-CellPool = Callable[[CellRunner, Sequence[Cell]], Iterator[FinishedCell]]
+CellPool = Callable[[CellRunner, Sequence[Cell]], Generator[FinishedCell]]
 """Runs cells somewhere else, in an order of its own."""
 
 
@@ -102,25 +104,32 @@ def run_cells(
     run: int,
     folder: Path | None,
     spread: CellPool | None = None,
-) -> Iterator[Record]:
+) -> Generator[Record]:
     """A record for each cell, failed or not. Games are saved under `folder`, if there is one."""
     runner = CellRunner(graph, cache, registration, run, keeps_games=folder is not None)
-    for ended in _away(spread, runner, cells) if spread else _here(runner, cells):
-        if ended.record.error:
-            graph.site.tell(f"Failed: {ended.record.error}")
-        for path, packed in ended.games.items():
-            assert folder
-            write_atomically(folder / path, packed)
-        yield ended.record
-        if ended.is_hopeless:
-            return
+    with closing(_away(spread, runner, cells) if spread else _here(runner, cells)) as finished:
+        for ended in finished:
+            if ended.record.error:
+                graph.site.tell(f"Failed: {ended.record.error}")
+            for path, packed in ended.games.items():
+                assert folder
+                write_atomically(folder / path, packed)
+            yield ended.record
+            if ended.is_hopeless:
+                return
+
+
+def by_arm(graph: StepGraph, cells: Sequence[Cell]) -> list[Cell]:
+    """For a pool. The arms of one seed would wait for each other at the steps that they share."""
+    arms = list(graph.arms)
+    return sorted(cells, key=lambda cell: arms.index(cell[0]))
 
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
-def _here(runner: CellRunner, cells: Sequence[Cell]) -> Iterator[FinishedCell]:
+def _here(runner: CellRunner, cells: Sequence[Cell]) -> Generator[FinishedCell]:
     started = time.monotonic()
     for count, (arm, seed) in enumerate(cells):
         left = (time.monotonic() - started) / max(count, 1) * (len(cells) - count)
@@ -130,22 +139,26 @@ def _here(runner: CellRunner, cells: Sequence[Cell]) -> Iterator[FinishedCell]:
         yield runner((arm, seed))
 
 
-def _away(spread: CellPool, runner: CellRunner, cells: Sequence[Cell]) -> Iterator[FinishedCell]:
-    for count, ended in enumerate(spread(runner, cells), 1):
-        cell = f"arm {ended.record.arm}, seed {ended.record.seed}"
-        note(f"[{count}/{len(cells)}] {runner.cache.study}: {cell} is back from the cluster")
-        yield ended
+def _away(spread: CellPool, runner: CellRunner, cells: Sequence[Cell]) -> Generator[FinishedCell]:
+    with closing(spread(runner, cells)) as finished:
+        for count, ended in enumerate(finished, 1):
+            cell = f"arm {ended.record.arm}, seed {ended.record.seed}"
+            note(f"[{count}/{len(cells)}] {runner.cache.study}: {cell} has ended")
+            yield ended
 
 
-def _hardware() -> dict[str, str | int]:
+def _hardware(jobs: int) -> dict[str, str | int]:
     cpu = platform.machine()
     with suppress(OSError, StopIteration), Path("/proc/cpuinfo").open() as lines:
         cpu = next(line for line in lines if line.startswith("model name")).partition(":")[2]
     process = psutil.Process()
     cores = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count()
-    return {
+    hardware: dict[str, str | int] = {
         "system": platform.system(),
         "cpu": cpu.strip(),
         "cores": cores or 1,
         "memory_gb": round(psutil.virtual_memory().total / 1e9),
     }
+    if jobs > 1:
+        hardware["jobs"] = jobs
+    return hardware

@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 
 from delegate.cluster.pool import Needs, Pool, open_pool
 from delegate.research.checkout import Checkout
-from delegate.research.execution.cells import Cell, CellRunner, FinishedCell
+from delegate.research.execution.cells import Cell, CellRunner, FinishedCell, by_arm
 from delegate.research.planning.graph import ExistingInput, StepGraph
 from delegate.research.site import Site
 from delegate.research.sources.tree import working_files
@@ -44,10 +44,9 @@ class ClusterCells:
     def __call__(self, runner: CellRunner, cells: Sequence[Cell]) -> Generator[FinishedCell]:
         copy = {name: (path.read_bytes(), path.stat().st_mode) for name, path in self.files.items()}
         runner.cache.confirm()
-        # The arms of one seed would wait for each other at the steps that they share.
-        arms = list(runner.graph.arms)
-        by_arm = sorted(cells, key=lambda cell: arms.index(cell[0]))
-        return self.pool.map(partial(_OnNode, runner, self.marker, copy), by_arm)
+        return self.pool.map(
+            partial(_OnNode, runner, self.marker, copy), by_arm(runner.graph, cells)
+        )
 
 
 @contextmanager
@@ -58,6 +57,10 @@ def open_cluster(
     if cluster is None:
         yield None
         return
+    if graph.commits:
+        raise InputError(
+            f"{graph.source}: [commits] are built on this machine. Leave out --cluster."
+        )
     token, store, files = secrets.token_hex(8), graph.site.store(), _files_read(checkout, graph)
     key, marker = f".cluster-{token}", checkout.own_git_folder / "delegate" / f"cluster-{token}"
     total_bytes = sum(path.stat().st_size for path in files.values())
@@ -102,8 +105,8 @@ class _OnNode:
                 (root / name).write_bytes(content)
                 (root / name).chmod(mode)
             site = Site(Checkout(root, root, root))
-            graph = StepGraph(runner.graph.filled(), site, runner.graph.source)
-            if changed := changed_keys(_identities(runner.graph), _identities(graph)):
+            graph = StepGraph(runner.graph.filled(), site, runner.graph.source, {})
+            if changed := changed_keys(runner.graph.input_hashes, graph.input_hashes):
                 raise InputError(f"{listed(changed)} changed while the study ran. Restore that.")
             cache = replace(runner.cache, site=site, confirm=partial(self._confirm, root))
             yield replace(runner, graph=graph, cache=cache)
@@ -118,10 +121,6 @@ class _OnNode:
                 f"A step changed the study's code, in {listed(changed)}, so it is not kept. If "
                 "those files are not its code, list what is under `code`, and use --amend."
             )
-
-
-def _identities(graph: StepGraph) -> dict[str, str]:
-    return {name: existing.identity for name, existing in graph.existing.items()}
 
 
 def _packages(graph: StepGraph) -> list[str]:

@@ -42,6 +42,8 @@ class Versions:
     tools: Mapping[str, str]
     environments: Mapping[str, Files] = field(default_factory=dict)
     """For each command's line, the hashes of the files beside the code that it rests on."""
+    of_commits: Files = field(default_factory=dict)
+    """The hashes of the study's own files, where they are laid over a commit."""
 
     @cached_property
     def environment(self) -> Files:
@@ -49,10 +51,12 @@ class Versions:
 
     @property
     def recorded_tools(self) -> dict[str, str]:
-        return {**self.tools, **self.environment}
+        return {**self.tools, **self.environment, **self.of_commits}
 
     def of(self, node: StepNode) -> list[Mapping[str, str]]:
         """All of these that have a part in one step."""
+        if node.commit:  # The commit's own code is part of the node's identity.
+            return [node.step.tools(), {} if node.step.reusable else self.of_commits]
         line = node.step.run_line if isinstance(node.step, CommandStep) else ""
         return [self.by_kind[node.kind.name], node.step.tools(), self.environments.get(line, {})]
 
@@ -72,16 +76,26 @@ class Versions:
 
 
 def versions_now(scope: CodeScope, graph: StepGraph) -> Versions:
-    code = graph.site.code(scope, {node.kind for node in graph})
-    tools = {name: version for node in graph for name, version in node.step.tools().items()}
-    commands = [node.step for node in graph if isinstance(node.step, CommandStep)]
+    own = [node for node in graph if node.commit is None]
+    code = graph.site.code(scope, {node.kind for node in own}) if own else {}
+    tools = {
+        f"{name}@{node.commit.commit.id[:12]}" if node.commit else name: version
+        for node in graph
+        for name, version in node.step.tools().items()
+    }
+    laid_over = {
+        path: _tag(digest)
+        for site in dict.fromkeys(graph.commits.values())
+        for path, digest in site.beside_the_commit().items()
+    }
+    commands = [node.step for node in own if isinstance(node.step, CommandStep)]
     named = files_read(commands, scope.folder, graph.site.reader())
     environments = {
         line: _undeclared(named.get(line, ()), scope, graph, code[COMMAND.name])
         | _environment(line, scope, graph, code[COMMAND.name])
         for line in {command.run_line for command in commands}
     }
-    return Versions(code, tools, environments)
+    return Versions(code, tools, environments, laid_over)
 
 
 def _environment(line: str, scope: CodeScope, graph: StepGraph, code: Files) -> Files:

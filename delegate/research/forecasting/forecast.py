@@ -7,20 +7,19 @@ from datetime import UTC, datetime
 
 from pydantic import BaseModel
 
-from delegate.research.design.definition import Test
-from delegate.research.design.registration import Registration, Rule
+from delegate.research.design.registration import Registration
+from delegate.research.design.tests import Test
 from delegate.research.design.theory import require_stated
 from delegate.research.evidence.matches import MATCH
 from delegate.research.evidence.precedents import Precedents
 from delegate.research.evidence.recipes import claim_of
 from delegate.research.evidence.runs import RecordedRun
 from delegate.research.execution.cache import StepCache
-from delegate.research.forecasting.power import POWER, MatchPower, Power
+from delegate.research.forecasting.power import POWER, MatchPower, Power, rule_of
 from delegate.research.forecasting.spreads import Spread, noise_of, spread_of
 from delegate.research.planning.draft import Draft
 from delegate.research.planning.graph import StepGraph, StepNode
 from delegate.research.program.attempts import precedents_in
-from delegate.research.statistics.levels import CONFIDENCE
 from delegate.runtime.errors import InputError
 from delegate.runtime.stored import Format
 
@@ -78,7 +77,7 @@ class Sensitivity:
 class Forecast:
     study: str
     title: str
-    theory: str
+    theory: str | None
     arms: list[str]
     seeds: list[int]
     unit: str
@@ -125,7 +124,7 @@ def forecast(draft: Draft, cache: StepCache | None) -> Forecast:
         steps=steps,
         seconds=sum(times) if len(times) == len(steps) else None,
         bytes=sum(work.bytes for work in steps),
-        false_support=max(each.level for each in tests),
+        false_support=max((each.level for each in tests), default=0),
         tests=tests,
         warnings=[*_weaknesses(tests), *_obstacles(run, precedents)],
     )
@@ -172,7 +171,6 @@ def _next_run(draft: Draft, precedents: Precedents) -> RecordedRun:
     if latest and latest.registration.written == draft.written:
         return latest if latest.missing else RecordedRun(latest.registration, latest.number + 1, [])
     design = draft.design
-    critical = Power(design.unit, len(design.seeds), len(design.tests)).critical
     registration = Registration(
         study=draft.study,
         number=latest.registration.number + 1 if latest else 1,
@@ -180,7 +178,7 @@ def _next_run(draft: Draft, precedents: Precedents) -> RecordedRun:
         amends=None,
         not_run=None,
         design=design,
-        rule=Rule(confidence=CONFIDENCE, critical=critical),
+        rule=rule_of(design),
         scales=[],
         written=draft.written,
     )
@@ -190,13 +188,17 @@ def _next_run(draft: Draft, precedents: Precedents) -> RecordedRun:
 def _sensitivity(draft: Draft, test: Test, attempt: int, spread: Spread | None) -> Sensitivity:
     design = draft.design
     power = Power(design.unit, len(design.seeds), len(design.tests), attempt)
-    hoped = None if test.expect is None else abs(test.expect - test.threshold)
+    threshold = test.scaled(test.threshold)
+    hoped = None if test.expect is None else abs(test.scaled(test.expect) - threshold)
     distance = chance = None
     if spread and (match := _match_power(draft, test, power, spread.value)):
         distance, chance = match.detectable, hoped and match.chance(hoped)
     elif spread:
         distance = spread.value * power.detectable
         chance = hoped and power.chance(hoped / spread.value)
+    detected = distance and test.unscaled(threshold + test.direction * distance)
+    if detected and test.log:
+        distance = abs(detected - test.threshold)
     return Sensitivity(
         prediction=test.prediction,
         claim=claim_of(design, test),
@@ -206,7 +208,7 @@ def _sensitivity(draft: Draft, test: Test, attempt: int, spread: Spread | None) 
         spread=spread and spread.value,
         spread_from=spread and spread.source,
         detectable=distance,
-        detectable_value=distance and test.threshold + test.direction * distance,
+        detectable_value=detected,
         expect=test.expect,
         power=chance,
     )
@@ -214,7 +216,7 @@ def _sensitivity(draft: Draft, test: Test, attempt: int, spread: Spread | None) 
 
 def _match_power(draft: Draft, test: Test, power: Power, spread: float) -> MatchPower | None:
     table, modelled = draft.design.arms[test.arm][test.step], noise_of(draft, test)
-    if table["kind"] != MATCH or test.name != "elo" or test.against or not modelled:
+    if table["kind"] != MATCH or test.name != "elo" or len(test.arms) > 1 or not modelled:
         return None
     noise = modelled[0]
     between = math.sqrt(max(spread**2 - noise**2, 0))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from statistics import NormalDist
 
 from delegate.research.design.definition import Unit
+from delegate.research.design.registration import Design, Rule
 from delegate.research.evidence import matches
 from delegate.research.statistics.levels import (
     CONFIDENCE,
@@ -13,8 +14,6 @@ from delegate.research.statistics.levels import (
     normal_critical,
     student_critical,
 )
-
-__all__ = ["CONFIDENCE", "POWER", "MatchPower", "Power"]
 
 POWER = 0.8
 ELO_SLOPE = math.log(10) / 400
@@ -57,6 +56,13 @@ class Power:
         if self.unit == "games":
             return self.critical + _NORMAL.inv_cdf(POWER)
         return _least_detected(self.chance, self.critical + _TAIL, tolerance=self.critical * 1e-7)
+
+
+def rule_of(design: Design) -> Rule | None:
+    if design.is_exploratory:
+        return None
+    power = Power(design.unit, len(design.seeds), len(design.tests))
+    return Rule(confidence=CONFIDENCE, critical=power.critical)
 
 
 @dataclass(frozen=True)

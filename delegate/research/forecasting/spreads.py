@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from delegate.research.design.definition import Test
+from delegate.research.design.tests import Test
 from delegate.research.evidence import matches
 from delegate.research.evidence.estimators import Sample
 from delegate.research.evidence.recipes import Recipes
@@ -24,8 +24,12 @@ class Spread(NamedTuple):
 
 def noise_of(draft: Draft, test: Test) -> tuple[float, float] | None:
     """The deviations that the tested steps predict: from measuring, and from seed to seed."""
-    modelled = [s for node in draft.measured(test) if (s := node.step.spread(test.name))]
-    if not modelled:
+    modelled = [
+        (weight * spread[0], weight * spread[1])
+        for weight, node in zip(test.weights, draft.measured(test), strict=True)
+        if (spread := node.step.spread(test.name))
+    ]
+    if not modelled or test.log:
         return None
     return math.hypot(*(each for each, _ in modelled)), math.hypot(*(each for _, each in modelled))
 
@@ -49,7 +53,7 @@ def spread_of(
         return max(known)
     if modelled:
         return Spread(math.hypot(noise, between), "the games, and a guess at how seeds differ")
-    if len(piloted) > 1 and (measured := deviation(piloted)):
+    if len(piloted) > 1 and (measured := deviation([*map(test.scaled, piloted)])):
         return Spread(measured, f"a pilot of {len(piloted)} seeds, so it is rough")
     return None
 
@@ -63,7 +67,7 @@ def _same_steps(draft: Draft, test: Test, earlier: Sequence[RecordedRun]) -> _Fo
     for run in earlier:
         for old in run.registration.design.tests:
             recipes = [run.recipes.of((arm, old.step)) for arm in old.arms]
-            if old.name == test.name and sorted(recipes) == sorted(wanted):
+            if _is_alike(old, test) and sorted(recipes) == sorted(wanted):
                 yield run, old
 
 
@@ -75,9 +79,12 @@ def _same_metric(draft: Draft, test: Test, earlier: Sequence[RecordedRun]) -> _F
         if design.theory != draft.design.theory:
             continue
         for old in design.tests:
-            is_alike = (old.name, len(old.arms)) == (test.name, len(test.arms))
-            if is_alike and design.arms[old.arm][old.step]["kind"] == kind:
+            if _is_alike(old, test) and design.arms[old.arm][old.step]["kind"] == kind:
                 yield run, old
+
+
+def _is_alike(one: Test, other: Test) -> bool:
+    return (one.name, one.log, one.weights) == (other.name, other.log, other.weights)
 
 
 def _recorded(found: _Found, noise: float) -> Spread | None:
@@ -89,7 +96,7 @@ def _recorded(found: _Found, noise: float) -> Spread | None:
         if len(whole) < 2 or not run.valid:
             continue
         sample = Sample(run.registration.design, test, run.cells, whole)
-        if (key := (*whole, *sample.values)) not in counted_already:
+        if not sample.doubt and (key := (*whole, *sample.values)) not in counted_already:
             counted_already.add(key)
             own_noise = _noise_in(sample) if noise else 0
             squares += (len(whole) - 1) * (deviation(sample.values) ** 2 - own_noise**2)
@@ -110,5 +117,7 @@ def _noise_in(sample: Sample) -> float:
         slope = ELO_SLOPE * variance if sample.test.name == "elo" else 1
         return math.sqrt(variance / tally.trials) / slope
 
-    arms = sample.tallies if sample.is_match else []
-    return math.hypot(*(mean([error(tally) for tally in arm]) for arm in arms))
+    if not sample.is_match:
+        return 0
+    arms = zip(sample.test.weights, sample.tallies, strict=True)
+    return math.hypot(*(weight * mean([*map(error, arm)]) for weight, arm in arms))

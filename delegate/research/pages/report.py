@@ -1,14 +1,13 @@
 """`report.md` and its figures, made from a study's registrations and records alone."""
 
 import json
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from delegate.research import wording
-from delegate.research.design.definition import Test
-from delegate.research.design.registration import Design, design_changes
-from delegate.research.evidence import matches
+from delegate.research.design.registration import Design, FrozenCommit, design_changes
 from delegate.research.evidence.estimators import Sample
 from delegate.research.evidence.recipes import kinds_in
 from delegate.research.evidence.records import Record, StepRecord
@@ -16,6 +15,8 @@ from delegate.research.evidence.study import Study, StudyRun
 from delegate.research.evidence.verdicts import Finding
 from delegate.research.layout import FIGURES, REPORT, folder_of
 from delegate.research.pages.figures import draw
+from delegate.research.pages.plots import plots_of
+from delegate.research.pages.results import metrics_of, result_of, results_of, table_of
 from delegate.research.program.provenance import Provenance, other_ratings
 from delegate.research.steps import COMMAND
 from delegate.runtime.files import write_atomically
@@ -24,6 +25,7 @@ from delegate.runtime.output import counted, duration
 from delegate.runtime.templates import render
 
 MOST_VALUES = 4
+MOST_COLUMNS = 5
 
 
 class StepSummary(NamedTuple):
@@ -36,19 +38,18 @@ class StepSummary(NamedTuple):
     """Empty if every arm runs it alike."""
 
 
+class RunResults(NamedTuple):
+    run: StudyRun
+    tables: list[list[list[str]]]
+    plots: dict[str, str]
+    """The caption of each file."""
+
+
 def write_report(root: Path, study: Study) -> Path:
-    folder, latest = root / folder_of(study.id), study.registrations[-1]
-    finished = [run for run in study.runs_of(latest) if run.state == "finished"]
-    figures = {}
-    for index in range(len(latest.design.tests)):
-        path = f"{FIGURES}/registration-{latest.number}-test-{index + 1}.svg"
-        findings = {_name(run): run.findings[index] for run in finished}
-        if drawn := {name: each for name, each in findings.items() if each.estimate}:
-            figures[path] = next(iter(drawn.values())).claim
-            write_atomically(folder / path, draw(drawn))
-        elif findings:
-            (folder / path).unlink(missing_ok=True)
-    write_atomically(folder / REPORT, with_aligned_tables(_render(study, figures)))
+    folder, runs = root / folder_of(study.id), study.runs_of(study.registrations[-1])
+    figures = _write_tests_figures(folder, study)
+    results = [_write_plots(folder, run) for run in runs if run.records and run.valid]
+    write_atomically(folder / REPORT, with_aligned_tables(_render(study, figures, results)))
     return folder / REPORT
 
 
@@ -68,7 +69,37 @@ def warnings_of(run: StudyRun) -> list[str]:
     return [*reasons, *_warnings(list(run.records))]
 
 
-def _render(study: Study, figures: dict[str, str]) -> str:
+def _write_tests_figures(folder: Path, study: Study) -> dict[str, str]:
+    """The claim that each file shows."""
+    latest, figures = study.registrations[-1], {}
+    finished = [run for run in study.runs_of(latest) if run.state == "finished"]
+    for index in range(len(latest.design.tests)):
+        path = f"{FIGURES}/registration-{latest.number}-test-{index + 1}.svg"
+        findings = {_name(run): run.findings[index] for run in finished}
+        if drawn := {name: each for name, each in findings.items() if each.estimate}:
+            figures[path] = next(iter(drawn.values())).claim
+            write_atomically(folder / path, draw(drawn))
+        elif findings:
+            (folder / path).unlink(missing_ok=True)
+    return figures
+
+
+def _write_plots(folder: Path, run: StudyRun) -> RunResults:
+    results, captions = results_of(run), {}
+    for plot in plots_of(run, results):
+        path = f"{FIGURES}/registration-{run.registration.number}-run-{run.number}-{plot.name}.svg"
+        write_atomically(folder / path, plot.svg)
+        captions[path] = plot.caption
+    tables = []
+    for step in metrics_of(run):
+        own = [metric for metric in results if metric.startswith(f"{step}.")]
+        parts = math.ceil(len(own) / MOST_COLUMNS)
+        size = math.ceil(len(own) / parts)
+        tables += [table_of(results, own[n : n + size]) for n in range(0, len(own), size)]
+    return RunResults(run, tables, captions)
+
+
+def _render(study: Study, figures: dict[str, str], results: list[RunResults]) -> str:
     latest = study.registrations[-1]
     runs = study.runs_of(latest)
     spent = {done.key: done for record in study.records for done in record.steps.values()}
@@ -79,13 +110,18 @@ def _render(study: Study, figures: dict[str, str]) -> str:
         design=latest.design,
         runs=runs,
         figures=figures,
+        results=results,
+        commits=_commits(latest.design),
+        jobs=max((int(record.hardware.get("jobs", 1)) for record in study.records), default=1),
         steps=list(_rows(latest.design, [record for run in runs for record in run.records])),
         amendments=list(zip(study.registrations, study.registrations[1:], strict=False)),
         failures=failures(study.records),
         warnings=_warnings(study.records),
         notes=Provenance(study.precedents.runs).notes,
         other_ratings=other_ratings,
-        has_matches=any(_sample(runs[0], test, []).is_match for test in latest.design.tests),
+        has_matches=any(
+            Sample(latest.design, test, {}, []).is_match for test in latest.design.tests
+        ),
         seconds=duration(sum(done.seconds or 0 for done in spent.values())),
         cpu_seconds=duration(sum(done.cpu_seconds or 0 for done in spent.values())),
         is_all_timed=all(done.seconds is not None for done in spent.values()),
@@ -94,7 +130,7 @@ def _render(study: Study, figures: dict[str, str]) -> str:
         machines=sorted({_machine(record) for record in study.records}),
         name=_name,
         row=verdict_row,
-        table=_table,
+        by_seed=_by_seed,
         changes=design_changes,
         inert=wording.inert,
         format_number=wording.format_number,
@@ -149,33 +185,25 @@ def _assignments(table: dict[str, object], prefix: str = "") -> Iterator[str]:
             yield f"{prefix}{key} = {json.dumps(value, ensure_ascii=False)}"
 
 
-def _table(run: StudyRun) -> list[list[str]]:
-    """Each tested metric, by seed and arm, under a heading."""
-    tests = run.registration.design.tests
-    columns = list(
-        {(arm, test.metric): (arm, test) for test in tests for arm in test.arms}.values()
-    )
-    rows = [["Seed", *(wording.inert(f"{arm}: {test.metric}") for arm, test in columns)]]
+def _by_seed(run: StudyRun, metric: str) -> list[list[str]]:
+    """A heading, and a row for each seed, with a column for every arm that has the metric."""
+    arms = run.registration.design.arms
+    have = [arm for arm, steps in arms.items() if metric.partition(".")[0] in steps]
+    rows = [["Seed", *(f"{arm}: {metric}" for arm in have)]]
     for seed in run.seeds:
-        rows.append([str(seed), *(_cell(run, arm, test, seed) for arm, test in columns)])
+        results = [result_of(run, arm, metric, [seed]) for arm in have]
+        texts = [r.text if r.mean is None else wording.format_number(r.mean, 4) for r in results]
+        rows.append([str(seed), *texts])
     return rows
 
 
-def _cell(run: StudyRun, arm: str, test: Test, seed: int) -> str:
-    if (arm, seed) not in run.cells:
-        return ""
-    sample = _sample(run, test.model_copy(update={"arm": arm, "against": None}), [seed])
-    if sample.doubt:
-        return "not sound"
-    if sample.is_match and test.name == "elo":
-        score = matches.counted_score(sample.arms[0][0])
-        if score in (0, 1):
-            return "won every game" if score else "lost every game"
-    return wording.format_number(sample.values[0], 4)
-
-
-def _sample(run: StudyRun, test: Test, seeds: list[int]) -> Sample:
-    return Sample(run.registration.design, test, run.cells, seeds)
+def _commits(design: Design) -> list[tuple[FrozenCommit, list[str]]]:
+    """Each revision, with the arms that run it."""
+    commits = {commit.revision: commit for commit in design.commits.values()}
+    return [
+        (commit, [arm for arm, own in design.commits.items() if own == commit])
+        for commit in commits.values()
+    ]
 
 
 def _warnings(records: list[Record]) -> list[str]:

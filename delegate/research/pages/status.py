@@ -41,7 +41,8 @@ def read_program(root: Path) -> Program:
     attempts, problems = all_attempts(root)
     by_theory: defaultdict[str, list[Attempt]] = defaultdict(list)
     for attempt in attempts:
-        by_theory[attempt.run.registration.design.theory].append(attempt)
+        if theory := attempt.run.registration.design.theory:
+            by_theory[theory].append(attempt)
     theories = {name: load_theory(root, name) for name in theory_ids(root)}
     for name in by_theory.keys() - theories.keys():
         theories[name] = Theory(name, f"{THEORIES}/{name}.md was removed", {})

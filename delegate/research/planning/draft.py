@@ -1,20 +1,21 @@
 """A definition that has passed every check that costs no compute, and so may be registered."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 from delegate.research.checkout import Checkout
-from delegate.research.design.definition import (
-    Definition,
-    Test,
-    load_definition,
-    overridden,
-    source_of,
-)
+from delegate.research.confined.commit import commit_sites
+from delegate.research.design.definition import Definition, load_definition, source_of
+from delegate.research.design.grid import overridden
 from delegate.research.design.registration import Design
+from delegate.research.design.tests import Test
 from delegate.research.design.theory import load_theory
+from delegate.research.design.varied import values_of_key
+from delegate.research.planning.commits import frozen_commits
 from delegate.research.planning.graph import StepGraph, StepNode
-from delegate.research.site import Opinion, Site, StepQuestion
-from delegate.research.steps import TIMES, Metric
+from delegate.research.planning.testable import Opinions, checked_test
+from delegate.research.site import Site, StepQuestion
+from delegate.research.steps import TIMES
 from delegate.research.wording import suggestion
 from delegate.runtime import hashing
 from delegate.runtime.errors import InputError
@@ -28,6 +29,7 @@ class Draft:
     definition: Definition
     graph: StepGraph
     design: Design
+    incomparable: list[str]
 
     @property
     def written(self) -> str:
@@ -48,7 +50,9 @@ class Draft:
             }
             for arm, nodes in self.graph.arms.items()
         }
-        return StepGraph(arms, self.graph.site, f"{self.graph.source}, as a pilot")
+        return StepGraph(
+            arms, self.graph.site, f"{self.graph.source}, as a pilot", self.graph.commits
+        )
 
     def measured(self, test: Test) -> list[StepNode]:
         return [self.graph.arms[arm][test.step] for arm in test.arms]
@@ -60,53 +64,89 @@ class Draft:
             words = each.step.extent() if isinstance(each, StepNode) else each.name
             if words:
                 sizes.setdefault(each.name, {})[words] = None
+        if test.trend:
+            along = values_of_key(self.design.arms, test.trend)
+            least, most = (pick(along[arm] for arm in test.arms) for pick in (min, max))
+            sizes[test.trend] = {f"{test.trend} from {least:g} to {most:g}": None}
+        if commits := [self.design.commits[arm] for arm in test.arms if arm in self.design.commits]:
+            sizes["[commits]"] = {f"commit {commit.id[:12]}": None for commit in commits}
         seeds = counted(len(self.design.seeds), "seed")
         if self.design.unit == "games":
             seeds += ", over games: these checkpoints only"
         return "; ".join([*(" / ".join(words) for words in sizes.values()), seeds])
 
 
-def load_draft(checkout: Checkout, study: str, site: Site | None = None) -> Draft:
+def load_draft(
+    checkout: Checkout, study: str, site: Site | None = None, amending: bool = False
+) -> Draft:
+    """`amending` looks up the revisions of `[commits]` again, though they are registered."""
     definition, source = load_definition(checkout.root, study), source_of(study)
-    theory = load_theory(checkout.root, definition.theory, f"{source}: theory: ")
-    graph = StepGraph(definition.expanded(), site or Site(checkout), source)
+    predictions = _predictions(checkout, definition, source)
+    site = site or Site(checkout)
+    commits = frozen_commits(site, study, definition, amending)
+    graph = StepGraph(definition.expanded(), site, source, commit_sites(site, study, commits))
     _check_overrides(definition, source)
+    for path in definition.code or ():
+        if path.startswith(("/", "..")) or not (checkout.root / path).exists():
+            raise InputError(f"{source}: code: {path!r} is not in the repository. Check the path.")
     opinions = _opinions(graph, definition.tests)
     for node, opinion in opinions.items():
         if opinion.objection:
             raise InputError(f"{graph.place(node.arm, node.name)}: {opinion.objection}")
-    for path in definition.code or ():
-        if path.startswith(("/", "..")) or not (checkout.root / path).exists():
-            raise InputError(f"{source}: code: {path!r} is not in the repository. Check the path.")
-    for number, test in enumerate(definition.tests, 1):
-        place = f"{source}: test {number}"
-        if test.prediction not in theory.predictions:
-            cure = suggestion(test.prediction, theory.predictions, "predictions")
-            raise InputError(f"{place}: prediction: {theory.id} has no {test.prediction!r}; {cure}")
-        keys = ["arm"] if test.against is None else ["arm", "against"]
-        nodes = [_measured(test, key, graph, place) for key in keys]
-        metrics = [_metric(test, node, definition, place) for node in nodes]
-        if test.against is not None:
-            _require_comparable(test, nodes, opinions, place)
-        _require_fallible(test, metrics, place)
+    tests = [
+        checked_test(test, definition, graph, opinions, f"{source}: test {number}")
+        for number, test in enumerate(definition.tests, 1)
+    ]
     design = Design(
         **definition.model_dump(include={"title", "theory", "question", "seeds", "unit", "code"}),
-        predictions={t.prediction: theory.predictions[t.prediction] for t in definition.tests},
-        inputs={text: each.identity for text, each in graph.existing.items()},
+        predictions=predictions,
+        inputs=graph.input_hashes,
         arms=graph.filled(),
-        tests=definition.tests,
+        grid=definition.flat_grid,
+        commits=commits,
+        tests=tests,
     )
-    return Draft(study, definition, graph, design)
+    return Draft(study, definition, graph, design, _incomparable(opinions))
 
 
-def _opinions(graph: StepGraph, tests: list[Test]) -> dict[StepNode, Opinion]:
-    def compared(node: StepNode) -> list[str]:
-        names = [t.name for t in tests if t.against and t.step == node.name and node.arm in t.arms]
-        known = node.step.metrics
-        return [name for name in names if known is None or name in {**known, **TIMES}]
+def _predictions(checkout: Checkout, definition: Definition, source: str) -> dict[str, str]:
+    """The wording of those that are tested."""
+    if definition.theory is None:
+        return {}
+    theory = load_theory(checkout.root, definition.theory, f"{source}: theory: ")
+    for number, test in enumerate(definition.tests, 1):
+        if test.prediction not in theory.predictions:
+            cure = suggestion(test.prediction, theory.predictions, "predictions")
+            raise InputError(
+                f"{source}: test {number}: prediction: "
+                f"{theory.id} has no {test.prediction!r}; {cure}"
+            )
+    return {test.prediction: theory.predictions[test.prediction] for test in definition.tests}
 
-    questions = [StepQuestion(node.step, node.origins, compared(node)) for node in graph]
-    return dict(zip(graph, graph.site.examine(questions), strict=True))
+
+def _opinions(graph: StepGraph, tests: list[Test]) -> Opinions:
+    def metrics(node: StepNode) -> list[str]:
+        if node.step.metrics is None:
+            return [test.name for test in tests if test.step == node.name]
+        return [
+            *node.step.metrics,
+            *(t.name for t in tests if t.step == node.name and t.name in TIMES),
+        ]
+
+    opinions = Opinions()
+    for site in graph.sites:
+        nodes = [node for node in graph if graph.site_of(node.arm) is site]
+        questions = [StepQuestion(node.step, node.origins, metrics(node)) for node in nodes]
+        opinions |= zip(nodes, site.examine(questions), strict=True)
+    return opinions
+
+
+def _incomparable(opinions: Opinions) -> list[str]:
+    yardsticks = defaultdict(set)
+    for node, opinion in opinions.items():
+        for name, yardstick in opinion.yardsticks.items():
+            yardsticks[f"{node.name}.{name}"].add(yardstick)
+    return [metric for metric, found in yardsticks.items() if len(found) > 1]
 
 
 def _check_overrides(definition: Definition, source: str) -> None:
@@ -128,63 +168,3 @@ def _check_overrides(definition: Definition, source: str) -> None:
 def _keys(table: dict[str, object]) -> set[str]:
     params = table.get("params")
     return {*table, *(params if isinstance(params, dict) else ())} - {"params"}
-
-
-def _measured(test: Test, key: str, graph: StepGraph, place: str) -> StepNode:
-    arm = getattr(test, key)
-    if arm not in graph.arms:
-        fault = f"there is no arm {arm!r}" if key in test.model_fields_set else "it is missing"
-        raise InputError(f"{place}: {key}: {fault}; {suggestion(arm, graph.arms, 'arms')}")
-    if test.step not in graph.arms[arm] or not test.name:
-        cure = suggestion(test.step, graph.arms[arm], "steps")
-        raise InputError(
-            f"{place}: metric: {test.metric!r} is not STEP.NAME for a step of arm {arm}; {cure}"
-        )
-    return graph.arms[arm][test.step]
-
-
-def _metric(test: Test, node: StepNode, definition: Definition, place: str) -> Metric:
-    if node.step.metrics is None:
-        return Metric()
-    known = {**node.step.metrics, **TIMES}
-    if test.name not in known:
-        cure = suggestion(test.name, known, "metrics")
-        raise InputError(f"{place}: metric: a {node.kind.name} step has no {test.name!r}; {cure}")
-    if definition.unit == "games" and not known[test.name].has_interval:
-        raise InputError(
-            f'{place}: metric: {test.metric} has no interval over games, which `unit = "games"` '
-            "needs. Test one that has, or use three seeds or more."
-        )
-    return known[test.name]
-
-
-def _require_comparable(
-    test: Test, nodes: list[StepNode], opinions: dict[StepNode, Opinion], place: str
-) -> None:
-    if nodes[0].identity == nodes[1].identity:
-        raise InputError(
-            f"{place} cannot fail or succeed: {test.arm} and {test.against} run the very same "
-            f"`{test.step}`, so they differ by exactly 0. Make the arms differ."
-        )
-    own, other = (opinions[node].yardsticks.get(test.name) for node in nodes)
-    if own != other:
-        raise InputError(
-            f"{place}: {test.metric} is measured on {own} in {test.arm}, and on {other} in "
-            f"{test.against}, so the figures do not compare. Measure both arms alike."
-        )
-
-
-def _require_fallible(test: Test, metrics: list[Metric], place: str) -> None:
-    least, most = metrics[0].least, metrics[0].most
-    if test.against is not None:
-        least, most = least - metrics[1].most, most - metrics[1].least
-    if not least < test.threshold < most:
-        certain = (test.threshold <= least) == (test.direction > 0)
-        raise InputError(
-            f"{place} cannot {'fail' if certain else 'succeed'}: it says that {test.claim}, and "
-            f"that value always lies from {least:g} to {most:g}. Choose a threshold in between."
-        )
-    if test.expect is not None and test.direction * (test.expect - test.threshold) <= 0:
-        raise InputError(
-            f"{place}: expect: {test.expect:g} is not on the predicted side of the threshold."
-        )

@@ -1,13 +1,15 @@
 """The steps of every arm, with their settings checked and their inputs found."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from delegate.research.design.definition import Arms, StepTable
+from delegate.research.confined.commit import CommitSite
+from delegate.research.design.definition import Arms
+from delegate.research.design.grid import StepTable, steps_by_name
 from delegate.research.site import Site, WrittenStep
-from delegate.research.steps import ANYTHING, Input, Kind, Origins, Step
+from delegate.research.steps import ANYTHING, TIMES, Input, Kind, Origins, Step
 from delegate.research.wording import suggestion
 from delegate.runtime import hashing
 from delegate.runtime.errors import InputError
@@ -37,6 +39,8 @@ class StepNode:
     kind: Kind
     step: Step
     inputs: Mapping[str, "StepNode | ExistingInput"]
+    commit: CommitSite | None
+    """None if it runs the working tree."""
 
     @cached_property
     def table(self) -> StepTable:
@@ -48,7 +52,13 @@ class StepNode:
         """Equal for the nodes that do the same work when given the same seed."""
         inputs = {text: source.identity for text, source in self.inputs.items()}
         arm = self.arm if self.step.sees_arm() else None
-        return hashing.of_value([self.name, arm, self.table, inputs])
+        code = [self.commit.code_of(self.kind, self.step)] if self.commit else []
+        return hashing.of_value([self.name, arm, self.table, inputs, *code])
+
+    def is_timed(self, tested: Iterable[str]) -> bool:
+        """Whether any of its `tested` metrics comes from a clock."""
+        metrics = {**TIMES, **(self.step.metrics or {})}
+        return any(name in metrics and metrics[name].is_timing for name in tested)
 
     @property
     def upstream(self) -> dict[str, "StepNode"]:
@@ -66,9 +76,17 @@ class StepNode:
 
 
 class StepGraph:
-    def __init__(self, arms: Arms, site: Site, source: str, is_registered: bool = False) -> None:
-        self.site, self.source = site, source
+    def __init__(
+        self,
+        arms: Arms,
+        site: Site,
+        source: str,
+        commits: Mapping[str, CommitSite],
+        is_registered: bool = False,
+    ) -> None:
+        self.site, self.source, self.commits = site, source, commits
         self.existing: dict[str, ExistingInput] = {}
+        self._inputs: dict[tuple[Site, str], ExistingInput] = {}
         self._tables = arms
         self._written = {
             (arm, name): WrittenStep(
@@ -77,8 +95,10 @@ class StepGraph:
             for arm, steps in arms.items()
             for index, (name, table) in enumerate(steps.items())
         }
-        resolved = site.resolve(list(self._written.values()))
-        self._resolved = dict(zip(self._written, resolved, strict=True))
+        self._resolved: dict[tuple[str, str], tuple[Kind, Step]] = {}
+        for each in self.sites:
+            own = {key: step for key, step in self._written.items() if self.site_of(key[0]) is each}
+            self._resolved |= zip(own, each.resolve(list(own.values())), strict=True)
         self._nodes: dict[tuple[str, str], StepNode] = {}
         self.arms = {
             arm: {name: self._node(arm, name, ()) for name in steps} for arm, steps in arms.items()
@@ -87,6 +107,17 @@ class StepGraph:
     def __iter__(self) -> Iterator[StepNode]:
         """Every node, after those that it reads."""
         return iter(self._nodes.values())
+
+    @property
+    def sites(self) -> list[Site]:
+        return list(dict.fromkeys(map(self.site_of, self._tables)))
+
+    def site_of(self, arm: str) -> Site:
+        return self.commits.get(arm, self.site)
+
+    @property
+    def input_hashes(self) -> dict[str, str]:
+        return {name: existing.identity for name, existing in self.existing.items()}
 
     def filled(self) -> Arms:
         return {
@@ -110,15 +141,15 @@ class StepGraph:
             wanted.text: self._find(wanted, arm, place, (*waiting, (arm, name)))
             for wanted in step.sources(self._written[arm, name].earlier)
         }
-        return self._nodes.setdefault((arm, name), StepNode(arm, name, kind, step, inputs))
+        return self._nodes.setdefault(
+            (arm, name), StepNode(arm, name, kind, step, inputs, self.commits.get(arm))
+        )
 
     def _find(
         self, wanted: Input, arm: str, place: str, waiting: tuple[tuple[str, str], ...]
     ) -> StepNode | ExistingInput:
         text, place = wanted.text, f"{place}: {wanted.key}"
-        steps = {name: (arm, name) for name in self._tables[arm]} | {
-            f"{other}.{name}": (other, name) for other, own in self._tables.items() for name in own
-        }
+        steps = steps_by_name(self._tables, arm)
         if text in steps:
             node = self._node(*steps[text], waiting)
             if wanted.wanted != ANYTHING and node.step.makes not in (wanted.wanted, ANYTHING):
@@ -129,9 +160,10 @@ class StepGraph:
             return node
         if is_url(text) and wanted.wanted == "file":
             raise InputError(f"{place}: {text!r} is a URL. Download it, and name the file.")
-        if text not in self.existing:
+        site = self.site_of(arm)
+        if (site, text) not in self._inputs:
             try:
-                found = look_up(self.site, text)
+                found = look_up(site, text)
             except InputError as error:
                 raise InputError(f"{place}: {error}") from error
             if found is None and is_url(text):
@@ -139,8 +171,8 @@ class StepGraph:
             if found is None:
                 cure = suggestion(text, steps, "steps")
                 raise InputError(f"{place}: {text!r} is neither a step nor a path; {cure}")
-            self.existing[text] = found
-        return self.existing[text]
+            self._inputs[site, text] = self.existing.setdefault(site.input_name(text), found)
+        return self._inputs[site, text]
 
 
 def look_up(site: Site, text: str) -> ExistingInput | None:

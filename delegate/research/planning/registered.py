@@ -10,9 +10,10 @@ from delegate.runtime.templates import listed
 
 def registered_graph(registration: Registration, draft: Draft) -> StepGraph:
     arms = registration.design.arms
-    graph = StepGraph(arms, draft.graph.site, draft.graph.source, is_registered=True)
-    inputs = {text: existing.identity for text, existing in graph.existing.items()}
-    if changed := changed_keys(registration.design.inputs, inputs):
+    graph = StepGraph(
+        arms, draft.graph.site, draft.graph.source, draft.graph.commits, is_registered=True
+    )
+    if changed := changed_keys(registration.design.inputs, graph.input_hashes):
         raise InputError(f"{listed(changed)} changed after registration. Restore that, or --amend.")
     for node in graph:
         for key, value in arms[node.arm][node.name].items():

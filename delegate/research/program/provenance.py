@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from delegate.research.design.definition import Test
 from delegate.research.design.registration import Registration
+from delegate.research.design.tests import Test, probe
 from delegate.research.evidence import ratings, records
 from delegate.research.evidence.estimators import Sample
 from delegate.research.evidence.precedents import CONCLUSIVE_MATCHES
@@ -41,7 +41,8 @@ class CodeToday:
 
     def of(self, registration: Registration) -> str | None:
         """None if one of its kinds of step is not installed."""
-        used = kinds_in(registration.design)
+        design = registration.design
+        used = kinds_in(design, [arm for arm in design.arms if arm not in design.commits])
         if not used <= kinds().keys():
             return None
         key = used, (registration.hash if COMMAND.name in used else None)
@@ -130,7 +131,7 @@ class Provenance:
         """The studies that have each artifact, and each step's figures on a seed."""
         holders: defaultdict[object, set[str]] = defaultdict(set)
         for run in self._runs:
-            for record in run.records:
+            for record in () if run.is_exploratory else run.records:
                 for done in record.steps.values():
                     for mark in done.artifacts.values() or [_figures(record.seed, done)]:
                         holders[mark].add(run.registration.study)
@@ -160,7 +161,7 @@ def other_ratings(run: StudyRun, arms: Sequence[str]) -> list[str]:
     for arm in arms:
         for name, table in design.arms[arm].items():
             if table["kind"] == ratings.RATE and (arm, name) not in tested:
-                test = Test(prediction="", metric=f"{name}.elo", arm=arm, above=0)
+                test = probe(f"{name}.elo", arm)
                 estimate = Sample(design, test, run.cells, run.seeds).measured(critical).estimate
                 if estimate:
                     found.append(f"Also measured, with no test: {test.subject} is {estimate}.")

@@ -100,8 +100,13 @@ class TheoryStanding:
 
     @property
     def tried(self) -> list[Attempt]:
-        """A study that is only registered is no attempt."""
-        return [attempt for attempt in self.attempts if attempt.original.is_attempt]
+        """A study that is only registered is no attempt, and neither is an exploratory one."""
+        return [a for a in self.attempts if a.original.is_attempt and not a.run.is_exploratory]
+
+    @property
+    def explored(self) -> list[str]:
+        current = (attempt for attempt in self.attempts if attempt.fate == "current")
+        return list(dict.fromkeys(each.study for each in current if each.run.is_exploratory))
 
     @property
     def open(self) -> list[str]:

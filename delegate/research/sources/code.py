@@ -10,7 +10,7 @@ from delegate.research.layout import is_generated
 from delegate.research.sources import imports
 from delegate.research.sources.environment import environment_of
 from delegate.research.sources.imports import Read
-from delegate.research.sources.scope import CodeScope, is_under
+from delegate.research.sources.scope import CodeScope, is_bookkeeping, is_under
 from delegate.research.sources.tree import (
     Files,
     committed_files,
@@ -34,6 +34,10 @@ def code_hash(git: Git, revision: str, study: str) -> str:
     except InputError:
         # With no definition to narrow it down, any file may matter.
         return hashing.of_value({path: b for path, b in files.items() if not is_generated(path)})
+
+    if definition.commits:  # An arm may run this very tree, built from any of its files.
+        whole = {path: blob for path, blob in files.items() if not is_bookkeeping(path)}
+        return hashing.of_value([files[source], whole])
 
     read = committed_reader(git, files)
     scope, code = CodeScope(study, definition.code), Files()

@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Iterable, Sequence
 
 from delegate.research.design.definition import source_of
-from delegate.research.layout import STUDIES, folder_of, is_generated
+from delegate.research.layout import BRIEFS, DEFINITION, STUDIES, folder_of, is_generated
 from delegate.research.sources.tree import Files
 from delegate.research.steps import Kind
 
@@ -42,6 +42,12 @@ class CodeScope:
         if self.listed is not None:
             return is_under(path, self.listed)
         return not (path.endswith(".md") or is_under(path, NOT_CODE))
+
+
+def is_bookkeeping(path: str) -> bool:
+    """Whether it belongs to the research program, so that no commit's behaviour depends on it."""
+    is_definition = is_under(path, [STUDIES]) and posixpath.basename(path) == DEFINITION
+    return is_definition or is_generated(path) or is_under(path, ["program", BRIEFS, "summaries"])
 
 
 def is_under(path: str, places: Iterable[str]) -> bool:

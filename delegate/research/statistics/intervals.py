@@ -75,6 +75,15 @@ def difference(arm: Estimate, against: Estimate, correlation: float = 0) -> Esti
     return Estimate(value, value - below, value + above)
 
 
+def weighted_sum(parts: Sequence[Estimate], weights: Sequence[float]) -> Estimate:
+    """Of independent estimates."""
+    pairs = [(part, weight) for part, weight in zip(parts, weights, strict=True) if weight]
+    value = math.fsum(weight * part.value for part, weight in pairs)
+    moves = [sorted(w * (end - part.value) for end in (part.low, part.high)) for part, w in pairs]
+    below, above = (math.hypot(*side) for side in zip(*moves, strict=True))
+    return Estimate(value, value - below, value + above)
+
+
 def of_share(share: float, trials: float, critical: float, slack: float = 0) -> Estimate:
     """Wilson's interval. `slack` is the continuity correction, in trials."""
 

@@ -51,8 +51,8 @@ def test_each_commit_is_built_once_and_the_users_checkout_stays_as_it_was(git, t
     assert run(builds[0], "git rev-parse HEAD; git diff").stdout.strip() == builds[0].commit
     assert (git("status", "--porcelain"), git("worktree", "list"), git.refs()) == before
 
-    builds[0].discard()
-    built(git, builds[0].commit)
+    (builds[0].folder / "answer.c").write_text("spoilt by a step")
+    assert "return 1" in (built(git, builds[0].commit).folder / "answer.c").read_text()
     assert (tmp_path / "builds").read_text().count("made") == 3
 
 

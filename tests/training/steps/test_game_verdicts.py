@@ -3,6 +3,7 @@
 import gzip
 import itertools
 import json
+import re
 import runpy
 import shutil
 from pathlib import Path
@@ -125,7 +126,9 @@ def test_a_player_that_loses_every_game_is_refuted(checkout):
     assert (finding.verdict, finding.estimate.value < finding.estimate.high) == ("refuted", True)
     assert "material (sims = 1) against default (sims = 200)" in finding.claim
     assert json.loads(json.dumps(finding.to_json(), allow_nan=False))["interval"][0] == -2000
-    assert "| 1 | lost every game |" in (checkout.root / "studies/sweep/report.md").read_text()
+    assert "| 1 | lost every game |" in re.sub(
+        " +", " ", (checkout.root / "studies/sweep/report.md").read_text()
+    )
     assert not read_program(checkout.root).provenance.is_from_older_code(
         run_study(checkout, "sweep")
     )
@@ -151,14 +154,14 @@ def test_a_sweep_of_the_first_format_passes_the_audit_and_is_judged_anew(checkou
     commit(checkout.root)
     shutil.copytree(SWEEP, folder, dirs_exist_ok=True)
     commit(checkout.root)
-    assert "83 [83, 83] | **supported**" in (folder / "report.md").read_text()
+    assert "83 [83, 83] | **supported**" in re.sub(" +", " ", (folder / "report.md").read_text())
 
     audited = audit(checkout.root, "sweep", read_history(checkout.git))
     assert audited.passed and "`delegate study report`" in audited.notes[0]
     assert audited.study.runs[0].findings[0].verdict == "refuted"
 
     write_report(checkout.root, audited.study)
-    assert "at most -11.7 | **refuted**" in (folder / "report.md").read_text()
+    assert "at most -11.7 | **refuted**" in re.sub(" +", " ", (folder / "report.md").read_text())
     assert not audit(checkout.root, "sweep", read_history(checkout.git)).notes
 
 

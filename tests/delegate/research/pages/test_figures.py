@@ -53,7 +53,7 @@ def test_a_name_stays_text():
 
 @given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=4))
 def test_any_values_get_an_axis_that_holds_them(values):
-    axis = Axis.around(values)
+    axis = Axis.around(values, LEFT, RIGHT)
 
     assert axis.low <= min(values) <= max(values) <= axis.high
     assert 2 <= len(axis.ticks()) <= 7
