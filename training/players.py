@@ -13,7 +13,9 @@ from engine.settings import SearchSettings
 if TYPE_CHECKING:
     from training.networks.checkpoint import Checkpoint
 
-FORMS = "a checkpoint, a run's folder, default, material, stockfish:ELO or uci:COMMAND"
+FORMS = (
+    "a checkpoint, a run's folder, default, material, PLAYER@REVISION, stockfish:ELO or uci:COMMAND"
+)
 
 
 class PlayerSettings(SearchSettings):

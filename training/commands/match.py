@@ -11,7 +11,7 @@ from delegate.runtime.files import write_atomically
 from delegate.runtime.output import JsonFlag, note, show, show_json
 from delegate.runtime.settings import with_flags
 from training.arena.match import MatchSettings, play_match
-from training.arena.play.entrants import enter
+from training.arena.play.entrants import enter_both
 from training.arena.play.side import SideSettings
 from training.arena.play.unused_settings import one_sided_limits, refuse_unused_settings
 from training.arena.results.match_result import MatchResult
@@ -56,7 +56,7 @@ def match(
         (player_a, both.overridden(a or [], "--a")),
         (player_b, both.overridden(b or [], "--b")),
     ]
-    first, second = (enter(text, side, settings.stockfish) for text, side in sides)
+    first, second = enter_both(sides, settings.stockfish)
     refuse_unused_settings(sides, both, [first, second])
     for sentence in one_sided_limits(sides, both):
         note(sentence)

@@ -45,6 +45,8 @@ class Architecture(ABC):
     plays_through_torch_on_gpu: ClassVar[bool] = False
     smallest: ClassVar[str | None] = None
     """A tiny network, which a study trains to load the libraries before its clock starts."""
+    draws_at_random: ClassVar[bool] = False
+    """Whether its module may, as dropout does. Each step then seeds torch."""
 
     @classmethod
     @abstractmethod
@@ -74,6 +76,27 @@ class Architecture(ABC):
     def accelerated(self, weights: Tensors, device: str, int8: bool) -> Network | None:
         """The network on a GPU or in 8 bits. None if `evaluator` serves for those too."""
         return None
+
+    def definition(self) -> bytes:
+        """What a checkpoint must hold, beside the name and the weights, to be played."""
+        return b""
+
+    def restored(self, definition: bytes) -> Self:
+        """The network as `definition` describes it. This runs no code, and may raise ValueError."""
+        return self
+
+    def source_files(self) -> list[str]:
+        """The user's files that define it."""
+        return []
+
+    @property
+    def source_digest(self) -> str:
+        """Of those files, as they were when it was made."""
+        return ""
+
+    def continued_as(self, name: str) -> Self | None:
+        """The network that trains these weights on under `name`, with today's files, if any can."""
+        return self if name == self.name else None
 
     def weight_count(self) -> int:
         return sum(map(math.prod, self.shapes().values()))

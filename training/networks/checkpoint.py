@@ -19,6 +19,7 @@ from training.networks.registry import architecture_named
 FORMAT = Format(3, key="version")
 METADATA_KEY = "delegate"
 OPTIMIZER = "optimizer/"
+DEFINITION = "definition/"
 BYTES_PER_WEIGHT = 12
 """A float32, and AdamW's two moments of it."""
 
@@ -56,7 +57,7 @@ class Checkpoint:
     @cached_property
     def digest(self) -> str:
         """The identity of the weights, whatever file holds them."""
-        return _sha256("", self.weights)
+        return _sha256(self.architecture.source_digest, self.weights)
 
     def to_bytes(self) -> bytes:
         description = {
@@ -69,6 +70,8 @@ class Checkpoint:
             "answers": self.answers,
         }
         tensors = self.weights | {OPTIMIZER + name: x for name, x in self.optimizer.items()}
+        if definition := self.architecture.definition():
+            tensors[DEFINITION] = np.frombuffer(definition, np.uint8)
         tensors = {name: np.asarray(x, order="C") for name, x in tensors.items()}
         description["sha256"] = _sha256(json.dumps(description), tensors)
         return safetensors.numpy.save(tensors, {METADATA_KEY: json.dumps(description)})
@@ -91,6 +94,7 @@ def read_checkpoint(path: Path, source: str) -> Checkpoint:
             raise damaged("its checksum is wrong")
         optimizer = [name for name in tensors if name.startswith(OPTIMIZER)]
         architecture = architecture_named(description["network"])
+        architecture = architecture.restored(bytes(tensors.pop(DEFINITION, b"")))
         if description["version"] == 1 and architecture.family == "sparse":
             raise FormatError(
                 f"{source} is a sparse network of version 1, which had other inputs than today's. "

@@ -35,13 +35,11 @@ class CpuForward:
 
 
 def open_session(
-    model: onnx.ModelProto, optimised: Path | None = None
+    model: onnx.ModelProto, optimised: Path | None = None, provider: object = "CPUExecutionProvider"
 ) -> onnxruntime.InferenceSession:
     """`optimised` names a file for the graph as onnxruntime will run it."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = ERRORS_ONLY
     options.optimized_model_filepath = str(optimised or "")
-    return onnxruntime.InferenceSession(
-        model.SerializeToString(), options, ["CPUExecutionProvider"]
-    )
+    return onnxruntime.InferenceSession(model.SerializeToString(), options, [provider])

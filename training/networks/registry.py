@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from importlib.metadata import entry_points
 
 from training.networks.architecture import Architecture
+from training.networks.families.exported.family import Exported
 from training.networks.families.resnet.family import Residual
 from training.networks.families.sparse.family import Sparse
 
-BUILT_IN: tuple[type[Architecture], ...] = (Sparse, Residual)
+BUILT_IN: tuple[type[Architecture], ...] = (Sparse, Residual, Exported)
 
 
 def families() -> Iterator[type[Architecture]]:

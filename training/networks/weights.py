@@ -19,7 +19,7 @@ def tensors_of(module: nn.Module) -> dict[str, Tensor]:
 def weights_of(module: nn.Module, names: Iterable[str]) -> Tensors:
     """A copy of the named tensors."""
     tensors = tensors_of(module)
-    return {name: tensors[name].detach().cpu().numpy().copy() for name in names}
+    return {name: tensors[name].detach().float().cpu().numpy().copy() for name in names}
 
 
 def with_weights(module: M, weights: Tensors) -> M:

@@ -21,6 +21,7 @@ from training.arena.play.entrants import Entrant, enter, outside_identity, stock
 from training.arena.play.local import TYPICAL_PLIES
 from training.arena.play.openings import book_file
 from training.arena.play.pairing import GameSettings
+from training.arena.play.revisions import split_revision
 from training.arena.play.side import SideSettings
 from training.arena.play.time_control import TimeControl
 from training.arena.play.unused_settings import refuse_unused_settings, unused_setting
@@ -70,6 +71,10 @@ class Playing(GameSettings, SideSettings, ChessStep):
         for text, side in self.sides():
             if _is_outside(text):
                 enter(text, side, self.stockfish)
+            elif split_revision(text)[1] is not None:
+                raise InputError(
+                    f"{text}: in a study, `[commits]` names a revision, and freezes it."
+                )
 
     @classmethod
     def recompute(cls, games: Path) -> Mapping[str, float]:

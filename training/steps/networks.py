@@ -91,6 +91,10 @@ class Train(RegisteredTraining, ChessStep):
 
     def sources(self, earlier: Sequence[str]) -> list[Input]:
         sources = [Input("data", self.data, DATASET), *stored_network("init_from", self.init_from)]
+        if self.network:
+            sources += (
+                Input("network", path) for path in architecture_named(self.network).source_files()
+            )
         if self.validation:
             sources.append(Input("validation", self.validation, DATASET))
         return sources

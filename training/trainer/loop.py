@@ -8,6 +8,7 @@ from typing import NoReturn
 import numpy as np
 import torch
 
+from delegate.runtime import hashing
 from delegate.runtime.errors import TrainingError
 from delegate.runtime.output import duration, note
 from delegate.runtime.progress import Report
@@ -72,6 +73,8 @@ class Loop:
             size = min(recipe.batch_size, len(self.training) - tally.positions)
             spent = decisions.share_spent(recipe, self._epochs(size / 2), seconds)
             state.lr = decisions.learning_rate(recipe, spent)
+            if self.run.latest.architecture.draws_at_random:  # So that a resumed run draws alike.
+                torch.manual_seed(hashing.seed_from(recipe.seed, f"{state.step} {self.ranks.rank}"))
             sums.add_(self.learner.learn(batch, state.lr), alpha=size)
             state.step += 1
             state.positions += size

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from delegate.runtime.errors import FormatError, InputError
@@ -148,6 +148,11 @@ def _resume(
     inherited = resumed.architecture.name if settings.init_from else DEFAULT_NETWORK
     recipe = complete_recipe(settings, settings.network or inherited, datasets.training)
     require_unchanged(store, saved, recipe, datasets)
+    made = resumed.architecture
+    if made.continued_as(made.name) != made:
+        raise InputError(
+            f"{made.name} has changed since {store} began. Restore it, or name another --out."
+        )
     if saved.holdout is None:
         saved = upgraded(saved, datasets.training, resumed)
     run = TrainingRun(store, settings, saved, copies, resumed, state)
@@ -168,12 +173,13 @@ def _first_weights(settings: TrainSettings) -> Checkpoint:
     if settings.init_from is None:
         return untrained(settings.network or DEFAULT_NETWORK, settings.seed)
     source = open_checkpoint(settings.init_from)
-    if settings.network not in (None, source.architecture.name):
+    architecture = source.architecture.continued_as(settings.network or source.architecture.name)
+    if architecture is None:
         raise InputError(
             f"{source.source} is a {source.architecture.name}, so it cannot start a "
             f"{settings.network}. Leave out --network."
         )
-    return source
+    return replace(source, architecture=architecture)
 
 
 def _latest_checkpoint(store: Store) -> Checkpoint | None:

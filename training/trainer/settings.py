@@ -45,7 +45,7 @@ class Choices(Settings):
     """All that decides the weights. None stands for a default that depends on other things."""
 
     network: str | None = None
-    """sparse-N or resnet-BxF. By default sparse-128, or the network of --init-from."""
+    """sparse-N, resnet-BxF or FILE.py:CLASS. By default sparse-128, or that of --init-from."""
     init_from: str | None = Field(None, min_length=1)
     """Start from the weights of this checkpoint, .pt file or run, or of `default`."""
     epochs: int | None = Field(None, ge=1, le=100_000)

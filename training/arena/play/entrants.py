@@ -15,9 +15,17 @@ from engine.arena import MoveTime, TimeLimit
 from engine.search import Player
 from training import code
 from training.arena.play.handicap import depth_for
+from training.arena.play.revisions import commit_at, split_revision, uci_command
 from training.arena.play.side import SideSettings
 from training.cluster import PackedPlayer
-from training.players import OwnPlayer, PlayerSettings, StockfishPlayer, UciPlayer, resolve
+from training.players import (
+    OwnPlayer,
+    PlayerSettings,
+    StockfishPlayer,
+    UciPlayer,
+    resolve,
+    resolve_own,
+)
 from training.programs import SCRIPT_SUFFIXES, option_files, program_digest
 from training.stockfish import SECONDS_TO_START, Stockfish, find_stockfish
 
@@ -47,6 +55,8 @@ class Entrant:
 def enter(text: str, settings: SideSettings, stockfish: str | None = None) -> Entrant:
     """The entrant that a PLAYER names. `stockfish` is the program behind `stockfish:ELO`."""
     searching = PlayerSettings(**settings.model_dump(include=set(PlayerSettings.model_fields)))
+    if split_revision(text)[1] is not None:
+        return _over_uci(text, settings)
     match resolve(text, searching):
         case OwnPlayer() as own:
             return _own(own, settings)
@@ -54,6 +64,38 @@ def enter(text: str, settings: SideSettings, stockfish: str | None = None) -> En
             return anchor(stockfish_at(stockfish), uci_elo, settings)
         case UciPlayer(name=name, command=command):
             return _engine(name, command, settings)
+
+
+def enter_both(
+    sides: Sequence[tuple[str, SideSettings]], stockfish: str | None = None
+) -> list[Entrant]:
+    """Against another commit, our own search goes over UCI too, so that both pay for that."""
+    has_revision = any(split_revision(text)[1] is not None for text, _ in sides)
+    return [
+        _over_uci(text, side)
+        if has_revision and not text.startswith(("stockfish:", "uci:"))
+        else enter(text, side, stockfish)
+        for text, side in sides
+    ]
+
+
+def _over_uci(text: str, side: SideSettings) -> Entrant:
+    player, revision = split_revision(text)
+    commit = None if revision is None else commit_at(revision)
+    # A study's settings are all filled in, so there only those that differ count as given.
+    is_filled = PlayerSettings.model_fields.keys() <= side.model_fields_set
+    given = side.model_dump(
+        include=set(PlayerSettings.model_fields), exclude_unset=True, exclude_defaults=is_filled
+    )
+    weights = player
+    if player not in ("default", "material") or not commit:
+        own = resolve_own(player, PlayerSettings())
+        weights = identity(own.network, own.digest or "")
+        player = player if player in ("default", "material") else str(own.checkpoint)
+    command = uci_command(player, commit, PlayerSettings(**given))
+    made_by = f"commit={commit}" if commit else f"code={code.of_playing()}"
+    what = " ".join([weights, "over UCI", made_by, *command[6:]])
+    return _outside(text, what, command, _probe(tuple(command)), side)
 
 
 def anchor(stockfish: Stockfish, uci_elo: int, settings: SideSettings | None = None) -> Entrant:
