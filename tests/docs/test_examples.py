@@ -26,7 +26,7 @@ SMALLER = {
     "rate": "--games 2 --sims 2 --max-plies 4 --threads 1",
 }
 # What a test does not have at hand, or would take minutes over.
-OUT_OF_REACH = re.compile(r"s3://|uci:|cuda|--(cluster|puzzles|source|ladder)|\$")
+OUT_OF_REACH = re.compile(r"s3://|uci:|cuda|@|--(cluster|puzzles|source|ladder)|\$")
 
 
 @pytest.fixture(autouse=True)

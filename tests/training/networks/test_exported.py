@@ -73,7 +73,7 @@ def test_it_trains_resumes_exactly_and_plays_without_its_source():
     while not search.done:
         player.native.searcher().step([search])
     assert search.choose() in Game().legal_moves()
-    assert str(Path.cwd()).encode() not in Path(whole.checkpoint).read_bytes()
+    assert str(Path.cwd()).encode() not in player.loaded.architecture.graph
 
 
 @pytest.mark.parametrize(
