@@ -45,7 +45,7 @@ def compare(what: str, ours: Callable[[], float], yardstick: Callable[[], float]
     )
 
 
-def beside_fastchess(fastchess: Path, pairs: int) -> None:
+def beside_fastchess(fastchess: Path, pairs: int, tc: str | None) -> None:
     """Whole commands, start-up included, on the same openings. Shallow search tests the runner."""
     stockfish, said = find_stockfish().path, {}
     book = "".join(f"{opening.game().fen}\n" for opening in load_book(None, 0, 0).openings[:pairs])
@@ -62,9 +62,18 @@ def beside_fastchess(fastchess: Path, pairs: int) -> None:
             return 2 * pairs / seconds
 
     ours = [sys.executable, "-m", "delegate", "match", f"uci:{stockfish}", f"uci:{stockfish}"]
-    ours += ["--a=depth=2", "--b=depth=1", f"--pairs={pairs}", "--book=book.epd", "--json"]
+    limits = [f"tc={tc}"] * 2 if tc else ["depth=2", "depth=1"]
+    weaker = ["option=Skill Level=19", "option.Skill Level=19"] if tc else []
+    ours += [f"--b={each}" for each in weaker[:1]]
+    ours += [
+        f"--a={limits[0]}",
+        f"--b={limits[1]}",
+        f"--pairs={pairs}",
+        "--book=book.epd",
+        "--json",
+    ]
     theirs: list[object] = [fastchess.absolute(), "-rounds", pairs, "-repeat"]
-    theirs += ["-engine", "name=a", "depth=2", "-engine", "name=b", "depth=1"]
+    theirs += ["-engine", "name=a", limits[0], "-engine", "name=b", limits[1], *weaker[1:]]
     theirs += ["-each", f"cmd={stockfish}", "-openings", "file=book.epd", "format=epd"]
     theirs += ["-concurrency", usable_cores(), "-maxmoves", 200, "-pgnout", "file=games.pgn"]
     compare(
@@ -145,11 +154,12 @@ if __name__ == "__main__":
     outside, own = kinds.add_parser("outside"), kinds.add_parser("own")
     outside.add_argument("fastchess", type=Path)
     outside.add_argument("--pairs", type=int, default=200)
+    outside.add_argument("--tc", help="a clock such as 0.5+0.01, in place of fixed depths")
     own.add_argument(
         "player", nargs="?", help="a trained sparse network, in place of seeded weights"
     )
     given = parser.parse_args()
     if given.kind == "outside":
-        beside_fastchess(given.fastchess, given.pairs)
+        beside_fastchess(given.fastchess, given.pairs, given.tc)
     else:
         beside_bench(given.player)

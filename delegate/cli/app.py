@@ -21,6 +21,7 @@ DELEGATING = [
     for name, module, summary in [
         ("init", "setup", "Prepare this repository for briefs."),
         ("run", "run", "Hand briefs to agents, check their work and land it."),
+        ("campaign", "campaign", "Have agents improve a metric, or test a theory, all night."),
         ("ls", "reports", "List the runs."),
         ("show", "reports", "Show a run, its summary and the next step."),
         ("logs", "reports", "Print what the agent and the harness did."),

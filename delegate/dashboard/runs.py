@@ -102,16 +102,15 @@ class Runs:
         if not news and (action := last_action(latest.folder)):
             ago = f"{duration(max(time.time() - action.at, 0))} ago: " if facts["pid"] else ""
             news = ago + action.text
+        cost = 0 if run.order.role == "leader" else run.spending.cost  # Its ideas count that.
         cells = (
             Span(name),
             Span(facts["state"], pages.style_of(facts)),
-            Span(duration(run.spending.seconds)),
+            Span(duration(60 * facts["elapsed_minutes"])),
             Span(dollars(run.spending.cost, run.spending.is_estimate)),
             Span(news[:_ACTION_CHARACTERS], "dim" if run.is_over else ""),
         )
-        return _Seen(
-            Row(name, cells), group, run.started, run.spending.cost, stamp if run.outcome else None
-        )
+        return _Seen(Row(name, cells), group, run.started, cost, stamp if run.outcome else None)
 
 
 def _without_run(name: str, state: Span, news: str, group: _Group) -> _Seen:

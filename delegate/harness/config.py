@@ -87,6 +87,8 @@ class Limits(Settings):
     """The agent's working time in all."""
     check_minutes: float = Field(30, gt=0)
     """The most that one set-up command, commit hook, check or sample of a metric may take."""
+    study_minutes: float = Field(720, gt=0)
+    """The most that a brief's study may be forecast to take, or may run."""
     outage_minutes: float = Field(720, ge=0)
     """How long to wait for a provider that is down, or whose usage window is spent."""
     cost: float = Field(20.0, gt=0)

@@ -14,7 +14,8 @@ def tell(log: Log, line: str | None, checkout: Path) -> None:
     """It is the user's own command, and runs unconfined."""
     run, output = log.run, log.folder / COMMANDS_LOG
     awaits_ranking = run.order.lands_as and not run.measurement.rivals and run.outcome == "ready"
-    if not line or awaits_ranking or run.outcome in (None, "discarded"):
+    is_of_a_campaign = run.order.role not in (None, "leader")  # Its leader tells how that ends.
+    if not line or awaits_ranking or is_of_a_campaign or run.outcome in (None, "discarded"):
         return
     # As variables, so that an agent's words are never part of the command.
     variables = {

@@ -32,7 +32,8 @@ from delegate.runtime.templates import render
 # What may follow what. A phase may also repeat. From any phase but the last, a run may go back to
 # `creating`, if its worktree was removed, or on to `clearing`, if it is discarded or has landed.
 FOLLOWS: dict[Phase, set[Phase]] = {
-    "creating": {"preparing"},
+    "creating": {"preparing", "leading"},
+    "leading": {"landing"},  # A campaign, whose steps are in `campaigns/`.
     "preparing": {"working", "checking"},
     "working": {"checking", "merging"},
     "checking": {"landing", "reviewing", "studying", "merging", "working"},
@@ -40,7 +41,7 @@ FOLLOWS: dict[Phase, set[Phase]] = {
     "studying": {"checking", "working"},
     "merging": {"working", "checking"},
     # A landing that was cut short takes its turn in the queue again, as `checking` does.
-    "landing": {"checking", "reviewing", "studying", "merging", "working"},
+    "landing": {"leading", "checking", "reviewing", "studying", "merging", "working"},
     "clearing": set(),
 }
 
@@ -83,7 +84,7 @@ def advance(held: HeldRun, allowed: Allowed) -> None:
         raise (type(error) if isinstance(error, DelegateError) else SetupError)(said) from error
     finally:
         checks.remove_clean_checkouts(space)
-        if log.run.outcome and not log.run.is_over:
+        if log.run.outcome and not log.run.is_over and log.run.order.role != "leader":
             with suppress(DiskFullError):  # The journal says how it ended.
                 writeup.write_open(space, held.terms)
         if not held.terms.is_rehearsal:
@@ -120,7 +121,7 @@ def take(log: Log, step: NextStep) -> None:
         return
     phase = step.phase or run.phase
     assert may_follow(run.phase, phase), f"{phase} may not follow {run.phase}"
-    status = Status(phase, step.outcome, step.reason, step.raise_with)
+    status = Status(phase, step.outcome, step.reason, step.raise_with, step.is_rejection)
     if step.parts or status != run.status:
         log.record_status(status, *step.parts)
 
@@ -214,7 +215,9 @@ def _review(held: HeldRun, _: Allowed) -> NextStep:
 
 
 def _study(held: HeldRun, allowed: Allowed) -> NextStep:
-    progress, report = study.carry_out(held.checker, str(held.terms.brief.settings.study))
+    progress, report = study.carry_out(
+        held.checker, str(held.terms.brief.settings.study), held.terms.limits.study_minutes
+    )
     if not (allowed.agent and report):
         return go("checking", progress)
     told = replace(held.log.run.conversation, prompt=report)

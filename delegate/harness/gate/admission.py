@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 
-from delegate.harness.gate import measure, screening, study
+from delegate.harness.gate import measure, predictions, screening, study, trial
 from delegate.harness.gate.candidate import Candidate
 from delegate.harness.gate.merge import merge
 from delegate.harness.gate.rejection import Rejection
@@ -38,7 +38,13 @@ def admit(space: Workspace, terms: Terms, allowed: Allowed) -> NextStep:
     log.say(f"Building the commit on {log.run.branch}")
     merged = merge(space, terms.bounds)
     candidate = Candidate(space, terms, merged, written)
-    if (claim := terms.brief.settings.metric) and not log.run.order.summary_only:
+    claim = None if log.run.order.summary_only else terms.brief.settings.metric
+    if log.run.order.role == "proposal":
+        for path in terms.bounds.scope or []:
+            predictions.require_only_additions(space.repository.git, merged, path)
+    if claim and log.run.order.role == "idea":
+        trial.require_confirmed(candidate, claim)
+    elif claim:
         meter = measure.Meter(candidate.checker, terms, claim, merged.tip)
         meter.require_gain(
             merged.tree, candidate.unsteered, lambda: screening.screen(candidate, meter.base)

@@ -1,5 +1,6 @@
 """Measuring a brief's metric on the base and on the branch, in clean checkouts of each."""
 
+import secrets
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -12,7 +13,7 @@ from delegate.harness.gate.checks import Checker
 from delegate.harness.gate.rejection import Rejection
 from delegate.harness.gate.steering import Unsteered
 from delegate.harness.isolation.shell import Allowance
-from delegate.harness.isolation.walls import has_gpu
+from delegate.harness.isolation.walls import Walls, has_gpu
 from delegate.harness.state.log import Log
 from delegate.harness.state.run import Measurement
 from delegate.harness.terms.metric import LOOKS, Claim, describe, figures, gain_of
@@ -63,7 +64,7 @@ class Meter:
         subject = [
             base,
             tree,
-            self.claim.model_dump_json(),
+            self.claim.model_dump_json(exclude=None if self.claim.versus else {"versus"}),
             *([unsteered.tree] if unsteered else []),
         ]
         if log.run.measurement.measured != subject:
@@ -118,18 +119,35 @@ class Meter:
             ready.touch()
         return folder
 
+    @contextmanager
+    def branch(self, tree: str) -> Iterator[Path]:
+        space = self.checker.space
+        commit = space.repository.git.commit_tree(tree, [self.tip], f"Measure {space.run.name}")
+        # A name as long as the base's, since even that can move a timing.
+        with checks.clean_checkout(space, commit, "new") as folder:
+            self.checker.set_up(folder)
+            yield folder
+
+    def pair(self, number: int, base: Path, branch: Path) -> list[float]:
+        """On a seed that nobody could foresee. The sides take turns at going first."""
+        seed = 1 + secrets.randbelow(2**31 - 1)
+        if self.claim.versus:
+            return [0, self._sample(branch, seed, base)]
+        values = {}
+        for side in (base, branch) if number % 2 == 0 else (branch, base):
+            with _blaming_the_base() if side == base else nullcontext():
+                values[side] = self._sample(side, seed)
+        return [values[base], values[branch]]
+
     def _pairs(self, tree: str) -> tuple[Pairs, bool]:
         """More are taken while the answer is open. Also says whether other runs were quiet."""
         space, claim = self.checker.space, self.claim
-        commit = space.repository.git.commit_tree(tree, [self.tip], f"Measure {space.run.name}")
         counts = (
             [REHEARSED_REPEATS] if self.terms.is_rehearsal else [n * claim.repeats for n in LOOKS]
         )
         base, pairs = self.base(), Pairs()
-        # A name as long as the base's, since even that can move a timing.
-        with checks.clean_checkout(space, commit, "new") as branch:
-            self.checker.set_up(branch)
-            was_quiet = _await_quiet(space.log, self.terms.limits.quiet_minutes)
+        with self.branch(tree) as branch:
+            was_quiet = await_quiet(space.log, self.terms.limits.quiet_minutes)
             space.log.say(f"Measuring {code(claim.key)} on the base and the branch, in turn")
             began = time.monotonic()
             for count in counts:
@@ -150,24 +168,22 @@ class Meter:
         first, began = len(pairs), time.monotonic()
         told = 0.0
         for number in range(first, count):
-            values = {}
-            for side in (base, branch) if number % 2 == 0 else (branch, base):
-                with _blaming_the_base() if side == base else nullcontext():
-                    values[side] = self._sample(side)
-            pairs.append([values[base], values[branch]])
+            pairs.append(self.pair(number, base, branch))
             if (now := time.monotonic()) - told > PROGRESS_SECONDS:
                 told, left = now, (now - began) / (len(pairs) - first) * (count - len(pairs))
                 self.checker.space.log.say(
-                    f"Pair {len(pairs)} of {count}: base {values[base]:.6g}, "
-                    f"branch {values[branch]:.6g}. About {duration(left)} left"
+                    f"Pair {len(pairs)} of {count}: base {pairs[-1][0]:.6g}, "
+                    f"branch {pairs[-1][1]:.6g}. About {duration(left)} left"
                 )
 
-    def _sample(self, folder: Path) -> float:
+    def _sample(self, folder: Path, seed: int, rival: Path | None = None) -> float:
         claim, printed = self.claim, self.checker.space.log.folder / "metric.out"
-        what, access = (
+        what, variables = (
             f"The metric {code(claim.run)}",
-            Allowance(variables={BASE_VARIABLE: self.tip}),
+            {BASE_VARIABLE: self.tip, "DELEGATE_SEED": str(seed)},
         )
+        variables |= {"DELEGATE_BASE_DIR": str(rival)} if rival else {}
+        access = Allowance(Walls([rival] if rival else []), variables=variables)
         try:
             self.checker.attempt(what, ["sh", "-c", claim.run], folder, printed, access)
             output = end_of(printed)
@@ -208,7 +224,7 @@ def _blaming_the_base() -> Iterator[None]:
         raise failure.as_error("That is on the base, without the agent's work.") from failure
 
 
-def _await_quiet(log: Log, minutes: float) -> bool:
+def await_quiet(log: Log, minutes: float) -> bool:
     deadline, told = time.monotonic() + 60 * minutes, False
     while load_of_others(log.run.owner) >= QUIET_LOAD:
         if time.monotonic() > deadline:

@@ -11,7 +11,7 @@ from delegate.harness.state.run import Proposal
 from delegate.harness.terms.brief import digest_of
 from delegate.harness.workspace import snapshot
 from delegate.harness.workspace.space import Workspace
-from delegate.research.layout import EVIDENCE_TAGS
+from delegate.research.layout import EVIDENCE_TAGS, RECORDS, is_generated
 from delegate.runtime.errors import SetupError
 from delegate.runtime.templates import code, render
 
@@ -41,7 +41,7 @@ def point_to_edits_of_brief(space: Workspace, as_it_ran: str) -> None:
         space.log.warn(f"Your later edits to the brief did not land. They are in {where}.")
 
 
-def propose(space: Workspace) -> NextStep:
+def propose(space: Workspace, title: str | None = None) -> NextStep:
     run, git = space.run, space.repository.git
     commit, branch = str(run.landing.commit), f"delegate/{run.order.lands_as or run.name}"
     earlier = run.proposal
@@ -51,10 +51,10 @@ def propose(space: Workspace) -> NextStep:
     body = render(
         "pull-request.md",
         summary=summary.partition("\n---\n")[2].strip(),
-        has_study=bool(run.study.commits),
+        has_study=_holds_a_study(space),
     )
     first = git.commits(f"{run.landing.onto}..{commit}")[0]
-    request = forge.PullRequest(branch, git.message(first).partition("\n")[0], body)
+    request = forge.PullRequest(branch, title or git.message(first).partition("\n")[0], body)
     try:
         _push(space, commit, branch)
         space.log.record(Proposal(commit, run.landing.summary, run.landing.onto, earlier.address))
@@ -94,7 +94,7 @@ def _push(space: Workspace, commit: str, branch: str) -> None:
         "lfs", "ls-files", str(run.landing.onto), commit
     ):
         talk("lfs", "push", remote, commit)
-    tags = [f"{commit}:{EVIDENCE_TAGS}/{run.name}-{commit[:10]}"] if run.study.commits else []
+    tags = [f"{commit}:{EVIDENCE_TAGS}/{run.name}-{commit[:10]}"] if _holds_a_study(space) else []
     talk(
         "push",
         "--quiet",
@@ -105,3 +105,10 @@ def _push(space: Workspace, commit: str, branch: str) -> None:
         f"{commit}:{ref}",
         *tags,
     )
+
+
+def _holds_a_study(space: Workspace) -> bool:
+    changed = space.repository.git.changed(
+        str(space.run.landing.onto), str(space.run.landing.commit)
+    )
+    return any(is_generated(path) and path.endswith(RECORDS) for path in changed)

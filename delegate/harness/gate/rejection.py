@@ -31,3 +31,7 @@ class Rejection(Exception):
     def as_error(self, cure: str) -> SetupError:
         """For a failure that no agent caused, or can fix."""
         return SetupError("\n".join(filter(None, [self.reason, self.evidence, cure])))
+
+
+class Overrun(Rejection):
+    """A study was stopped at its limit on time."""

@@ -8,7 +8,7 @@ from dataclasses import replace
 from delegate.harness.gate import merge, writeup
 from delegate.harness.gate.candidate import Candidate
 from delegate.harness.gate.merge import Conflict, Merged
-from delegate.harness.gate.rejection import GateStage, Rejection
+from delegate.harness.gate.rejection import GateStage, Overrun, Rejection
 from delegate.harness.state.decisions import NextStep, end, go, resume
 from delegate.harness.state.run import Setback
 from delegate.harness.terms import summary
@@ -39,7 +39,13 @@ def after(space: Workspace, terms: Terms, rejection: Rejection, has_agent: bool)
     if isinstance(rejection, Conflict):
         prompt = render(rejection.template, rejection=rejection)
         return _onto(space, rejection.merged, resume(run, told, prompt))
-    if rejection.stage and (on_base := _failure_on_base(space, terms, rejection.stage)):
+    on_base = _failure_on_base(space, terms, rejection.stage) if rejection.stage else ""
+    if run.order.role == "idea" and on_base == _digest(rejection):
+        return _wait(f"It fails on `{run.branch}` too. {told}", replace(run.setback, probed=""))
+    if run.order.role == "idea" or (run.order.role and isinstance(rejection, Overrun)):
+        # In a campaign, a second try would be a second chance.
+        return NextStep(outcome="failed", reason=told, is_rejection=True)
+    if on_base:
         step = _when_the_base_fails_too(space, rejection, on_base, has_agent)
     else:
         step = resume(run, told, render(rejection.template, rejection=rejection))

@@ -1,5 +1,6 @@
 """A brief's study. The harness's own code registers and judges it, and the work only runs steps."""
 
+import signal
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -8,10 +9,11 @@ from typing import Any
 
 from delegate.harness.gate import checks, measure
 from delegate.harness.gate.checks import Checker
-from delegate.harness.gate.rejection import Rejection
+from delegate.harness.gate.rejection import Overrun, Rejection
 from delegate.harness.isolation.planting import plant_file, uproot
 from delegate.harness.isolation.shell import Allowance
 from delegate.harness.isolation.walls import Walls
+from delegate.harness.state.log import Log
 from delegate.harness.state.run import Run, StudyProgress
 from delegate.harness.workspace import shared
 from delegate.harness.workspace.space import Workspace
@@ -27,9 +29,11 @@ from delegate.research.layout import (
 )
 from delegate.runtime import hashing
 from delegate.runtime.builds import BuildError
+from delegate.runtime.clock import Stopwatch
 from delegate.runtime.documents import parse_toml, split_front_matter
 from delegate.runtime.errors import InputError
 from delegate.runtime.git import Git
+from delegate.runtime.output import duration
 from delegate.runtime.processes import Place
 from delegate.runtime.templates import code, render
 
@@ -95,7 +99,7 @@ def is_due(space: Workspace, study: str, work: str) -> bool:
     return not done.verdicts or done.fingerprint != fingerprint(space.repository.git, study, work)
 
 
-def carry_out(checker: Checker, study: str) -> tuple[StudyProgress, str | None]:
+def carry_out(checker: Checker, study: str, minutes: float) -> tuple[StudyProgress, str | None]:
     """Run the study. Returns its verdicts and, if they are news, the prompt that reports them."""
     from delegate.research.actions import judge
     from delegate.research.pages.report import failures
@@ -109,12 +113,23 @@ def carry_out(checker: Checker, study: str) -> tuple[StudyProgress, str | None]:
         checkout = replace(Checkout.around(ours), git_variables=space.git_in(ours).variables)
         terms = checkout, study, _Confinement(checker, theirs), space.store()
         log.say(f"Registering the study {study}")
+        left = 60 * minutes - log.run.study.seconds
         with _keeping_commits(space, ours, study):
+            if (needed := judge.seconds_needed(*terms)) > left or left <= 0:
+                raise Rejection(
+                    f"The study {study} is forecast to take {duration(needed)}, and "
+                    f"{duration(max(left, 0))} is left of `study_minutes`. Make it smaller."
+                )
             if judge.register(*terms, f"Revised by the run {log.run.name}"):
                 log.record(replace(log.run.study, registrations=log.run.study.registrations + 1))
         with measure.turn_on_gpu(log), _keeping_commits(space, ours, study):
             log.say(f"Running the study {study}")
-            ran = judge.run(*terms, log.say)
+            try:
+                with _within(log, left):
+                    ran = judge.run(*terms, log.say)
+            except Overrun:
+                judge.keep_results(checkout, study)  # What it has measured counts as an attempt.
+                raise
         report = (ours / folder_of(study) / REPORT).read_text()[:MAX_REPORT_CHARACTERS]
         _hand_over(space, ours / folder_of(study))
     if ran.state != "finished":
@@ -135,6 +150,26 @@ def carry_out(checker: Checker, study: str) -> tuple[StudyProgress, str | None]:
         changed=[path for path in changed if not is_generated(path)],
     )
     return replace(done, verdicts=verdicts, reported=next(reversed(done.commits), None)), prompt
+
+
+@contextmanager
+def _within(log: Log, seconds: float) -> Iterator[None]:
+    """Stops the block after that much waking time, and journals how long it took."""
+    clock, before = Stopwatch(), log.run.study.seconds
+
+    def look(*_: object) -> None:
+        if clock.read() > seconds:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            raise Overrun(f"The study was stopped after {duration(seconds)}, at `study_minutes`.")
+
+    handler = signal.signal(signal.SIGALRM, look)
+    earlier = signal.setitimer(signal.ITIMER_REAL, 1, 1)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, *earlier)
+        signal.signal(signal.SIGALRM, handler)
+        log.record(replace(log.run.study, seconds=before + clock.read()))
 
 
 def _hand_over(space: Workspace, folder: Path) -> None:

@@ -1,28 +1,24 @@
 """Many runs side by side, each in a process of its own, in the order that `after` sets."""
 
 import graphlib
-import multiprocessing
-import os
-import signal
-import sys
-import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from multiprocessing.connection import Connection, wait
-from multiprocessing.process import BaseProcess
+from functools import partial
+from multiprocessing.connection import wait
 from pathlib import Path
 
 from delegate.harness.orders import control, holding, preflight, reading
 from delegate.harness.orders.control import RunFlags
+from delegate.harness.orders.forks import Fork
 from delegate.harness.state import waitlist
 from delegate.harness.state.log import Viewer
 from delegate.harness.state.repository import Repository
 from delegate.harness.state.run import ref_of_base
 from delegate.harness.terms.brief import Brief, load_brief
 from delegate.harness.terms.names import name_of
-from delegate.runtime.errors import BusyError, DelegateError, InputError
+from delegate.runtime.errors import BusyError, InputError
 from delegate.runtime.output import note
 
 # How often a run whose process was killed is continued before the batch gives it up.
@@ -148,7 +144,7 @@ def _schedule(
     awaits_merges: bool,
 ) -> tuple[dict[str, str], bool]:
     waiting, names = list(members), {member.name for member in members}
-    running: dict[int, tuple[Member, BaseProcess, Connection]] = {}
+    running: dict[int, tuple[Member, Fork]] = {}
     ended: dict[str, bool] = {}
     refused: dict[str, str] = {}
     restarts, proposed, next_look = dict.fromkeys(names, 0), set[str](), 0.0
@@ -172,16 +168,17 @@ def _schedule(
                     ended[member.name] = False
                     waiting.remove(member)
                 elif verdict and len(running) < jobs:
-                    process, errors = _start(repository, member, viewer)
-                    running[process.sentinel] = member, process, errors
+                    fork = Fork.of(partial(_run_or_await, repository, member, viewer()))
+                    running[fork.process.sentinel] = member, fork
                     waiting.remove(member)
             # A run's own children inherit its sentinel, so this also looks for itself.
             wait(list(running), timeout=0.5 if running or proposed else 0)
-            for key, (member, process, errors) in list(running.items()):
-                if process.exitcode is None:
+            for key, (member, fork) in list(running.items()):
+                if fork.process.exitcode is None:
                     continue
                 del running[key]
-                if process.exitcode < 0 and restarts[member.name] < RESTARTS:
+                said = fork.error()
+                if fork.was_killed and restarts[member.name] < RESTARTS:
                     restarts[member.name] += 1
                     has_begun = _has_begun(repository, member.name)
                     flags = replace(member.flags, again=member.flags.again and not has_begun)
@@ -190,16 +187,12 @@ def _schedule(
                     proposed.add(member.name)
                 else:
                     ended[member.name] = preflight.work_has_landed(repository, member.name)
-                    if process.exitcode == DelegateError.exit_code and (said := _read(errors)):
+                    if said:
                         refused[member.name] = said
-                errors.close()
     except KeyboardInterrupt:
         return refused | {member.name: "The batch was stopped first." for member in waiting}, True
     finally:
-        for _, process, _ in running.values():
-            process.terminate()
-        for _, process, _ in running.values():
-            process.join()
+        Fork.stop_all([fork for _, fork in running.values()])
     return refused, False
 
 
@@ -217,34 +210,6 @@ def _held_by(repository: Repository, late: list[str]) -> str:
     return f"It comes after {', '.join(late)}, which did not land."
 
 
-def _start(
-    repository: Repository, member: Member, viewer: Callable[[], Viewer]
-) -> tuple[BaseProcess, Connection]:
-    context, parent = multiprocessing.get_context("fork"), os.getpid()
-    errors, report = context.Pipe(duplex=False)
-
-    def stop_with_parent() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        # It dies as its batch did, and is then continued like any run that was killed.
-        os.kill(os.getpid(), signal.SIGKILL)
-
-    def work() -> None:
-        threading.Thread(target=stop_with_parent, daemon=True).start()
-        try:
-            _run_or_await(repository, member, viewer())
-        except (DelegateError, OSError) as error:
-            report.send(str(error)[:4000])
-            sys.exit(DelegateError.exit_code)
-        except KeyboardInterrupt:
-            pass
-
-    process = context.Process(target=work)
-    process.start()
-    report.close()
-    return process, errors
-
-
 def _run_or_await(repository: Repository, member: Member, viewer: Viewer) -> None:
     """If another delegate has the run, its outcome stands. Only if it dies is it taken over."""
     lock, flags = repository.run_lock(member.name), member.flags
@@ -258,10 +223,3 @@ def _run_or_await(repository: Repository, member: Member, viewer: Viewer) -> Non
         if journal and journal.run.outcome:
             break
     waitlist.strike_off(repository, member.name)
-
-
-def _read(errors: Connection) -> str | None:
-    try:
-        return str(errors.recv()) if errors.poll() else None
-    except EOFError:
-        return None

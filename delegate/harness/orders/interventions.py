@@ -11,6 +11,7 @@ from delegate.harness.orders.holding import catch_up, taking
 from delegate.harness.runner import HeldRun
 from delegate.harness.state import inbox, waitlist
 from delegate.harness.state.journal import Journal
+from delegate.harness.state.ledger import leader_of
 from delegate.harness.state.log import Viewer
 from delegate.harness.state.repository import Repository
 from delegate.harness.terms import summary
@@ -33,7 +34,12 @@ def say(
     """
     if not text.strip():
         raise InputError("The message is empty. Give the text after the run's name.")
-    catch_up(repository, slug := name_of(name), viewer)
+    slug = name_of(name)
+    leader = repository.latest(leader_of(slug.removesuffix("-campaign")))
+    if leader and leader.run.order.role and not leader.run.is_over:
+        inbox.post(leader.folder, text)
+        return leader
+    catch_up(repository, slug, viewer)
     if preflight.landed(repository, slug):
         return follow_up(repository, slug, text, viewer, started)
     journal = repository.find(name)
@@ -45,7 +51,7 @@ def say(
             f"{name} is open in `delegate attach`, or is being ranked. Try again later."
         )
     inbox.post(journal.folder, text)
-    if is_held:
+    if is_held or journal.run.order.role:  # Only its campaign continues a part of one.
         return journal
     with taking(repository, name, viewer) as held:
         preflight.require_machine(held.space.repository, held.terms.config)
@@ -92,6 +98,10 @@ def land(
             raise InputError(f"{name} was discarded. Its work is under {held.log.run.ref('work')}.")
         if held.log.run.outcome == "landed":
             return held.log.journal
+        if held.log.run.order.role and not held.log.run.landing.doubts:
+            raise InputError(
+                f"{name} is part of a campaign, which alone lands it. Run the campaign again."
+            )
         if held.log.run.order.lands_as and (winner := _landed_rival(held.space)):
             raise InputError(f"{winner} has landed in its place. Use `delegate discard {name}`.")
         if held.log.run.phase not in ("landing", "clearing"):

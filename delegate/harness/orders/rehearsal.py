@@ -2,6 +2,8 @@
 
 import shlex
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from delegate.harness.backends.drivers import driver_of
@@ -9,12 +11,13 @@ from delegate.harness.backends.scripted import MODEL, Reply, Request, scripted_m
 from delegate.harness.config import AGENTS, OPENCODE
 from delegate.harness.isolation.gitview import GitSettings
 from delegate.harness.orders import control, holding, preflight, reading
+from delegate.harness.runner import HeldRun
 from delegate.harness.state.journal import BRIEF_SNAPSHOT, Journal
 from delegate.harness.state.log import Viewer
 from delegate.harness.state.repository import Repository
 from delegate.harness.state.run import Order
 from delegate.harness.terms import summary
-from delegate.harness.terms.brief import load_brief
+from delegate.harness.terms.brief import Brief, load_brief
 from delegate.harness.terms.terms import staff_of
 from delegate.research.layout import DEFINITION, REPORT, folder_of
 from delegate.runtime import hashing
@@ -71,7 +74,16 @@ def rehearse(
     repository: Repository, path: Path, flags: control.RunFlags, viewer: Viewer
 ) -> tuple[Repository, Journal]:
     """The scratch clone, which stays until this brief is next rehearsed, and the run in it."""
-    brief, settings = load_brief(path), reading.config_for_new_run(repository)
+    with rehearsing(repository, path, flags, viewer, load_brief(path)) as held:
+        return held.space.repository, held.log.journal
+
+
+@contextmanager
+def rehearsing(
+    repository: Repository, path: Path, flags: control.RunFlags, viewer: Viewer, brief: Brief
+) -> Iterator[HeldRun]:
+    """Yields the run once it has ended."""
+    settings = reading.config_for_new_run(repository)
     path = path.parent.resolve() / path.name
     branch = repository.current_branch()
     preflight.require_machine(repository, settings, is_rehearsal=True)
@@ -92,7 +104,7 @@ def rehearse(
             for text in [NOTICE, *control.notes_on_start(repository, held)]:
                 held.log.say(text)
             control.carry_on(held)
-    return clone, journal
+        yield held
 
 
 def study_outcome(clone: Repository, journal: Journal) -> str | None:

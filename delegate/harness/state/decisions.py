@@ -35,6 +35,7 @@ class NextStep:
     outcome: Outcome | None = None
     reason: str = ""
     raise_with: str = ""
+    is_rejection: bool = False
 
     def part(self, present: P) -> P:
         """What this step makes of one part of the run."""

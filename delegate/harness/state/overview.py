@@ -120,6 +120,12 @@ def stop(lock: Lock) -> bool:
 def _next_step(repository: Repository, run: Run, state: str) -> str | None:
     if run.is_over:
         return None
+    if (
+        run.order.campaign
+        and state not in ("proposed", "waiting", run.phase)
+        and not run.landing.doubts
+    ):
+        return f"Continue its campaign: delegate campaign {run.order.campaign}"
     again = f"delegate run {shlex.quote(os.path.relpath(repository.root / run.order.brief))}"
     again += f" --attempts {len(run.order.batch)}" if run.order.lands_as else ""
     keep = f"Or keep only its summary: delegate land {run.name} --summary-only"

@@ -100,6 +100,9 @@ class Repository:
 
     def find(self, name_or_brief: str) -> Journal:
         name = name_of(name_or_brief)
+        leader = self.latest(f"{name}-campaign")
+        if leader and leader.run.order.role and not (leader.run.is_over and self.latest(name)):
+            return leader
         if found := self.latest(name) or self.winning_attempt(name):
             return found
         if (self.folder_of(name) / WAITING).exists():

@@ -8,6 +8,7 @@ from annotated_types import Interval
 
 Phase = Literal[
     "creating",
+    "leading",
     "preparing",
     "working",
     "reviewing",
@@ -37,6 +38,8 @@ class Status:
     reason: str = ""
     raise_with: str = ""
     """The flag that would raise the limit that ended the run."""
+    is_rejection: bool = False
+    """Whether it failed by the gate's judgement, and not by an error."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,10 @@ class Order:
     """Where to open a pull request, in place of landing. Its branch is then the base."""
     follow_up: str | None = None
     """What is asked for now, if the brief itself has landed."""
+    campaign: str | None = None
+    """The name of the campaign that it is a part of."""
+    role: Literal["leader", "idea", "study", "proposal"] | None = None
+    """Its part in that. The leader has no agent: it starts the others, and lands the page."""
 
 
 @dataclass(frozen=True)
@@ -134,6 +141,8 @@ class StudyProgress:
     commits: list[str] = field(default_factory=list)
     """Those that hold the registrations and the records."""
     verdicts: list[dict[str, Any]] = field(default_factory=list)
+    seconds: Amount = 0.0
+    """For which it has run."""
     reported: str | None = None
     """The last of `commits` when the agent was given the report."""
 

@@ -6,9 +6,9 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from delegate.harness.config import CommandLine
 from delegate.research.statistics.levels import student_critical
@@ -40,9 +40,26 @@ class Claim(Settings):
     repeats: int = Field(10, ge=3, le=1000)
     """How often each side is measured at first. It doubles while the answer is open."""
 
+    versus: bool = False
+    """The command compares the two itself, as a match does, and prints the branch's lead."""
+
+    @model_validator(mode="after")
+    def _lead_has_no_share(self) -> Self:
+        if self.versus and self.by.endswith("%") and self.margin:
+            raise ValueError("with `versus`, give `by` as an amount, without %.")
+        return self
+
     @property
     def is_relative(self) -> bool:
-        return self.by.endswith("%")
+        return self.by.endswith("%") and not self.versus
+
+    @property
+    def margin(self) -> float:
+        return float(self.by.removesuffix("%"))
+
+    @property
+    def unit(self) -> str:
+        return "%" if self.is_relative else ""
 
 
 @dataclass(frozen=True)
@@ -56,9 +73,13 @@ class Gain:
 
 
 def gain_of(claim: Claim, pairs: Sequence[Sequence[float]]) -> Gain:
-    """Student's interval over (base, branch) pairs, so that drift in the machine cancels."""
     look = max((each for each in LOOKS if each * claim.repeats <= len(pairs)), default=1)
-    interval = partial(_student, error_rate=(1 - CONFIDENCE) * LOOKS[look])
+    return gain_at(claim, pairs, (1 - CONFIDENCE) * LOOKS[look])
+
+
+def gain_at(claim: Claim, pairs: Sequence[Sequence[float]], error_rate: float) -> Gain:
+    """Student's interval over (base, branch) pairs, so that drift in the machine cancels."""
+    interval = partial(_student, error_rate=error_rate)
     if not claim.is_relative:
         changes = interval([branch - base for base, branch in pairs])
     elif min(map(min, pairs)) > 0:
@@ -71,7 +92,7 @@ def gain_of(claim: Claim, pairs: Sequence[Sequence[float]]) -> Gain:
             raise ValueError("The base measures 0, of which no gain is a share.")
         changes = interval([100 * (branch - base) / scale for base, branch in pairs])
     low, estimate, high = sorted(c if claim.better == "higher" else 0 - c for c in changes)
-    margin = float(claim.by.removesuffix("%"))
+    margin = claim.margin
     if low > 0 and (low > margin or math.isclose(low, margin)):
         return Gain(estimate, low, high, "clears")
     is_short = high < margin or high <= 0
@@ -89,8 +110,8 @@ def figures(claim: Claim, pairs: Sequence[Sequence[float]]) -> dict[str, Any]:
         "gain": gain.estimate,
         "low": gain.low,
         "high": gain.high,
-        "by": float(claim.by.removesuffix("%")),
-        "unit": "%" if claim.is_relative else "",
+        "by": claim.margin,
+        "unit": claim.unit,
         "confidence": CONFIDENCE,
         "pairs": len(pairs),
         "verdict": gain.verdict,
@@ -98,7 +119,7 @@ def figures(claim: Claim, pairs: Sequence[Sequence[float]]) -> dict[str, Any]:
 
 
 def describe(claim: Claim, pairs: Sequence[Sequence[float]]) -> str:
-    gain, unit = gain_of(claim, pairs), "%" if claim.is_relative else ""
+    gain, unit = gain_of(claim, pairs), claim.unit
     base, branch = (statistics.fmean(side) for side in zip(*pairs, strict=True))
     conclusion = {
         "clears": f"That clears the {claim.by} asked for.",
@@ -115,5 +136,11 @@ def describe(claim: Claim, pairs: Sequence[Sequence[float]]) -> str:
 
 def _student(values: Sequence[float], error_rate: float) -> list[float]:
     critical = student_critical(error_rate / 2, len(values) - 1)
-    mean, half = statistics.fmean(values), critical * statistics.stdev(values) / len(values) ** 0.5
+    mean, half = statistics.fmean(values), critical * _deviation(values) / len(values) ** 0.5
     return [mean - half, mean, mean + half]
+
+
+def _deviation(values: Sequence[float]) -> float:
+    """In floats, as `statistics.stdev` takes a hundred times as long over exact fractions."""
+    mean = statistics.fmean(values)
+    return math.hypot(*(each - mean for each in values)) / math.sqrt(len(values) - 1)

@@ -24,6 +24,8 @@ MAX_COPIED_BYTES = 10_000_000
 
 RESULTS = f"{SHARED}/study-results"
 """In the worktree, a copy of the folder of the study that the harness ran."""
+CAMPAIGN = f"{SHARED}/campaign.md"
+"""In the worktree of a campaign's idea, its whole ledger and what others are trying."""
 MAX_INDEXED = 60
 
 

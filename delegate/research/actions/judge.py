@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from delegate.research.actions.register import InvalidStudyError
+from delegate.research.actions.register import InvalidStudyError, commit_results, valid_study
 from delegate.research.actions.run import register_study, run_study
 from delegate.research.checkout import Checkout
 from delegate.research.confined.confinement import CandidateConfinement
@@ -18,6 +18,8 @@ from delegate.research.confined.site import ConfinedSite
 from delegate.research.design.definition import load_definition, source_of
 from delegate.research.design.grid import steps_by_name
 from delegate.research.evidence.study import StudyRun
+from delegate.research.forecasting.forecast import forecast
+from delegate.research.planning.draft import load_draft
 from delegate.research.site import StepError, resolve_step
 from delegate.runtime.errors import DelegateError, InputError
 from delegate.runtime.store import Store
@@ -41,6 +43,20 @@ def run(
     """Run the cells that have no result, and commit the records and the report."""
     with _judging(checkout, confinement, store, tell) as site:
         return run_study(checkout, study, site=site)
+
+
+def seconds_needed(
+    checkout: Checkout, study: str, confinement: CandidateConfinement, store: Store
+) -> float:
+    """For the steps whose time can be foreseen."""
+    with _judging(checkout, confinement, store, lambda _: None) as site:
+        steps = forecast(load_draft(checkout, study, site, amending=True), None).steps
+    return sum(step.seconds or 0 for step in steps)
+
+
+def keep_results(checkout: Checkout, study: str) -> None:
+    """Commit the records of a study that was stopped."""
+    commit_results(checkout, valid_study(checkout, study))
 
 
 def declared_inputs(root: Path, study: str) -> list[str]:

@@ -77,6 +77,11 @@ def draft_brief(root: Path, standing: TheoryStanding, prediction: str | None) ->
         quoted=json.dumps(study),
         theory=theory,
         prediction=tested,
+        drafts=[
+            name
+            for name, draft in unregistered(root, theory.id).items()
+            if any(test.prediction == chosen for test in draft.tests)
+        ],
         seeds=fresh_seeds(root, theory.id, standing.attempts),
     )
     return f"{BRIEFS}/{study}.md", text

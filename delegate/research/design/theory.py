@@ -53,7 +53,12 @@ def load_theory(root: Path, theory: str, asked_by: str = "") -> Theory:
     if not (root / source).exists():
         cure = suggestion(theory, theory_ids(root), "theories")
         raise InputError(f"{asked_by}there is no {source}; {cure}")
-    values, _ = split_front_matter(read_text(root / source, MAX_BYTES), source)
+    return parse_theory(read_text(root / source, MAX_BYTES), theory)
+
+
+def parse_theory(text: str, theory: str) -> Theory:
+    source = f"{THEORIES}/{theory}.md"
+    values, _ = split_front_matter(text, source)
     if not values:
         raise InputError(
             f"{source} has no front matter. Start it with `---`, `title:` and `predictions:`."

@@ -1,0 +1,1 @@
+"""Campaigns: ideas or studies, one after another, until a budget is spent."""

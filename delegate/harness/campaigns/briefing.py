@@ -1,0 +1,66 @@
+"""What an idea's agent is told of the campaign. It stays short, however many ideas there were."""
+
+import itertools
+from contextlib import suppress
+
+from delegate.harness.isolation.planting import plant_file
+from delegate.harness.state.ledger import CampaignLedger, Figure, Idea
+from delegate.harness.state.repository import Repository
+from delegate.harness.terms import summary
+from delegate.harness.terms.metric import Claim
+from delegate.harness.workspace import shared
+from delegate.runtime.templates import render
+
+MOST_LANDED, MOST_RECENT, MOST_NEAR, MOST_MESSAGES = 15, 10, 5, 10
+FAILURES_BEFORE_A_NEW_COURSE = 5
+
+
+def briefing(repository: Repository, ledger: CampaignLedger, idea: Idea) -> str:
+    ended = [each for each in ledger.ideas if each.outcome]
+    failed = [each for each in ended if each.outcome != "landed"]
+    older = [each for each in failed[:-MOST_RECENT] if each.confirmation]
+    streak = itertools.takewhile(lambda each: each.outcome != "landed", reversed(ended))
+    return render(
+        "idea.md",
+        idea=idea,
+        count=len(ended),
+        landed=[each for each in ended if each.outcome == "landed"][-MOST_LANDED:],
+        recent=failed[-MOST_RECENT:],
+        near=sorted(older, key=lambda each: -(each.confirmation or Figure(estimate=0)).estimate)[
+            :MOST_NEAR
+        ],
+        is_stuck=len(list(streak)) >= FAILURES_BEFORE_A_NEW_COURSE,
+        others=_under_way(repository, ledger, idea.name),
+        messages=ledger.messages[-MOST_MESSAGES:],
+        whole=shared.CAMPAIGN,
+        unit=unit_of(ledger),
+    )
+
+
+def share(repository: Repository, ledger: CampaignLedger, name: str) -> None:
+    """Bring the whole ledger, and what the others are trying, into a running idea's worktree."""
+    worktree = repository.worktree(name)
+    ended = [each for each in ledger.ideas if each.outcome]
+    text = render(
+        "ledger.md", ideas=ended, others=_under_way(repository, ledger, name), unit=unit_of(ledger)
+    )
+    journal = repository.latest(name)
+    if journal and journal.run.phase == "working" and worktree.is_dir():
+        with suppress(OSError):  # It may be on its way out.
+            plant_file(worktree, shared.CAMPAIGN, text.encode(errors="replace"))
+
+
+def unit_of(ledger: CampaignLedger) -> str:
+    return Claim.model_validate(ledger.current.metric).unit if ledger.current.metric else ""
+
+
+def _under_way(repository: Repository, ledger: CampaignLedger, but: str) -> list[str]:
+    others = (each for each in ledger.own_ideas if not each.outcome and each.name != but)
+    return [
+        (
+            summary.read_summary(repository.worktree(each.name)).subject
+            or each.title
+            or "not yet said"
+        )[:200]
+        for each in others
+    ]
