@@ -29,6 +29,7 @@ class CampaignLoop:
         self._leader, self._aim, self._jobs, self._viewer = leader, aim, jobs, viewer
         self._repository, self._name = leader.space.repository, str(leader.log.run.order.campaign)
         self._forks: dict[str, Fork] = {}
+        self._shown: object = None
         self._restarts: Counter[str] = Counter()
         self._saved = time.monotonic()
 
@@ -76,9 +77,9 @@ class CampaignLoop:
             log.record(spent)
         for name in self._forks:
             briefing.share(self._repository, ledger, name)
-        write_atomically(
-            writeup.open_path(self._leader.space), page.page_of(ledger, log.run, has_landed=False)
-        )
+        if (outcomes := [each.outcome for each in own]) != self._shown:
+            self._shown, text = outcomes, page.page_of(ledger, log.run, has_landed=False)
+            write_atomically(writeup.open_path(self._leader.space), text)
         return ledger
 
     def _take_up(self, idea: Idea) -> None:
