@@ -7,23 +7,52 @@ import random
 import sys
 import tempfile
 import time
+from itertools import pairwise
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, median
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests" / "support"))
 
-from simulated import CLAIM, campaign_by_tickets, tried
+from simulated import campaign_by_tickets, tried
 
-from delegate.harness.campaigns import briefing, page
 from delegate.harness.state.ledger import Campaign, Figure, Idea, editing
+from delegate.harness.terms.brief import load_brief
 
 from project import Project
+from scripts import Turns, bash, summarize
 
 IDEAS = 100
+BRIEF = "---\nmetric: {run: sh bench.sh, key: speed, better: higher}\nscope: [speed]\n---\nFaster."
+BENCH = 'echo "{\\"speed\\": $(( $(cat speed) + $$ % 3 ))}"'
 
 
 def keeping_any_gain(gains: list[float], rng: random.Random) -> list[float]:
     return [gain for gain in gains if rng.gauss(gain, 1) > 0]
+
+
+def seconds_per_idea(earlier: int, more: int = 9) -> float:
+    """Real ideas, scripted and screened out, after `earlier` ones that are only in the ledger."""
+    began = {}
+
+    def script(request):
+        began.setdefault(request.prompts[0], time.monotonic())
+        return Turns([bash("echo 90 > speed"), summarize()])(request)
+
+    with tempfile.TemporaryDirectory() as folder:
+        project = Project(Path(folder) / "repo")
+        project.commit({"briefs/job.md": BRIEF, "bench.sh": BENCH, "speed": "100"})
+        metric = load_brief(project.root / "briefs/job.md").settings.metric.model_dump()
+        words = {"title": "t" * 60, "lesson": "l" * 600, "screen": Figure(estimate=-1)}
+        with editing(project.repository, "job") as ledger:
+            first = project.sh("git rev-parse main")
+            ledger.campaigns = [Campaign(first=first, hours=1, metric=metric)]
+            ledger.ideas = [
+                Idea(name=f"job-idea-{number}", campaign=1, outcome="screened out", **words)
+                for number in range(1, earlier + 1)
+            ]
+        with project.model(script):
+            project.delegate("campaign", "briefs/job.md", "--ideas", str(earlier + more))
+    return median(later - sooner for sooner, later in pairwise(began.values()))
 
 
 def main(count: int = 2000) -> None:
@@ -49,23 +78,8 @@ def main(count: int = 2000) -> None:
             f"{fmean(each.lands for each in passed):.0%}, "
             f"on {fmean(each.pairs for each in passed):.0f} pairs"
         )
-    with tempfile.TemporaryDirectory() as folder:
-        project = Project(Path(folder) / "repo")
-        leader = project.prepare().log.run
-        for size in (10, 500):
-            with editing(project.repository, "job") as ledger:
-                ledger.campaigns = [Campaign(first="", hours=1, metric=CLAIM.model_dump())]
-                one = Idea(
-                    name="a", campaign=1, title="t" * 60, lesson="l" * 600, outcome="screened out"
-                )
-                ledger.ideas = [one.model_copy(update={"screen": Figure(estimate=0)})] * size
-            began = time.perf_counter()
-            for _ in range(20):
-                with editing(project.repository, "job") as ledger:
-                    briefing.briefing(project.repository, ledger, one)
-                    page.page_of(ledger, leader, has_landed=False)
-            taken = (time.perf_counter() - began) / 20
-            print(f"at {size} ideas, an entry in the ledger takes {1000 * taken:.0f} ms")
+    for earlier in (0, 500):
+        print(f"after {earlier} ideas, one more takes {seconds_per_idea(earlier):.1f} s")
 
 
 if __name__ == "__main__":

@@ -73,7 +73,7 @@ def check(study: Id, json: JsonFlag = False) -> None:
         [
             f"  {work.step}",
             work.kind,
-            ", ".join(work.arms),
+            "all" if len(work.arms) == len(foreseen.arms) > 2 else ", ".join(work.arms),
             f"{work.runs} ({work.cached} cached)" if work.cached else f"{work.runs}",
             "?" if work.seconds is None else duration(work.seconds),
             work.scale or "",

@@ -150,7 +150,7 @@ def outlook(claim: Claim, known: Calibration, hours: float, jobs: int) -> Outloo
             "both sides alike, or raise --hours."
         )
     # With one seed on both sides a commit agrees with itself, but a changed one need not.
-    smallest = claim.margin + _DETECTABLE * (known.noise or known.spread) / math.sqrt(largest)
+    smallest = claim.margin + _DETECTABLE * max(known.noise, known.spread) / math.sqrt(largest)
     measuring = 2 * known.setup_seconds + known.pair_seconds * (
         tickets.screen_size(claim) + sizes[0]
     )

@@ -4,6 +4,7 @@ import math
 import time
 from collections import Counter
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 
 from delegate.harness.campaigns import briefing, ideas, page
@@ -13,13 +14,15 @@ from delegate.harness.orders import interventions
 from delegate.harness.orders.forks import Fork
 from delegate.harness.runner import HeldRun
 from delegate.harness.state import inbox
-from delegate.harness.state.ledger import CampaignLedger, EndedBy, Idea, editing
+from delegate.harness.state.ledger import CampaignLedger, EndedBy, Idea, editing, read_ledger
 from delegate.harness.state.log import Viewer
 from delegate.harness.state.run import Run
 from delegate.runtime.errors import SetupError
 from delegate.runtime.files import write_atomically
 
-SAVE_SECONDS = 5
+TICK_SECONDS = 5
+ENTRY_SECONDS = 300
+"""Each entry leaves a copy of the ledger in git, so the time between two is kept in a file."""
 RESTARTS = 5
 LEAST_ALLOWANCE = 0.005
 
@@ -31,7 +34,11 @@ class CampaignLoop:
         self._forks: dict[str, Fork] = {}
         self._shown: object = None
         self._restarts: Counter[str] = Counter()
-        self._saved = time.monotonic()
+        self._clock = leader.log.folder / "seconds"
+        entered = read_ledger(self._repository, self._name).current.seconds
+        spent = max(entered, float(self._clock.read_text()) if self._clock.exists() else 0)
+        self._entered = time.monotonic()
+        self._began = self._entered - spent
 
     def run(self) -> EndedBy:
         """Raises if a person is needed. The ideas under way then go on at the next start."""
@@ -40,7 +47,7 @@ class CampaignLoop:
             for idea in ledger.own_ideas:
                 self._take_up(idea)
             while True:
-                ledger = self.save()
+                ledger = self.save(is_due=time.monotonic() - self._entered > ENTRY_SECONDS)
                 ending = self._start_more(ledger)
                 if self._forks and self._seconds_left(ledger) <= 0:
                     self._cut_short("The campaign's time was spent.")
@@ -53,12 +60,14 @@ class CampaignLoop:
             self._stop_all()
             self.save()
 
-    def save(self) -> CampaignLedger:
+    def save(self, is_due: bool = True) -> CampaignLedger:
         """Book the time and the cost, pass on messages, and bring the page up to date."""
         log, letters = self._leader.log, inbox.waiting(self._leader.log.folder)
-        with editing(self._repository, self._name) as ledger:
-            ledger.current.seconds += time.monotonic() - self._saved
-            self._saved = time.monotonic()
+        now, where = time.monotonic(), (self._repository, self._name)
+        write_atomically(self._clock, str(now - self._began))
+        self._entered = now if is_due else self._entered
+        with editing(*where) if is_due or letters else nullcontext(read_ledger(*where)) as ledger:
+            ledger.current.seconds = now - self._began
             ledger.messages += (log.secrets.hide(letter.read_text()) for letter in letters)
             for name in self._forks:
                 ledger.idea(name).cost = self._run_of(name).spending.cost
@@ -132,7 +141,7 @@ class CampaignLoop:
         return None
 
     def _await_an_end(self) -> None:
-        deadline = time.monotonic() + SAVE_SECONDS
+        deadline = time.monotonic() + TICK_SECONDS
         while (
             all(fork.process.exitcode is None for fork in self._forks.values())
             and time.monotonic() < deadline

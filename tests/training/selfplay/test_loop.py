@@ -38,6 +38,13 @@ def test_a_resnet_is_served_too(run, network, verdicts):
     assert (outcome.network, outcome.digest) == ("resnet-1x8", outcome.rounds[0].candidate)
 
 
+def test_so_is_a_module_of_ones_own(run, network, verdicts):
+    verdicts(True)
+    example = Path(__file__).parents[3] / "examples/transformer.py"
+    outcome = run(start=network(f"{example}:Net"), rounds=1, games=2, sims=4, max_plies=6)
+    assert resolve("out", PlayerSettings()).digest == outcome.rounds[0].candidate
+
+
 def test_more_rounds_go_on_and_fewer_change_nothing(run):
     run(rounds=1)
     longer = run(rounds=2, threads=2)

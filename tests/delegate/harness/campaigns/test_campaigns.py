@@ -97,7 +97,9 @@ def test_a_killed_campaign_goes_on_and_a_message_reaches_later_ideas(project):
             running.kill()
             running.communicate()
         project.delegate("say", "fast", "Try caching")
+        (project.repository.find("fast-campaign").folder / "seconds").write_text("3600")
         facts = project.json(*command)
+    assert facts["hours"] > 1
     assert outcomes(facts) == ["landed", "landed", "screened out"]
     assert facts["confirmations_left"] == 28
     assert "Try caching" in script.told[3][0]
