@@ -43,8 +43,9 @@ class Testing:
             standing = standing_in(folder, self.theory)
             if chosen := best_afforded(standing, own, STUDY_SHARE * seconds):
                 path, text = draft_brief(folder, standing, chosen.id)
+                tested = {"prediction": chosen.id, "wording": chosen.wording}
                 idea = idea.model_copy(
-                    update={"role": "study", "prediction": chosen.id, "title": f"Test {chosen.id}"}
+                    update={"role": "study", "title": f"Test {chosen.id}", **tested}
                 )
                 minutes = min(STUDY_SHARE * seconds / 60, leader.terms.limits.study_minutes)
                 return Commission(

@@ -193,7 +193,10 @@ class Candidate:
             self.space.repository.git,
             str(self.terms.brief.settings.study),
         )
-        head = self._commit(folder, self.merged.tree, self._message(self._subject), own=[])
+        # The code keeps its first subject, as one written after the report may give the result.
+        made = space.run.study.commits
+        subject = git.message(f"{made[0]}^").partition("\n")[0] if made else self._subject
+        head = self._commit(folder, self.merged.tree, self._message(subject), own=[])
         for original in space.run.study.commits:
             paths = git.changed(f"{original}^", original)
             if foreign := [

@@ -46,6 +46,8 @@ class Idea(BaseModel):
     """A digest of what each of its confirmations measured."""
     is_confirmed: bool = False
     prediction: str | None = None
+    wording: str = ""
+    """Of the prediction. It says so if an agent proposed it."""
     verdicts: list[dict[str, Any]] = Field(default_factory=list)
     allowance: float | None = None
     """The dollars that it may spend."""

@@ -43,11 +43,18 @@ def new_study(root: Path, study: str, theory: str | None) -> list[str]:
         if theory and (guess := nearest(theory, known)):
             raise InputError(f"There is no theory {theory!r}; did you mean `{guess}`?")
         files[f"{THEORIES}/{name}.md"] = render("theory.md", placeholder=PLACEHOLDER)
-    prediction = next(iter(load_theory(root, name).predictions)) if name in known else "P1"
+    stated = list(load_theory(root, name).predictions) if name in known else ["P1"]
+    # A drafted brief names its study after the prediction.
+    named = [each for each in stated if f"-{each.lower()}-" in f"{study}-"]
     others = [kind for kind in kinds() if kind != COMMAND.name]
     seeds = fresh_seeds(root, name, all_attempts(root)[0])
     files[source] = render(
-        "study.toml", study=study, theory=name, prediction=prediction, kinds=others, seeds=seeds
+        "study.toml",
+        study=study,
+        theory=name,
+        prediction=(named or stated)[0],
+        kinds=others,
+        seeds=seeds,
     )
     for path, text in files.items():
         write_atomically(root / path, text)

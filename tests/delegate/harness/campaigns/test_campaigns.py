@@ -234,7 +234,10 @@ def test_a_theory_is_tested_and_an_agents_predictions_are_marked_and_committed_f
     page = project.read("summaries/campaigns/size.md")
     assert "**P1 is supported**" in page
     assert "**P2 is refuted**" in page
+    assert "Proposed by an agent" in page
     assert "Proposed by an agent" in project.read("program/STATUS.md")
+    first = project.sh("git log --reverse --format=%s -- studies/size-p1 summaries/size-idea-1.md")
+    assert first.splitlines()[::3] == ["Prepare", "Test P1"]
     project.delegate("study", "audit")
 
 

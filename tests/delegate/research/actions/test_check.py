@@ -143,6 +143,13 @@ def test_check_takes_the_spread_from_earlier_records_before_a_guess(lab):
     assert spread() == (3, "`spread`")
 
 
+def test_a_new_study_tests_the_prediction_that_it_is_named_after(lab):
+    theory = "---\ntitle: Salt\npredictions:\n  P1: A pinch helps.\n  P2: A cup harms.\n---\n"
+    (lab.root / "program/theories/salt.md").write_text(theory)
+    lab("study new salt-p2 --theory salt")
+    assert 'prediction = "P2"' in (lab.root / "studies/salt-p2/study.toml").read_text()
+
+
 def test_a_new_study_gets_seeds_that_the_theory_has_not_used(lab):
     lab("study run cake")
     lab("study run cake --replicate")
