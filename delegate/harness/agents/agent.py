@@ -31,6 +31,8 @@ def task(space: Workspace, terms: Terms) -> str:
         "task.md",
         terms=terms,
         follow_up=space.run.order.follow_up,
+        is_idea=space.run.order.role == "idea",
+        ledger=shared.CAMPAIGN,
         worktree=space.worktree,
         is_confined=space.shell.policy.is_confined,
         docs=shared.index(terms.shared),

@@ -1,11 +1,13 @@
 """The morning page. Its figures are the harness's, and agents' words stay text."""
 
 import itertools
+from functools import partial
 from typing import Any
 
 from delegate.harness.campaigns.briefing import unit_of
 from delegate.harness.state.ledger import PAGES, CampaignLedger, Idea
 from delegate.harness.state.run import Run
+from delegate.harness.terms.metric import Claim
 from delegate.research.pages.charts import Along, Chart, Trace, draw_charts
 from delegate.research.wording import inert
 from delegate.runtime.formatting import as_json, with_aligned_tables
@@ -79,16 +81,24 @@ def _plot(ledger: CampaignLedger) -> str | None:
         return draw_charts(
             [Chart("Tests decided", {"": Trace([*line])})], Along("Run", {})
         ).decode()
+    claim = Claim.model_validate(ledger.current.metric)
     gains = (_gain(idea) or 0 if idea.outcome == "landed" else 0 for idea in own)
-    total = list(enumerate(itertools.accumulate(gains, initial=0.0)))
+    total = list(enumerate(itertools.accumulate(gains, partial(_on_top, claim), initial=0.0)))
     tried = [
         (number, gain) for number, idea in enumerate(own, 1) if (gain := _gain(idea)) is not None
     ]
     # A disaster would flatten all the rest.
     floor = -3 * max([1e-9, *(abs(gain) for _, gain in [*total, *tried] if gain > 0)])
     dots = [(number, gain) for number, gain in tried if gain >= floor or floor > -1e-8]
-    title = f"Each idea's gain{unit_of(ledger) and ' (%)'}, and the sum landed"
+    title = f"Gain{claim.unit and ' (%)'}: of each idea, and so far"
     return draw_charts([Chart(title, {"": Trace([*total], dots)})], Along("Idea", {})).decode()
+
+
+def _on_top(claim: Claim, so_far: float, gain: float) -> float:
+    """A share is one of what the earlier gains have left."""
+    if not claim.is_relative:
+        return so_far + gain
+    return so_far + gain * (1 + (so_far if claim.better == "higher" else -so_far) / 100)
 
 
 def _gain(idea: Idea) -> float | None:

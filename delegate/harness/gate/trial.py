@@ -3,6 +3,7 @@
 import time
 from contextlib import AbstractContextManager
 from pathlib import Path
+from statistics import fmean
 from typing import NoReturn
 
 from delegate.harness.gate import screening
@@ -80,6 +81,7 @@ class _Trial:
                 idea.confirmation = Figure(
                     estimate=gain.estimate, interval=(gain.low, gain.high), pairs=size
                 )
+                idea.value = None if self._claim.versus else fmean(own for _, own in pairs)
                 idea.is_confirmed |= answer == "confirmed"
             if (
                 answer != "open"

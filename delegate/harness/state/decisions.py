@@ -78,7 +78,8 @@ def after_turn(run: Run, halt: Halt | None, summary: Summary) -> NextStep:
     if halt:
         return resume(run, halt.reason, undelivered or render("mishap.md", reason=halt.reason))
     if reason := " ".join(summary.problems):
-        return resume(run, reason, undelivered or render("unfinished.md", reason=reason))
+        prompt = render("unfinished.md", reason=reason, is_idea=run.order.role == "idea")
+        return resume(run, reason, undelivered or prompt)
     if summary.status == "done":
         return go("checking", replace(run.conversation, sent_back=""))
     if summary.status == "partial":

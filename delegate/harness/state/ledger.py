@@ -42,6 +42,8 @@ class Idea(BaseModel):
     """The agent's own words."""
     screen: Figure | None = None
     confirmation: Figure | None = None
+    value: float | None = None
+    """The metric with its change, in the confirmation."""
     tickets: list[str] = Field(default_factory=list)
     """A digest of what each of its confirmations measured."""
     is_confirmed: bool = False
