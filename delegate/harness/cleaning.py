@@ -118,5 +118,7 @@ def _room(what: str, path: Path, kept_because: str) -> Room:
     for parent, _, names in os.walk(path):
         for name in names:
             with suppress(OSError):
-                total += Path(parent, name).lstat().st_size
+                # A file with other names, as uv links from its cache, frees nothing.
+                status = Path(parent, name).lstat()
+                total += status.st_size if status.st_nlink == 1 else 0
     return Room(what, path, total, kept_because)

@@ -1,13 +1,16 @@
 """A checkout of any commit, built once and kept in the user's cache."""
 
+import json
 import math
 import os
 import secrets
+import weakref
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import BinaryIO
 
 from delegate.runtime import hashing
 from delegate.runtime.documents import parse_toml, read_toml
@@ -15,12 +18,13 @@ from delegate.runtime.errors import GitError, InputError
 from delegate.runtime.files import cache_folder, remove_tree, write_atomically
 from delegate.runtime.git import Git
 from delegate.runtime.gitreader import LOCATING_VARIABLES, SUBMODULE_MODE
-from delegate.runtime.locks import Lock
+from delegate.runtime.locks import Lock, try_lock
 from delegate.runtime.output import note
 from delegate.runtime.processes import Place, run_to_end
 from delegate.runtime.templates import code
 
 CONFIG = "delegate.toml"
+_MADE = ".git/delegate-made"
 
 _OF_THE_USERS_CHECKOUT = {"VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT", "CARGO_TARGET_DIR"}
 
@@ -35,6 +39,8 @@ class Build:
     folder: Path
     origin: Path
     """The user's checkout."""
+    use: BinaryIO
+    """Locked while this build is in use, so that nobody tidies it."""
 
     def place(self) -> Place:
         """Where a command finds this commit's programs and modules, and not the user's."""
@@ -89,7 +95,10 @@ def built(
     objects = git.own_path("objects")
     # Outside the repository, where no build tool finds the user's files by looking upward.
     name = f"{commit[:12]}-{hashing.of_value([commit, lines, str(objects)])[:12]}"
-    build = Build(commit, cache_folder().resolve() / "builds" / name, git.folder)
+    folder = cache_folder().resolve() / "builds" / name
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    build = Build(commit, folder, git.folder, folder.with_suffix(".use").open("ab"))
+    weakref.finalize(build, build.use.close)
     waiting = f"Waiting for another process, which is building commit {commit[:12]}."
     with Lock(build.folder.with_suffix(".lock")).held(waiting=lambda: tell(waiting)):
         if not _is_intact(build.folder):
@@ -102,8 +111,18 @@ def built(
             except BaseException:
                 remove_tree(build.folder)
                 raise
-            write_atomically(_mark_of(build.folder), _edits_in(build.folder))
+            write_atomically(folder / _MADE, json.dumps(_untracked_in(folder)))
+            write_atomically(_mark_of(folder), _edits_in(folder))
+        elif try_lock(build.use.fileno()):
+            # What an earlier study left, such as a cache, would favour this arm alone.
+            for path in {*_untracked_in(folder)} - {*json.loads((folder / _MADE).read_text())}:
+                Git(folder)("--literal-pathspecs", "clean", "-ffdxq", "--", path)
+        try_lock(build.use.fileno(), shared=True)
     return build
+
+
+def _untracked_in(folder: Path) -> list[str]:
+    return sorted(Git(folder).paths("ls-files", "--others", "--directory"))
 
 
 def _mark_of(folder: Path) -> Path:
@@ -113,7 +132,7 @@ def _mark_of(folder: Path) -> Path:
 
 def _is_intact(folder: Path) -> bool:
     with suppress(FileNotFoundError, GitError):
-        return _mark_of(folder).read_text() == _edits_in(folder)
+        return (folder / _MADE).exists() and _mark_of(folder).read_text() == _edits_in(folder)
     return False
 
 

@@ -107,6 +107,7 @@ class _Loop:
             self._settings,
             self.ledger.champion(self.champion),
         )
+        self.first.architecture.source_files()  # Training needs them, and the games take long.
         note(f"Round {number} of {settings.rounds}: champion {self.champion} plays itself.")
         player = resolve_own(champion, settings.explorer())
         seed = seed_from(settings.seed, f"round {number} of {player.digest}")

@@ -17,11 +17,11 @@ from engine.settings import SearchSettings
 from training.arena import audit
 from training.arena.ladder import Ladder
 from training.arena.match import PAIRS, MatchSettings, play_match
-from training.arena.play.entrants import Entrant, enter, outside_identity, stockfish_at
+from training.arena.play.entrants import Entrant, enter, enter_both, outside_identity, stockfish_at
 from training.arena.play.local import TYPICAL_PLIES
 from training.arena.play.openings import book_file
 from training.arena.play.pairing import GameSettings
-from training.arena.play.revisions import split_revision
+from training.arena.play.revisions import commit_at, split_revision
 from training.arena.play.side import SideSettings
 from training.arena.play.time_control import TimeControl
 from training.arena.play.unused_settings import refuse_unused_settings, unused_setting
@@ -71,9 +71,10 @@ class Playing(GameSettings, SideSettings, ChessStep):
         for text, side in self.sides():
             if _is_outside(text):
                 enter(text, side, self.stockfish)
-            elif split_revision(text)[1] is not None:
+            player, revision = split_revision(text)
+            if revision is not None and not (commit := commit_at(revision)).startswith(revision):
                 raise InputError(
-                    f"{text}: in a study, `[commits]` names a revision, and freezes it."
+                    f"{text}: a name can move after registration. Write {player}@{commit[:12]}."
                 )
 
     @classmethod
@@ -86,7 +87,8 @@ class Playing(GameSettings, SideSettings, ChessStep):
         return {"moves": hashing.of_value(sorted(str(game.line) for game in read(games)))}
 
     def sources(self, earlier: Sequence[str]) -> list[Input]:
-        own = [Input(key, text, NETWORK) for key, text in self.players.items() if _is_stored(text)]
+        players = {key: split_revision(text)[0] for key, text in self.players.items()}
+        own = [Input(key, text, NETWORK) for key, text in players.items() if _is_stored(text)]
         return own + ([Input("book", str(self.book), "file")] if book_file(self.book) else [])
 
     def tools(self) -> Mapping[str, str]:
@@ -106,9 +108,11 @@ class Playing(GameSettings, SideSettings, ChessStep):
         measuring = ELO_PER_GAME / math.sqrt(self.planned_games)
         return slopes[metric] * measuring, slopes[metric] * ELO_BETWEEN_SEEDS
 
-    def _enter(self, job: Job, text: str, side: SideSettings) -> Entrant:
+    def _entrants(self, job: Job) -> list[Entrant]:
+        sides = [(_located(job, text), side) for text, side in self.sides()]
+        entered = zip(enter_both(sides, self.stockfish), self.players.values(), strict=True)
         # The PGN names the step, since a path in this machine's store means nothing elsewhere.
-        return replace(enter(job.locate(text), side, self.stockfish), name=text)
+        return [replace(entrant, name=text) for entrant, text in entered]
 
     def _terms(self, job: Job) -> dict[str, object]:
         return {"seed": job.own_seed, "book": self.book and job.locate(str(self.book))}
@@ -161,7 +165,7 @@ class Match(AdjudicationSettings, Playing):
         ]
 
     def run(self, job: Job) -> Result:
-        a, b = (self._enter(job, text, side) for text, side in self.sides())
+        a, b = self._entrants(job)
         refuse_unused_settings(self.sides(), self.narrowed(SideSettings), [a, b])
         settings = self.narrowed(MatchSettings, **self._terms(job))
         with job.out.staged() as out:
@@ -226,7 +230,7 @@ class Rate(RateSettings, Playing):
             Ladder(stockfish_at(self.stockfish)).require_rung(self.rung)
 
     def run(self, job: Job) -> Result:
-        player = self._enter(job, *self.sides()[0])
+        [player] = self._entrants(job)
         settings = self.narrowed(RateSettings, **self._terms(job))
         with job.out.staged() as out:
             return _result(*rate(player, settings, out / PGN))
@@ -254,6 +258,11 @@ def _for_pilot(side: SideSettings, sides: Sequence[SideSettings]) -> dict[str, A
         least = min(clock.seconds_for(TYPICAL_PLIES // 2) for clock in clocks)
         limits["tc"] = str(clocks[0].scaled(min(PILOT_CLOCK_SECONDS / least, 1)))
     return limits
+
+
+def _located(job: Job, text: str) -> str:
+    player, revision = split_revision(text)
+    return job.locate(text) if revision is None else f"{job.locate(player)}@{revision}"
 
 
 def _is_outside(player: str) -> bool:

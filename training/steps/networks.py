@@ -110,7 +110,11 @@ class Train(RegisteredTraining, ChessStep):
     def yardstick(self, metric: str, inputs: Origins) -> str | None:
         if metric.removeprefix("val_") not in LOSSES:
             return None
-        terms = self._loss_function(metric, inputs) if "loss" in metric else [self.top_k]
+        terms = (
+            self._loss_function(metric, inputs)
+            if "loss" in metric
+            else [self.top_k, self._family(inputs)]
+        )
         own = hashing.of_value([self._measured_on(metric, inputs), terms])
         cure = "a `loss` step has common ones"
         if self.validation:
@@ -129,13 +133,16 @@ class Train(RegisteredTraining, ChessStep):
 
     def _loss_function(self, metric: str, inputs: Origins) -> list[object]:
         terms: list[object] = [self.model_dump(include={*TERMS_OF_THE_LOSS, "defaults"})]
-        # Only sparse networks learn line values, and only their policy is over the legal moves.
         if self.line_values or not metric.endswith("value_loss"):
-            start = inputs.get(self.init_from or "", [self.init_from])[-1]
-            terms.append(architecture_named(self.network).family if self.network else start)
+            terms.append(self._family(inputs))
         if self.targets is None or self.value is None:
             terms.append(inputs[self.data][-1])  # The data decides them.
         return terms
+
+    def _family(self, inputs: Origins) -> str | None:
+        """Only sparse networks learn line values, and only their policy is over the legal moves."""
+        start = inputs.get(self.init_from or "", [self.init_from])[-1]
+        return architecture_named(self.network).family if self.network else start
 
     def extent(self) -> str:
         budget = counted(self.epochs, "epoch") if self.epochs else f"{self.minutes:g} minutes"

@@ -1,8 +1,9 @@
 """The site of an arm that runs a commit's code. That code only reports, as a candidate's does."""
 
+import os
 import posixpath
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,12 +16,12 @@ from delegate.research.confined.watch import marks_of
 from delegate.research.confined.worker_site import WorkerSite
 from delegate.research.design.registration import FrozenCommit
 from delegate.research.layout import STUDIES, folder_of, is_generated
-from delegate.research.site import Site
+from delegate.research.site import Performed, Site
 from delegate.research.sources.code import code_in
 from delegate.research.sources.environment import LOCK_FILES
 from delegate.research.sources.scope import CodeScope, is_under
 from delegate.research.sources.tree import Files, committed_files, working_files
-from delegate.research.steps import Kind, Step
+from delegate.research.steps import Job, Kind, Step
 from delegate.runtime import hashing
 from delegate.runtime.builds import Build, built
 from delegate.runtime.changes import changed_keys
@@ -75,6 +76,16 @@ class CommitSite(WorkerSite):
         else:
             return None
         return self._reach[text][0]
+
+    def perform(self, step: Step, job: Job, place: Store) -> Performed:
+        """An input that the commit lacks is linked in, so that a command finds it by its name."""
+        for text in job.inputs.keys() & self._reach.keys():
+            link = Path(os.path.normpath(self.root / text))
+            if link.is_relative_to(self.root) and link.parent.resolve() == link.parent:
+                link.parent.mkdir(parents=True, exist_ok=True)
+                with suppress(FileExistsError):
+                    link.symlink_to(self._reach[text][0])
+        return super().perform(step, job, place)
 
     def code_of(self, kind: Kind, step: Step) -> str:
         """Equal for commits that would make the same dataset or network, which is then shared."""

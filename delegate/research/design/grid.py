@@ -17,7 +17,7 @@ StepTable = dict[str, Any]
 Grid = dict[str, list[Any]]
 """The values of each `STEP.KEY`."""
 
-_FIT_FOR_A_NAME = re.compile(r"[A-Za-z0-9_.:+-]{1,40}")
+_UNFIT_FOR_A_NAME = re.compile(r"[^A-Za-z0-9_.:+-]+")
 
 
 def flattened(table: StepTable, prefix: str = "") -> StepTable:
@@ -102,7 +102,8 @@ def _points(key: str, grid: Grid) -> Iterator[tuple[str, StepTable]]:
     last = key.rpartition(".")[2]
     label = last if sum(each.endswith(f".{last}") for each in grid) == 1 else key
     texts = [value if isinstance(value, str) else json.dumps(value) for value in grid[key]]
-    # Commands put an arm's name into file names, so values such as paths are numbered instead.
-    are_fit = all(map(_FIT_FOR_A_NAME.fullmatch, texts)) and len({*texts}) == len(texts)
+    # Commands put an arm's name into file names. Values that then look alike are numbered.
+    texts = [_UNFIT_FOR_A_NAME.sub("_", text.rpartition("/")[2]).strip("_")[:40] for text in texts]
+    are_fit = all(texts) and len({*texts}) == len(texts)
     for number, (text, value) in enumerate(zip(texts, grid[key], strict=True), 1):
         yield f"{label}={text}" if are_fit else f"{label}-{number}", nested(key, value)

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from typing import Any, NamedTuple
 
 from delegate.research.design.varied import varied
@@ -14,6 +15,7 @@ from delegate.runtime.output import plain
 from delegate.runtime.store import Store
 
 _STARTS_A_FORMULA = ("=", "+", "-", "@")
+_LIKE_A_NUMBER_OR_A_DATE = re.compile(r"[\d.,]+([eE][+-]?\d+|%)?|\d+([-/:]\d+)+")
 
 
 class TidyTable(NamedTuple):
@@ -81,11 +83,13 @@ def _location(store: Store, kind: str, done: StepRecord) -> str | None:
 
 
 def _as_cell(value: object) -> str:
-    """Text that a spreadsheet would compute gets a leading apostrophe, which marks it as text."""
+    """Text that a spreadsheet would compute or convert gets an apostrophe, which marks it."""
     if value is None:
         return ""
+    if isinstance(value, float):
+        return json.dumps(value).removesuffix(".0")
     if not isinstance(value, str):
         return plain(json.dumps(value, ensure_ascii=False))
     text = plain(value)
     is_risky = text.lstrip().startswith(_STARTS_A_FORMULA) or text.startswith(("\t", "\n"))
-    return f"'{text}" if is_risky else text
+    return f"'{text}" if is_risky or _LIKE_A_NUMBER_OR_A_DATE.fullmatch(text.strip()) else text

@@ -79,9 +79,10 @@ def headline_metrics(run: RecordedRun, results: Results) -> list[str]:
 
 
 def _differing(results: Results) -> list[str]:
-    """The metrics in which arms differ, the last step's first. Times count if nothing else does."""
+    """The metrics in which arms differ, the last step's first. If only times do, all the others."""
     found = [m for m, by_arm in results.items() if len({r.text for r in by_arm.values()}) > 1]
-    own = [metric for metric in found if metric.partition(".")[2] not in TIMES] or found
+    own = [metric for metric in results if metric.partition(".")[2] not in TIMES]
+    own = [metric for metric in own if metric in found] or [*own, *found]
     steps = list(dict.fromkeys(metric.partition(".")[0] for metric in results))
     return sorted(own, key=lambda metric: -steps.index(metric.partition(".")[0]))
 

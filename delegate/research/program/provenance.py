@@ -1,5 +1,6 @@
 """What a reader must know beside a verdict: shared evidence, older code and warnings."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
@@ -88,6 +89,11 @@ class Provenance:
         notes = [finding.reason] if finding.reason else []
         if finding.verdict and finding.estimate is None and run.valid:
             notes += other_ratings(run, finding.test.arms)
+        if _is_unpaired(finding):
+            notes.append(
+                "The arms differed by the same on every seed, so the interval does not rely on "
+                "their pairing. If they must, give the test `exact = true`."
+            )
         if shared := self.shared(run, finding.test):
             studies = sorted(set().union(*shared.values()))
             notes.append(f"Not independent: shares {named(list(shared))} with {named(studies)}.")
@@ -110,7 +116,13 @@ class Provenance:
         found: defaultdict[str, set[str]] = defaultdict(set)
         for arm, name in run.recipes.behind(test):
             steps = [(seed, done) for _, seed, done in _steps(run, [(arm, name)])]
-            if made := {made for _, done in steps for made in done.artifacts.values()}:
+            made = {made for _, done in steps for made in done.artifacts.values()}
+            # What a measuring command happens to write says nothing of where its figures are from.
+            is_measuring = (
+                name == test.step
+                and run.registration.design.arms[arm][name]["kind"] == COMMAND.name
+            )
+            if made and not is_measuring:
                 found[name].update(*(self._holders[each] for each in made))
             elif len({(*done.metrics.values(),) for _, done in steps}) >= CONCLUSIVE_MATCHES:
                 found[name] |= set.intersection(*(self._holders[_figures(*s)] for s in steps))
@@ -184,3 +196,9 @@ def _figures(seed: int, done: StepRecord) -> tuple[float, ...]:
 def named(names: Sequence[str]) -> str:
     more = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
     return ", ".join(names[:MOST_NAMED]) + more
+
+
+def _is_unpaired(finding: Finding) -> bool:
+    estimate, values = finding.estimate, finding.values
+    is_constant = len(finding.test.arms) > 1 and len(values) > 1 and len({*values}) == 1
+    return is_constant and estimate is not None and 0 < estimate.high - estimate.low < math.inf

@@ -81,6 +81,7 @@ def test_it_trains_resumes_exactly_and_plays_without_its_source():
     [
         ("class Net", "class Other", "defines no Net"),
         (".flatten(1)", "", r"must map planes .* gave \(3, 73, 8, 8\)"),
+        ("(1, 2, 3))", "(1, 2, 3)).squeeze()", "For N = 1 it gave"),
         ("self.scale\n", "self.scales\n", "model.py, line 20: AttributeError"),
         (
             "        return",

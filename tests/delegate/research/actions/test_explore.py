@@ -80,3 +80,15 @@ def test_a_commit_that_does_not_build_fails_with_its_own_words(lab):
     patch(lab, {"delegate.toml": 'setup = "echo main.c:3: no such type >&2; false"'})
     define(lab, COMMITS)
     assert "main.c:3: no such type" in lab("study run cake", code=2).err
+
+
+def test_a_commit_finds_an_untracked_input_and_nothing_that_an_earlier_study_left(lab):
+    line = 'echo x >> left; echo "{\\"score\\": $(cat given left | wc -l)}"'
+    step = f"steps.count = {{kind = 'command', inputs = ['given'], run = '''{line}'''}}"
+    lab.git("tag", "first")
+    lab.write("given", "x\n" * 10)
+    for seed, name in enumerate(("one", "two")):
+        study = f"title = 'Count'\nseeds = [{seed}]\ncommits.old = 'first'\n{step}"
+        lab.write(f"studies/{name}/study.toml", study)
+        lab(f"study run {name}")
+        assert lab(f"study export {name}").out.splitlines()[1].startswith(f"old,{seed},11,")

@@ -1,6 +1,7 @@
 """PLAYER@REVISION. Each commit's engine here is a launcher of ours, which says that it ran."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -40,3 +41,17 @@ def test_a_revision_that_cannot_play_says_why(delegate, revision, message):
     commit("broken", "echo 'error: unclosed' delimiter >&2; exit 1")
     done = delegate(f"match material material@{revision} --pairs 1")
     assert (done.returncode, message in done.stderr) == (2, True), done.stderr
+
+
+def test_a_study_plays_a_commit_that_is_named_by_its_id(delegate):
+    commit("old")
+    subprocess.run("git config user.name Test; git config user.email t@example.invalid", shell=True)
+    study = Path("studies/duel/study.toml")
+    study.parent.mkdir(parents=True)
+    step = "kind = 'match'\nplayer = 'material'\nsims = 8\npairs = 1\nmax_plies = 20\n"
+    study.write_text(f"title = 'Duel'\nseeds = [1]\n[steps.duel]\n{step}opponent = 'material@old'")
+    frozen = re.search(r"Write (material@\w+)", delegate("study run duel").stderr)[1]
+    study.write_text(study.read_text().replace("material@old", frozen))
+    done = delegate("study run duel")
+    assert "duel.elo" in done.stdout, done.stderr
+    assert "old" in Path("log").read_text()

@@ -27,16 +27,22 @@ def module_from(source: ModuleSource, seed: int) -> nn.Module:
         module = source.make()
         if not isinstance(module, nn.Module):
             raise InputError(f"{source.path}:{source.maker} is not a torch module.")
-        with blaming(source), torch.no_grad():
-            outputs = module.eval()(_planes())  # This also makes the weights of lazy layers.
+        # This also makes the weights of lazy layers. A bare `squeeze()` fails only on one row.
+        for rows in (_ROWS, 1):
+            _require_shapes(source, module.eval(), rows)
+    return module
+
+
+def _require_shapes(source: ModuleSource, module: nn.Module, rows: int) -> None:
+    with blaming(source), torch.no_grad():
+        outputs = module(_planes()[:rows])
     pair = outputs if isinstance(outputs, tuple | list) else [outputs]
     shapes = [tuple(getattr(each, "shape", ())) for each in pair]
-    if shapes != [(_ROWS, MOVES), (_ROWS,)]:
+    if shapes != [(rows, MOVES), (rows,)]:
         raise InputError(
             f"{source.path}:{source.maker} must map planes (N, {PLANES}, 8, 8) to move logits "
-            f"(N, {MOVES}) and values (N,). For N = {_ROWS} it gave {', '.join(map(str, shapes))}."
+            f"(N, {MOVES}) and values (N,). For N = {rows} it gave {', '.join(map(str, shapes))}."
         )
-    return module
 
 
 def stored_weights(module: nn.Module) -> Tensors:
