@@ -235,6 +235,8 @@ def _is_far(rating: Rating) -> bool:
 
 def _doubts(rating: Rating) -> list[str]:
     used, doubts = [anchor for anchor in rating.anchors if anchor.used], []
+    if not used:  # Only in a file that was edited.
+        return ["It names no anchor."]
     if _is_far(rating):
         doubts.append(
             "No anchor was near this player's strength, so the games give only a distance from "
