@@ -32,7 +32,7 @@ from scripts import Turns, bash, summarize
 # b01 and b02 pass this alone and fail it together. With b04, it hangs.
 CHECK = "! test -f b01 -a -f b02 && sort -c list && if test -f b04; then yes; fi"
 MAY_NOT_LAND = ("b01", "b02", "b04")
-SECONDS_BETWEEN_FAULTS = (5, 20)
+SECONDS_BETWEEN_FAULTS = (2, 8)
 outage_ends = 0.0
 
 

@@ -82,7 +82,10 @@ class MatchPower:
 
     def chance(self, distance: float) -> float:
         """The lesser of the chances to pass the interval over seeds, and that over all games."""
-        edge, true = (matches.score_at(self.threshold + each) for each in (0, distance))
+        leads = (self.threshold, self.threshold + distance)
+        edge, true = (
+            matches.score_at(min(max(x, -matches.HORIZON), matches.HORIZON)) for x in leads
+        )
         at_edge, at_truth = edge * (1 - edge), true * (1 - true)
         trials = (2 / ELO_SLOPE / self.noise) ** 2
         spread = math.hypot(self.between * ELO_SLOPE * at_truth, math.sqrt(at_truth / trials))
