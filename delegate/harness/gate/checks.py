@@ -115,7 +115,11 @@ def clean_checkout(space: Workspace, revision: str, purpose: str) -> Iterator[Pa
 
 
 def remove_clean_checkouts(space: Workspace) -> None:
-    for folder in space.checkouts.glob("*"):
+    # git still lists those of a killed run whose cache has been emptied since.
+    listed = space.repository.git.ask("worktree", "list", "--porcelain", "-z") or ""
+    known = map(Path, re.findall("(?:^|\0)worktree ([^\0]+)", listed))
+    own = {folder for folder in known if folder.parent.name == space.checkouts.name}
+    for folder in own.union(space.checkouts.glob("*")):
         if folder.name != SANDBOXES:
             worktree.drop(space, folder)
     remove_tree(space.checkouts)
