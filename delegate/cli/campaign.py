@@ -13,8 +13,8 @@ from delegate.harness.campaigns.leader import Budgets
 from delegate.harness.config import AgentName, ModelName
 from delegate.harness.orders.control import RunFlags
 from delegate.harness.state import overview
-from delegate.harness.state.ledger import PAGES
 from delegate.harness.state.repository import Repository
+from delegate.harness.terms.names import CAMPAIGN_PAGES
 from delegate.runtime.output import JsonFlag, duration, note, show, show_json
 from delegate.runtime.settings import Settings, with_flags
 
@@ -65,7 +65,7 @@ def campaign(
     run = (
         overview.describe(repository, journal)
         if journal
-        else overview.describe_absent(found.name, f"{PAGES}/{found.name}.md")
+        else overview.describe_absent(found.name, f"{CAMPAIGN_PAGES}/{found.name}.md")
     )
     facts = page.as_facts(ledger) | {
         "state": run["state"],
@@ -81,7 +81,8 @@ def campaign(
             page.ending_of(ledger),
             *run["warnings"],
             run["pull_request"],
-            f"Page: {run['summary']}",
+            run["reason"] if run["state"] not in ("landed", "proposed") else "",
+            run["summary"] and f"Page: {run['summary']}",
             run["next"],
         ]
         show("\n".join(filter(None, lines)))
@@ -106,6 +107,8 @@ def _results(facts: dict[str, Any]) -> Iterator[str]:
             f"{each:+.3g}{facts['unit']}" for each in (total["estimate"], *total["interval"])
         )
         yield f"Total gain: {estimate}, with a 95% interval of {low} to {high}."
+        if facts["includes_others"]:
+            yield "That includes other people's commits, which the page names."
 
 
 def _show_forecast(forecast: dict[str, Any], json: bool) -> None:

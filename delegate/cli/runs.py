@@ -84,4 +84,8 @@ def discard(name: RunName, json: JsonFlag = False) -> None:
     if interventions.withdraw(repository, slug := name_of(name)):
         return print_run(overview.describe_absent(slug, None) | {"state": "discarded"}, json)
     journal = interventions.discard(repository, name, Foreground(False, json))
+    if journal.run.order.role == "leader":
+        from delegate.harness.campaigns import leader  # Slow to load.
+
+        leader.abandon(repository, str(journal.run.order.campaign), Foreground(False, json))
     return finish(repository, journal, json, "discarded")

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from inspect import isclass
@@ -66,6 +66,8 @@ class Performed(NamedTuple):
 class Site:
     def __init__(self, checkout: Checkout) -> None:
         self.checkout = checkout
+        self.foresee: Callable[[float], None] | None = None
+        """Is told the seconds that a running study still needs, and may raise to stop it."""
 
     @property
     def root(self) -> Path:

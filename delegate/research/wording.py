@@ -40,4 +40,4 @@ def with_interval(estimate: float, low: float, high: float) -> str:
 def inert(text: str) -> str:
     """Someone's text as one line of Markdown that is only text, even in a table."""
     line = " ".join(plain(text).split())
-    return re.sub(r"[\\`*<|]|(?<=\])\(|(?<![^\W_])_|^[#>+-]", r"\\\g<0>", line)
+    return re.sub(r"[\\`*<|~$]|(?<=\])\(|(?<![^\W_])_|^[#>+-]", r"\\\g<0>", line)

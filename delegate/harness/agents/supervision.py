@@ -8,13 +8,14 @@ from pathlib import Path
 from delegate.harness.agents import billing
 from delegate.harness.agents.outages import Outage
 from delegate.harness.agents.turn import Turn
-from delegate.harness.backends.events import Charged, Ended, Event, ProviderFault, ToolBegan
+from delegate.harness.backends.events import Charged, Ended, Event, Owed, ProviderFault, ToolBegan
 from delegate.harness.backends.protocol import Backend
 from delegate.harness.config import Price
 from delegate.harness.state import inbox
 from delegate.harness.state.budget import Budget
 from delegate.harness.state.decisions import Halt, exhausted
 from delegate.harness.state.log import Log
+from delegate.harness.state.run import Spending
 from delegate.runtime.clock import Stopwatch
 from delegate.runtime.templates import code, render
 
@@ -45,6 +46,8 @@ class Supervision:
         self._clock, self.turn = Stopwatch(), Turn()
         self._now = self._recorded = self._looked = 0.0
         self._spending = self._log.run.spending
+        self._last_call: Charged | None = None
+        self._owed: Charged | None = None
         self._spent_by_batch = oversight.budget.spent_by_batch()
         self._pauses_at_last_sign = 0
         self._can_steer = oversight.is_author
@@ -88,19 +91,30 @@ class Supervision:
                 self._log.say(line[1], line[0])
             if isinstance(event, Charged):
                 self._charge(event)
+            elif isinstance(event, Owed):
+                self._last_call = event.charge
+            if self.turn.is_in_tool:
+                self._owed = self._last_call
             if _shows_an_answer(event):
                 self._over.outage.clear()
         is_news = (
-            self._spending.tokens != self._log.run.spending.tokens or self.turn.model != had_model
+            self._booked.tokens != self._log.run.spending.tokens or self.turn.model != had_model
         )
         if is_news or self._now - self._recorded > RECORD_SECONDS:
             self._record(is_delivered=not had_model and self.turn.model is not None)
 
-    def _charge(self, charge: Charged) -> None:
+    @property
+    def _booked(self) -> Spending:
+        """With the call whose tool is running, for which a stop or a kill would never charge."""
+        return self._after(self._owed) if self._owed else self._spending
+
+    def _after(self, charge: Charged) -> Spending:
         stated = billing.stated_price(self._over.prices, charge.model)
-        listed = self._backend.price_of(charge.model)
+        return billing.after(self._spending, charge, stated, self._backend.price_of(charge.model))
+
+    def _charge(self, charge: Charged) -> None:
         was_estimate = self._spending.is_estimate
-        self._spending = billing.after(self._spending, charge, stated, listed)
+        self._spending, self._last_call, self._owed = self._after(charge), None, None
         if self._spending.is_estimate and not was_estimate:
             self._log.warn(
                 f"The price or the usage of {code(charge.model)} is unknown, so the cost is a high "
@@ -112,7 +126,7 @@ class Supervision:
         if self._over.is_author:
             told = replace(told, used_model=self.turn.model or told.used_model)
             told = replace(told, prompt=None) if is_delivered else told
-        self._log.record(self._spending, told)
+        self._log.record(self._booked, told)
         self._recorded, self._spent_by_batch = self._now, self._over.budget.spent_by_batch()
 
     def _look_around(self) -> None:

@@ -79,6 +79,13 @@ class Charged:
 
 
 @dataclass(frozen=True)
+class Owed:
+    """A call that has been answered, and that the agent charges for only once its tools end."""
+
+    charge: Charged
+
+
+@dataclass(frozen=True)
 class Failing:
     """A call has failed, and the agent may try again by itself."""
 
@@ -92,4 +99,4 @@ class Ended:
     """Whether the last reply ran out of output, or someone interrupted it."""
 
 
-Event = Alive | Called | Said | ToolBegan | ToolEnded | Noted | Charged | Failing | Ended
+Event = Alive | Called | Said | ToolBegan | ToolEnded | Noted | Charged | Owed | Failing | Ended

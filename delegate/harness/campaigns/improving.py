@@ -4,11 +4,12 @@ import math
 import statistics
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from delegate.harness.campaigns.aims import Commission
+from delegate.harness.campaigns import credit
+from delegate.harness.campaigns.aims import Commission, work_branch
 from delegate.harness.gate import measure
 from delegate.harness.gate.measure import Meter
 from delegate.harness.gate.rejection import Rejection
@@ -80,30 +81,30 @@ class Improving:
 
     def conclude(self, leader: HeldRun, ledger: CampaignLedger) -> None:
         """The confirmed gains were chosen for being large, so their sum would flatter."""
-        landed = [idea.commit for idea in ledger.own_ideas if idea.outcome == "landed"]
         if ledger.current.total_gain:
             return
-        total, git = Figure(estimate=0, interval=(0, 0)), leader.space.repository.git
-        if landed:
-            last = max(
-                map(str, landed),
-                key=lambda commit: len(git.commits(f"{ledger.current.first}..{commit}")),
-            )
-            size = _last_size(self.claim)
-            leader.log.say(
-                f"Measuring the total gain on {size} fresh pairs, last commit against first"
-            )
-            meter = Meter(leader.checker, leader.terms, self.claim, ledger.current.first)
-            with (
-                _as_error(),
-                measure.turn_on_gpu(leader.log),
-                meter.branch(git.tree_of(last)) as branch,
-            ):
-                base = meter.base()
-                gain = gain_at(self.claim, [meter.pair(n, base, branch) for n in range(size)], 0.05)
-            total = Figure(estimate=gain.estimate, interval=(gain.low, gain.high), pairs=size)
+        git, first = leader.space.repository.git, ledger.current.first
+        landed = [str(idea.commit) for idea in ledger.own_ideas if idea.outcome == "landed"]
+        tip = leader.space.repository.tip(work_branch(leader.log.run))
+        others = credit.other_commits(git, first, tip, landed)
+        total = None if landed else Figure(estimate=0, interval=(0, 0))
+        if landed and others and (alone := credit.replayed(leader.space, first, landed)):
+            with suppress(Rejection):  # The ideas may need what the others brought.
+                total = self._gain(leader, first, alone)
+        includes_others = total is None and bool(others)
+        with _as_error():
+            total = total or self._gain(leader, first, git.tree_of(tip))
         with editing(leader.space.repository, ledger.name) as book:
             book.current.total_gain = total
+            book.current.other_commits, book.current.includes_others = others, includes_others
+
+    def _gain(self, leader: HeldRun, first: str, tree: str) -> Figure:
+        size, meter = _last_size(self.claim), Meter(leader.checker, leader.terms, self.claim, first)
+        leader.log.say(f"Measuring the total gain on {size} fresh pairs, against the first commit")
+        with measure.turn_on_gpu(leader.log), meter.branch(tree) as branch:
+            base = meter.base()
+            gain = gain_at(self.claim, [meter.pair(n, base, branch) for n in range(size)], 0.05)
+        return Figure(estimate=gain.estimate, interval=(gain.low, gain.high), pairs=size)
 
 
 def calibrate(leader: HeldRun, claim: Claim, commit: str) -> Calibration:

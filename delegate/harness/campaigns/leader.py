@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import ConfigDict, Field
 
 from delegate.harness import notify, runner
-from delegate.harness.campaigns import page
+from delegate.harness.campaigns import ideas, page
 from delegate.harness.campaigns.aims import Aim, work_branch
 from delegate.harness.campaigns.improving import Improving
 from delegate.harness.campaigns.loop import CampaignLoop
@@ -20,7 +20,6 @@ from delegate.harness.runner import HeldRun
 from delegate.harness.state.decisions import NextStep, end, go
 from delegate.harness.state.journal import Journal
 from delegate.harness.state.ledger import (
-    PAGES,
     Campaign,
     CampaignLedger,
     editing,
@@ -31,12 +30,14 @@ from delegate.harness.state.log import Viewer
 from delegate.harness.state.repository import Repository
 from delegate.harness.state.run import Landing, Order, ref_of_base
 from delegate.harness.terms.brief import Brief, load_brief, parse_brief
-from delegate.harness.terms.names import name_of
+from delegate.harness.terms.guards import covers
+from delegate.harness.terms.names import CAMPAIGN_PAGES, name_of
 from delegate.harness.workspace import boundary, snapshot
 from delegate.research.layout import BRIEFS, ID, THEORIES
 from delegate.runtime.errors import DelegateError, InputError
 from delegate.runtime.gitreader import FILE_MODE, TreeEntry
 from delegate.runtime.settings import Settings
+from delegate.runtime.templates import listed
 
 DEFAULT_HOURS = 8
 
@@ -84,7 +85,7 @@ def subject_of(repository: Repository, text: str) -> Subject:
     if not file.is_file():
         raise InputError(f"{text} is neither a brief nor a theory in {THEORIES}. Check the name.")
     brief, path = load_brief(file), repository.relative(file.parent.resolve() / file.name)
-    if not brief.settings.metric or brief.settings.scope is None or brief.settings.study:
+    if not brief.settings.metric or not brief.settings.scope or brief.settings.study:
         raise InputError(
             f"{path} needs a `metric` to improve and a `scope` for ideas, and no `study`."
         )
@@ -109,13 +110,14 @@ def lead(
     holding.catch_up(repository, name, viewer())
     with holding.locked(repository, name):
         journal = repository.latest(name)
-        if journal and journal.run.outcome == "proposed" and not flags.again:
+        if journal and journal.run.outcome == "proposed":
+            if flags.again:
+                raise InputError(
+                    f"The pull request of {subject.name} is open, and another campaign would "
+                    f"replace it. Merge it, or give it up with `delegate discard {subject.name}`."
+                )
             return read_ledger(repository, subject.name), journal
-        unfinished = (
-            journal
-            if journal and not journal.run.is_over and journal.run.outcome != "proposed"
-            else None
-        )
+        unfinished = journal if journal and not journal.run.is_over else None
         branch = unfinished.run.branch if unfinished else repository.current_branch()
         config = (
             reading.config_of(repository, unfinished)
@@ -138,6 +140,8 @@ def lead(
             return ledger, journal
         staffing = flags.staffing(unfinished.run.order if unfinished else None)
         preflight.require_ready(repository, subject.brief, config, staffing, base)
+        if not remote and not unfinished:
+            _require_room_to_land(repository, subject)
         _open(repository, subject, budgets, base, is_new=has_ended or not ledger.campaigns)
         order = Order(subject.path, remote=remote, campaign=subject.name, role="leader")
         journal = unfinished or control.begin(repository, subject.brief, config, order, branch)
@@ -146,6 +150,26 @@ def lead(
         started(held)
         _advance(held, subject, budgets.jobs, viewer)
         return read_ledger(repository, subject.name), journal
+
+
+def abandon(repository: Repository, name: str, viewer: Viewer) -> None:
+    """End a campaign whose own run was discarded, and put away the ideas that were under way."""
+    for idea in read_ledger(repository, name).own_ideas:
+        if not idea.outcome and repository.latest(idea.name):
+            ideas.settle(repository, name, idea.name, viewer, "The campaign was discarded.")
+    with editing(repository, name) as ledger:
+        ledger.current.ended_by = ledger.current.ended_by or "discarded"
+
+
+def _require_room_to_land(repository: Repository, subject: Subject) -> None:
+    """Else the night would end at its first success."""
+    places = [*(subject.brief.settings.scope or [subject.path]), CAMPAIGN_PAGES]
+    edited = repository.git.paths("diff", "--name-only", "HEAD")
+    if found := [path for path in edited if any(covers(place, path) for place in places)]:
+        raise InputError(
+            f"Your uncommitted changes to {listed(found)} would keep the campaign's work from "
+            "landing. Commit or stash them."
+        )
 
 
 def _open(
@@ -237,7 +261,12 @@ def _publish(held: HeldRun, ledger: CampaignLedger) -> NextStep:
                 log,
                 go(
                     "landing",
-                    Landing(commit, onto, summary=f"{PAGES}/{ledger.name}.md", began=time.time()),
+                    Landing(
+                        commit,
+                        onto,
+                        summary=f"{CAMPAIGN_PAGES}/{ledger.name}.md",
+                        began=time.time(),
+                    ),
                 ),
             )
             if log.run.order.remote:

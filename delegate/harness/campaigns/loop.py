@@ -127,7 +127,8 @@ class CampaignLoop:
             free = campaign.cost - sum(
                 each.cost if each.outcome else max(each.cost, each.allowance or 0) for each in own
             )
-            if free < LEAST_ALLOWANCE:
+            cheapest = min((each.cost for each in own if each.outcome and each.cost), default=0)
+            if free < max(cheapest, LEAST_ALLOWANCE):
                 return "cost"
             idea.allowance = min(
                 free / (self._jobs - len(self._forks)), self._leader.terms.limits.cost

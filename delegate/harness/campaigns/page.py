@@ -5,9 +5,10 @@ from functools import partial
 from typing import Any
 
 from delegate.harness.campaigns.briefing import unit_of
-from delegate.harness.state.ledger import PAGES, CampaignLedger, Idea
+from delegate.harness.state.ledger import CampaignLedger, Idea
 from delegate.harness.state.run import Run
 from delegate.harness.terms.metric import Claim
+from delegate.harness.terms.names import CAMPAIGN_PAGES
 from delegate.research.pages.charts import Along, Chart, Trace, draw_charts
 from delegate.research.wording import inert
 from delegate.runtime.formatting import as_json, with_aligned_tables
@@ -16,16 +17,17 @@ from delegate.runtime.templates import render
 
 ENDINGS = {
     "hours": "Its time was spent.",
-    "cost": "Its money was spent.",
+    "cost": "Its money would not pay for another idea.",
     "ideas": "It tried as many ideas as it was given.",
     "confirmations": "It ran out of confirmations. `--again` starts another, with its own bound.",
     "nothing open": "Nothing that it could afford was open.",
+    "discarded": "It was discarded.",
 }
 
 
 def files_of(ledger: CampaignLedger, leader: Run) -> dict[str, str]:
     """By their paths in the repository."""
-    stem = f"{PAGES}/{ledger.name}"
+    stem = f"{CAMPAIGN_PAGES}/{ledger.name}"
     files = {
         f"{stem}.md": page_of(ledger, leader, has_landed=True),
         f"{stem}.json": as_json(ledger.model_dump(mode="json")) + "\n",
@@ -61,6 +63,8 @@ def as_facts(ledger: CampaignLedger) -> dict[str, Any]:
         "campaign": len(ledger.campaigns),
         "ideas": [idea.model_dump(mode="json", exclude=private) for idea in own],
         "total_gain": campaign.total_gain and campaign.total_gain.model_dump(mode="json"),
+        "other_commits": campaign.other_commits,
+        "includes_others": campaign.includes_others,
         "unit": unit_of(ledger),
         "ended_by": campaign.ended_by,
         "confirmations_left": ledger.tickets if campaign.metric else None,

@@ -9,7 +9,7 @@ from delegate.harness.gate import merge, writeup
 from delegate.harness.gate.candidate import Candidate
 from delegate.harness.gate.merge import Conflict, Merged
 from delegate.harness.gate.rejection import GateStage, Overrun, Rejection
-from delegate.harness.state.decisions import NextStep, end, go, resume
+from delegate.harness.state.decisions import Limit, NextStep, end, end_at, go, resume
 from delegate.harness.state.run import Setback
 from delegate.harness.terms import summary
 from delegate.harness.terms.terms import Terms
@@ -45,6 +45,9 @@ def after(space: Workspace, terms: Terms, rejection: Rejection, has_agent: bool)
     if run.order.role == "idea" or (run.order.role and isinstance(rejection, Overrun)):
         # In a campaign, a second try would be a second chance.
         return NextStep(outcome="failed", reason=told, is_rejection=True)
+    spent = Limit("study_minutes", run.study.seconds / 60, terms.limits.study_minutes)
+    if isinstance(rejection, Overrun) and spent.spent >= spent.value:
+        return replace(end_at(spent, run), reason=told)  # No change of the agent's could help.
     if on_base:
         step = _when_the_base_fails_too(space, rejection, on_base, has_agent)
     else:

@@ -1,7 +1,7 @@
 """A brief's study. The harness's own code registers and judges it, and the work only runs steps."""
 
 import signal
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -38,6 +38,8 @@ from delegate.runtime.processes import Place
 from delegate.runtime.templates import code, render
 
 MAX_REPORT_CHARACTERS = 60_000
+LAST_SECONDS = 5
+"""So near its limit, a study runs on, and ends there."""
 
 
 @dataclass(frozen=True)
@@ -115,19 +117,21 @@ def carry_out(checker: Checker, study: str, minutes: float) -> tuple[StudyProgre
         log.say(f"Registering the study {study}")
         left = 60 * minutes - log.run.study.seconds
         with _keeping_commits(space, ours, study):
-            if (needed := judge.seconds_needed(*terms)) > left or left <= 0:
+            if left <= 0:
+                raise Overrun(f"The study {study} has used all of `study_minutes`.")
+            if (needed := judge.seconds_needed(*terms)) > left:
                 raise Rejection(
                     f"The study {study} is forecast to take {duration(needed)}, and "
-                    f"{duration(max(left, 0))} is left of `study_minutes`. Make it smaller."
+                    f"{duration(left)} is left of `study_minutes`. Make it smaller."
                 )
             if judge.register(*terms, f"Revised by the run {log.run.name}"):
                 log.record(replace(log.run.study, registrations=log.run.study.registrations + 1))
         with measure.turn_on_gpu(log), _keeping_commits(space, ours, study):
             log.say(f"Running the study {study}")
             try:
-                with _within(log, left):
-                    ran = judge.run(*terms, log.say)
-            except Overrun:
+                with _within(log, left) as foresee:
+                    ran = judge.run(*terms, log.say, foresee)
+            except (Overrun, KeyboardInterrupt):
                 judge.keep_results(checkout, study)  # What it has measured counts as an attempt.
                 raise
         report = (ours / folder_of(study) / REPORT).read_text()[:MAX_REPORT_CHARACTERS]
@@ -153,8 +157,11 @@ def carry_out(checker: Checker, study: str, minutes: float) -> tuple[StudyProgre
 
 
 @contextmanager
-def _within(log: Log, seconds: float) -> Iterator[None]:
-    """Stops the block after that much waking time, and journals how long it took."""
+def _within(log: Log, seconds: float) -> Iterator[Callable[[float], None]]:
+    """Stops the block after that much waking time, and journals how long it took.
+
+    It yields a function to call with the seconds still needed, which stops a hopeless one sooner.
+    """
     clock, before = Stopwatch(), log.run.study.seconds
 
     def look(*_: object) -> None:
@@ -162,10 +169,17 @@ def _within(log: Log, seconds: float) -> Iterator[None]:
             signal.setitimer(signal.ITIMER_REAL, 0)
             raise Overrun(f"The study was stopped after {duration(seconds)}, at `study_minutes`.")
 
+    def foresee(needed: float) -> None:
+        if needed > 2 * (left := seconds - clock.read()) and left > LAST_SECONDS:
+            raise Overrun(
+                f"The study was stopped, as it needs about {duration(needed)} more, and "
+                f"{duration(left)} is left of `study_minutes`. Make it smaller."
+            )
+
     handler = signal.signal(signal.SIGALRM, look)
     earlier = signal.setitimer(signal.ITIMER_REAL, 1, 1)
     try:
-        yield
+        yield foresee
     finally:
         signal.setitimer(signal.ITIMER_REAL, *earlier)
         signal.signal(signal.SIGALRM, handler)

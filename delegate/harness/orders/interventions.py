@@ -37,6 +37,8 @@ def say(
     slug = name_of(name)
     leader = repository.latest(leader_of(slug.removesuffix("-campaign")))
     if leader and leader.run.order.role and not leader.run.is_over:
+        if leader.run.outcome == "proposed":
+            raise InputError(f"{name} has ended, so no agent hears it. Review its pull request.")
         inbox.post(leader.folder, text)
         return leader
     catch_up(repository, slug, viewer)

@@ -7,17 +7,16 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from delegate.harness.state.repository import Repository
-from delegate.harness.terms.names import SUMMARIES
+from delegate.harness.terms.names import CAMPAIGN_PAGES
 from delegate.harness.terms.tickets import tickets_left
 from delegate.runtime.locks import Lock
 from delegate.runtime.stored import Format
 
 FORMAT = Format(1)
-PAGES = f"{SUMMARIES}/campaigns"
 IdeaOutcome = Literal[
     "landed", "screened out", "not confirmed", "failed", "given up", "cut short", "waits for you"
 ]
-EndedBy = Literal["hours", "cost", "ideas", "confirmations", "nothing open"]
+EndedBy = Literal["hours", "cost", "ideas", "confirmations", "nothing open", "discarded"]
 
 
 class Figure(BaseModel):
@@ -83,6 +82,10 @@ class Campaign(BaseModel):
     calibration: Calibration | None = None
     ended_by: EndedBy | None = None
     total_gain: Figure | None = None
+    other_commits: list[str] = Field(default_factory=list)
+    """Those that landed meanwhile, and are not the campaign's."""
+    includes_others: bool = False
+    """Whether the total gain includes them, since the ideas could not be had without them."""
 
 
 class CampaignLedger(BaseModel):
@@ -120,7 +123,7 @@ def leader_of(campaign: str) -> str:
 
 def read_ledger(repository: Repository, name: str, base: str | None = None) -> CampaignLedger:
     """With a `base`, the copy that has landed there counts if it is the later one."""
-    sources = [_ref(name), *([f"{base}:{PAGES}/{name}.json"] if base else [])]
+    sources = [_ref(name), *([f"{base}:{CAMPAIGN_PAGES}/{name}.json"] if base else [])]
     found = (
         FORMAT.parse(CampaignLedger.model_validate, content, source, "Restore it from git.")
         for source, content in repository.git.objects(sources).items()

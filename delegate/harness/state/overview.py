@@ -130,6 +130,8 @@ def _next_step(repository: Repository, run: Run, state: str) -> str | None:
     again += f" --attempts {len(run.order.batch)}" if run.order.lands_as else ""
     keep = f"Or keep only its summary: delegate land {run.name} --summary-only"
     match state:
+        case "proposed" if run.order.campaign:
+            return "Review it, and merge it."
         case "proposed":
             return f"Merge it, or ask for changes: delegate say {run.name} TEXT"
         case "ready" if run.landing.doubts:

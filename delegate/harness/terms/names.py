@@ -8,6 +8,7 @@ from delegate.runtime.errors import InputError
 
 MAX_NAME_BYTES = 120
 SUMMARIES = "summaries"
+CAMPAIGN_PAGES = f"{SUMMARIES}/campaigns"
 
 
 def name_of(brief: str) -> str:

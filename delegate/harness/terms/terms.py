@@ -9,7 +9,7 @@ from delegate.harness import config
 from delegate.harness.config import OPENCODE, Config, Limits, Price, Staffed
 from delegate.harness.terms.brief import Brief
 from delegate.harness.terms.guards import Bounds
-from delegate.harness.terms.names import SUMMARIES
+from delegate.harness.terms.names import CAMPAIGN_PAGES, SUMMARIES
 
 
 class Staff(NamedTuple):
@@ -42,7 +42,8 @@ def terms_of(
 ) -> Terms:
     """`flagged`, an agent and a model, and `limits` come from flags, which outrank the rest."""
     own = brief.settings
-    protected = [config.FILE, path, f"{SUMMARIES}/*.md", *settings.protected, *own.protected]
+    ours = [config.FILE, path, f"{SUMMARIES}/*.md", CAMPAIGN_PAGES]
+    protected = [*ours, *settings.protected, *own.protected]
     inside = [each for each in dict.fromkeys(protected) if not Path(each).is_absolute()]
     bound = Limits.model_validate({**settings.limits.given(), **own.limits.given(), **limits})
     if "check_minutes" not in bound.given():

@@ -39,9 +39,11 @@ def run(
     confinement: CandidateConfinement,
     store: Store,
     tell: Callable[[str], None],
+    foresee: Callable[[float], None] | None = None,
 ) -> StudyRun:
     """Run the cells that have no result, and commit the records and the report."""
     with _judging(checkout, confinement, store, tell) as site:
+        site.foresee = foresee
         return run_study(checkout, study, site=site)
 
 

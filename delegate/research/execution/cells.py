@@ -134,6 +134,8 @@ def _here(runner: CellRunner, cells: Sequence[Cell]) -> Generator[FinishedCell]:
     for count, (arm, seed) in enumerate(cells):
         left = (time.monotonic() - started) / max(count, 1) * (len(cells) - count)
         ahead = f", about {duration(left)} left" if count >= len(runner.graph.arms) else ""
+        if runner.graph.site.foresee and count >= 2 * len(runner.graph.arms):
+            runner.graph.site.foresee(left)
         cell = f"{runner.cache.study}: arm {arm}, seed {seed}"
         runner.graph.site.tell(f"[{count + 1}/{len(cells)}] {cell}{ahead}")
         yield runner((arm, seed))

@@ -7,7 +7,15 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from delegate.harness.backends.events import MAIN, Called, Charged, Ended, Event, ProviderFault
+from delegate.harness.backends.events import (
+    MAIN,
+    Called,
+    Charged,
+    Ended,
+    Event,
+    Owed,
+    ProviderFault,
+)
 from delegate.harness.backends.opencode.dialect import Dialect
 from delegate.harness.backends.opencode.logins import Loan
 from delegate.harness.backends.opencode.settings import UserSettings
@@ -33,6 +41,7 @@ class Opencode:
     local_providers: Collection[str]
     is_usable: bool = True
     _ending: Ended | None = field(default=None, init=False)
+    _dollars_a_token: float = field(default=0, init=False)
     _settled: float = field(default=0, init=False)
     _logins_at_prompt: int = field(default=0, init=False)
 
@@ -59,7 +68,8 @@ class Opencode:
             elif isinstance(event, Called) and event.thread == MAIN:
                 self._ending = None
         events = [self._located(each) for each in found if not isinstance(each, Ended)]
-        if any(isinstance(each, Charged) for each in events):
+        for charge in (each for each in events if isinstance(each, Charged)):
+            self._dollars_a_token = charge.dollars / max(sum(charge.tokens), 1)
             self.loan.end_turn()
         if time.monotonic() - self._settled > SETTLE_SECONDS:
             self._settled = time.monotonic()
@@ -89,8 +99,12 @@ class Opencode:
         return event
 
     def _unreported(self, patience: float = 0) -> list[Event]:
-        """opencode charges for every other call itself."""
-        return [Charged.of(call) for call in self.traffic.take(patience) if call.is_estimate]
+        """opencode charges for every call with a usage itself, though only after its tools."""
+        charges = [Charged.of(call) for call in self.traffic.take(patience) if call.status == 200]
+        return [each if each.is_estimate else Owed(self._priced(each)) for each in charges]
+
+    def _priced(self, charge: Charged) -> Charged:
+        return replace(charge, dollars=self._dollars_a_token * sum(charge.tokens))
 
     def _ended(self, ending: Ended) -> Ended:
         self.loan.end_turn()

@@ -1,5 +1,6 @@
 """Campaigns, through the real command and opencode."""
 
+import json
 import re
 
 import pytest
@@ -143,9 +144,50 @@ def test_a_metric_that_compares_the_two_ends_in_one_pull_request(project):
     )
 
 
+def test_it_gets_no_credit_for_the_users_commit_and_no_agent_writes_its_ledger(project):
+    brief, bench = (
+        BRIEF.replace("[speed, notes]", "['*']"),
+        BENCH.replace("speed)", "speed) + $(cat own)"),
+    )
+    project.commit({"briefs/fast.md": brief, "bench.sh": bench, "own": "0"})
+    forge = "mkdir -p summaries/campaigns; echo {} > summaries/campaigns/fast.json"
+    ideas = Ideas("echo 120 > speed", f"echo 150 > speed; {forge}")
+
+    def script(request):
+        if not ideas.told:
+            project.commit({"own": "100"})
+        return ideas(request)
+
+    with project.model(script):
+        facts = project.json("campaign", "briefs/fast.md", "--ideas", "2")
+    assert outcomes(facts) == ["landed", "failed"]
+    assert 18 < facts["total_gain"]["estimate"] < 22
+    assert facts["other_commits"][0][:12] in project.read("summaries/campaigns/fast.md")
+
+
+def test_a_killed_call_is_paid_for_and_a_discarded_campaign_leaves_nothing(project):
+    with project.model(Ideas("sleep 600"), price=100):
+        running = project.start("campaign", "briefs/fast.md")
+        wait_for(lambda: (run := project.run_of("fast-idea-1")) and run.spending.cost)
+        running.kill()
+        running.communicate()
+        wait_for(lambda: not project.repository.run_lock("fast-idea-1").holder())
+        project.delegate("discard", "fast")
+        facts = json.loads(project.delegate("campaign", "fast", "--json", code=1).out)
+    assert (outcomes(facts), facts["ended_by"]) == (["cut short"], "discarded")
+    assert facts["cost"] >= 0.1
+    assert project.sh("ls worktrees") == ""
+
+
+def test_uncommitted_work_in_its_scope_is_refused_at_the_start(project):
+    (project.root / "speed").write_text("101")
+    with project.model(Ideas()):
+        assert "Commit or stash" in project.delegate("campaign", "briefs/fast.md", code=2).err
+
+
 def test_the_cost_binds_all_the_ideas_together(project):
     with project.model(Ideas(*["sleep 0.5; echo 90 > speed"] * 9), price=1000):
-        facts = project.json("campaign", "briefs/fast.md", "--cost", "1.5")
+        facts = project.json("campaign", "briefs/fast.md", "--cost", "2.5")
     assert (facts["ended_by"], len(facts["ideas"])) == ("cost", 2)
 
 
@@ -254,8 +296,24 @@ def test_a_study_that_overruns_is_stopped_and_counted(project):
         }
     )
     project.work("true")
-    assert "was stopped after" in project.land().status.reason
+    run = project.land()
+    assert (run.outcome, "was stopped after" in run.status.reason) == ("limit", True)
     assert project.json("status", "size")["attempts"] == 1
+
+
+def test_a_study_whose_first_seeds_show_that_it_cannot_fit_is_stopped_early(project):
+    seeds = ", ".join(map(str, range(1, 900)))
+    project.commit(
+        {
+            "program/theories/size.md": THEORY,
+            "studies/size/study.toml": STUDY.format(
+                seeds=seeds, key="P1", above=1, slow="sleep 1; "
+            ),
+            "briefs/job.md": "---\nstudy: size\nlimits: {study_minutes: 4}\n---\nTest it.",
+        }
+    )
+    project.work("true")
+    assert "as it needs about" in project.land().status.reason
 
 
 def test_a_study_that_cannot_fit_is_never_registered(project):
