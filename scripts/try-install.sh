@@ -110,7 +110,10 @@ esac
 
 uv export --locked --quiet --no-hashes --no-emit-project >"$scratch/locked.txt"
 mkdir "$scratch/no-compiler"
-ln -s "$(command -v uv)" "$(command -v git)" "$scratch/no-compiler"
+# The last three are for git's own scripts.
+for program in uv git basename sed uname; do
+    ln -s "$(command -v $program)" "$scratch/no-compiler"
+done
 own_cache=${XDG_CACHE_HOME:-$HOME/.cache}
 export XDG_CACHE_HOME="$scratch/cache" GIT_CONFIG_GLOBAL="$scratch/gitconfig"
 # As in the tests: inside another sandbox there may be none, which only CI takes for a failure.
