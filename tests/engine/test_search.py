@@ -298,6 +298,16 @@ def test_an_error_in_the_forward_pass_is_raised_and_the_search_can_go_on():
     assert sum(visits(search).values()) == 40
 
 
+def test_a_value_beyond_a_win_counts_as_a_win():
+    class Unbounded(Forward):
+        def __call__(self, count):
+            self.value[:] = 7
+
+    search = think(Player(Counting(Unbounded), SearchSettings(sims=10)), Game())
+
+    assert max(abs(line.value) for line in search.lines()) == 1
+
+
 def test_an_output_that_is_not_a_number_is_refused():
     class Diverged(Forward):
         def __call__(self, count):

@@ -94,7 +94,8 @@ fn read_answers(leaves: &mut [&mut Leaf], logits: &[f32], values: &[f32]) -> boo
     leaves.iter_mut().zip(answers).all(|(leaf, (row, &value))| {
         let logit = |&m| row[usize::from(move_index(m))];
         leaf.logits = leaf.moves.iter().map(logit).collect();
-        leaf.value = value;
+        // A user's module may be unbounded, and no guess may outweigh a mate.
+        leaf.value = value.clamp(-1.0, 1.0);
         value.is_finite() && leaf.logits.iter().all(|logit| logit.is_finite())
     })
 }
