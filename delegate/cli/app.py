@@ -2,6 +2,7 @@
 
 import functools
 import gc
+import io
 import os
 import sys
 from typing import Annotated, Any
@@ -112,6 +113,8 @@ def _root(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # As standard error does already.
     try:
         app(prog_name="delegate")
     except DelegateError as error:

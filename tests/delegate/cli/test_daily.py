@@ -7,7 +7,7 @@ import pytest
 from delegate.harness.config import Staffed
 from delegate.harness.terms.terms import staff_of
 
-from project import shell
+from project import shell, summary, write
 from scripts import Turns, bash, summarize
 
 
@@ -76,3 +76,12 @@ def test_a_model_goes_with_its_agent():
     assert staff_of(settings, Staffed(), (None, None)) == (("opencode", "a/b"), ("codex", None))
     assert staff_of(settings, Staffed(agent="claude"), (None, None))[0] == ("claude", None)
     assert staff_of(Staffed(), Staffed(agent="claude"), (None, "m")) == (("claude", "m"),) * 2
+
+
+def test_text_that_the_terminal_cannot_show_is_escaped(project):
+    project.work()
+    write(project.worktree(), {"SUMMARY.md": summary(result="Caf\u00e9")})
+    project.land()
+    project.variables = {"PYTHONIOENCODING": "ascii"}
+
+    assert r"Caf\xe9" in project.delegate("show", "job").out
