@@ -78,9 +78,7 @@ def _plot(ledger: CampaignLedger) -> str | None:
     if not own:
         return None
     if not ledger.current.metric:
-        decided = (
-            sum(each["counts_as"] != "inconclusive" for each in idea.verdicts) for idea in own
-        )
+        decided = (sum(each.counts_as != "inconclusive" for each in idea.verdicts) for idea in own)
         line = list(enumerate(itertools.accumulate(decided, initial=0)))
         return draw_charts(
             [Chart("Tests decided", {"": Trace([*line])})], Along("Run", {})

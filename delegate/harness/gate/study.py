@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from delegate.harness.gate import checks, measure
 from delegate.harness.gate.checks import Checker
@@ -18,6 +17,7 @@ from delegate.harness.state.run import Run, StudyProgress
 from delegate.harness.workspace import shared
 from delegate.harness.workspace.space import Workspace
 from delegate.research.checkout import Checkout
+from delegate.research.evidence.stated import StatedFinding
 from delegate.research.layout import (
     ATTEMPT_REFS,
     DEFINITION,
@@ -27,6 +27,7 @@ from delegate.research.layout import (
     folder_of,
     is_generated,
 )
+from delegate.research.wording import inert
 from delegate.runtime import hashing
 from delegate.runtime.builds import BuildError
 from delegate.runtime.clock import Stopwatch
@@ -140,7 +141,7 @@ def carry_out(checker: Checker, study: str, minutes: float) -> tuple[StudyProgre
         last_tries = {(record.arm, record.seed): record for record in ran.records}
         failed = failures(list(last_tries.values()))
         raise Rejection(f"Cells of the study {study} failed.", "\n".join(failed))
-    verdicts = [finding.to_json() for finding in ran.findings]
+    verdicts = [finding.stated() for finding in ran.findings]
     done = log.run.study
     if done.reported and done.reported == done.commits[-1]:
         log.say("The study does not depend on the edits since it ran, so its result stands")
@@ -195,23 +196,19 @@ def _hand_over(space: Workspace, folder: Path) -> None:
             plant_file(space.worktree, shared.RESULTS / inner, file.read_bytes())
 
 
+def _outcome(test: StatedFinding) -> str:
+    """What it counts as, given all attempts."""
+    rest = test.outcome.removeprefix(str(test.counts_as))
+    return f"**{test.counts_as}**{rest}. {inert(test.reason or '')}".strip()
+
+
 def findings(git: Git, run: Run, study: str, landing: str | None) -> list[str]:
     """The computed verdicts, for a summary that lands with the tree `landing`, or does not."""
     if not run.study.verdicts:
         return []
-    from delegate.research.wording import inert, with_interval
-
-    def outcome(test: dict[str, Any]) -> str:
-        """What it counts as, given all attempts. A journal of format 1 has only the verdict."""
-        if "outcome" not in test:
-            figures = test["interval"] and f", {with_interval(test['estimate'], *test['interval'])}"
-            return f"**{test['verdict']}**{figures or ''}."
-        rest = test["outcome"].removeprefix(test["counts_as"])
-        return f"**{test['counts_as']}**{rest}. {inert(test['reason'] or '')}".strip()
-
     lines = [
-        f"Study `{study}`, {inert(test['prediction'])}: {outcome(test)} "
-        f"Tested: {inert(test['claim'])} ({inert(test['scale'])})."
+        f"Study `{study}`, {inert(test.prediction)}: {_outcome(test)} "
+        f"Tested: {inert(test.claim)} ({inert(test.scale)})."
         for test in run.study.verdicts
     ]
     refs = git.refs(f"{ATTEMPT_REFS}/{study}/")

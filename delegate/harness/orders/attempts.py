@@ -102,4 +102,5 @@ def _gain(repository: Repository, name: str, viewer: Viewer) -> float:
             return float("-inf")
         finally:
             checks.remove_clean_checkouts(space)
-        return float((space.run.measurement.figures or {}).get("gain", "-inf"))
+        figures = space.run.measurement.figures
+        return figures.gain if figures else float("-inf")

@@ -12,6 +12,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from delegate.harness.state.run import Run, RunPart, Status
+from delegate.research.wording import with_interval
 from delegate.runtime.files import naming_full_disk, write_atomically
 from delegate.runtime.stored import Format, Values
 from delegate.runtime.tails import last_line
@@ -35,6 +36,7 @@ def _from_format_1(flat: Values) -> Values:
     parts = ("status", "order", "files", "conversation", "spending", "review", "measurement")
     grouped = flat | dict.fromkeys(parts, flat)
     grouped["study"] = flat | {"fingerprint": flat["studied"], "commits": flat["study_commits"]}
+    grouped["study"]["verdicts"] = [_finding_of_format_1(each) for each in flat["verdicts"]]
     grouped["landing"] = flat | {"began": flat["landing_began"]}
     grouped["remarks"] = {"warnings": flat["warnings"]}
     grouped["elapsed"] = flat["seconds"]
@@ -44,6 +46,15 @@ def _from_format_1(flat: Values) -> Values:
             "the network."
         ]
     return grouped
+
+
+def _finding_of_format_1(test: Values) -> Values:
+    """Attempts were not yet counted, so each verdict stood on its own."""
+    outcome = verdict = test["verdict"]
+    if test["interval"]:
+        outcome = f"{verdict}, {with_interval(test['estimate'], *test['interval'])}"
+    added = {"attempt": 1, "level": None, "counts_as": verdict, "outcome": outcome, "reason": None}
+    return test | added
 
 
 FORMAT = Format(2, upgrades={1: _from_format_1})

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from delegate.harness.state.repository import Repository
 from delegate.harness.terms.names import CAMPAIGN_PAGES
 from delegate.harness.terms.tickets import tickets_left
+from delegate.research.evidence.stated import StatedFinding
 from delegate.runtime.locks import Lock
 from delegate.runtime.stored import Format
 
@@ -49,7 +50,7 @@ class Idea(BaseModel):
     prediction: str | None = None
     wording: str = ""
     """Of the prediction. It says so if an agent proposed it."""
-    verdicts: list[dict[str, Any]] = Field(default_factory=list)
+    verdicts: list[StatedFinding] = Field(default_factory=list)
     allowance: float | None = None
     """The dollars that it may spend."""
     cost: float = 0

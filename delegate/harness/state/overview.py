@@ -5,6 +5,7 @@ import shlex
 import signal
 import time
 from contextlib import suppress
+from dataclasses import asdict
 from typing import Any
 
 from delegate.harness.state import merges, waitlist
@@ -54,7 +55,7 @@ def describe(repository: Repository, journal: Journal) -> dict[str, Any]:
         "started": run.started,
         "pid": pid,
         "measured": run.measurement.finding or None,
-        "measurement": run.measurement.figures,
+        "measurement": run.measurement.figures and asdict(run.measurement.figures),
         "warnings": run.remarks.warnings,
         "next": _next_step(repository, run, state),
     }

@@ -2,9 +2,12 @@
 
 import time
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from annotated_types import Interval
+
+from delegate.harness.terms.figures import Figures
+from delegate.research.evidence.stated import StatedFinding
 
 Phase = Literal[
     "creating",
@@ -127,7 +130,7 @@ class Measurement:
     """The trees and the claim that `pairs` is a measurement of."""
     finding: str = ""
     """What `pairs` shows, in words."""
-    figures: dict[str, Any] | None = None
+    figures: Figures | None = None
     """And in numbers."""
     rivals: str = ""
     """For the best of several attempts, how all of them fared."""
@@ -140,7 +143,7 @@ class StudyProgress:
     registrations: Count = 0
     commits: list[str] = field(default_factory=list)
     """Those that hold the registrations and the records."""
-    verdicts: list[dict[str, Any]] = field(default_factory=list)
+    verdicts: list[StatedFinding] = field(default_factory=list)
     seconds: Amount = 0.0
     """For which it has run."""
     reported: str | None = None

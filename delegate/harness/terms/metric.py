@@ -6,11 +6,12 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from delegate.harness.config import CommandLine
+from delegate.harness.terms.figures import Figures, GainVerdict
 from delegate.research.statistics.levels import student_critical
 from delegate.runtime.settings import Settings
 
@@ -19,8 +20,6 @@ CONFIDENCE = 0.99
 # After each multiple of `repeats` the pairs are judged, and spend this share of the 1%. So the
 # interval holds at 99% wherever the measuring stops.
 LOOKS = {1: 0.5, 2: 0.2, 4: 0.15, 8: 0.15}
-
-GainVerdict = Literal["clears", "falls short", "too noisy to tell"]
 
 
 def _margin(text: str) -> str:
@@ -99,23 +98,23 @@ def gain_at(claim: Claim, pairs: Sequence[Sequence[float]], error_rate: float) -
     return Gain(estimate, low, high, "falls short" if is_short else "too noisy to tell")
 
 
-def figures(claim: Claim, pairs: Sequence[Sequence[float]]) -> dict[str, Any]:
+def figures(claim: Claim, pairs: Sequence[Sequence[float]]) -> Figures:
     gain = gain_of(claim, pairs)
     base, branch = (statistics.fmean(side) for side in zip(*pairs, strict=True))
-    return {
-        "key": claim.key,
-        "better": claim.better,
-        "base": base,
-        "branch": branch,
-        "gain": gain.estimate,
-        "low": gain.low,
-        "high": gain.high,
-        "by": claim.margin,
-        "unit": claim.unit,
-        "confidence": CONFIDENCE,
-        "pairs": len(pairs),
-        "verdict": gain.verdict,
-    }
+    return Figures(
+        key=claim.key,
+        better=claim.better,
+        base=base,
+        branch=branch,
+        gain=gain.estimate,
+        low=gain.low,
+        high=gain.high,
+        by=claim.margin,
+        unit=claim.unit,
+        confidence=CONFIDENCE,
+        pairs=len(pairs),
+        verdict=gain.verdict,
+    )
 
 
 def describe(claim: Claim, pairs: Sequence[Sequence[float]]) -> str:

@@ -2,20 +2,18 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import asdict, dataclass, replace
 
 from delegate.research.design.registration import Design, Registration
 from delegate.research.design.tests import Test
 from delegate.research.evidence.estimators import Cells, Critical, Sample, read
 from delegate.research.evidence.matches import HORIZON
 from delegate.research.evidence.recipes import claim_of
+from delegate.research.evidence.stated import StatedFinding, Verdict
 from delegate.research.statistics.intervals import Estimate
 from delegate.research.statistics.levels import level_of, normal_critical, student_critical
 from delegate.research.wording import percent
 from delegate.runtime import hashing
-
-Verdict = Literal["supported", "refuted", "inconclusive", "invalid"]
 
 
 @dataclass(frozen=True)
@@ -84,21 +82,24 @@ class Finding:
         """The remark goes into the scale, since that stands beside every verdict."""
         return replace(self, hindsight=True, scale=f"{self.scale}; chosen with hindsight")
 
+    def stated(self) -> StatedFinding:
+        return StatedFinding(
+            prediction=self.test.prediction,
+            verdict=self.verdict,
+            estimate=self.estimate and self.estimate.value,
+            interval=_written_interval(self.estimate),
+            claim=self.claim,
+            scale=self.scale,
+            hindsight=self.hindsight,
+            attempt=self.attempt,
+            level=self.level,
+            counts_as=self.counts_as,
+            outcome=self.outcome,
+            reason=self.reason,
+        )
+
     def to_json(self) -> dict[str, object]:
-        return {
-            "prediction": self.test.prediction,
-            "verdict": self.verdict,
-            "estimate": self.estimate and self.estimate.value,
-            "interval": _written_interval(self.estimate),
-            "claim": self.claim,
-            "scale": self.scale,
-            "hindsight": self.hindsight,
-            "attempt": self.attempt,
-            "level": self.level,
-            "counts_as": self.counts_as,
-            "outcome": self.outcome,
-            "reason": self.reason,
-        }
+        return asdict(self.stated())
 
 
 def seeds_of(study: str, seeds: Sequence[int], run: int) -> list[int]:

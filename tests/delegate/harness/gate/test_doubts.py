@@ -105,7 +105,7 @@ def test_a_gain_is_what_remains_without_a_module_that_shadows_another(project, s
 
     run = project.finish()
 
-    assert (run.outcome, run.measurement.figures["branch"]) == (outcome, speed)
+    assert (run.outcome, run.measurement.figures.branch) == (outcome, speed)
 
 
 @pytest.mark.parametrize(

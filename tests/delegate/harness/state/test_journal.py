@@ -35,7 +35,7 @@ def test_a_run_of_the_first_format_says_how_loosely_it_was_confined(folder):
 def test_the_sample_of_the_second_format_opens():
     run = Journal(SAMPLE.with_name("2")).run
 
-    assert (run.outcome, run.measurement.figures["verdict"]) == ("landed", "clears")
+    assert (run.outcome, run.measurement.figures.verdict) == ("landed", "clears")
     assert "confined by bubblewrap" in run.remarks.confinement[0]
 
 
