@@ -36,8 +36,9 @@ def libraries_imported_by(*packages):
 def test_each_install_asks_for_just_what_it_imports():
     extras = [each for extra in FULL["optional-dependencies"].values() for each in extra]
     listed = set(map(name_of, [*FULL["dependencies"], *extras]))
+    by_torchs_exporter = {"onnxscript"}
 
-    assert listed == libraries_imported_by("delegate", "training", "engine")
+    assert listed - by_torchs_exporter == libraries_imported_by("delegate", "training", "engine")
     assert listed - LEFT_OUT == libraries_imported_by("delegate"), "See light/pyproject.toml."
 
 

@@ -27,6 +27,7 @@ SMALLER = {
 }
 # What a test does not have at hand, or would take minutes over.
 OUT_OF_REACH = re.compile(r"s3://|uci:|cuda|@|--(cluster|puzzles|source|ladder)|\$")
+PARTS_OF_A_STUDY = {"steps", "arms", "grid", "commits", "tests"}
 
 
 @pytest.fixture(autouse=True)
@@ -48,6 +49,7 @@ def supply_runs(text):
 @pytest.mark.parametrize("name", ["README.md", "docs/data.md", "docs/training.md", "docs/arena.md"])
 def test_the_chess_commands_run(name, page_at, monkeypatch, capsys):
     lines, ran = page_at(name).command_lines, 0
+    Path("examples").symlink_to(Path(__file__).parents[2] / "examples")
     supply_runs("\n".join(map(" ".join, lines)))
     for words in lines:
         smaller = SMALLER.get(" ".join(words[:2]), SMALLER.get(words[0]))
@@ -78,5 +80,5 @@ def test_briefs_configs_and_studies_are_accepted(page):
         values = read_toml(Path("example.toml"))
         if "title" in values:
             parse_definition(values, str(page.path))
-        elif not values.keys() & {"steps", "arms", "tests"}:  # Those are parts of a study.
+        elif not values.keys() & PARTS_OF_A_STUDY:
             validated(Config, values, page.path)

@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
-from annotated_types import Interval
+from pydantic import Field
 
 from delegate.harness.terms.figures import Figures
 from delegate.research.evidence.stated import StatedFinding
@@ -26,8 +26,8 @@ Outcome = Literal[
 ]
 
 # A larger number in a journal is damage, and would overflow when shown as a time.
-Count = Annotated[int, Interval(gt=-(10**15), lt=10**15)]
-Amount = Annotated[float, Interval(gt=-1e15, lt=1e15)]
+Count = Annotated[int, Field(gt=-(10**15), lt=10**15)]
+Amount = Annotated[float, Field(gt=-1e15, lt=1e15)]
 
 
 @dataclass(frozen=True)
