@@ -4,6 +4,7 @@ Each takes a share of every batch. The leader, rank 0, keeps the clock and alone
 Every rank must make the same calls to this class, in the same order.
 """
 
+import importlib
 import os
 import re
 import time
@@ -103,6 +104,9 @@ def launched(device: str) -> Iterator[Ranks]:
     if "RANK" not in os.environ or os.environ.get("WORLD_SIZE", "1") == "1":
         yield ALONE
         return
+    # torch's optimizers import this, and it keeps hold of the group that exists by then. That
+    # group's threads would outlive `destroy_process_group`, and may abort the process as it ends.
+    importlib.import_module("torch.distributed.nn")
     try:
         ranks = Ranks(*(int(os.environ[name]) for name in ("RANK", "WORLD_SIZE", "LOCAL_RANK")))
         own = ranks.device(device)

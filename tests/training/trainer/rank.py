@@ -59,6 +59,8 @@ def main(data, folder, runs):
             name: attempt(data, f"{folder}/{settings.pop('out', name)}", ranks, **settings)
             for name, settings in json.loads(runs).items()
         }
+    threads = [file.read_text() for file in Path("/proc/self/task").glob("*/comm")]
+    assert not any("gloo" in name for name in threads), threads
     Path(folder, f"{ranks.rank}.json").write_text(json.dumps(told))
 
 
