@@ -88,7 +88,10 @@ class Turn:
             case Noted(text):
                 return "output", text
             case Charged(is_estimate=is_estimate):
-                self.fault, self._uncounted = None, self._uncounted + 1 if is_estimate else 0
+                self._uncounted = self._uncounted + 1 if is_estimate else 0
+                # A call on the side, as for a title, may get through while the agent waits as told.
+                if self.fault and not self.fault.retry_at:
+                    self.fault = None
             case Failing(fault):
                 is_news = self.fault is None
                 self.fault, self.failing_since = fault, now if is_news else self.failing_since

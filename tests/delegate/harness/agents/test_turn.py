@@ -4,11 +4,13 @@ from delegate.harness.agents.turn import Turn
 from delegate.harness.backends.events import (
     MAIN,
     Called,
+    Charged,
     Failing,
     ProviderFault,
     ToolBegan,
     ToolEnded,
 )
+from delegate.harness.isolation.metering import Tokens
 
 
 def test_an_hour_in_a_silent_tool_is_no_stall():
@@ -55,3 +57,14 @@ def test_neither_many_subagents_nor_many_retries_are_a_runaway():
 )
 def test_only_a_refusal_is_lasting(status, kind):
     assert ProviderFault.of_status(status, "No.") == ProviderFault(kind, f"No. (HTTP {status})")
+
+
+@pytest.mark.parametrize(("retry_at", "is_over"), [(None, True), (3600, False)])
+def test_a_call_on_the_side_does_not_end_a_wait_that_the_provider_asked_for(retry_at, is_over):
+    turn = Turn()
+    turn.see(Failing(ProviderFault.of_status(429, "Slow down", retry_at)), 1)
+
+    turn.see(Charged("small", Tokens(10, 5)), 1)
+    assert (turn.fault is None) == is_over
+    turn.see(ToolBegan("t", MAIN, "bash x", ""), 2)
+    assert turn.fault is None
