@@ -10,7 +10,7 @@ import shutil
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -40,7 +40,8 @@ def content(identity: str, fetch: Callable[[], bytes]) -> bytes:
             if hashlib.sha256(body := kept[_DIGEST_BYTES:]).digest() == kept[:_DIGEST_BYTES]:
                 return body
         body = fetch()
-        with suppress(DiskFullError, OSError):
+        # Written under the lock, or an eviction meanwhile would not count it.
+        with suppress(DiskFullError, OSError), _counting():
             if _make_room(_DIGEST_BYTES + len(body)):
                 with atomic(path) as copy:
                     copy.write(hashlib.sha256(body).digest() + body)
@@ -58,7 +59,8 @@ def file(identity: str, suffix: str, size: int, download: Callable[[IO[bytes]], 
                 if path.stat().st_size == size:
                     os.utime(path)
                     return path
-            _make_room(size)
+            with _counting():
+                _make_room(size)
             with atomic(path) as copy:
                 download(copy)
                 size = copy.tell()
@@ -96,20 +98,24 @@ def _fetching(kind: str, path: Path) -> Iterator[None]:
         yield
 
 
+def _counting() -> AbstractContextManager[int]:
+    """The lock that `_make_room` needs."""
+    return Lock(cache_folder() / "copying" / "eviction").held()
+
+
 def _make_room(size: int) -> bool:
     """Reserve `size` bytes, evicting other copies if needed. False if they could never fit."""
     folder, tally = _folder(), cache_folder() / "copying" / "bytes"
     folder.mkdir(parents=True, exist_ok=True)
-    with Lock(tally.with_name("eviction")).held():
-        try:
-            used = int(tally.read_text())
-        except (FileNotFoundError, ValueError):
-            used = None
-        # On a small disk, half of what could be had is left to everything else.
-        bound = min(1e9 * CACHE_GB.value(), ((used or 0) + shutil.disk_usage(folder).free) / 2)
-        if used is None or used + size > bound:
-            used = _evict(folder, SHARE_AFTER_EVICTION * bound - size)
-        tally.write_text(str(used + size))
+    try:
+        used = int(tally.read_text())
+    except (FileNotFoundError, ValueError):
+        used = None
+    # On a small disk, half of what could be had is left to everything else.
+    bound = min(1e9 * CACHE_GB.value(), ((used or 0) + shutil.disk_usage(folder).free) / 2)
+    if used is None or used + size > bound:
+        used = _evict(folder, SHARE_AFTER_EVICTION * bound - size)
+    tally.write_text(str(used + size))
     return size <= bound
 
 
