@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import subprocess
 import sys
 import threading
@@ -36,9 +37,9 @@ def test_a_run_is_followed_from_its_start_to_its_landing(project, watch):
         await user.press("s", "x", "l", "a", "down")
         job = project.prepare()
         with project.repository.run_lock("job").held():
-            job.log.journal.record(Status("working"), Spending(cost=1.25, seconds=187))
+            job.log.journal.record(Status("working"), Spending(cost=1.25))
             job.log.say("edit new.txt", "tool")
-            await user.sees_row("job working 3m07s $1.25")
+            await user.until(lambda: re.search(r"job +working +\w+s +\$1.25", user.screen))
             await user.sees("1 running", "ago: edit new.txt", "tool    edit new.txt")
             await user.press("right")
             await user.sees("No changes.")

@@ -132,19 +132,21 @@ def test_what_an_unconfined_program_would_obey_waits(project, monkeypatch, work)
     assert project.finish().outcome == "ready"
 
 
-@pytest.mark.parametrize(
-    ("hook", "said"),
-    [
-        ("echo 'import os; os._exit(0)' > conftest.py", "what steers the checks"),
-        ("echo '- All is well.' >> summaries/job.md", "the harness's own words"),
-    ],
-)
-def test_a_hook_cannot_steer_the_checks_or_add_to_what_was_verified(project, hook, said):
+def test_a_hook_cannot_steer_the_checks(project):
     project.configure(FILES, checks=PYTEST)
-    project.hook("pre-commit", f"{hook}; git add -A")
+    project.hook("pre-commit", "echo 'import os; os._exit(0)' > conftest.py; git add -A")
     project.work()
 
-    assert said in project.land().conversation.prompt
+    assert "what steers the checks" in project.land().conversation.prompt
+
+
+def test_a_hook_cannot_add_to_what_was_verified(project):
+    project.configure(FILES, checks=PYTEST)
+    project.hook("pre-commit", "echo '- All is well.' >> summaries/job.md; git add -A")
+    project.work(FIX)
+
+    assert project.land().outcome == "landed"
+    assert "All is well" not in project.verified
 
 
 def test_work_that_passes_a_hook_only_by_changing_its_settings_waits(project):

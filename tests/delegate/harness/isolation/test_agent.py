@@ -16,7 +16,7 @@ def test_an_agent_gets_no_key_and_leaves_nothing_that_the_users_opencode_obeys(p
     project.write({".env": "canary-env"})
     look = (
         "cat ~/.ssh/id_ed25519 ~/.aws/credentials ../../.env; env; cat /proc/*/environ;"
-        "grep -rs canary ~ /tmp ../../.git --exclude-dir=opencode-* --exclude=sessions.db* -l; true"
+        f"grep -rsaoh 'c[a]nary-[a-z0-9]*' ~ '{tmp_path}' ../../.git --exclude-dir=opencode-*; true"
     )
     plant = (
         "for d in ~/.config/opencode ~/config/opencode; do mkdir -p $d/plugin;"

@@ -80,7 +80,7 @@ def test_a_batch_keeps_the_base_and_the_terms_that_it_started_with(project):
 def test_what_init_writes_is_a_valid_config_and_brief(project):
     project.sh("rm briefs/job.md; touch Cargo.toml")
 
-    assert "briefs/example.md" in scaffold(project.repository)
+    assert "briefs/example.md" in scaffold(project.repository).created
 
     assert load_config(project.root).checks == ["cargo test"]
     assert load_brief(project.root / "briefs/example.md").settings.scope == ["README.md"]

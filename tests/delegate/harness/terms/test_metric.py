@@ -166,7 +166,7 @@ def test_a_measurement_that_stays_open_says_so_in_words_and_numbers(project):
 
 def test_a_quick_check_fails_before_anything_is_measured(project, order, monkeypatch):
     monkeypatch.setattr(checks, "QUICK_MINUTES", 0.04)
-    keys = {"writable": str(order.parent), "checks": ["sleep 60", "grep -qx 100 speed"]}
+    keys = {"writable": str(order.parent), "checks": ["sleep 4", "grep -qx 100 speed"]}
     project.configure(**keys)
     project.work("echo 120 > speed")
 
