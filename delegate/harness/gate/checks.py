@@ -1,7 +1,9 @@
 """Set-up commands and checks, run by the harness itself in clean checkouts."""
 
+import json
 import os
 import re
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,12 +11,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from delegate.harness.gate.rejection import GateStage, Rejection
+from delegate.harness.isolation import unlinking
 from delegate.harness.isolation.proxy import refusal
 from delegate.harness.isolation.shell import Allowance
+from delegate.harness.isolation.walls import Walls
 from delegate.harness.workspace import worktree
 from delegate.harness.workspace.space import BASE_VARIABLE, CAPS, SANDBOXES, Workspace
 from delegate.runtime import hashing
-from delegate.runtime.files import remove_tree
+from delegate.runtime.files import remove_tree, write_atomically
 from delegate.runtime.processes import Caps
 from delegate.runtime.templates import code
 
@@ -41,6 +45,17 @@ class Checker:
     def set_up(self, folder: Path) -> None:
         for line in self.space.config.setup:
             self._run_line(GateStage("set-up command", line), folder)
+
+    def open_to_others(self, folder: Path) -> None:
+        """Let commands of another checkout use what set-up has made in this one."""
+        private = self.space.workdir(folder).private
+        write_atomically(
+            links := private / "links.json", json.dumps(unlinking.links_in(folder, private))
+        )
+        command = [sys.executable, "-I", unlinking.__file__, str(links)]
+        self.attempt(
+            "Copying what set-up linked to", command, folder, None, Allowance(Walls([links]))
+        )
 
     def check(self, folder: Path, lines: Sequence[str], base: str) -> None:
         git = self.space.git_in(folder)

@@ -115,6 +115,8 @@ class Meter:
             checks.check_out(space, self.tip, folder.name)
             with _blaming_the_base():
                 self.checker.set_up(folder)
+                if self.claim.versus:
+                    self.checker.open_to_others(folder)
             ready.parent.mkdir(parents=True, exist_ok=True)
             ready.touch()
         return folder

@@ -182,3 +182,16 @@ def test_the_bases_build_is_kept_between_tries(project, order):
 
     assert meter.base() == meter.base()
     assert project.said.count("built 100") == 1
+
+
+def test_a_comparison_finds_the_bases_build_though_set_up_only_linked_to_it(project):
+    brief = "---\nmetric: {run: sh duel.sh, key: s, better: higher, versus: true, repeats: 3}\n"
+    brief += "limits: {quiet_minutes: 0}\n---\nGo faster."
+    duel = 'echo "{\\"s\\": $(( $(cat built) - $(cat "$DELEGATE_BASE_DIR/built") ))}"'
+    files = {"speed": "100", "briefs/job.md": brief, "duel.sh": duel, ".gitignore": "built"}
+    project.configure(files, setup="cp speed ~/cached && ln -sf ~/cached built")
+    project.work("echo 120 > speed")
+
+    run = project.land()
+
+    assert (run.outcome, run.measurement.figures.gain) == ("landed", 20)
