@@ -22,7 +22,7 @@ from delegate.research.wording import suggestion
 from delegate.runtime import chess
 from delegate.runtime.errors import DelegateError, InputError, StoppedError, StoreError
 from delegate.runtime.output import note
-from delegate.runtime.settings import Formerly, validated
+from delegate.runtime.settings import former_values, validated
 from delegate.runtime.store import Store
 from delegate.runtime.templates import listed
 
@@ -145,12 +145,11 @@ def resolve_step(table: StepTable, place: str, is_registered: bool = False) -> t
 
 def _as_formerly(model: type[BaseModel], settings: StepTable) -> tuple[StepTable, list[str]]:
     """`settings` with `Formerly` values filled in, and the missing keys that have none."""
-    filled, undeclared = dict(settings), []
+    filled, former, undeclared = dict(settings), former_values(model), []
     for name, field in model.model_fields.items():
         key = field.alias or name
-        former = [mark.value for mark in field.metadata if isinstance(mark, Formerly)]
-        if key not in filled and former:
-            filled[key] = former[0]
+        if key not in filled and key in former:
+            filled[key] = former[key]
         elif key not in filled and key != "seed" and not field.exclude:
             undeclared.append(key)
         inner = field.annotation

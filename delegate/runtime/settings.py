@@ -39,6 +39,16 @@ class Formerly:
 S = TypeVar("S", bound=Settings)
 
 
+def former_values(model: type[BaseModel]) -> dict[str, Any]:
+    """The value of each setting that has a `Formerly`."""
+    return {
+        field.alias or name: mark.value
+        for name, field in model.model_fields.items()
+        for mark in field.metadata
+        if isinstance(mark, Formerly)
+    }
+
+
 def validated(model: type[S], values: Mapping[str, Any], source: object) -> S:
     """`values` as settings, or an error that names `source` and each key at fault."""
     try:
@@ -106,6 +116,8 @@ def _flags(model: type[Settings]) -> Iterable[inspect.Parameter]:
         )
         # Validators are for pydantic. typer gets the bare type.
         kind = get_type_hints(SimpleNamespace(__annotations__={key: field.annotation}))[key]
+        if {int, str} <= set(get_args(kind)):
+            kind = str  # typer takes no union, so the setting's own validator tells them apart.
         yield inspect.Parameter(
             key,
             inspect.Parameter.KEYWORD_ONLY,

@@ -7,9 +7,6 @@ from engine.settings import SearchSettings
 
 SIMS_AT_DEPTH_ZERO: int
 
-def share_of_clock(left: timedelta, increment: timedelta, moves_to_go: int | None) -> timedelta:
-    """The time to plan for a move."""
-
 @final
 class Game:
     """A starting position (by default the usual one) and the moves since, written as UCI."""
@@ -73,12 +70,14 @@ class Search:
         *,
         sims: int | None = None,
         seconds: float | None = None,
-        saves_time: bool = False,
+        clock: tuple[timedelta, timedelta, int | None] | None = None,
         only: Sequence[str] = ...,
+        lines: int = 1,
     ) -> None:
         """Start to think within these limits, or none, and about `only` these moves, or all.
 
-        With `saves_time` it ends once no move could overtake the best within `seconds`.
+        A `clock` is the time left, the increment and the moves to go. With several `lines`, so
+        many of the best moves are searched alike.
         """
     @property
     def done(self) -> bool:
@@ -91,6 +90,9 @@ class Search:
         """How often the simulations have doubled since `SIMS_AT_DEPTH_ZERO`, and at least 1."""
     @property
     def tree_bytes(self) -> int: ...
+    @property
+    def fullness(self) -> float:
+        """The share of its room that the tree takes up."""
     def lines(self, count: int = ...) -> list[Line]:
         """The root's moves, best first."""
     def choose(self) -> str | None:
@@ -112,6 +114,9 @@ class Line:
     @property
     def mate(self) -> int | None:
         """Moves until a proven mate, negative when being mated."""
+    @property
+    def certain(self) -> bool:
+        """Whether it is a proven mate or draw."""
 
 @final
 class Searcher:

@@ -87,6 +87,7 @@ mod tests {
             moves: vec![m],
             score,
             visits,
+            certain: false,
         };
         let ranked: Vec<Line> = moves.iter().zip(found).map(line).collect();
         let place = |m| moves.iter().position(|&legal| legal == m).unwrap();

@@ -1,4 +1,4 @@
-"""What a `go` command asks for, and how much of the clock to spend on it."""
+"""What a `go` command asks for."""
 
 import re
 from contextlib import suppress
@@ -7,7 +7,7 @@ from datetime import timedelta
 from itertools import pairwise, takewhile
 
 from delegate.runtime.errors import InputError
-from engine._native.search import SIMS_AT_DEPTH_ZERO, share_of_clock
+from engine._native.search import SIMS_AT_DEPTH_ZERO
 from engine.settings import MOST_SIMS, SearchSettings
 
 NUMBERS = ("wtime", "btime", "winc", "binc", "movestogo", "depth", "nodes", "mate", "movetime")
@@ -15,14 +15,17 @@ MOVE = re.compile(r"[a-h][1-8][a-h][1-8][nbrq]?")
 
 MILLISECOND = timedelta(milliseconds=1)
 SIMS_FOR_MATE = 2_000_000
+QUICK_MATE = 2
+"""Every search finds a mate in so many moves at once."""
 
 
 @dataclass(frozen=True)
 class Go:
     sims: int | None = None
     seconds: float | None = None
-    on_clock: bool = False
-    """Whether time that is not used now can be used later."""
+    clock: tuple[timedelta, timedelta, int | None] | None = None
+    """The mover's time, its increment and its moves to go."""
+    depth: int | None = None
     only: tuple[str, ...] = ()
     infinite: bool = False
     ponder: bool = False
@@ -34,30 +37,27 @@ def parse_go(words: list[str], white: bool, overhead: int, usual: SearchSettings
     if "infinite" in words:
         return Go(only=only, infinite=True)
 
-    sims, milliseconds = [], []
+    sims, milliseconds, clock = [], given.get("movetime"), None
     if "nodes" in given:
         sims.append(given["nodes"])
     if "depth" in given:
         sims.append(min(SIMS_AT_DEPTH_ZERO << min(given["depth"], 32), MOST_SIMS))
-    if "movetime" in given:
-        milliseconds.append(float(given["movetime"]))
-    clock, increment = ("wtime", "winc") if white else ("btime", "binc")
-    if clock in given:
-        left = max(given[clock] - overhead, 0)
-        added, moves_to_go = given.get(increment, 0), given.get("movestogo") or None
-        share = share_of_clock(left * MILLISECOND, added * MILLISECOND, moves_to_go)
-        milliseconds.append(share / MILLISECOND)
-    if not sims and not milliseconds:
-        if "mate" in given:
+    time, increment = ("wtime", "winc") if white else ("btime", "binc")
+    if time in given:
+        left, added = max(given[time] - overhead, 0), given.get(increment, 0)
+        clock = left * MILLISECOND, added * MILLISECOND, given.get("movestogo") or None
+    if not sims and milliseconds is None and not clock:
+        if given.get("mate", 0) > QUICK_MATE:
             sims.append(SIMS_FOR_MATE)
         elif usual.movetime:
-            milliseconds.append(usual.movetime)
+            milliseconds = usual.movetime
         else:
             sims.append(usual.sims)
     return Go(
         sims=max(min(sims), 1) if sims else None,
-        seconds=min(milliseconds) / 1000 if milliseconds else None,
-        on_clock=clock in given and "movetime" not in given and not sims,
+        seconds=None if milliseconds is None else milliseconds / 1000,
+        clock=clock,
+        depth=given.get("depth"),
         only=only,
         ponder="ponder" in words,
     )

@@ -7,18 +7,28 @@ from delegate.runtime.errors import InputError
 from delegate.runtime.settings import S, Settings, validated
 from engine.settings import SearchSettings
 
-CUSTOMARY_NAMES = {"tree_mb": "Hash", "multipv": "MultiPV", "move_overhead": "Move Overhead"}
+CUSTOMARY_NAMES = {
+    "search_threads": "Threads",
+    "tree_mb": "Hash",
+    "multipv": "MultiPV",
+    "move_overhead": "Move Overhead",
+    "show_wdl": "UCI_ShowWDL",
+}
+CLEAR_HASH, PLAYER, SYZYGY_PATH = "Clear Hash", "Player", "SyzygyPath"
+"""These are not settings. lichess-bot sets the last by default, and stops if it is missing."""
 
 
 class UciSettings(Settings):
     model_config = ConfigDict(title="UCI")
 
-    multipv: int = Field(1, ge=1, le=256)
+    multipv: int = Field(1, ge=1, le=500)
     """The number of lines to report."""
     move_overhead: int = Field(30, ge=0, le=10_000)
     """Milliseconds of the clock to hold back for delays on the way to the GUI."""
     ponder: bool = False
-    """Suggest a reply with each move, for the GUI to have it thought about."""
+    """Tells a GUI that it may send `go ponder`."""
+    show_wdl: bool = False
+    """Give the chances of a win, a draw and a loss with each score."""
     seed: int = Field(0, ge=0, le=2**31 - 1)
     """Feeds noise and temperature. Each new game goes on to the next seed."""
 
@@ -42,15 +52,24 @@ def describe(settings: Settings, model: type[Settings]) -> list[str]:
     return lines
 
 
-def set_option(
-    words: list[str], search: SearchSettings, uci: UciSettings
-) -> tuple[SearchSettings, UciSettings]:
-    """The settings after `setoption name … value …`."""
+def name_and_value(words: list[str]) -> tuple[str, str]:
+    """Of `setoption name … value …`."""
     split = words.index("value") if "value" in words else len(words)
-    name, value = " ".join(words[1:split]), " ".join(words[split + 1 :])
+    value = " ".join(words[split + 1 :])
+    return " ".join(words[1:split]), "" if value == "<empty>" else value
+
+
+def is_named(name: str, option: str) -> bool:
+    return _loosely(name) == _loosely(option)
+
+
+def set_option(
+    name: str, value: str, search: SearchSettings, uci: UciSettings
+) -> tuple[SearchSettings, UciSettings]:
+    """The settings with that option changed."""
     for model in (SearchSettings, UciSettings):
         for key in model.model_fields:
-            if _loosely(name) in (_loosely(key), _loosely(option_name(key))):
+            if is_named(name, key) or is_named(name, option_name(key)):
                 if model is SearchSettings:
                     return _changed(search, key, value), uci
                 return search, _changed(uci, key, value)
@@ -62,5 +81,5 @@ def _loosely(name: str) -> str:
 
 
 def _changed(settings: S, key: str, text: str) -> S:
-    values = settings.model_dump() | {key: None if text in ("", "<empty>") else text}
-    return validated(type(settings), values, "setoption")
+    values = settings.model_dump() | {key: text or None}
+    return validated(type(settings), values, f"setoption {option_name(key)}")

@@ -23,6 +23,7 @@ SMALLER = {
     "data info": "",
     "train": "--epochs 1",
     "match": "--pairs 1 --sims 2 --max-plies 4 --threads 1",
+    "tune": "--pairs 1 --confirm-pairs 1 --sims 2 --max-plies 4 --threads 1",
     "rate": "--games 2 --sims 2 --max-plies 4 --threads 1",
 }
 # What a test does not have at hand, or would take minutes over.

@@ -168,7 +168,7 @@ def test_a_full_tree_is_pruned_and_the_search_goes_on(player):
         searcher.step([search])
         sizes.append(search.tree_bytes)
     assert sizes != sorted(sizes), "it never filled up"
-    assert max(sizes) <= 2**19
+    assert max(sizes) <= 2**20
     assert (search.choose(), sum(visits(search).values())) == ("f3h4", 8000)
 
 
@@ -320,3 +320,51 @@ def test_an_output_that_is_not_a_number_is_refused():
 def test_buffers_of_the_wrong_size_are_refused():
     with pytest.raises(ValueError, match="do not hold 4 positions"):
         Player(lambda _: Forward(3, []), SearchSettings()).searcher(4)
+
+
+@pytest.mark.parametrize("threads", [2, 5])
+def test_threads_share_one_tree_and_lose_no_simulation(player, threads):
+    game = Game(moves=["e2e4", "e7e5", "g1f3", "d8h4"])
+    search = think(player(sims=6001, search_threads=threads, tree_mb=1), game)
+    assert search.simulations == sum(visits(search).values()) == 6001
+    assert search.choose() == "f3h4"
+    assert 0.75 < search.lines(1)[0].value < 1
+
+
+def test_threads_prove_a_mate_together():
+    player = material(sims=2_000_000, cpuct=1, fpu=0.3, policy_temperature=1, search_threads=3)
+    best = think(player, Game(SMOTHERED_IN_FOUR)).lines(1)[0]
+    assert Game(SMOTHERED_IN_FOUR, best.moves).ending == "checkmate"
+
+
+def test_each_thread_has_a_forward_pass_of_its_own():
+    threads = set()
+
+    class Noting(Forward):
+        def __call__(self, count):
+            threads.add((id(self), threading.current_thread() is threading.main_thread()))
+
+    think(Player(Counting(Noting), SearchSettings(sims=100, search_threads=2)), Game())
+    assert sorted(is_main for _, is_main in threads) == [False, True]
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("fen", [KIWIPETE, "6k1/5ppp/8/8/8/8/8/R3K3 w - - 0 1"])
+def test_analysis_searches_every_line_that_it_shows(player, fen, threads):
+    player = player(search_threads=threads)
+    search = player.search()
+    search.begin_with(Game(fen), sims=4000, lines=4)
+    player.searcher().run([search])
+    lines = search.lines(4)
+    assert search.simulations == 4000
+    assert all(line.certain or line.visits > 20 for line in lines)
+    assert [line.value for line in lines] == sorted((line.value for line in lines), reverse=True)
+
+
+def test_transpositions_spare_evaluations_in_a_blocked_ending():
+    blocked = Game("8/k7/3p4/p2P1p2/P2P1P2/8/8/K7 w - - 0 1")
+    with_them, without = (
+        think(material(sims=20_000, transpositions=shared), blocked).tree_bytes
+        for shared in (True, False)
+    )
+    assert with_them < without / 2

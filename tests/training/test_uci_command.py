@@ -1,6 +1,8 @@
 import random
 import subprocess
 import sys
+from itertools import pairwise
+from pathlib import Path
 
 import chess
 import chess.engine
@@ -8,6 +10,7 @@ import pytest
 from chess.engine import Limit
 
 from training.networks.untrained import untrained
+from training.stockfish import find_stockfish
 
 UCI = [sys.executable, "-m", "delegate", "uci"]
 
@@ -116,9 +119,10 @@ def test_flags_and_options_set_the_search():
     script = "uci\ngo\nsetoption name sims value 77\ngo\nsetoption name Sims value 0\ngo\n"
     lines = piped(script, "material", "--sims", "33")
     assert "option name Sims type spin default 33 min 1 max 1000000000" in lines
-    nodes = [line.split(" nodes ")[1].split()[0] for line in lines if " nodes " in line]
+    last = [line for line, after in pairwise(lines) if after.startswith("bestmove")]
+    nodes = [line.split(" nodes ")[1].split()[0] for line in last]
     assert nodes == ["33", "77", "77"]
-    assert any(line.startswith("info string setoption: sims") for line in lines)
+    assert any(line.startswith("info string setoption Sims:") for line in lines)
 
 
 def test_a_refused_position_is_named_and_no_move_is_played_in_an_older_one():
@@ -131,7 +135,7 @@ def test_a_refused_position_is_named_and_no_move_is_played_in_an_older_one():
 
 def test_a_finished_game_gets_a_null_move():
     lines = piped("position startpos moves f2f3 e7e5 g2g4 d8h4\ngo movetime 50\n")
-    assert lines == ["info depth 0 score mate 0", "bestmove 0000"]
+    assert lines == ["info depth 0 score mate 0", "bestmove (none)"]
 
 
 def test_junk_does_not_stop_it():
@@ -173,3 +177,93 @@ def test_a_limit_or_move_that_is_left_out_is_named():
         "info string go: e2e5 is not a legal move, and is left out.",
     ]
     assert best_moves(lines) == ["a2a3", "e2e4"]
+
+
+BACK_RANK = "6k1/5ppp/8/8/8/8/8/R3K3 w - - 0 1"
+ENDINGS = {
+    "won": BACK_RANK,
+    "lost": "r5k1/6pp/7N/8/2Q5/8/8/6K1 b - - 0 1",
+    "mated": "R5k1/5ppp/8/8/8/8/8/4K3 b - - 0 1",
+    "stalemated": "7k/5Q2/8/8/8/8/8/K7 b - - 0 1",
+    "open": chess.STARTING_FEN,
+}
+
+
+@pytest.fixture(scope="module")
+def stockfish():
+    with chess.engine.SimpleEngine.popen_uci(find_stockfish(None).path) as engine:
+        yield engine
+
+
+@pytest.mark.parametrize("fen", ENDINGS.values(), ids=ENDINGS)
+@pytest.mark.parametrize("lines", [1, 3])
+@pytest.mark.parametrize("limit", [Limit(depth=11), Limit(nodes=30_000)], ids=["depth", "nodes"])
+def test_analysis_has_the_fields_and_the_mates_of_stockfishs(gui, stockfish, fen, lines, limit):
+    def analysis(engine):
+        found = engine.analyse(
+            chess.Board(fen), limit, multipv=lines, options={"UCI_ShowWDL": True}
+        )
+        asides = {"string", "lowerbound", "upperbound"}
+        return [
+            (info.keys() - asides, info["score"].relative.mate(), limit.depth and info["depth"])
+            for info in found
+        ]
+
+    assert analysis(gui) == analysis(stockfish)
+
+
+def test_each_depth_is_reported_once_on_the_way():
+    depths = [line.split()[2] for line in piped("go depth 7\n") if line.startswith("info")]
+    assert depths == list("1234567")
+
+
+def test_lines_come_in_the_order_of_their_scores_with_chances_that_add_up(gui):
+    board = chess.Board("rnb1kbnr/pppp1ppp/8/4p3/4P2q/5N2/PPPP1PPP/RNBQKB1R w KQkq - 2 3")
+    found = gui.analyse(board, Limit(nodes=9000), multipv=5, options={"UCI_ShowWDL": True})
+    scores = [info["score"].relative for info in found]
+    assert scores == sorted(scores, reverse=True)
+    assert {info["wdl"].relative.total() for info in found} == {1000}
+    assert found[0]["wdl"].relative.wins > 950 > found[1]["wdl"].relative.wins
+
+
+def test_a_gui_starts_it_without_arguments_and_with_lichess_bots_settings():
+    stock = {
+        "Move Overhead": 100,
+        "Threads": 4,
+        "Hash": 512,
+        "SyzygyPath": "./syzygy/",
+        "UCI_ShowWDL": True,
+    }
+    program = Path(sys.executable).with_name("delegate-uci")
+    with chess.engine.SimpleEngine.popen_uci(program, timeout=120) as engine:
+        engine.configure(stock)
+        assert engine.id["name"].startswith("delegate sparse-")
+        assert engine.analyse(chess.Board(), Limit(nodes=5000))["nodes"] == 5000
+
+
+def test_an_option_changes_the_player_and_a_bad_one_keeps_it():
+    script = "setoption name Player value default\nsetoption name Player value nobody\nuci\n"
+    lines = piped(script)
+    assert "'nobody' is no player" in lines[0]
+    assert lines[1].startswith("id name delegate sparse-")
+
+
+def test_clearing_the_hash_forgets_the_tree():
+    script = "go nodes 900\nsetoption name Clear Hash\ngo nodes 900\ngo nodes 900\n"
+    finals = [line for line in piped(script, "material", "--tree-mb", "2") if " nodes 900 " in line]
+    first, cleared, kept = (int(line.split(" hashfull ")[1].split()[0]) for line in finals)
+    assert first == cleared < kept
+
+
+def test_it_says_that_tablebases_are_not_used(tmp_path):
+    (tmp_path / "KRvK.rtbw").touch()
+    assert "not used" in piped(f"setoption name SyzygyPath value {tmp_path}\n")[0]
+
+
+def test_every_line_gets_a_score_however_small_the_limit():
+    lines = piped("setoption name MultiPV value 500\ngo nodes 1\n")
+    assert len({line.split(" pv ")[1] for line in lines[:-1]}) == 20
+
+
+def test_searchmoves_without_a_legal_move_gives_no_other():
+    assert best_moves(piped("go nodes 9 searchmoves e2e5\n")) == ["0000"]

@@ -1,11 +1,11 @@
-"""The ladder: Stockfish at a series of `UCI_Elo` settings, each placed by playing its neighbour.
+"""The ladder: Stockfish at a series of strengths, each placed by playing its neighbour.
 
-The labels are not Elo differences: 200 points of `UCI_Elo` can be worth over 400 in play. So one
-rung is the origin by definition, and every other stands where a chain of matches puts it.
+One rung is the origin by definition, and every other stands where a chain of matches puts it. Three
+branches leave the origin: lower `UCI_Elo`, higher `UCI_Elo`, and full strength at fixed nodes.
 """
 
 import time
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from pathlib import Path
 
 from delegate.runtime import hashing
@@ -16,12 +16,13 @@ from delegate.runtime.store import Store
 from training import code
 from training.arena.documents import Document, parse
 from training.arena.match import MatchSettings, play_match
-from training.arena.play.entrants import anchor
+from training.arena.play.entrants import rung_entrant
 from training.arena.play.handicap import depth_for
 from training.arena.play.openings import BALANCED, shipped_file
 from training.arena.play.pairing import slug
 from training.arena.results.pgn import PairedGames, read
 from training.arena.results.rating import ORIGIN, Anchor, Chain, Link
+from training.arena.results.rungs import NODE_RUNGS, Rung, RungSetting, rung_name
 from training.arena.results.scorecard import Scorecard
 from training.arena.statistics import elo
 from training.stockfish import Stockfish
@@ -35,7 +36,7 @@ LINK_PAIRS = 30
 class Measurements(Document):
     stockfish: str
     sha256: str
-    links: dict[int, list[float]]
+    links: dict[RungSetting, list[float]]
     """Each rung's pentanomial against its neighbour on the side of the origin."""
 
 
@@ -53,7 +54,11 @@ class Ladder:
     ) -> None:
         depth_for(stockfish, ORIGIN)
         self.stockfish, self._threads, self._cluster = stockfish, threads, cluster
-        self.rungs = rungs_between(*stockfish.range_of("UCI_Elo"))
+        labels = rungs_between(*stockfish.range_of("UCI_Elo"))
+        self._below: list[Rung] = [label for label in reversed(labels) if label < ORIGIN]
+        above: list[Rung] = [label for label in labels if label > ORIGIN]
+        self._branches: list[list[Rung]] = [self._below, above, [*NODE_RUNGS]]
+        self._labels = labels
         name = slug(stockfish.name)
         book = hashing.of_file(shipped_file(BALANCED))
         made_by = f"{stockfish.sha256[:12]}-{code.of_refereeing()}-{book[:8]}"
@@ -63,48 +68,61 @@ class Ladder:
             parse(Measurements, shipped.read_bytes(), shipped).links if shipped.exists() else {}
         )
 
-    def require_rung(self, rung: int) -> None:
-        if rung not in self.rungs:
-            raise InputError(
-                f"{rung} is not a rung of {self.stockfish.name}'s ladder. "
-                f"Choose from {', '.join(map(str, self.rungs))}."
-            )
+    def route(self, rung: Rung) -> list[Rung]:
+        """The rungs from the origin to `rung`. Refuses one that this Stockfish lacks."""
+        for branch in self._branches:
+            rungs = [ORIGIN, *branch]
+            if rung in rungs:
+                return rungs[: rungs.index(rung) + 1]
+        raise InputError(
+            f"{rung} is not a rung of {self.stockfish.name}'s ladder. "
+            f"Choose from {', '.join(map(str, self._labels))}, or one such as nodes=4000."
+        )
 
-    def chain(self, rung: int, pairs: int | None = None) -> Chain:
+    def up_to(self, highest: Rung) -> list[Rung]:
+        """The rungs that a rating may move along, lowest first."""
+        if isinstance(highest, int):
+            return [label for label in self._labels if label <= highest]
+        return [*reversed(self._below), *self.route(highest)]
+
+    def chain(self, rung: Rung, pairs: int | None = None) -> Chain:
         """The links from the origin to `rung`, each measured first if it has under `pairs`."""
-        self.require_rung(rung)
-        if rung == ORIGIN:
-            return ()
-        towards_origin = self.rungs[self.rungs.index(rung) + (1 if rung < ORIGIN else -1)]
-        before = self.chain(towards_origin, pairs)
-        known = self._link(rung)
-        if not known or sum(known) < (pairs or 0):
-            known = self._play(rung, towards_origin, pairs or LINK_PAIRS)
-        gap = elo.difference(known)
-        return (*before, Link(rung, round(gap.elo, 1), round(gap.error, 1)))
+        links = []
+        for neighbour, each in pairwise(self.route(rung)):
+            known = self._link(each)
+            if not known or sum(known) < (pairs or 0):
+                known = self._play(each, neighbour, pairs or LINK_PAIRS)
+            gap = elo.difference(known)
+            links.append(Link(each, round(gap.elo, 1), round(gap.error, 1)))
+        return tuple(links)
 
-    def anchors(self) -> dict[int, Anchor]:
-        """The rungs that are placed already."""
-        placed = {ORIGIN: Anchor(ORIGIN, ORIGIN, ())}
-        origin = self.rungs.index(ORIGIN)
-        for outwards in (self.rungs[origin + 1 :], reversed(self.rungs[:origin])):
-            for rung in takewhile(self._link, outwards):
-                placed[rung] = Anchor(rung, ORIGIN, self.chain(rung))
-        return dict(sorted(placed.items()))
+    def anchors(self) -> dict[Rung, Anchor]:
+        """The rungs that are placed already, lowest first."""
+        placed = [Anchor(ORIGIN, ORIGIN, ())]
+        for branch in self._branches:
+            placed += [
+                Anchor(rung, ORIGIN, self.chain(rung)) for rung in takewhile(self._link, branch)
+            ]
+        return {anchor.rung: anchor for anchor in sorted(placed, key=lambda each: each.place)}
 
     def measurements(self) -> Measurements:
-        return self._document({rung: link for rung in self.rungs if (link := self._link(rung))})
+        rungs = [rung for branch in self._branches for rung in branch]
+        return self._document({rung: link for rung in rungs if (link := self._link(rung))})
 
-    def _link(self, rung: int) -> list[float] | None:
+    def _link(self, rung: Rung) -> list[float] | None:
         content = self._cache.read(f"{rung}.json")
         name = self._cache.name_of(f"{rung}.json")
         cached = parse(Measurements, content, name).links if content else {}
         return max(self._shipped.get(rung, []), cached.get(rung, []), key=sum) or None
 
-    def _play(self, rung: int, neighbour: int, pairs: int) -> list[float]:
-        note(f"Placing {self.stockfish.name} at UCI_Elo {rung}: {pairs} pairs against {neighbour}.")
-        sides = anchor(self.stockfish, rung), anchor(self.stockfish, neighbour)
-        settings = MatchSettings(pairs=pairs, seed=rung, threads=self._threads)
+    def _play(self, rung: Rung, neighbour: Rung, pairs: int) -> list[float]:
+        note(
+            f"Placing {self.stockfish.name} at {rung_name(rung)}: {pairs} pairs against "
+            f"{rung_name(neighbour)}."
+        )
+        sides = rung_entrant(self.stockfish, rung), rung_entrant(self.stockfish, neighbour)
+        seed = rung if isinstance(rung, int) else NODE_RUNGS[rung] + 1
+        settings = MatchSettings(pairs=pairs, seed=seed, threads=self._threads)
         games = self._cache.local(f"{rung}.pgn")
         while True:
             try:
@@ -117,6 +135,6 @@ class Ladder:
         self._cache.write(f"{rung}.json", self._document({rung: link}).to_json())
         return link
 
-    def _document(self, links: dict[int, list[float]]) -> Measurements:
+    def _document(self, links: dict[Rung, list[float]]) -> Measurements:
         stockfish = self.stockfish
         return Measurements(stockfish=stockfish.name, sha256=stockfish.sha256, links=links)

@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 
 from delegate.runtime.progress import progress
 from training.arena.ladder import Ladder
-from training.arena.play.entrants import Entrant, anchor, identity, stockfish_at
+from training.arena.play.entrants import Entrant, identity, rung_entrant, stockfish_at
 from training.arena.play.handicap import depth_for
 from training.arena.play.pairing import GameSettings, Pairing, default_path
 from training.arena.results.pgn import PairedGames, open_games
@@ -23,6 +23,7 @@ from training.arena.results.rating import (
     near_evidence,
     rating_of,
 )
+from training.arena.results.rungs import NODE_RUNGS, Rung, RungSetting
 from training.arena.results.scorecard import Scorecard
 from training.arena.statistics import elo
 from training.arena.statistics.likelihood import Counts
@@ -42,13 +43,15 @@ class RateSettings(GameSettings):
     """Stop once the 95% interval is within this many Elo either way."""
     anchor: int | None = None
     """Play this UCI_Elo alone and take it at its label, as published figures do. Another scale."""
-    rung: int | None = None
-    """Play this rung alone, at its measured place on the ladder."""
-    highest_rung: int = Field(2200, ge=ORIGIN)
-    """Climb no higher. Games cost two or three times as much with each rung above 2000."""
+    rung: RungSetting | None = None
+    """Play this rung alone, at its measured place on the ladder: a UCI_Elo, or as nodes=4000."""
+    highest_rung: RungSetting = [*NODE_RUNGS][-1]
+    """Climb no higher. A UCI_Elo here makes the climb go by UCI_Elo, in place of nodes."""
 
     @model_validator(mode="after")
-    def _name_one_opponent(self) -> Self:
+    def _name_the_opponents(self) -> Self:
+        if isinstance(self.highest_rung, int) and self.highest_rung < ORIGIN:
+            raise ValueError(f"highest_rung is at least {ORIGIN}, where a rating starts.")
         if self.anchor is not None and self.rung is not None:
             raise ValueError("anchor and rung each name the only opponent. Give one of them.")
         return self
@@ -85,7 +88,7 @@ def rate(
         while 2 * len(saved.pairs) < budget and not _is_precise(saved, settings.precision):
             opponent = next_anchor(saved)
             end = min(round_end(len(saved.pairs)), budget // 2)
-            seated = anchor(stockfish, opponent.uci_elo)
+            seated = rung_entrant(stockfish, opponent.rung)
             with closing(pairing.play(file, player, seated, end, opponent.to_tags())) as games:
                 for _ in games:
                     report(len(saved.by_round), f"against {seated.name}")
@@ -110,8 +113,8 @@ def round_end(pairs: int) -> int:
 
 
 def steer(
-    evidence: Mapping[Anchor, Counts], rungs: Sequence[int], places: Mapping[int, float]
-) -> int:
+    evidence: Mapping[Anchor, Counts], rungs: Sequence[Rung], places: Mapping[Rung, float]
+) -> Rung:
     """The rung to play next: the nearest, or the first unplaced one if the player is far beyond."""
     if not evidence:
         return ORIGIN
@@ -128,7 +131,7 @@ def _chooser(settings: RateSettings, cluster: str | None) -> Callable[[PairedGam
     if (label := settings.anchor) is not None:
         return lambda _: Anchor(label, label, ())
     ladder = Ladder(stockfish_at(settings.stockfish), settings.threads, cluster)
-    rungs = [rung for rung in ladder.rungs if rung <= settings.highest_rung]
+    rungs = ladder.up_to(settings.highest_rung)
     if settings.rung is not None:
         ladder.chain(settings.rung)
 
@@ -137,7 +140,7 @@ def _chooser(settings: RateSettings, cluster: str | None) -> Callable[[PairedGam
         if unfinished := [met for (pair, _), met in every.items() if pair >= len(saved.pairs)]:
             return unfinished[0]
         # An anchor keeps the place that it had when it was met, even if the ladder has improved.
-        known = ladder.anchors() | {met.uci_elo: met for met in every.values()}
+        known = ladder.anchors() | {met.rung: met for met in every.values()}
         evidence = {met: Scorecard(own).evidence for met, own in by_anchor(saved.pairs).items()}
         places = {rung: each.place for rung, each in known.items()}
         rung = settings.rung or steer(evidence, rungs, places)

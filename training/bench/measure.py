@@ -46,14 +46,18 @@ LC0_MINIBATCHES = (32, 256)
 """Which is quicker depends on the machine, so both run and the better counts."""
 GAMES_ON_CPU, GAMES_ON_GPU = 16, 256
 MOST_THREADS_ON_GPU = 4
+SHARED_SIMS = 40_000
+"""About a move's worth on a fast clock. A search of 800 is over before a thread could help."""
 
 
 class Measure(StrEnum):
     TREE = "tree"
+    DEFAULT = "default"
     SPARSE = "sparse"
     CPU = "cpu"
     """The sparse network by CPU time, which other programs disturb less. Only if asked for."""
     THREADS = "threads"
+    SHARED = "shared"
     RESNET = "resnet"
     CLIENT = "client"
     SIGNATURE = "signature"
@@ -94,6 +98,8 @@ class BenchResult:
 
 RATIOS = {
     "tree_vs_peer": ("tree_sims_per_s", "peer_nodes_per_s"),
+    "default_vs_peer": ("default_sims_per_s", "peer_nodes_per_s"),
+    "shared_vs_one": ("shared_sims_per_s", "unshared_sims_per_s"),
     "sparse_vs_peer": ("sparse_sims_per_s", "peer_nodes_per_s"),
     "two_threads_vs_one": ("two_threads_sims_per_s", "sparse_sims_per_s"),
     "resnet_vs_forward": ("resnet_evals_per_s", "forward_evals_per_s"),
@@ -141,10 +147,23 @@ def _own_workloads(settings: BenchSettings, playing: PlayerSettings) -> dict[str
         if settings.wants(Measure.THREADS):
             both = [fresh_searches(sparse) for _ in range(2)]
             workloads["two_threads_sims_per_s"] = in_threads(both)
+    if settings.wants(Measure.DEFAULT) or settings.wants(Measure.SHARED):
+        workloads |= _shipped(settings, playing)
     if settings.wants(Measure.RESNET):
         lanes = _many_games(settings, playing)
         workloads["resnet_evals_per_s"] = in_threads([repeated(one.step) for one in lanes])
         workloads["forward_evals_per_s"] = in_threads([repeated(one.bare_forward) for one in lanes])
+    return workloads
+
+
+def _shipped(settings: BenchSettings, playing: PlayerSettings) -> dict[str, Workload]:
+    network, workloads = resolve_own("default", playing).evaluator, {}
+    if settings.wants(Measure.DEFAULT):
+        workloads["default_sims_per_s"] = fresh_searches(Player(network, playing))
+    if settings.wants(Measure.SHARED):
+        for key, threads in (("unshared_sims_per_s", 1), ("shared_sims_per_s", 2)):
+            long = playing.model_copy(update={"sims": SHARED_SIMS, "search_threads": threads})
+            workloads[key] = fresh_searches(Player(network, long))
     return workloads
 
 

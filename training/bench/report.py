@@ -5,6 +5,8 @@ from training.bench.measure import RATIOS, BenchResult, BenchSettings
 
 TARGETS = {
     "tree_vs_peer": (4.0, "the peer"),
+    "default_vs_peer": (3.0, "the peer"),
+    "shared_vs_one": (1.7, "one thread"),
     "sparse_vs_peer": (1.5, "the peer"),
     "two_threads_vs_one": (1.8, "one thread"),
     "resnet_vs_forward": (0.9, "the forward pass"),
@@ -16,6 +18,9 @@ def report(result: BenchResult, settings: BenchSettings) -> str:
     labels = {
         "peer_nodes_per_s": (str(result.peer), "nodes/s"),
         "tree_sims_per_s": ("Tree alone", "simulations/s"),
+        "default_sims_per_s": ("default", "simulations/s"),
+        "unshared_sims_per_s": ("default, long searches", "simulations/s"),
+        "shared_sims_per_s": ("default, two threads on one tree", "simulations/s"),
         "sparse_sims_per_s": (settings.sparse, "simulations/s"),
         "sparse_sims_per_cpu_s": (settings.sparse, "simulations/s of CPU time"),
         "two_threads_sims_per_s": (f"{settings.sparse}, two threads", "simulations/s"),

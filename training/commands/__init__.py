@@ -13,6 +13,7 @@ COMMANDS = [
         ("train", "train:train", "Train a network on a dataset."),
         ("match", "match:match", "Play two players against each other."),
         ("rate", "rate:rate", "Rate a player against the Stockfish ladder."),
+        ("tune", "tune:tune", "Tune the search's constants by playing."),
         ("autoeval", "autoeval:autoeval", "Rate every checkpoint of a run."),
         ("selfplay", "selfplay:selfplay", "Improve a network by gated self-play."),
         ("uci", "uci:uci", "Run a player as a UCI engine."),

@@ -16,6 +16,7 @@ from training.arena.play.handicap import depth_for
 from training.arena.play.side import SideSettings
 from training.arena.play.unused_settings import refuse_unused_settings
 from training.arena.puzzles import PuzzleScore, PuzzleSettings, solve
+from training.arena.results.rungs import nodes_of, uci_elo_of
 from training.arena.results.text import rating_text
 from training.commands.match import PgnFlag, report
 from training.players import FORMS
@@ -55,7 +56,7 @@ def rate(
         _show_puzzles(solve(entrant, suite.puzzles, suite.max_puzzles, settings.threads), json)
         return
     if entrant.time_limit:
-        note(f"--{side.limit} limits only {player}. Its opponents search to a fixed depth.")
+        note(f"--{side.limit} limits only {player}. Its opponents search a fixed amount.")
     rating, path = stage.rate(entrant, settings, pgn, cluster)
     report(rating, path, None if json else rating_text(rating, path))
 
@@ -67,8 +68,9 @@ def _show_ladder(settings: stage.RateSettings, cluster: str | None, json: bool) 
     measured = ladder.measurements()
     rungs = [
         {
-            "uci_elo": rung,
-            "depth": depth_for(ladder.stockfish, rung),
+            "uci_elo": uci_elo_of(rung),
+            "depth": depth_for(ladder.stockfish, rung) if isinstance(rung, int) else None,
+            "nodes": nodes_of(rung),
             "place": anchor.place,
             "error": anchor.error,
             "games": round(2 * sum(measured.links.get(rung, []))),
@@ -78,8 +80,8 @@ def _show_ladder(settings: stage.RateSettings, cluster: str | None, json: bool) 
     if json:
         show_json({**measured.model_dump(), "rungs": rungs})
         return
-    heading = ["UCI_Elo", "Depth", "Stands at", "Error (95%)", "Games"]
-    rows = [[f"{value:.0f}" for value in rung.values()] for rung in rungs]
+    heading = ["UCI_Elo", "Depth", "Nodes", "Stands at", "Error (95%)", "Games"]
+    rows = [["" if value is None else f"{value:.0f}" for value in rung.values()] for rung in rungs]
     show(f"{measured.stockfish}\n{table([heading, *rows])}")
 
 

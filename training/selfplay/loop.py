@@ -48,7 +48,10 @@ def selfplay(
     start: str, out: str, settings: SelfplaySettings, cluster: str | None = None
 ) -> SelfplayResult:
     """Improve the checkpoint `start` in the folder `out`, or go on doing so."""
-    loop = _Loop(start, SelfplayFolder(Store(out)), settings, cluster)
+    folder = SelfplayFolder(Store(out))
+    if begun := folder.plan():
+        settings = settings.searching_as(begun.terms)
+    loop = _Loop(start, folder, settings, cluster)
     with loop.ledger.store.locked():
         loop.ledger.begin(loop.plan, loop.first)
         loop.finish()

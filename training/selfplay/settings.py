@@ -1,13 +1,14 @@
 """The settings of self-play, and those that follow from them for each of its stages."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from delegate.runtime.errors import InputError
 from delegate.runtime.hashing import seed_from
-from delegate.runtime.settings import validated
+from delegate.runtime.settings import former_values, validated
 from engine._native.data import MOST_LINES
 from engine.settings import SearchSettings
 from training.arena.match import MatchSettings
@@ -117,7 +118,17 @@ class SelfplaySettings(PlayerSettings):
     def games_recipe(self) -> dict[str, object]:
         """All that decides the games, but for the network and the seed."""
         own = {"opening_plies", "max_plies", "int8"}
-        return self.model_dump(include={*SearchSettings.model_fields, *own})
+        recipe = self.model_dump(include={*SearchSettings.model_fields, *own})
+        # Games that are older than a setting do not name it. All of them name `settle`.
+        older = former_values(SearchSettings).items()
+        unnamed = {key for key, value in older if recipe[key] == value} - {"settle"}
+        return {key: value for key, value in recipe.items() if key not in unnamed}
+
+    def searching_as(self, terms: Mapping[str, Any]) -> Self:
+        """Search settings that were not given come from a folder's `terms`, as defaults move."""
+        kept = SearchSettings.model_fields.keys() - self.model_fields_set
+        earlier = former_values(SearchSettings) | dict(terms)
+        return self.model_copy(update={key: earlier[key] for key in kept & earlier.keys()})
 
     def training(self, first: Checkpoint) -> TrainSettings:
         """Those of every candidate, but for its first weights and its seed."""

@@ -166,7 +166,7 @@ class Match(AdjudicationSettings, Playing):
 
     def run(self, job: Job) -> Result:
         a, b = self._entrants(job)
-        refuse_unused_settings(self.sides(), self.narrowed(SideSettings), [a, b])
+        refuse_unused_settings(self.sides(), self.narrowed(SideSettings), [a, b], registered=True)
         settings = self.narrowed(MatchSettings, **self._terms(job))
         with job.out.staged() as out:
             return _result(*play_match(a, b, settings, out / PGN))
@@ -227,7 +227,7 @@ class Rate(RateSettings, Playing):
         super().require_ready()
         self.scale()
         if self.rung is not None:
-            Ladder(stockfish_at(self.stockfish)).require_rung(self.rung)
+            Ladder(stockfish_at(self.stockfish)).route(self.rung)
 
     def run(self, job: Job) -> Result:
         [player] = self._entrants(job)

@@ -9,13 +9,13 @@ use shakmaty::{ByColor, Move, Position};
 use crate::client::{Engine, Fault, GoLimits, ReportedScore, Summary};
 use crate::data::record::Record;
 use crate::rules::{Clock, Game};
-use crate::search::{self, Player, Search};
+use crate::search::{self, Limits, Player, Search};
 use crate::selfplay::Scoring;
 
 #[derive(Clone)]
 pub enum Contestant {
     /// With a scoring, it labels each position in which it moves.
-    Own(Player, Option<Scoring>),
+    Own(Box<Player>, Option<Scoring>),
     Outside(Arc<Outside>),
 }
 
@@ -108,7 +108,13 @@ impl Seat {
     /// Starts our own search. An outside engine is asked only in [`Seat::answer`].
     pub(super) fn begin(&mut self, game: &Game, turn: &Turn) {
         match (self.search(), turn.clocks[game.position().turn()]) {
-            (Some(search), Some(clock)) => search.begin_with(game, clock.into(), &[]),
+            (Some(search), clock @ Some(_)) => {
+                let limits = Limits {
+                    clock,
+                    ..Limits::default()
+                };
+                search.begin_with(game, limits, &[]);
+            }
             (Some(search), None) => search.begin(game),
             (None, _) => {}
         }

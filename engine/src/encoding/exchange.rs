@@ -1,6 +1,6 @@
 //! What a move wins or loses once both sides have captured on its square for as long as it pays.
 
-use shakmaty::{Bitboard, Board, Color, Move, Role, Square};
+use shakmaty::{Bitboard, Board, Color, Move, Role, Square, attacks};
 
 /// In pawns. A king is worth more than all it could take, so it never captures into an attack.
 pub(super) fn worth(role: Role) -> i32 {
@@ -8,20 +8,51 @@ pub(super) fn worth(role: Role) -> i32 {
 }
 
 /// What `side` gains by starting to capture on `square`, where `target` stands. Pins are ignored.
+#[inline(always)]
 pub(super) fn gain(
     board: &Board,
-    occupied: Bitboard,
+    mut occupied: Bitboard,
     square: Square,
     target: Role,
-    side: Color,
+    mut side: Color,
 ) -> i32 {
-    let attackers = board.attacks_to(square, side, occupied) & occupied;
-    let cheapest = Role::ALL
-        .into_iter()
-        .find_map(|role| Some((role, (attackers & board.by_role(role)).first()?)));
-    cheapest.map_or(0, |(role, from)| {
-        (worth(target) - gain(board, occupied.without(from), square, role, !side)).max(0)
-    })
+    let leapers = attacks::knight_attacks(square) & board.knights()
+        | attacks::king_attacks(square) & board.kings()
+        | attacks::pawn_attacks(Color::White, square) & board.pawns() & board.black()
+        | attacks::pawn_attacks(Color::Black, square) & board.pawns() & board.white();
+    let (straight, diagonal) = (board.rooks_and_queens(), board.bishops_and_queens());
+    let roles = Role::ALL.map(|role| board.by_role(role).0);
+    // The result lies between what `side` can secure by stopping, and what its opponent can.
+    let (mut secured, mut conceded) = (0, i32::MAX);
+    let (mut balance, mut stake, first) = (0, worth(target), side);
+    loop {
+        let sliders = attacks::rook_attacks(square, occupied) & straight
+            | attacks::bishop_attacks(square, occupied) & diagonal;
+        let attackers = ((leapers | sliders) & occupied & board.by_color(side)).0;
+        if attackers == 0 {
+            return balance.max(secured).min(conceded);
+        }
+        if side == first {
+            balance += stake;
+            conceded = conceded.min(balance);
+        } else {
+            balance -= stake;
+            secured = secured.max(balance);
+        }
+        if conceded <= secured {
+            return if side == first { secured } else { conceded };
+        }
+        let present = |(place, role): (usize, &u64)| u32::from(attackers & role != 0) << place;
+        let cheapest = roles
+            .iter()
+            .enumerate()
+            .map(present)
+            .sum::<u32>()
+            .trailing_zeros() as usize;
+        let those = attackers & roles[cheapest];
+        occupied.0 ^= those & those.wrapping_neg();
+        (stake, side) = (worth(Role::ALL[cheapest]), !side);
+    }
 }
 
 /// What a move wins, in pawns, once the exchange on its target is over.

@@ -5,7 +5,8 @@ use rand_distr::Distribution;
 use shakmaty::Move;
 
 use super::Search;
-use super::tree::{Node, Proof};
+use super::node::Proof;
+use super::ranking::{Choice, ranked};
 
 /// A tree has no single depth, so each reported depth stands for a doubling of the simulations.
 pub const SIMULATIONS_AT_DEPTH_ZERO: u64 = 16;
@@ -35,21 +36,24 @@ pub struct Line {
     pub moves: Vec<Move>,
     pub score: Score,
     pub visits: u32,
+    /// Whether the score is proven.
+    pub certain: bool,
 }
 
 impl Search {
     /// The best `count` lines, best first.
     pub fn lines(&self, count: usize) -> Vec<Line> {
-        let ranked = self.ranked(self.tree.root());
-        let (mating, others): (Vec<&Node>, Vec<&Node>) = ranked
+        let (mating, others): (Vec<Choice>, Vec<Choice>) = self
+            .choices()
             .into_iter()
-            .partition(|child| Some(&child.step) == self.mate.first());
+            .partition(|choice| Some(&choice.step) == self.mate.first());
         let mate = (!self.mate.is_empty()).then(|| Line {
             moves: self.mate.clone(),
             score: self.mate_score(),
-            visits: mating.first().map_or(0, |child| child.visits),
+            visits: mating.first().map_or(0, |choice| choice.visits),
+            certain: true,
         });
-        let others = others.into_iter().map(|child| self.line(child));
+        let others = others.into_iter().map(line);
         mate.into_iter().chain(others).take(count).collect()
     }
 
@@ -59,13 +63,13 @@ impl Search {
         if let Some(&mating) = self.mate.first() {
             return Some(mating);
         }
-        let options: Vec<Node> = self.ranked(self.tree.root()).into_iter().copied().collect();
+        let options = ranked(&self.tree.root, self.limits.lines);
         let mut choice = 0;
         if self.params.temperature > 0.0
             && self.game.moves().len() < self.params.temperature_plies
-            && self.tree.root().proof.is_none()
+            && self.tree.root.proof.is_none()
         {
-            let visits = |child: &Node| match child.proof {
+            let visits = |child: &Choice| match child.proof {
                 Some(Proof::Win(_)) => 0.0,
                 _ => f64::from(child.visits),
             };
@@ -84,58 +88,56 @@ impl Search {
         if self.mate.first() == Some(&played) {
             return Some(self.mate_score());
         }
-        let children = &self.tree.nodes[self.tree.root().children()];
-        let child = children.iter().find(|child| child.step == played)?;
-        Some(self.score(child))
+        let choices = self.choices();
+        choices
+            .iter()
+            .find(|choice| choice.step == played)
+            .map(score)
     }
 
     /// The depth to report: see [`SIMULATIONS_AT_DEPTH_ZERO`].
     pub fn depth(&self) -> u32 {
-        (self.simulations / SIMULATIONS_AT_DEPTH_ZERO)
-            .max(2)
+        self.doublings().max(1)
+    }
+
+    pub(super) fn doublings(&self) -> u32 {
+        (self.simulations() / SIMULATIONS_AT_DEPTH_ZERO)
+            .max(1)
             .ilog2()
     }
 
-    fn line(&self, first: &Node) -> Line {
-        let reply = |node: &&Node| self.ranked(node).first().copied().filter(|n| n.visits > 0);
-        let nodes = std::iter::successors(Some(first), reply);
-        Line {
-            moves: nodes.map(|node| node.step).collect(),
-            score: self.score(first),
-            visits: first.visits,
-        }
+    /// The simulations that the next depth lacks.
+    pub(super) fn until_next_depth(&self) -> u32 {
+        let next = SIMULATIONS_AT_DEPTH_ZERO << (self.doublings() + 1);
+        u32::try_from(next - self.simulations()).unwrap_or(u32::MAX)
     }
 
-    fn score(&self, child: &Node) -> Score {
-        match child.proof {
-            Some(Proof::Loss(plies)) => Score::Mate(i32::from(plies) / 2 + 1),
-            Some(Proof::Win(plies)) => Score::Mate(-(i32::from(plies) + 1) / 2),
-            _ if child.visits == 0 => Score::Value(self.tree.root().value as f32),
-            _ => Score::Value(-child.value as f32),
-        }
+    fn choices(&self) -> Vec<Choice<'_>> {
+        ranked(&self.tree.root, self.limits.lines)
     }
 
     fn mate_score(&self) -> Score {
         Score::Mate(self.mate.len().div_ceil(2) as i32)
     }
+}
 
-    /// The children of `parent`: quick wins first, slow losses last, and the others by visits. A
-    /// certain draw comes before those unless their best looks better than a draw.
-    pub(super) fn ranked(&self, parent: &Node) -> Vec<&Node> {
-        let mut children: Vec<&Node> = self.tree.nodes[parent.children()].iter().collect();
-        children.sort_by(|a, b| {
-            let by_value = a.value.total_cmp(&b.value);
-            (b.visits.cmp(&a.visits).then(by_value)).then(b.prior.total_cmp(&a.prior))
-        });
-        let favourite = children.iter().find(|child| child.proof.is_none());
-        let ahead = favourite.is_some_and(|child| child.value < 0.0);
-        children.sort_by_key(|child| match child.proof {
-            Some(Proof::Loss(plies)) => (0, i16::from(plies)),
-            Some(Proof::Draw) if !ahead => (1, 0),
-            None => (2, 0),
-            Some(Proof::Draw) => (3, 0),
-            Some(Proof::Win(plies)) => (4, -i16::from(plies)),
-        });
-        children
+fn line(first: Choice) -> Line {
+    let choices = std::iter::successors(Some(first), |choice| {
+        let replies = ranked(choice.child?, 1);
+        replies.first().copied().filter(|reply| reply.visits > 0)
+    });
+    Line {
+        moves: choices.map(|choice| choice.step).collect(),
+        score: score(&first),
+        visits: first.visits,
+        certain: first.proof.is_some(),
+    }
+}
+
+fn score(choice: &Choice) -> Score {
+    match choice.proof {
+        Some(Proof::Loss(plies)) => Score::Mate(i32::from(plies) / 2 + 1),
+        Some(Proof::Win(plies)) => Score::Mate(-(i32::from(plies) + 1) / 2),
+        _ => Score::Value(choice.value as f32),
     }
 }

@@ -2,7 +2,7 @@
 
 use shakmaty::{Chess, Move, Position};
 
-use super::tree::Proof;
+use super::node::Proof;
 use super::walk::Walk;
 
 /// The main line of the quickest forced mate of at most `moves` moves that starts with one of

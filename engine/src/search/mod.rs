@@ -5,15 +5,21 @@
 
 mod batch;
 mod cache;
+mod errand;
 mod lines;
 mod mate;
+mod node;
 mod params;
+mod ranking;
 mod root;
 mod searcher;
 mod select;
 mod settle;
 mod simulation;
+mod step;
+mod threads;
 mod time;
+mod transpositions;
 mod tree;
 mod walk;
 
@@ -21,4 +27,3 @@ pub use lines::{Line, SIMULATIONS_AT_DEPTH_ZERO, Score, centipawns};
 pub use params::{Limits, Params};
 pub use root::Search;
 pub use searcher::{Player, Searcher};
-pub use time::share_of_clock;

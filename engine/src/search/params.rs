@@ -2,6 +2,9 @@
 
 use std::time::Duration;
 
+use super::time::Pace;
+use crate::rules::Clock;
+
 #[derive(Clone, Copy, Debug)]
 #[cfg_attr(feature = "python", derive(pyo3::FromPyObject))]
 pub struct Params {
@@ -11,6 +14,13 @@ pub struct Params {
     pub fpu: f32,
     pub policy_temperature: f32,
     pub settle: u8,
+    pub mop_up: bool,
+    pub burst: f32,
+    pub transpositions: bool,
+    pub search_threads: usize,
+    pub moves_left: f32,
+    pub time_for_doubt: f64,
+    pub time_for_trouble: f64,
     pub noise: f32,
     pub noise_alpha: f64,
     pub temperature: f64,
@@ -22,12 +32,24 @@ pub struct Params {
     pub cache: usize,
 }
 
-/// A search ends at whichever limit comes first, and with neither, only on a proof.
+impl Params {
+    pub(super) fn pace(&self) -> Pace {
+        Pace {
+            moves_left: self.moves_left,
+            time_for_doubt: self.time_for_doubt,
+            time_for_trouble: self.time_for_trouble,
+        }
+    }
+}
+
+/// A search ends at whichever limit comes first, and with none, only on a proof.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Limits {
     /// New simulations: those in a reused tree are not counted.
     pub simulations: Option<u64>,
     pub time: Option<Duration>,
-    /// Whether to stop once the best move is certain, since the time saved can be used later.
-    pub saves_time: bool,
+    /// The mover's, of which the search decides how much to spend.
+    pub clock: Option<Clock>,
+    /// With more than one, so many of the best moves are searched alike, for analysis.
+    pub lines: usize,
 }

@@ -7,12 +7,17 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand_distr::{Distribution, Gamma};
 use shakmaty::{Move, MoveList, Position};
 
+use super::errand::Request;
 use super::mate::shortest_mate;
-use super::settle::Settler;
-use super::tree::{Index, Proof, ROOT, Tree};
+use super::node::Proof;
+use super::ranking::is_decided;
+use super::simulation::Scout;
+use super::time::Budget;
+use super::transpositions::Transpositions;
+use super::tree::{EDGE_BYTES, Tree};
 use super::walk::Walk;
 use super::{Limits, Params};
-use crate::eval::{Leaf, softmax};
+use crate::eval::softmax;
 use crate::rules::Game;
 
 /// Mates of this many moves are looked for at the start of every search, in some 50 µs.
@@ -23,32 +28,24 @@ const SIMULATIONS_BEFORE_SLOW_MATE: u64 = 4096;
 /// Keeps visit counts within their 32 bits.
 const MOST_VISITS: u32 = u32::MAX / 2;
 
-/// A simulation that waits at its leaf for a batched network.
-pub(super) struct Request {
-    pub path: Vec<Index>,
-    pub leaf: Leaf,
-    pub answered: bool,
-}
-
 pub struct Search {
     pub(super) params: Params,
     pub(super) game: Game,
     pub(super) tree: Tree,
     pub(super) random: Xoshiro256PlusPlus,
-    pub(super) simulations: u64,
     /// The main line of a mate that the exhaustive search found, or nothing.
     pub(super) mate: Vec<Move>,
     pub(super) candidates: MoveList,
     pub(super) requests: Vec<Request>,
-    pub(super) settler: Settler,
-
-    // Scratch space of the simulation under way.
-    pub(super) path: Vec<Index>,
-    pub(super) walk: Walk,
-    pub(super) logits: Vec<f32>,
+    pub(super) transpositions: Transpositions,
+    /// One for each thread.
+    pub(super) scouts: Vec<Scout>,
+    pub(super) limits: Limits,
 
     usual_limits: Limits,
-    limits: Limits,
+    /// The root's visits that are not this search's simulations.
+    earlier_visits: u32,
+    budget: Option<Budget>,
     started: Instant,
     /// The longest mate that has been looked for at this root.
     mate_horizon: u8,
@@ -62,18 +59,20 @@ impl Search {
         Self {
             params,
             game: Game::default(),
-            tree: Tree::new(params.tree_mb),
+            // The rest is for transpositions, and for what a round adds to a full tree.
+            tree: Tree::new((params.tree_mb << 20) / 8 * 7),
             random: Xoshiro256PlusPlus::seed_from_u64(seed),
-            simulations: 0,
+            earlier_visits: 1,
             mate: Vec::new(),
             candidates: MoveList::new(),
             requests: Vec::new(),
-            settler: Settler::default(),
-            path: Vec::new(),
-            walk: Walk::default(),
-            logits: Vec::new(),
+            transpositions: Transpositions::default(),
+            scouts: (0..params.search_threads)
+                .map(|_| Scout::default())
+                .collect(),
             usual_limits: limits,
             limits,
+            budget: None,
             started: Instant::now(),
             mate_horizon: 0,
             altered_root: false,
@@ -89,12 +88,16 @@ impl Search {
     /// Starts to think about `game`, keeping what the last search found if `game` continues its
     /// own. If any of `only` are legal, no other move is considered.
     pub fn begin_with(&mut self, game: &Game, limits: Limits, only: &[Move]) {
-        (self.started, self.limits, self.simulations) = (Instant::now(), limits, 0);
+        (self.started, self.limits) = (Instant::now(), limits);
         self.candidates = game.position().legal_moves();
         let restricted = only.iter().any(|m| self.candidates.contains(m));
         self.candidates.retain(|m| !restricted || only.contains(m));
 
         let played = game.since(&self.game);
+        let promised = played.and_then(|moves| self.promise(moves.len()));
+        self.budget = limits
+            .clock
+            .map(|clock| Budget::new(clock, self.params.pace(), promised));
         let mating = played.is_some() && !self.mate.is_empty();
         let reusable = self.params.reuse && !restricted && self.requests.is_empty();
         match played {
@@ -104,9 +107,13 @@ impl Search {
         }
         self.altered_root = restricted || self.params.noise > 0.0;
         self.game.clone_from(game);
-        self.walk = Walk::new(game);
+        // Evaluating the root tries no move, so it is not counted.
+        self.earlier_visits = self.tree.root.visits.max(1);
+        for scout in &mut self.scouts {
+            scout.walk = Walk::new(game);
+        }
         self.requests.clear();
-        self.settler.forget();
+        self.transpositions.forget();
         self.add_noise();
 
         self.mate.clear();
@@ -122,86 +129,111 @@ impl Search {
 
     /// The simulations run since the search began.
     pub fn simulations(&self) -> u64 {
-        self.simulations
+        self.tree
+            .root
+            .visits
+            .saturating_sub(self.earlier_visits)
+            .into()
     }
 
-    /// The bytes that the tree's nodes take up.
+    /// The bytes that the tree takes up.
     pub fn tree_bytes(&self) -> usize {
-        size_of_val(self.tree.nodes.as_slice())
+        self.tree.bytes
+    }
+
+    /// The share of its room that the tree takes up.
+    pub fn fullness(&self) -> f64 {
+        self.tree.bytes as f64 / self.tree.capacity as f64
     }
 
     /// How many more simulations may run, with no regard to time.
-    pub(super) fn simulations_left(&self) -> u64 {
-        if self.tree.root().proof.is_some() {
+    pub(super) fn simulations_left(&self) -> u32 {
+        if is_decided(&self.tree.root, self.limits.lines) {
             return 0;
         }
+        let room = MOST_VISITS.saturating_sub(self.tree.root.visits);
         let limit = self.limits.simulations.unwrap_or(u64::MAX);
-        limit.saturating_sub(self.simulations)
+        limit.saturating_sub(self.simulations()).min(room.into()) as u32
+    }
+
+    /// Until the latest moment to move.
+    pub(super) fn time_left(&self) -> Duration {
+        let limits = [self.limits.time, self.budget.map(|budget| budget.most)];
+        let most = limits.into_iter().flatten().min().unwrap_or(Duration::MAX);
+        most.saturating_sub(self.started.elapsed())
     }
 
     /// Sets `done`, and prunes a full tree. Called when no simulation is under way.
     pub(super) fn check_limits(&mut self) {
-        let root = *self.tree.root();
-        if let Some(Proof::Win(plies)) = root.proof {
+        if let Some(Proof::Win(plies)) = self.tree.root.proof {
             self.look_for_mate(SLOW_MATE.min(plies / 2));
-        } else if self.simulations >= SIMULATIONS_BEFORE_SLOW_MATE {
+        } else if self.simulations() >= SIMULATIONS_BEFORE_SLOW_MATE {
             self.look_for_mate(SLOW_MATE);
         }
-        let late = |time| root.is_expanded() && self.has_used(time);
         self.done = self.candidates.is_empty()
-            || !self.mate.is_empty()
+            || !self.mate.is_empty() && self.limits.lines <= 1
             || self.simulations_left() == 0
-            || self.limits.time.is_some_and(late)
-            || root.visits >= MOST_VISITS;
+            || self.tree.root.is_expanded() && self.is_late();
         self.tree.make_room();
     }
 
-    /// Whether `time` is up or, on a clock, no move could overtake the best in the rest of it.
-    fn has_used(&self, time: Duration) -> bool {
-        let elapsed = self.started.elapsed();
-        let Some(left) = time.checked_sub(elapsed) else {
-            return true;
-        };
-        if !self.limits.saves_time || self.simulations == 0 {
-            return false;
-        }
-        let to_come = self.simulations as f64 * left.div_duration_f64(elapsed);
-        match self.ranked(self.tree.root())[..] {
-            [best, second, ..] => f64::from(best.visits) - f64::from(second.visits) > to_come,
-            _ => true,
-        }
+    fn is_late(&self) -> bool {
+        let (elapsed, root) = (self.started.elapsed(), &self.tree.root);
+        let is_spent = |time: Budget| time.is_spent(elapsed, self.simulations(), root);
+        self.limits.time.is_some_and(|time| elapsed >= time) || self.budget.is_some_and(is_spent)
     }
 
-    pub(super) fn expand_root(&mut self, moves: &[Move], logits: &[f32]) {
+    /// The value of the last search's best move, for the side to move so many `plies` later.
+    fn promise(&self, plies: usize) -> Option<f64> {
+        let best = self
+            .tree
+            .root
+            .children
+            .iter()
+            .max_by_key(|child| child.visits)?;
+        Some(if plies.is_multiple_of(2) {
+            -best.value
+        } else {
+            best.value
+        })
+    }
+
+    /// Gives the root its value and its edges, from the logits of all legal `moves`.
+    pub(super) fn open_root(&mut self, value: f32, moves: &[Move], logits: &[f32]) {
         let allowed = |(m, &logit)| self.candidates.contains(m).then_some(logit);
         let mut priors: Vec<f32> = moves.iter().zip(logits).filter_map(allowed).collect();
         softmax(&mut priors, self.params.policy_temperature);
-        self.tree.expand(ROOT, &self.candidates, &priors);
+        self.tree.root.evaluate(value);
+        self.tree.root.expand(&self.candidates, &priors);
+        self.tree.bytes += priors.len() * EDGE_BYTES;
         self.add_noise();
     }
 
     /// Mixes a draw from a Dirichlet distribution into the root's priors.
     fn add_noise(&mut self) {
-        let (share, children) = (self.params.noise, self.tree.root().children());
+        let (share, root) = (self.params.noise, &mut self.tree.root);
         let gamma = Gamma::new(self.params.noise_alpha, 1.0);
         let (true, Ok(gamma)) = (share > 0.0, gamma) else {
             return;
         };
         let draw = |_| gamma.sample(&mut self.random).max(f64::MIN_POSITIVE);
-        let noise: Vec<f64> = children.clone().map(draw).collect();
+        let noise: Vec<f64> = root.edges.iter().map(draw).collect();
         let total: f64 = noise.iter().sum();
-        for (child, noise) in self.tree.nodes[children].iter_mut().zip(noise) {
-            child.prior = (1.0 - share) * child.prior + share * (noise / total) as f32;
+        for (edge, noise) in root.edges.iter_mut().zip(noise) {
+            edge.prior = (1.0 - share) * edge.prior + share * (noise / total) as f32;
         }
-        self.tree.line_up_next(ROOT);
+        for (child, edge) in root.children.iter_mut().zip(&root.edges) {
+            child.prior = edge.prior;
+        }
+        root.line_up_next();
     }
 
     fn look_for_mate(&mut self, moves: u8) {
         if moves > self.mate_horizon && self.mate.is_empty() {
             self.mate_horizon = moves;
-            let position = self.start_at_root();
-            self.mate = shortest_mate(&mut self.walk, &position, &self.candidates, moves)
-                .unwrap_or_default();
+            let (mut walk, position) = (Walk::new(&self.game), self.game.position());
+            self.mate =
+                shortest_mate(&mut walk, position, &self.candidates, moves).unwrap_or_default();
         }
     }
 }

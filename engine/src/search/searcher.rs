@@ -5,12 +5,7 @@ use std::sync::Arc;
 use super::batch::Batcher;
 use super::cache::Cache;
 use super::{Limits, Params, Search};
-use crate::eval::{AnyNetwork, EvalError, Evaluator};
-
-/// A step is a few milliseconds of these, so that the caller can answer a stop in between.
-const ROUNDS_PER_STEP: usize = 16;
-/// The clock and the tree's size are looked at once a round.
-const SIMULATIONS_PER_ROUND: usize = 64;
+use crate::eval::{AnyNetwork, EvalError, Evaluator, MoppingUp};
 
 #[derive(Clone)]
 pub struct Player {
@@ -33,12 +28,16 @@ impl Player {
     /// What one thread needs to advance up to `games` of this player's searches together.
     pub fn searcher(&self, games: usize) -> Result<Searcher, EvalError> {
         Ok(Searcher(match &self.network {
+            AnyNetwork::Direct(evaluator) if self.params.mop_up => {
+                Kind::Direct(Arc::new(MoppingUp(evaluator.clone())))
+            }
             AnyNetwork::Direct(evaluator) => Kind::Direct(evaluator.clone()),
             AnyNetwork::Batched(open) => {
                 let leaves = games.saturating_mul(self.params.leaves);
                 let capacity = leaves.min(self.params.batch).max(1);
+                let evaluators = (0..self.params.search_threads).map(|_| open(capacity));
                 Kind::Batched(Batcher {
-                    evaluator: open(capacity)?,
+                    evaluators: evaluators.collect::<Result<_, _>>()?,
                     capacity,
                     cache: Cache::new(self.params.cache),
                 })
@@ -61,24 +60,10 @@ impl Searcher {
             Kind::Batched(batcher) => batcher.step(searches)?,
             Kind::Direct(evaluator) => {
                 for search in searches {
-                    step_alone(search, evaluator.as_ref());
+                    search.step(evaluator.as_ref());
                 }
             }
         }
         Ok(())
-    }
-}
-
-fn step_alone(search: &mut Search, evaluator: &dyn Evaluator) {
-    for _ in 0..ROUNDS_PER_STEP {
-        if search.is_done() {
-            return;
-        }
-        for _ in 0..SIMULATIONS_PER_ROUND {
-            if search.simulations_left() > 0 {
-                search.simulate(evaluator);
-            }
-        }
-        search.check_limits();
     }
 }

@@ -8,44 +8,46 @@ use shakmaty::{Chess, Move, Position};
 
 use crate::encoding::exchange;
 use crate::eval::Evaluator;
-use crate::rules::{each_capture, exposes_king, key};
+use crate::rules::{self, each_capture, exposes_king};
 
 /// Each position has one slot for its value, and the newest to need a slot gets it.
-const SLOTS: usize = 4096;
+const SLOTS: usize = 8192;
 
 #[derive(Default)]
 pub(super) struct Settler {
-    /// Keys and values from this search: neighbouring leaves often settle through one position.
-    values: Vec<Option<(u64, f32)>>,
+    /// The upper half of a key, and a value: neighbouring leaves often settle through one position.
+    values: Vec<(u32, f32)>,
     /// The winning captures of each position on the line being tried, with what they win.
     captures: Vec<(i32, Move)>,
 }
 
 impl Settler {
-    pub fn forget(&mut self) {
-        self.values.clear();
-    }
-
     /// The mover may leave `position` as it is, or make a capture that wins material, for up to
     /// `plies`.
-    pub fn settled(&mut self, evaluator: &dyn Evaluator, position: &Chess, plies: u8) -> f32 {
+    pub fn settled(
+        &mut self,
+        evaluator: &dyn Evaluator,
+        position: &Chess,
+        key: u64,
+        plies: u8,
+    ) -> f32 {
         if plies == 0 || !evaluator.settles() {
             return evaluator.value(position);
         }
-        self.values.resize(SLOTS, None);
-        self.between(evaluator, position, plies, -1.0, 1.0)
+        self.values.resize(SLOTS, (0, 0.0));
+        self.between(evaluator, (position, key), plies, -1.0, 1.0)
     }
 
     /// Alpha-beta: the mover has `secured` elsewhere, and the opponent avoids anything over `enough`.
     fn between(
         &mut self,
         evaluator: &dyn Evaluator,
-        position: &Chess,
+        (position, key): (&Chess, u64),
         plies: u8,
         secured: f32,
         enough: f32,
     ) -> f32 {
-        let mut value = self.value(evaluator, position);
+        let mut value = self.value(evaluator, position, key);
         if plies == 0 || value >= enough {
             return value;
         }
@@ -60,7 +62,8 @@ impl Settler {
         for place in first..self.captures.len() {
             let mut next = position.clone();
             next.play_unchecked(self.captures[place].1);
-            let reply = self.between(evaluator, &next, plies - 1, -enough, -secured.max(value));
+            let next = (&next, rules::key(&next));
+            let reply = self.between(evaluator, next, plies - 1, -enough, -secured.max(value));
             value = value.max(-reply);
             if value >= enough {
                 break;
@@ -70,12 +73,11 @@ impl Settler {
         value
     }
 
-    fn value(&mut self, evaluator: &dyn Evaluator, position: &Chess) -> f32 {
-        let key = key(position);
-        let slot = &mut self.values[key as usize % SLOTS];
-        match *slot {
-            Some((known, value)) if known == key => value,
-            _ => slot.insert((key, evaluator.value(position))).1,
+    fn value(&mut self, evaluator: &dyn Evaluator, position: &Chess, key: u64) -> f32 {
+        let (slot, check) = (&mut self.values[key as usize % SLOTS], (key >> 32) as u32);
+        if slot.0 != check {
+            *slot = (check, evaluator.value(position));
         }
+        slot.1
     }
 }

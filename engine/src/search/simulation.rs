@@ -1,88 +1,98 @@
-//! One simulation: descend to a leaf, evaluate it, and carry its value back to the root.
+//! Simulations with a network that answers at once: descend, evaluate a leaf, and credit the way back.
 
-use shakmaty::{Chess, Move, Position};
+use shakmaty::{Chess, Position};
 
-use super::Search;
+use super::Params;
+use super::node::Node;
 use super::select::select;
-use super::tree::{Index, ROOT};
+use super::settle::Settler;
+use super::transpositions::Transpositions;
+use super::tree::{EDGE_BYTES, NODE_BYTES};
+use super::walk::Walk;
 use crate::eval::{Evaluator, softmax};
 
-impl Search {
+/// What all the threads of a search consult.
+#[derive(Clone, Copy)]
+pub(super) struct Guides<'a> {
+    pub evaluator: &'a dyn Evaluator,
+    pub params: &'a Params,
+    pub transpositions: &'a Transpositions,
+}
+
+/// What one thread needs to run simulations.
+#[derive(Default)]
+pub(super) struct Scout {
+    /// The way to the node in hand.
+    pub walk: Walk,
+    /// The bytes that it has added to the tree since this was last taken.
+    pub grown: usize,
+    settler: Settler,
+    logits: Vec<f32>,
+}
+
+impl Scout {
+    /// Runs from 1 to `most` simulations through `node`, which stands for `position`.
+    ///
     /// A first visit asks only for a position's value. Most never get a second, which is when
     /// their moves are generated and the policy is run.
-    pub(super) fn simulate(&mut self, evaluator: &dyn Evaluator) {
-        let mut position = self.start_at_root();
-        let value = loop {
-            let leaf = self.descend(&mut position);
-            let node = &self.tree.nodes[leaf];
-            if let Some(proof) = node.proof {
-                break proof.value();
+    pub fn visit(&mut self, guides: &Guides, node: &mut Node, position: &Chess, most: u32) {
+        if node.visits == 0 {
+            self.grown += NODE_BYTES;
+            node.proof = self.walk.ending(position);
+        }
+        if let Some(proof) = node.proof {
+            (node.visits, node.value) = (node.visits + most, proof.value().into());
+            return;
+        }
+        let slot = guides.transpositions.slot(self.walk.last(), position);
+        if let Some(value) = slot.as_ref().and_then(|slot| slot.beyond(node.visits)) {
+            (node.visits, node.value) = (node.visits + 1, value);
+        } else if node.visits == 0 {
+            node.evaluate(self.value(guides, position));
+        } else {
+            if !node.is_expanded() {
+                self.expand(guides, node, position);
             }
-            if node.visits == 0 {
-                let plies = self.params.settle;
-                break self.settler.settled(evaluator, &position, plies);
-            }
-            let moves = position.legal_moves();
-            let mut logits = std::mem::take(&mut self.logits);
-            logits.resize(moves.len(), 0.0);
-            evaluator.policy(&position, &moves, &mut logits);
-            self.expand(leaf, &moves, &mut logits);
-            self.logits = logits;
-        };
-        self.back_up(value);
+            self.visit_children(guides, node, position, most);
+            slot.inspect(|slot| slot.record(node));
+        }
     }
 
-    pub(super) fn start_at_root(&mut self) -> Chess {
-        self.path.clear();
-        self.path.push(ROOT);
-        self.walk.rewind(self.game.keys().len());
-        self.game.position().clone()
+    /// Runs `count` simulations through the children of `node`, or fewer if they prove it.
+    pub fn visit_children(
+        &mut self,
+        guides: &Guides,
+        node: &mut Node,
+        position: &Chess,
+        count: u32,
+    ) {
+        let goal = node.visits + count;
+        while node.visits < goal && node.proof.is_none() {
+            let place = select(node, guides.params);
+            let child = &mut node.children[place];
+            // A choice between well-visited moves would not change for a while, so it is made once.
+            let burst = 1 + (child.visits as f32 * guides.params.burst) as u32;
+            let (before, mut next) = (child.tally(), position.clone());
+            self.walk.play(&mut next, node.edges[place].step);
+            self.visit(guides, child, &next, burst.min(goal - node.visits));
+            self.walk.take_back();
+            node.credit(place, before);
+        }
     }
 
-    /// Extends the path to a node that is proven or has no children, and returns it.
-    #[inline]
-    pub(super) fn descend(&mut self, position: &mut Chess) -> Index {
-        let mut index = self.path[self.path.len() - 1];
-        while self.tree.nodes[index].is_expanded() && self.tree.nodes[index].proof.is_none() {
-            index = select(&mut self.tree, index, &self.params);
-            self.path.push(index);
-            self.walk.play(position, self.tree.nodes[index].step);
-        }
-        // The root is searched even if it is a draw already.
-        if self.tree.nodes[index].visits == 0 && index != ROOT {
-            self.tree.nodes[index].proof = self.walk.ending(position);
-        }
-        index
+    pub fn value(&mut self, guides: &Guides, position: &Chess) -> f32 {
+        let (key, plies) = (self.walk.last(), guides.params.settle);
+        self.settler.settled(guides.evaluator, position, key, plies)
     }
 
-    /// Gives `leaf` its children. The logits are overwritten.
-    pub(super) fn expand(&mut self, leaf: Index, moves: &[Move], logits: &mut [f32]) {
-        if leaf == ROOT {
-            return self.expand_root(moves, logits);
-        }
-        softmax(logits, self.params.policy_temperature);
-        self.tree.expand(leaf, moves, logits);
-    }
-
-    /// Credits the path with `value`, which is for the side to move at its end.
-    pub(super) fn back_up(&mut self, mut value: f32) {
-        let mut child_proven = false;
-        for &index in self.path.iter().rev() {
-            if child_proven && self.tree.nodes[index].proof.is_none() {
-                self.tree.nodes[index].proof = self.tree.proof_from_children(index);
-            }
-            let node = &mut self.tree.nodes[index];
-            node.visits += 1;
-            if let Some(proof) = node.proof {
-                value = proof.value();
-                node.value = value.into();
-            } else {
-                node.value += (f64::from(value) - node.value) / f64::from(node.visits);
-            }
-            child_proven = node.proof.is_some();
-            value = -value;
-        }
-        // Evaluating the root tries no move, so it is not counted.
-        self.simulations += u64::from(self.path.len() > 1);
+    // Apart, so that the list of moves is not on the stack at each step of a descent.
+    #[inline(never)]
+    fn expand(&mut self, guides: &Guides, node: &mut Node, position: &Chess) {
+        let moves = position.legal_moves();
+        self.logits.resize(moves.len(), 0.0);
+        guides.evaluator.policy(position, &moves, &mut self.logits);
+        softmax(&mut self.logits, guides.params.policy_temperature);
+        node.expand(&moves, &self.logits);
+        self.grown += moves.len() * EDGE_BYTES;
     }
 }

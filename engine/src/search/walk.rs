@@ -2,7 +2,7 @@
 
 use shakmaty::{Chess, Move, Position, Role, attacks};
 
-use super::tree::Proof;
+use super::node::Proof;
 use crate::rules::{FIFTY_MOVES, Game, key, repeats};
 
 /// The keys of a game, followed by those of the line being looked at.
@@ -20,6 +20,15 @@ impl Walk {
 
     pub fn len(&self) -> usize {
         self.keys.len()
+    }
+
+    /// The key of the position that it has reached.
+    pub fn last(&self) -> u64 {
+        self.keys[self.keys.len() - 1]
+    }
+
+    pub fn take_back(&mut self) {
+        self.keys.pop();
     }
 
     /// Steps back to where the walk had `len` positions.

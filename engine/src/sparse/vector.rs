@@ -8,6 +8,8 @@ type Lanes = [f32; LANES];
 pub(super) struct Cpu {
     #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
     avx2: bool,
+    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
+    avx512: bool,
 }
 
 /// Runs `work`, compiled for the widest instructions that this CPU has.
@@ -20,13 +22,32 @@ pub(super) fn widest<R>(work: impl FnOnce(Cpu) -> R) -> R {
     {
         #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
         fn with_avx2<R>(work: impl FnOnce(Cpu) -> R) -> R {
-            work(Cpu { avx2: true })
+            work(Cpu {
+                avx2: true,
+                avx512: false,
+            })
+        }
+        #[target_feature(enable = "avx512bw,avx512vl,avx512dq,avx2,bmi1,bmi2,popcnt")]
+        fn with_avx512<R>(work: impl FnOnce(Cpu) -> R) -> R {
+            work(Cpu {
+                avx2: true,
+                avx512: true,
+            })
         }
         if is_x86_feature_detected!("avx2")
             && is_x86_feature_detected!("bmi1")
             && is_x86_feature_detected!("bmi2")
             && is_x86_feature_detected!("popcnt")
         {
+            // CPUs from before VBMI2 slow down when they use AVX-512.
+            if is_x86_feature_detected!("avx512vbmi2")
+                && is_x86_feature_detected!("avx512bw")
+                && is_x86_feature_detected!("avx512vl")
+                && is_x86_feature_detected!("avx512dq")
+            {
+                // SAFETY: the CPU has every feature that `with_avx512` is compiled for.
+                return unsafe { with_avx512(work) };
+            }
             // SAFETY: the CPU has every feature that `with_avx2` is compiled for.
             return unsafe { with_avx2(work) };
         }
@@ -34,13 +55,33 @@ pub(super) fn widest<R>(work: impl FnOnce(Cpu) -> R) -> R {
     work(Cpu::BASELINE)
 }
 
-/// Every length is a multiple of [`LANES`].
+/// Every length is a multiple of twice [`LANES`].
 impl Cpu {
-    pub const BASELINE: Cpu = Cpu { avx2: false };
+    pub const BASELINE: Cpu = Cpu {
+        avx2: false,
+        avx512: false,
+    };
 
     /// Adds `factor` times `source` to `target`.
     #[inline(always)]
     pub fn add_scaled(self, target: &mut [f32], factor: f32, source: &[f32]) {
+        #[cfg(target_arch = "x86_64")]
+        if self.avx512 {
+            use std::arch::x86_64::{
+                _mm512_add_ps, _mm512_loadu_ps, _mm512_mul_ps, _mm512_set1_ps, _mm512_storeu_ps,
+            };
+            let sums = target.as_chunks_mut::<{ 2 * LANES }>().0;
+            for (sum, x) in sums.iter_mut().zip(source.as_chunks::<{ 2 * LANES }>().0) {
+                // SAFETY: only `widest` sets the flag, and each array is one vector long.
+                unsafe {
+                    let product =
+                        _mm512_mul_ps(_mm512_set1_ps(factor), _mm512_loadu_ps(x.as_ptr()));
+                    let total = _mm512_add_ps(_mm512_loadu_ps(sum.as_ptr()), product);
+                    _mm512_storeu_ps(sum.as_mut_ptr(), total);
+                }
+            }
+            return;
+        }
         for (sum, &x) in target
             .as_chunks_mut()
             .0
@@ -92,5 +133,16 @@ impl Cpu {
             sum[lane] += a[lane] * b[lane];
         }
         sum
+    }
+}
+
+#[cfg(test)]
+impl Cpu {
+    /// This CPU without AVX-512, so that a machine which has it tests the path of those that lack it.
+    pub fn narrower() -> Cpu {
+        Cpu {
+            avx512: false,
+            ..widest(|cpu| cpu)
+        }
     }
 }

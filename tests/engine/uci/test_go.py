@@ -1,6 +1,6 @@
+from datetime import timedelta
+
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from engine.rules import Game
 from engine.search import Evaluator, Player
@@ -10,6 +10,10 @@ from engine.uci.go import Go, parse_go
 
 def go(text, white=True, **usual):
     return parse_go(text.split(), white, 30, SearchSettings(**usual))
+
+
+def clock(left, increment=0, moves=None):
+    return timedelta(seconds=left), timedelta(seconds=increment), moves
 
 
 @pytest.mark.parametrize(
@@ -23,9 +27,10 @@ def go(text, white=True, **usual):
         ("nodes 50 movetime 250", Go(sims=50, seconds=0.25)),
         ("infinite nodes 5", Go(infinite=True)),
         ("searchmoves e2e4 a7a8q nodes 9", Go(sims=9, only=("e2e4", "a7a8q"))),
-        ("wtime 25030 btime 9", Go(seconds=1, on_clock=True)),
-        ("ponder wtime 25030 winc 1000", Go(seconds=1.75, on_clock=True, ponder=True)),
-        ("wtime 10030 movestogo 5", Go(seconds=2, on_clock=True)),
+        ("wtime 25030 btime 9", Go(clock=clock(25))),
+        ("ponder wtime 25030 winc 1000", Go(clock=clock(25, 1), ponder=True)),
+        ("wtime 10030 movestogo 5", Go(clock=clock(10, 0, 5))),
+        ("wtime -5 movetime 250", Go(seconds=0.25, clock=clock(0))),
     ],
 )
 def test_limits_are_read(text, expected):
@@ -33,7 +38,7 @@ def test_limits_are_read(text, expected):
 
 
 def test_black_reads_its_own_clock():
-    assert go("wtime 9 winc 9000 btime 25030", white=False).seconds == 1
+    assert go("wtime 9 winc 9000 btime 25030", white=False).clock == clock(25)
 
 
 def test_a_bare_go_takes_the_players_movetime():
@@ -47,9 +52,3 @@ def test_the_depth_asked_for_is_the_depth_reported():
         search.begin_with(Game(), sims=go(f"depth {depth}").sims)
         player.searcher().run([search])
         assert search.depth == depth
-
-
-@given(st.integers(-1000, 10**7), st.integers(0, 10**5), st.integers(0, 60))
-def test_no_move_takes_more_than_half_of_the_clock(left, increment, moves):
-    seconds = go(f"wtime {left} winc {increment} movestogo {moves}").seconds
-    assert 0 <= seconds <= max(left - 30, 0) / 2000

@@ -8,7 +8,8 @@ import pytest
 from delegate.runtime.errors import InputError
 from training.arena import ladder as ladder_module
 from training.arena.audit import recompute
-from training.arena.ladder import Ladder, rungs_between
+from training.arena.documents import parse
+from training.arena.ladder import Ladder, Measurements, rungs_between
 from training.arena.play.entrants import stockfish_at
 from training.arena.play.handicap import choice_depth
 from training.arena.rate import RateSettings, rate, round_end, steer
@@ -19,7 +20,7 @@ from training.arena.results.text import facts, rating_text
 ORIGIN = Anchor(1800, 1800, ())
 ABOVE = Anchor(1900, 1800, (Link(1900, 250, 30),))
 TOP = Anchor(2000, 1800, (*ABOVE.chain, Link(2000, 250, 40)))
-PLACES = {anchor.uci_elo: anchor.place for anchor in (ORIGIN, ABOVE, TOP)}
+PLACES = {anchor.rung: anchor.place for anchor in (ORIGIN, ABOVE, TOP)}
 EVEN = [10, 5, 20, 5, 10]
 
 
@@ -112,9 +113,26 @@ def test_ratings_on_two_scales_are_not_compared(against):
 
 
 def test_the_shipped_ladder_rises(shipped_ladder):
-    places = [anchor.place for anchor in shipped_ladder.anchors().values()]
-    assert len(places) >= 6
-    assert places == sorted(places)
+    placed = shipped_ladder.anchors()
+    for highest in (1900, "nodes=4000"):
+        places = [placed[rung].place for rung in shipped_ladder.up_to(highest)]
+        assert len(places) >= 6
+        assert places == sorted(places)
+
+
+def test_a_strong_player_climbs_by_nodes(shipped_ladder, player):
+    pgn = Path("strong.pgn")
+    rating, _ = rate(player("default", sims=200), RateSettings(games=10), pgn)
+    origin, higher = rating.anchors
+    assert (origin.uci_elo, higher.uci_elo) == (1800, None)
+    assert f"nodes={higher.nodes}" in higher.setup
+    assert higher.place == shipped_ladder.anchors()[f"nodes={higher.nodes}"].place
+    assert f"{higher.nodes:,} nodes" in rating_text(rating, pgn)
+    assert recompute(pgn) == rating
+
+
+def test_a_highest_rung_by_uci_elo_keeps_to_those(shipped_ladder):
+    assert shipped_ladder.up_to(RateSettings(highest_rung="2000").highest_rung)[-2:] == [1900, 2000]
 
 
 def test_a_weak_player_goes_down_the_ladder_and_can_be_continued(shipped_ladder, player):
@@ -157,7 +175,10 @@ def test_another_versions_ladder_is_measured_once(monkeypatch, capsys):
 
 def test_the_command_shows_the_ladder(shipped_ladder, delegate):
     rungs = json.loads(delegate("rate", "--ladder", "--json").stdout)["rungs"]
-    assert {"uci_elo": 1800, "depth": 8, "place": 1800, "error": 0, "games": 0} in rungs
+    origin = {"uci_elo": 1800, "depth": 8, "nodes": None, "place": 1800, "error": 0, "games": 0}
+    assert origin in rungs
+    assert 4000 in [rung["nodes"] for rung in rungs]
+    assert "doubling up to" in delegate("rate", "material", "--rung", "nodes=3000").stderr
     assert delegate("rate", "material", "--rung", 1850).returncode == 2
     assert delegate("rate", "material", "--anchor", 1000).returncode == 2
 
@@ -168,3 +189,8 @@ def test_the_stored_sample_gives_its_rating_without_a_ladder(fixtures):
     assert anchor.place == pytest.approx(1800 - 168.4 - 70.4)
     assert rating.ladder_error == pytest.approx(math.hypot(78.3, 94.0), abs=0.01)
     assert (rating.elo, rating.bound) == (1989.69, "upper")
+
+
+def test_a_ladder_of_the_first_release_opens(fixtures):
+    path = fixtures / "games" / "ladder.json"
+    assert parse(Measurements, path.read_bytes(), path).links[1900] == [0, 0, 10, 4, 26]

@@ -5,8 +5,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
+from engine.rules import Game
 from training.networks.runs import checkpoint_key, open_checkpoint
 from training.networks.untrained import untrained
+from training.players import PlayerSettings, resolve_own
 
 STUDY = Path(__file__).parents[3] / "studies/one-hour"
 
@@ -34,3 +38,14 @@ def test_a_run_of_the_same_name_is_not_passed_over_in_silence(tmp_path, monkeypa
     assert open_checkpoint("./default").architecture.name == "sparse-8"
     assert open_checkpoint("default").architecture.name == "sparse-128"
     assert "write ./default" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("fen", ["8/8/8/4k3/8/8/8/KR6 w - - 0 1", "kq6/8/8/8/3K4/8/8/8 w - - 0 1"])
+def test_it_mates_a_bare_king(fen):
+    player, game = resolve_own("default", PlayerSettings(sims=2000)).native, Game(fen)
+    search, searcher = player.search(), player.searcher()
+    while not game.ending:
+        search.begin(game)
+        searcher.run([search])
+        game.play(search.choose())
+    assert game.ending == "checkmate"

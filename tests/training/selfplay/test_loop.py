@@ -157,3 +157,19 @@ def test_the_first_format_is_read_and_a_newer_one_refused():
     path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 2}))
     with pytest.raises(FormatError, match="is of format 2"):
         ledger.round(1)
+
+
+def test_a_folder_goes_on_with_the_search_that_it_began_with(run):
+    run(rounds=1, cpuct=0.5, burst=0, transpositions=False)
+    path = Path("out/selfplay.json")
+    plan = json.loads(path.read_text())
+    for newer in ("code", "burst", "transpositions"):
+        del plan["terms"][newer]
+    path.write_text(json.dumps(plan))
+
+    run(rounds=2)
+    first, second = (Dataset(f"out/rounds/000{n}/games").manifest.parts[0].origin for n in (1, 2))
+    assert first.recipe["cpuct"] == second.recipe["cpuct"] == 0.5
+    assert not {"burst", "transpositions"} & second.recipe.keys()
+    with pytest.raises(InputError, match=r"cpuct: was 0\.5, now 0\.6"):
+        run(rounds=3, cpuct=0.6)

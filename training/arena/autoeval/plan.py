@@ -6,7 +6,8 @@ from pydantic import ConfigDict, Field
 
 from delegate.runtime.changes import change_lines
 from delegate.runtime.errors import InputError
-from delegate.runtime.settings import S, Settings, validated
+from delegate.runtime.settings import S, Settings, former_values, validated
+from engine.settings import SearchSettings
 from training.arena.autoeval.ledger import RatingLedger, RatingTerms
 from training.arena.ladder import Ladder
 from training.arena.play.entrants import stockfish_at
@@ -41,8 +42,8 @@ def agree(
     """The run's plan, and these settings filled in from it. One that contradicts it is refused."""
     plan = ledger.plan() or ledger.propose(_plan(side, rating, settings))
     source = ledger.store.name_of("plan.json")
-    # A plan that is older than a setting was carried out at that setting's default.
-    agreed = _shared(SideSettings(), RateSettings()) | _terms(plan)
+    # A plan that is older than a setting was carried out at its former value, or else its default.
+    agreed = _shared(SideSettings(), RateSettings()) | former_values(SearchSettings) | _terms(plan)
 
     def filled(given: S) -> S:
         model = type(given)

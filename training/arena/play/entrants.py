@@ -17,6 +17,7 @@ from training import code
 from training.arena.play.handicap import depth_for
 from training.arena.play.revisions import commit_at, split_revision, uci_command
 from training.arena.play.side import SideSettings
+from training.arena.results.rungs import NODE_RUNGS, Rung, rung_name
 from training.cluster import PackedPlayer
 from training.players import (
     OwnPlayer,
@@ -54,12 +55,11 @@ class Entrant:
 
 def enter(text: str, settings: SideSettings, stockfish: str | None = None) -> Entrant:
     """The entrant that a PLAYER names. `stockfish` is the program behind `stockfish:ELO`."""
-    searching = PlayerSettings(**settings.model_dump(include=set(PlayerSettings.model_fields)))
     if split_revision(text)[1] is not None:
         return _over_uci(text, settings)
-    match resolve(text, searching):
+    match resolve(text, settings.searching):
         case OwnPlayer() as own:
-            return _own(own, settings)
+            return own_entrant(own, settings)
         case StockfishPlayer(elo=uci_elo):
             return anchor(stockfish_at(stockfish), uci_elo, settings)
         case UciPlayer(name=name, command=command):
@@ -95,7 +95,8 @@ def _over_uci(text: str, side: SideSettings) -> Entrant:
     command = uci_command(player, commit, PlayerSettings(**given))
     made_by = f"commit={commit}" if commit else f"code={code.of_playing()}"
     what = " ".join([weights, "over UCI", made_by, *command[6:]])
-    return _outside(text, what, command, _probe(tuple(command)), side)
+    entrant = _outside(text, what, command, _probe(tuple(command)), side)
+    return replace(entrant, cores=max(entrant.cores, side.search_threads))
 
 
 def anchor(stockfish: Stockfish, uci_elo: int, settings: SideSettings | None = None) -> Entrant:
@@ -124,6 +125,23 @@ def _recreate_anchor(
     return anchor(stockfish_at(stockfish), uci_elo, settings)
 
 
+def rung_entrant(stockfish: Stockfish, rung: Rung) -> Entrant:
+    if isinstance(rung, int):
+        return anchor(stockfish, rung)
+    entrant = _outside(
+        f"{stockfish.name} at {rung_name(rung)}",
+        identity(stockfish.name, stockfish.sha256),
+        [str(stockfish.path)],
+        stockfish.engine,
+        SideSettings(sims=NODE_RUNGS[rung]),
+    )
+    return replace(entrant, recreate=functools.partial(_recreate_rung, stockfish.setting, rung))
+
+
+def _recreate_rung(stockfish: str | None, rung: Rung, _: bool) -> Entrant:
+    return rung_entrant(stockfish_at(stockfish), rung)
+
+
 def identity(name: str, sha256: str) -> str:
     return f"{name} sha256={sha256[:16]}"
 
@@ -147,7 +165,7 @@ def outside_identity(text: str, settings: SideSettings, stockfish: str | None = 
     return program_identity([str(stockfish_at(stockfish).path)], settings.option)
 
 
-def _own(player: OwnPlayer, side: SideSettings) -> Entrant:
+def own_entrant(player: OwnPlayer, side: SideSettings) -> Entrant:
     settings = player.settings
     changed = settings.model_dump(exclude_defaults=True, exclude={"device"})
     # Defaults are hashed too, so that a changed default makes a different player.
@@ -160,6 +178,7 @@ def _own(player: OwnPlayer, side: SideSettings) -> Entrant:
         player.native,
         sims=side.sims if side.limit == "sims" else None,
         device=settings.device if player.native.batched else None,
+        cores=settings.search_threads,
         time_limit=side.time_limit(),
         tc=side.tc,
         recreate=functools.partial(_unpacked, PackedPlayer.of(player), side),
@@ -167,7 +186,7 @@ def _own(player: OwnPlayer, side: SideSettings) -> Entrant:
 
 
 def _unpacked(packed: PackedPlayer, side: SideSettings, has_gpu: bool) -> Entrant:
-    return _own((packed if has_gpu else packed.on("cpu")).unpack(), side)
+    return own_entrant((packed if has_gpu else packed.on("cpu")).unpack(), side)
 
 
 def _engine(name: str, command: Sequence[str], settings: SideSettings) -> Entrant:

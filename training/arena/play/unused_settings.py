@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from delegate.runtime.errors import InputError
 from engine.search import Player
+from engine.settings import tuned_constants
 from training.arena.play.entrants import Entrant
 from training.arena.play.side import SideSettings
 from training.players import PlayerSettings
@@ -12,34 +13,48 @@ Sides = Sequence[tuple[str, SideSettings]]
 """Each PLAYER, with its settings."""
 
 _LIMITS = ("tc", "movetime", "depth", "sims")
-_OF_OUR_SEARCH = {*PlayerSettings.model_fields} - {*_LIMITS}
+_OF_CLOCKS = {name for name, mark in tuned_constants().items() if mark.on_a_clock}
+_OF_OUR_SEARCH = {*PlayerSettings.model_fields} - {*_LIMITS} - _OF_CLOCKS
 _OF_OUTSIDE_ENGINES = {"depth", "option", "hang_seconds"}
-_OF_RESNETS, _OF_SPARSE_NETWORKS = {"int8", "leaves", "batch", "cache"}, {"settle"}
+_OF_RESNETS = {"int8", "leaves", "batch", "cache"}
+_OF_SPARSE_NETWORKS = {"settle", "burst", "transpositions", "mop_up"}
 _OF_THE_MACHINE = {"device", "hang_seconds", "time_margin"}
 """These may be given to both sides, whoever plays."""
 
 
-def unused_setting(sides: Sides, shared: SideSettings) -> str | None:
-    """The error for a side's own setting that it ignores, or a shared one that all sides ignore."""
+def unused_setting(sides: Sides, shared: SideSettings, registered: bool = False) -> str | None:
+    """The error for a side's own setting that it ignores, or a shared one that all sides ignore.
+
+    A `registered` study holds the search's defaults of its day, which nobody asked for.
+    """
     for text, side in sides:
         if unused := _differing(side, shared) - _used(text, side):
             return f"{_makes_no_use(text, side, unused)} Remove that."
     used = _OF_THE_MACHINE.union(*(_used(text, side) for text, side in sides))
+    if registered:
+        used |= _OF_OUR_SEARCH | _OF_CLOCKS
     if unused := _differing(shared, SideSettings()) - used:
         uses = dict.fromkeys(_makes_no_use(text, side, unused) for text, side in sides)
         return " ".join([*uses, "Remove that."])
     return None
 
 
-def refuse_unused_settings(sides: Sides, shared: SideSettings, entrants: Sequence[Entrant]) -> None:
+def refuse_unused_settings(
+    sides: Sides, shared: SideSettings, entrants: Sequence[Entrant], registered: bool = False
+) -> None:
     """Also refuses a side's setting for the other family, known once its network is loaded."""
-    if reason := unused_setting(sides, shared):
+    if reason := unused_setting(sides, shared, registered):
         raise InputError(reason)
     for (text, side), entrant in zip(sides, entrants, strict=True):
-        if isinstance(entrant.native, Player):
-            foreign = _OF_SPARSE_NETWORKS if entrant.native.batched else _OF_RESNETS
-            if unused := _differing(side, shared) & foreign:
-                raise InputError(f"{_makes_no_use(text, side, unused)} Remove that.")
+        foreign = (
+            of_the_other_family(entrant.native) if isinstance(entrant.native, Player) else set()
+        )
+        if unused := _differing(side, shared) & foreign:
+            raise InputError(f"{_makes_no_use(text, side, unused)} Remove that.")
+
+
+def of_the_other_family(player: Player) -> set[str]:
+    return _OF_SPARSE_NETWORKS if player.batched else _OF_RESNETS
 
 
 def one_sided_limits(sides: Sides, shared: SideSettings) -> list[str]:
@@ -74,6 +89,8 @@ def _used(text: str, side: SideSettings) -> set[str]:
         used.add(limit)
     if limit in ("tc", "movetime"):
         used.add("time_margin")
+    if limit == "tc" and not text.startswith(("stockfish:", "uci:")):
+        used |= _OF_CLOCKS
     return used
 
 

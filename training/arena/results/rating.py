@@ -9,6 +9,7 @@ from typing import NamedTuple
 from delegate.runtime.errors import InputError
 from training.arena.results.match_result import NOTHING_COUNTED, Side
 from training.arena.results.pgn import Pair
+from training.arena.results.rungs import Rung, nodes_of, parse_rung, rung_name, uci_elo_of
 from training.arena.results.scorecard import Scorecard
 from training.arena.statistics import elo
 from training.arena.statistics.elo import Bound
@@ -22,7 +23,7 @@ NEAR = 400
 class Link(NamedTuple):
     """One link of the ladder: how far `rung` stands above the rung before it, at 95%."""
 
-    rung: int
+    rung: Rung
     gap: float
     error: float
 
@@ -31,7 +32,7 @@ Chain = tuple[Link, ...]
 
 
 class Anchor(NamedTuple):
-    uci_elo: int
+    rung: Rung
     origin: int
     """The `UCI_Elo` whose rating is, by definition, that number."""
     chain: Chain
@@ -53,13 +54,15 @@ class Anchor(NamedTuple):
     def from_tags(cls, tags: Mapping[str, str]) -> "Anchor":
         origin, *links = tags["Ladder"].split()
         fields = (link.split(":") for link in links)
-        chain = tuple(Link(int(rung), float(gap), float(error)) for rung, gap, error in fields)
+        chain = tuple(
+            Link(parse_rung(rung), float(gap), float(error)) for rung, gap, error in fields
+        )
         return cls(chain[-1].rung if chain else int(origin), int(origin), chain)
 
 
 @dataclass(frozen=True)
 class AnchorResult:
-    uci_elo: int
+    uci_elo: int | None
     setup: str
     place: float
     wins: int
@@ -70,6 +73,12 @@ class AnchorResult:
     interval: tuple[float, float]
     bound: Bound | None
     used: bool
+    nodes: int | None = None
+    """In place of `uci_elo`, for a rung at full strength."""
+
+    @property
+    def name(self) -> str:
+        return rung_name(self.uci_elo or f"nodes={self.nodes}")
 
 
 @dataclass(frozen=True)
@@ -164,7 +173,7 @@ def _ladder_error(evidence: Mapping[Anchor, Counts], rating: float) -> float:
         score = elo.expected_score(rating - anchor.place)
         weights[anchor] = sum(counts) * score * (1 - score)
     total = sum(weights.values()) or 1
-    shifts: defaultdict[int, float] = defaultdict(float)
+    shifts: defaultdict[Rung, float] = defaultdict(float)
     for anchor, weight in weights.items():
         for link in anchor.chain:
             shifts[link.rung] += link.error * weight / total
@@ -175,7 +184,7 @@ def by_anchor(pairs: Iterable[Pair]) -> dict[Anchor, list[Pair]]:
     groups = defaultdict(list)
     for pair in pairs:
         groups[Anchor.from_tags(pair[0].tags)].append(pair)
-    return dict(sorted(groups.items()))
+    return dict(sorted(groups.items(), key=lambda group: group[0].place))
 
 
 def cards_of(pairs: Iterable[Pair]) -> dict[Anchor, Scorecard]:
@@ -200,7 +209,7 @@ def rating_from(
     overall, ladder_error = fit({anchor: cards[anchor] for anchor in used})
     anchors = [
         AnchorResult(
-            anchor.uci_elo,
+            uci_elo_of(anchor.rung),
             groups[anchor][0][0].tags["SetupB"],
             anchor.place,
             wins=card.results[2],
@@ -208,6 +217,7 @@ def rating_from(
             losses=card.results[0],
             **vars(fit({anchor: card})[0]),
             used=anchor in used,
+            nodes=nodes_of(anchor.rung),
         )
         for anchor, card in cards.items()
     ]
@@ -240,7 +250,7 @@ def _doubts(rating: Rating) -> list[str]:
     if _is_far(rating):
         doubts.append(
             "No anchor was near this player's strength, so the games give only a distance from "
-            f"UCI_Elo {' and '.join(str(anchor.uci_elo) for anchor in used)}, not a sound rating."
+            f"{' and '.join(anchor.name for anchor in used)}, not a sound rating."
         )
     if max(anchor.interval[0] for anchor in used) > min(anchor.interval[1] for anchor in used):
         doubts.append("The anchors disagree about this player by more than their intervals allow.")

@@ -83,7 +83,7 @@ def rating_text(rating: Rating, pgn: object) -> str:
     ]
     anchors = [
         [
-            str(anchor.uci_elo),
+            anchor.name,
             f"{anchor.place:.0f}",
             f"+{anchor.wins} ={anchor.draws} -{anchor.losses}",
             _with_interval(anchor) if _is_sound_alone(anchor, rating) else "withheld",
@@ -91,7 +91,7 @@ def rating_text(rating: Rating, pgn: object) -> str:
         ]
         for anchor in rating.anchors
     ]
-    heading = ["UCI_Elo", "Stands at", "Score", "Alone gives", ""]
+    heading = ["Stockfish at", "Stands at", "Score", "Alone gives", ""]
     return with_warnings(f"{table(rows)}\n\n{table([heading, *anchors])}", rating.warnings)
 
 

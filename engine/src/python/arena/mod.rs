@@ -54,7 +54,7 @@ impl Labeller {
     fn new(player: &PyPlayer, lines: u8, scale: f32) -> Self {
         let lines = lines.into();
         Self(Contestant::Own(
-            player.0.clone(),
+            Box::new(player.0.clone()),
             Some(Scoring { lines, scale }),
         ))
     }
@@ -70,7 +70,7 @@ enum Side<'py> {
 impl From<Side<'_>> for Contestant {
     fn from(side: Side<'_>) -> Self {
         match side {
-            Side::Own(player) => Self::Own(player.0.clone(), None),
+            Side::Own(player) => Self::Own(Box::new(player.0.clone()), None),
             Side::Labeller(labeller) => labeller.0.clone(),
             Side::Outside(outside) => Self::Outside(Arc::clone(&outside.0)),
         }

@@ -21,6 +21,5 @@ pub(super) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<player::PySearch>()?;
     module.add_class::<player::PySearcher>()?;
     module.add_class::<player::PyLine>()?;
-    module.add("SIMS_AT_DEPTH_ZERO", SIMULATIONS_AT_DEPTH_ZERO)?;
-    module.add_function(wrap_pyfunction!(player::share_of_clock, module)?)
+    module.add("SIMS_AT_DEPTH_ZERO", SIMULATIONS_AT_DEPTH_ZERO)
 }

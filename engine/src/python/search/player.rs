@@ -30,7 +30,7 @@ impl PyPlayer {
             limits: Limits {
                 simulations: movetime.is_none().then_some(sims),
                 time: movetime.map(Duration::from_millis),
-                saves_time: false,
+                ..Limits::default()
             },
         }))
     }
@@ -60,21 +60,28 @@ impl PySearch {
         py.detach(|| self.0.begin(&game.0));
     }
 
-    #[pyo3(signature = (game, *, sims=None, seconds=None, saves_time=false, only=Vec::new()))]
+    #[pyo3(signature = (game, *, sims=None, seconds=None, clock=None, only=Vec::new(), lines=1))]
+    #[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
     fn begin_with(
         &mut self,
         py: Python<'_>,
         game: &PyGame,
         sims: Option<u64>,
         seconds: Option<f64>,
-        saves_time: bool,
+        clock: Option<(Duration, Duration, Option<u32>)>,
         only: Vec<String>,
+        lines: usize,
     ) -> PyResult<()> {
         let time = seconds.map(Duration::try_from_secs_f64).transpose();
         let limits = Limits {
             simulations: sims,
             time: time.map_err(|error| PyValueError::new_err(error.to_string()))?,
-            saves_time,
+            clock: clock.map(|(left, increment, moves_to_go)| Clock {
+                left,
+                increment,
+                moves_to_go,
+            }),
+            lines,
         };
         let only = only.iter().map(|text| parse_move(game.0.position(), text));
         let only = only.collect::<Result<Vec<_>, _>>()?;
@@ -102,6 +109,11 @@ impl PySearch {
         self.0.tree_bytes()
     }
 
+    #[getter]
+    fn fullness(&self) -> f64 {
+        self.0.fullness()
+    }
+
     #[pyo3(signature = (count=usize::MAX))]
     fn lines(&self, count: usize) -> Vec<PyLine> {
         let lines = self.0.lines(count).into_iter().map(|line| {
@@ -115,6 +127,7 @@ impl PySearch {
                 value,
                 centipawns: search::centipawns(value),
                 mate,
+                certain: line.certain,
             }
         });
         lines.collect()
@@ -132,6 +145,7 @@ pub(super) struct PyLine {
     value: f32,
     centipawns: i32,
     mate: Option<i32>,
+    certain: bool,
 }
 
 #[pyclass(name = "Searcher", module = "engine._native.search")]
@@ -152,17 +166,4 @@ impl PySearcher {
         }
         Ok(())
     }
-}
-
-#[pyfunction]
-pub(super) fn share_of_clock(
-    left: Duration,
-    increment: Duration,
-    moves_to_go: Option<u32>,
-) -> Duration {
-    search::share_of_clock(Clock {
-        left,
-        increment,
-        moves_to_go,
-    })
 }

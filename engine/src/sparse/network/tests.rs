@@ -14,17 +14,18 @@ fn game(seed: u64) -> impl Iterator<Item = Chess> {
 
 #[test]
 fn vector_and_portable_paths_agree_bit_for_bit() {
-    for width in [8, 128, 200] {
+    let (plain, narrower) = (Cpu::BASELINE, Cpu::narrower());
+    for (width, cpu) in [(8, plain), (128, plain), (200, plain), (128, narrower)] {
         let network = Network::untrained(width, 1);
         for position in (0..5).flat_map(game) {
             assert_eq!(
                 network.value(&position).to_bits(),
-                network.value_on(Cpu::BASELINE, &position).to_bits()
+                network.value_on(cpu, &position).to_bits()
             );
             let moves = position.legal_moves();
             let (mut vector, mut portable) = (vec![0.0; moves.len()], vec![1.0; moves.len()]);
             network.policy(&position, &moves, &mut vector);
-            network.policy_on(Cpu::BASELINE, &position, &moves, &mut portable);
+            network.policy_on(cpu, &position, &moves, &mut portable);
             assert_eq!(vector, portable);
         }
     }
