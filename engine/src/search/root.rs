@@ -25,6 +25,8 @@ const QUICK_MATE: u8 = 2;
 /// These take a few milliseconds, and wait until a mate is known or this many simulations have run.
 const SLOW_MATE: u8 = 3;
 const SIMULATIONS_BEFORE_SLOW_MATE: u64 = 4096;
+/// On a clock they wait so many times as long, since they would take a tenth of a fast move.
+const ON_A_CLOCK: u64 = 16;
 /// Keeps visit counts within their 32 bits.
 const MOST_VISITS: u32 = u32::MAX / 2;
 
@@ -165,9 +167,10 @@ impl Search {
 
     /// Sets `done`, and prunes a full tree. Called when no simulation is under way.
     pub(super) fn check_limits(&mut self) {
+        let patience = self.budget.map_or(1, |_| ON_A_CLOCK);
         if let Some(Proof::Win(plies)) = self.tree.root.proof {
             self.look_for_mate(SLOW_MATE.min(plies / 2));
-        } else if self.simulations() >= SIMULATIONS_BEFORE_SLOW_MATE {
+        } else if self.simulations() >= patience * SIMULATIONS_BEFORE_SLOW_MATE {
             self.look_for_mate(SLOW_MATE);
         }
         self.done = self.candidates.is_empty()

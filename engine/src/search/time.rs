@@ -24,6 +24,9 @@ pub(super) struct Pace {
     pub time_for_trouble: f64,
 }
 
+/// Before so many simulations, their rate is mostly the cost of starting.
+const LEAST_FOR_A_RATE: u64 = 1024;
+
 /// The time for one move.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Budget {
@@ -65,7 +68,8 @@ impl Budget {
             * (1.0 + self.pace.time_for_trouble * fall.clamp(FALL.0, FALL.1));
         let time = self.usual.mul_f64(stretch.max(0.0)).min(self.most);
         let to_come = simulations as f64 * time.saturating_sub(elapsed).div_duration_f64(elapsed);
-        root.edges.len() == 1 || elapsed >= time || f64::from(lead) > to_come
+        let is_settled = simulations >= LEAST_FOR_A_RATE && f64::from(lead) > to_come;
+        root.edges.len() == 1 || elapsed >= time || is_settled
     }
 }
 
