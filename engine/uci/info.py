@@ -5,7 +5,7 @@ import math
 from engine.search import Line, Search
 from engine.uci.options import UciSettings
 
-EVEN_CHANCE_OF_WINNING, SPREAD = 130, 65
+EVEN_CHANCE_OF_WINNING, SPREAD = 110, 70
 """In centipawns: a logistic fit to the results of `default` against itself, on a fast clock."""
 
 

@@ -114,7 +114,7 @@ def test_ratings_on_two_scales_are_not_compared(against):
 
 def test_the_shipped_ladder_rises(shipped_ladder):
     placed = shipped_ladder.anchors()
-    for highest in (1900, "nodes=4000"):
+    for highest in (1900, "nodes=16000"):
         places = [placed[rung].place for rung in shipped_ladder.up_to(highest)]
         assert len(places) >= 6
         assert places == sorted(places)
