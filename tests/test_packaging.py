@@ -43,8 +43,8 @@ def test_each_install_asks_for_just_what_it_imports():
 
 
 def test_both_are_one_program_under_one_licence():
-    for key in ("name", "scripts"):
-        assert LIGHT["project"][key] == FULL[key]
+    assert LIGHT["project"]["name"] == FULL["name"]
+    assert LIGHT["project"]["scripts"] == {"delegate": FULL["scripts"]["delegate"]}
     assert (ROOT / "light/LICENSE").read_text() == (ROOT / "LICENSE").read_text()
 
 

@@ -1,6 +1,17 @@
 """The names that chess adds, so that the light install can say how to get what it lacks."""
 
-COMMANDS = ("data", "train", "match", "rate", "autoeval", "selfplay", "uci", "bench", "cloud")
+COMMANDS = (
+    "data",
+    "train",
+    "match",
+    "rate",
+    "tune",
+    "autoeval",
+    "selfplay",
+    "uci",
+    "bench",
+    "cloud",
+)
 KINDS = ("label", "import", "train", "loss", "match", "rate", "selfplay", "bench")
 
 NOT_INSTALLED = (

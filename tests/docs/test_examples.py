@@ -23,7 +23,6 @@ SMALLER = {
     "data info": "",
     "train": "--epochs 1",
     "match": "--pairs 1 --sims 2 --max-plies 4 --threads 1",
-    "tune": "--pairs 1 --confirm-pairs 1 --sims 2 --max-plies 4 --threads 1",
     "rate": "--games 2 --sims 2 --max-plies 4 --threads 1",
 }
 # What a test does not have at hand, or would take minutes over.
@@ -54,7 +53,7 @@ def test_the_chess_commands_run(name, page_at, monkeypatch, capsys):
     supply_runs("\n".join(map(" ".join, lines)))
     for words in lines:
         smaller = SMALLER.get(" ".join(words[:2]), SMALLER.get(words[0]))
-        if "--tc" in words:
+        if smaller and "--tc" in words:
             smaller = smaller.replace("--sims 2", "")
         if smaller is not None and not OUT_OF_REACH.search(" ".join(words)):
             monkeypatch.setattr(sys, "argv", ["delegate", *words, *smaller.split()])

@@ -9,7 +9,7 @@ from engine._native.data import StopFlag, Teacher
 from engine.rules import Game
 from engine.uci.inbox import Inbox
 from engine.uci.options import UciSettings
-from engine.uci.session import UciSession
+from engine.uci.session import Loaded, UciSession
 from training.players import PlayerSettings, resolve_own
 
 FEN = b"r3k2r/1P3ppp/8/3pP3/8/8/5PPP/R3K2R w KQkq d6 0 30"
@@ -71,8 +71,9 @@ def test_every_go_gets_one_move_and_the_engine_stays_ready(fuzz, tmp_path):
             inbox = Inbox(descriptor)
             while not inbox.closed:
                 inbox.receive(wait=True)
+            loaded = Loaded("material", "x", player.evaluator, player.settings)
             UciSession(
-                "x", player.evaluator, player.settings, UciSettings(), inbox, said.append
+                loaded, lambda _, same=loaded: same, UciSettings(), inbox, said.append
             ).serve()
         finally:
             os.close(descriptor)

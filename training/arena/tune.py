@@ -24,7 +24,7 @@ from training.arena.play.unused_settings import of_the_other_family
 from training.arena.results import adjudication
 from training.arena.results.adjudication import AdjudicationSettings
 from training.arena.results.match_result import MatchResult
-from training.arena.statistics.spsa import Constant, Spsa, Values
+from training.arena.statistics.spsa import Constant, Setpoint, Spsa
 from training.players import OwnPlayer
 
 _WHITES_LEAD = {"1-0": 1, "0-1": -1}
@@ -41,7 +41,7 @@ class TuneSettings(AdjudicationSettings, GameSettings):
     """Pairs of fresh games between the tuned constants and the first ones."""
 
 
-class Rounds(Document):
+class TuningRounds(Document):
     terms: dict[str, str]
     leads: list[int]
     """For each round, the wins less the losses of the first rival."""
@@ -49,8 +49,8 @@ class Rounds(Document):
 
 @dataclass(frozen=True)
 class Tuning:
-    start: Values
-    tuned: Values
+    start: Setpoint
+    tuned: Setpoint
     confirmation: MatchResult
     pgn: Path
 
@@ -62,7 +62,7 @@ class Tuning:
 def tune(
     player: OwnPlayer, side: SideSettings, settings: TuneSettings, cluster: str | None = None
 ) -> Tuning:
-    def entrant(values: Values) -> Entrant:
+    def entrant(values: Setpoint) -> Entrant:
         return own_entrant(
             replace(player, settings=player.settings.model_copy(update=values)), side
         )
@@ -89,7 +89,7 @@ def tune(
         adjudication.TAG: adjudication.to_tag(settings.adjudication),
     }
     path = default_path(f"{player.name} tuned", terms).with_suffix(".json")
-    leads = parse(Rounds, path.read_bytes(), path).leads if path.exists() else []
+    leads = parse(TuningRounds, path.read_bytes(), path).leads if path.exists() else []
     if leads:
         note(f"Continuing from the {len(leads):,} rounds in {path}.")
     for lead in leads:
@@ -112,7 +112,7 @@ def tune(
                 )
             spsa.learn(lead)
             leads.append(lead)
-            write_atomically(path, Rounds(terms=terms, leads=leads).to_json())
+            write_atomically(path, TuningRounds(terms=terms, leads=leads).to_json())
             report(2 * pairs.stop, as_flags(spsa.best()))
 
     tuned = spsa.best()

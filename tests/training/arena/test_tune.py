@@ -6,7 +6,7 @@ import pytest
 
 from training.arena.documents import parse
 from training.arena.results.pgn import read
-from training.arena.tune import Rounds
+from training.arena.tune import TuningRounds
 
 QUICK = "tune material --sims 40 --max-plies 60 --threads 1 --pairs 40 --confirm-pairs 6"
 
@@ -61,4 +61,4 @@ def test_what_cannot_be_tuned_is_refused(delegate, constant, cause):
 
 def test_the_stored_sample_opens(fixtures):
     path = fixtures / "tuning" / "rounds.json"
-    assert len(parse(Rounds, path.read_bytes(), path).leads) == 5
+    assert len(parse(TuningRounds, path.read_bytes(), path).leads) == 5

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import NamedTuple
 
-Values = dict[str, float]
+Setpoint = dict[str, float]
 
 TRAVEL = 20
 """The steps that a constant would move in a whole run if one nudge led by a point in every pair.
@@ -30,13 +30,13 @@ class Spsa:
     pairs: int
     """Those of the whole run."""
     seed: int
-    path: list[Values] = field(init=False)
+    path: list[Setpoint] = field(init=False)
     """The values at the start, and after each round."""
 
     def __post_init__(self) -> None:
         self.path = [{name: constant.start for name, constant in self.constants.items()}]
 
-    def rivals(self) -> tuple[Values, Values]:
+    def rivals(self) -> tuple[Setpoint, Setpoint]:
         """The two sides of the next round."""
         return self._moved(1), self._moved(-1)
 
@@ -44,12 +44,12 @@ class Spsa:
         """Takes the first rival's wins less its losses."""
         self.path.append(self._moved(lead * min(TRAVEL / self.pairs, MOST_PER_POINT)))
 
-    def best(self) -> Values:
+    def best(self) -> Setpoint:
         """The mean over the later half of the run, in which luck averages out."""
         later = self.path[len(self.path) // 2 :]
         return {name: float(f"{fmean(at[name] for at in later):.3g}") for name in self.constants}
 
-    def _moved(self, steps: float) -> Values:
+    def _moved(self, steps: float) -> Setpoint:
         dice, here = random.Random(f"{self.seed} {len(self.path)}"), self.path[-1]
         return {
             name: constant.within_range(here[name] + steps * constant.step * dice.choice((-1, 1)))
