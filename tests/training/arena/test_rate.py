@@ -122,7 +122,8 @@ def test_the_shipped_ladder_rises(shipped_ladder):
 
 def test_a_strong_player_climbs_by_nodes(shipped_ladder, player):
     pgn = Path("strong.pgn")
-    rating, _ = rate(player("default", sims=200), RateSettings(games=10), pgn)
+    # Stockfish seeds its handicap from the clock, so the player must be far above the origin.
+    rating, _ = rate(player("default", sims=2000), RateSettings(games=10), pgn)
     origin, higher = rating.anchors
     assert (origin.uci_elo, higher.uci_elo) == (1800, None)
     assert f"nodes={higher.nodes}" in higher.setup

@@ -14,12 +14,16 @@ from project import wait_for, write
 from scripts import Turns, bash, summarize
 
 OPENS = """
-import httpx, os, sys
+import httpx, os, sys, time
 e = os.environ
 body = {"head": e["DELEGATE_BRANCH"], "base": e["DELEGATE_BASE_BRANCH"]}
 body |= {"title": e["DELEGATE_TITLE"], "body": open(e["DELEGATE_BODY_FILE"]).read()}
-made = httpx.post(sys.argv[1], json=body, auth=tuple(sys.argv[2:]), trust_env=False)
-print(made.json()["html_url"])
+for _ in range(120):  # Gitea learns of a push through a queue, a moment after it has taken it.
+    made = httpx.post(sys.argv[1], json=body, auth=tuple(sys.argv[2:]), trust_env=False, timeout=60)
+    if made.is_success or made.status_code == 409:
+        break
+    time.sleep(0.25)
+print(made.json()["html_url"] if made.is_success else sys.exit(made.text))
 """
 
 
@@ -41,6 +45,7 @@ class Forge:
             f"git remote add origin {url.replace('//', f'//{gitea.USER}:{gitea.PASSWORD}@')}"
         )
         project.sh("git push -qu origin main")
+        wait_for(lambda: not api.get(self.path).json()["empty"], 60)
         api.post(f"{self.path}/branch_protections", json={"rule_name": "main"}).raise_for_status()
 
     @property
