@@ -1,8 +1,11 @@
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+
+from engine._native.search import Player
 
 MOST_LINES: int
 SHARD_HEADER: int
@@ -37,6 +40,8 @@ class Variety(Protocol):
     def random_moves(self) -> float: ...
     @property
     def comebacks(self) -> float: ...
+    @property
+    def label_share(self) -> float: ...
 
 class Teacher:
     """An engine that labels whole games, as records. After an `EngineError`, make another."""
@@ -51,9 +56,10 @@ class Teacher:
         lines: int,
         timeout: float,
         stop: StopFlag,
+        pupil: Player | None = None,
     ) -> None: ...
-    def play(self, seed: int, number: int, variety: Variety) -> bytes:
-        """One of its own games."""
+    def play(self, seed: int, numbers: Sequence[int], variety: Variety) -> bytes:
+        """Some of its own games, in which its pupil, if it has one, makes the unlabelled moves."""
 
     def annotate(self, games: list[tuple[int, str, tuple[str, ...], str]]) -> bytes:
         """Of each (id, FEN, moves, result): the position before each move, or the FEN alone."""
@@ -103,7 +109,7 @@ class Windows:
     ) -> None: ...
     def batch(
         self,
-        layout: Literal["sparse", "planes"],
+        layout: Literal["sparse", "twin", "planes"],
         *,
         epoch: int,
         start: int,
@@ -112,12 +118,16 @@ class Windows:
     ) -> dict[str, NDArray[Any]]:
         """Places `start` to `start + size` of an epoch's order: B rows, fewer at the end.
 
-        With K the dataset's lines, both layouts have `scores` [B, K] (centipawns for the mover,
+        With K the dataset's lines, all layouts have `scores` [B, K] (centipawns for the mover,
         the hard target first, padded with -inf) and `results` [B] (NaN if unknown).
 
         `planes` adds `planes` [B, 19, 8, 8] and `moves` [B, K]. `sparse` adds `inputs` [B, 64],
         `moves` [B, M, 3] (all legal moves, the K lines first) and, on request, `children`
         [B, K, 64] (the inputs after each line). Indices are int16, padded with -1.
+
+        `twin` adds `inputs`, `moves` [B, M, 4] and, for V positions, `views` [V, 2, 112], `phases`
+        [V] and `valued` [V]. That is each one's place among the B rows and then their B * K lines.
+        With `children`, those after which no capture wins material are among the V.
         """
 
 class Census:

@@ -12,7 +12,7 @@ from delegate.runtime.settings import with_flags
 from training.data.info import info, summary
 from training.data.label import label
 from training.data.merge import merge
-from training.data.settings import OF_OWN_GAMES, ImportSettings, LabelSettings
+from training.data.settings import OF_OWN_GAMES, OF_THE_PLAYER, ImportSettings, LabelSettings
 
 app = typer.Typer(
     help="Label, import, merge and inspect datasets.", add_completion=False, no_args_is_help=True
@@ -34,6 +34,9 @@ def _label(
     if settings.source:
         for key in sorted(OF_OWN_GAMES & settings.model_fields_set):
             note(f"warning: --{key.replace('_', '-')} has no effect with --source.")
+    if not settings.player:
+        for key in sorted(OF_THE_PLAYER & settings.model_fields_set):
+            note(f"warning: --{key.replace('_', '-')} has no effect without --player.")
     if cluster and settings.workers:
         note("warning: --workers has no effect with --cluster, which has one for each CPU.")
     save_on_sigterm()

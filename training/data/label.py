@@ -15,17 +15,21 @@ from delegate.runtime.progress import progress
 from engine._native.arena import usable_cores
 from engine._native.data import StopFlag, Teacher
 from training import code
-from training.cluster import chess_pool
+from training.cluster import PackedPlayer, chess_pool
 from training.data.dataset import Dataset
 from training.data.manifest import Origin
-from training.data.settings import OF_OWN_GAMES, LabelSettings
+from training.data.settings import OF_OWN_GAMES, OF_THE_PLAYER, LabelSettings
 from training.data.source import SourceFile
 from training.data.teachers import Lesson, Teaching
 from training.data.writer import Writer, writing
+from training.players import OwnPlayer, PlayerSettings, resolve_own
 from training.programs import option_files
 from training.stockfish import Stockfish, find_stockfish, locate_stockfish
 
 __all__ = ["LabelSettings", "label"]
+
+GAMES_TOGETHER = 16
+"""Of a player, which have few labels each. Clearing Stockfish's memory costs several."""
 
 
 def label(location: str, settings: LabelSettings, cluster: str | None = None) -> Dataset:
@@ -39,7 +43,9 @@ def label(location: str, settings: LabelSettings, cluster: str | None = None) ->
     )
     stockfish = find_stockfish(settings.stockfish)
     stockfish.engine.require_options(settings.uci_options)
-    start = partial(Teaching, partial(_start_teacher, stockfish.setting, settings))
+    pupil = _pupil(settings)
+    packed = PackedPlayer.of(pupil) if pupil else None
+    start = partial(Teaching, partial(_start_teacher, stockfish.setting, settings, packed))
     programs = partial(_programs, stockfish.setting)
     expected = source.positions if source else wanted
     files = {f"file of {name}": digest for name, digest in option_files(settings.option).items()}
@@ -47,7 +53,7 @@ def label(location: str, settings: LabelSettings, cluster: str | None = None) ->
 
     with (
         chess_pool(cluster, settings.workers or usable_cores(), programs=programs) as pool,
-        writing(location, _origin(settings, stockfish, source), made_by) as writer,
+        writing(location, _origin(settings, stockfish, source, pupil), made_by) as writer,
     ):
         seconds = 60 * (settings.minutes or math.inf)
         rate = pool.slots * settings.likely_rate
@@ -88,11 +94,27 @@ def _collect(
 
 
 def _own_games(settings: LabelSettings, first: int) -> Iterator[Lesson]:
-    for number in count(first):
-        yield partial(Teacher.play, seed=settings.seed, number=number, variety=settings)
+    together = GAMES_TOGETHER if settings.player else 1
+    for number in count(first * together, together):
+        numbers = range(number, number + together)
+        yield partial(Teacher.play, seed=settings.seed, numbers=numbers, variety=settings)
 
 
-def _start_teacher(stockfish: str | None, settings: LabelSettings, stop: StopFlag) -> Teacher:
+def _pupil(settings: LabelSettings) -> OwnPlayer | None:
+    if settings.player is None:
+        return None
+    pupil = resolve_own(settings.player, PlayerSettings(sims=settings.player_sims))
+    if pupil.native.batched:
+        raise InputError(
+            f"{settings.player} is a {pupil.network}, whose move would cost more than a label. "
+            "Name a sparse network, or leave --player out."
+        )
+    return pupil
+
+
+def _start_teacher(
+    stockfish: str | None, settings: LabelSettings, pupil: PackedPlayer | None, stop: StopFlag
+) -> Teacher:
     return Teacher(
         [str(locate_stockfish(stockfish))],
         list(settings.uci_options.items()),
@@ -101,6 +123,7 @@ def _start_teacher(stockfish: str | None, settings: LabelSettings, stop: StopFla
         lines=settings.lines,
         timeout=settings.search_timeout,
         stop=stop,
+        pupil=pupil.unpack().native if pupil else None,
     )
 
 
@@ -109,7 +132,12 @@ def _programs(stockfish: str | None) -> dict[str, str]:
     return {"Stockfish": f"{found.name} sha256={found.sha256[:16]}"}
 
 
-def _origin(settings: LabelSettings, stockfish: Stockfish, source: SourceFile | None) -> Origin:
+def _origin(
+    settings: LabelSettings,
+    stockfish: Stockfish,
+    source: SourceFile | None,
+    pupil: OwnPlayer | None,
+) -> Origin:
     recipe: dict[str, JsonValue] = {
         "engine": stockfish.name,
         "engine_sha256": hashing.of_path(stockfish.path),
@@ -124,4 +152,7 @@ def _origin(settings: LabelSettings, stockfish: Stockfish, source: SourceFile | 
         if not settings.comebacks:
             # Older datasets lack this key, and can be continued only if the recipe matches.
             del recipe["comebacks"]
+    if pupil:
+        recipe |= {"player": pupil.digest or pupil.name}
+        recipe |= settings.model_dump(include=OF_THE_PLAYER)
     return Origin(kind="label", lines=settings.lines, recipe=recipe)

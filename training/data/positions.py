@@ -35,7 +35,7 @@ class Positions:
 
     def batch(
         self,
-        layout: Literal["sparse", "planes"],
+        layout: Literal["sparse", "twin", "planes"],
         *,
         seed: int,
         epoch: int,

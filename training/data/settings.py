@@ -13,6 +13,7 @@ DEFAULT_POSITIONS = 100_000
 DEFAULT_DEPTH = 2
 OF_OWN_GAMES = {"seed", "opening_plies", "play_temperature", "random_moves", "comebacks"}
 """The settings that shape Stockfish's own games, and so mean nothing beside a source."""
+OF_THE_PLAYER = {"player_sims", "label_share"}
 
 _SECONDS_TO_ASK, _SECONDS_AT_DEPTH_4 = 0.00035, 0.0012
 _COST_PER_DEPTH, _NODES_A_SECOND = 1.9, 500_000
@@ -43,6 +44,12 @@ class LabelSettings(Settings):
     """The share of moves that are played at random."""
     comebacks: Annotated[float, Formerly(0.0)] = Field(0.7, ge=0, le=1)
     """The share of games in which a side that is well ahead grows careless, to keep them close."""
+    player: Annotated[str | None, Formerly(None)] = Field(None, min_length=1)
+    """A sparse network that makes most of the moves, unlabelled, for labels from more games."""
+    player_sims: Annotated[int, Formerly(10)] = Field(10, ge=1, le=100_000)
+    """Simulations for each move of --player."""
+    label_share: Annotated[float, Formerly(0.25)] = Field(0.25, ge=0.001, le=1)
+    """With --player, the share of positions that get a label."""
     option: list[str] = Field(default_factory=list)
     """A UCI option for Stockfish, as NAME=VALUE. May be repeated."""
     workers: int | None = Field(None, ge=1, le=4096)
@@ -62,6 +69,12 @@ class LabelSettings(Settings):
                 raise ValueError(f"{name} cannot be set as an option. Use --lines or --workers.")
             if name.strip().lower() == "uci_chess960":
                 raise ValueError(f"{name} cannot be set: only standard chess is supported.")
+        return self
+
+    @model_validator(mode="after")
+    def _have_one_kind_of_games(self) -> Self:
+        if self.player and self.source:
+            raise ValueError("A source has its own moves, so a player would make none. Give one.")
         return self
 
     @property

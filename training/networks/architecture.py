@@ -13,6 +13,7 @@ from engine.search import Network
 if TYPE_CHECKING:
     from torch import nn
 
+Layout = Literal["planes", "sparse", "twin"]
 Shapes = dict[str, tuple[int, ...]]
 Tensors = dict[str, NDArray[Any]]
 
@@ -34,9 +35,9 @@ class Architecture(ABC):
     """For `lr`, `value_weight`, `batch_size` and `weight_decay`."""
     scales_with_data: ClassVar[bool] = False
     """Whether the batch size and the decays follow from the dataset's size instead."""
-    layout: ClassVar[Literal["planes", "sparse"]] = "planes"
+    layout: ClassVar[Layout] = "planes"
     """Of its batches. A module for `planes` maps [B, 19, 8, 8] to logits [B, 4672] and values [B].
-    One for `sparse` has the methods of `SparseNetwork`."""
+    One for `sparse` has the methods of `SparseNetwork`, and for `twin` those of `TwinNetwork`."""
     threads: ClassVar[int | None] = None
     """torch's threads in training. None is every core."""
     tolerance: ClassVar[Tolerance] = Tolerance(0.0002, 0.002)

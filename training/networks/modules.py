@@ -9,11 +9,12 @@ import torch
 from torch import nn
 
 from delegate.runtime.errors import InputError, SetupError
-from engine._native.networks import board_planes, move_indices, move_rows, sparse_inputs
+from engine._native.networks import board_planes, move_indices, move_rows, sparse_inputs, twin_rows
 from engine.rules import Game
 from training.networks import parity
 from training.networks.checkpoint import Checkpoint
 from training.networks.families.sparse.module import SparseNetwork
+from training.networks.families.sparse.twin_module import TwinNetwork
 
 
 def module_of(checkpoint: Checkpoint) -> nn.Module:
@@ -35,18 +36,28 @@ def require_as_trained(checkpoint: Checkpoint) -> None:
 @torch.no_grad()
 def _by_torch(checkpoint: Checkpoint, fens: Sequence[str]) -> list[parity.Outputs]:
     module, games = module_of(checkpoint).eval(), [Game(fen) for fen in fens]
-    if checkpoint.architecture.layout == "sparse":
-        sparse = cast(SparseNetwork, module)
-        inputs = torch.tensor([sparse_inputs(game) for game in games], dtype=torch.int16)
-        rows = [torch.tensor(move_rows(game), dtype=torch.int16) for game in games]
-        moves = nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=-1)
-        policy, values = sparse.policy(inputs, moves), sparse.value(inputs)
+    if (layout := checkpoint.architecture.layout) != "planes":
+        inputs = _numbers([sparse_inputs(game) for game in games])
+        if layout == "twin":
+            views, phases, rows = zip(*map(twin_rows, games), strict=True)
+            values = cast(TwinNetwork, module).value(_numbers(views), _numbers(phases))
+        else:
+            rows = tuple(map(move_rows, games))
+            values = cast(SparseNetwork, module).value(inputs)
+        moves = nn.utils.rnn.pad_sequence(
+            [*map(_numbers, rows)], batch_first=True, padding_value=-1
+        )
+        policy = cast(SparseNetwork, module).policy(inputs, moves)
         legal = [list(range(len(own))) for own in rows]
     else:
         policy, values = module(torch.from_numpy(np.stack([board_planes(g) for g in games])))
         legal = [move_indices(game) for game in games]
     answers = zip(values.tolist(), policy.numpy(), legal, strict=True)
     return [parity.Outputs(value, logits[places]) for value, logits, places in answers]
+
+
+def _numbers(rows: Sequence[object]) -> torch.Tensor:
+    return torch.tensor(rows, dtype=torch.int16)
 
 
 def require_device(name: str) -> torch.device:

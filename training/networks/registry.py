@@ -6,9 +6,9 @@ from importlib.metadata import entry_points
 from training.networks.architecture import Architecture
 from training.networks.families.exported.family import Exported
 from training.networks.families.resnet.family import Residual
-from training.networks.families.sparse.family import Sparse
+from training.networks.families.sparse.family import Sparse, Twin
 
-BUILT_IN: tuple[type[Architecture], ...] = (Sparse, Residual, Exported)
+BUILT_IN: tuple[type[Architecture], ...] = (Sparse, Twin, Residual, Exported)
 
 
 def families() -> Iterator[type[Architecture]]:

@@ -4,11 +4,12 @@ import importlib
 from typing import ClassVar
 
 from delegate.research.design.grid import flattened
-from delegate.research.steps import Step
+from delegate.research.steps import Input, Step
 from delegate.runtime import hashing
 from delegate.runtime.settings import S
 from engine.build import require_fresh_build
 from training.arena.play.entrants import identity, stockfish_at
+from training.networks.runs import DEFAULT
 
 DATASET, NETWORK = "dataset", "network"
 LIMITS_OF_TIME = ("minutes", "movetime", "tc")
@@ -60,3 +61,8 @@ class ChessStep(Step):
 def stockfish_version(program: str | None) -> dict[str, str]:
     found = stockfish_at(program)
     return {program or "stockfish": identity(found.name, hashing.of_path(found.path))}
+
+
+def stored_network(key: str, text: str | None) -> list[Input]:
+    """The shipped network is no input, and nor is `material`: they are part of the code."""
+    return [] if text in (None, DEFAULT, "material") else [Input(key, str(text), NETWORK)]

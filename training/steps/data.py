@@ -15,7 +15,7 @@ from training.data.label import label
 from training.data.settings import DEFAULT_DEPTH, DEFAULT_POSITIONS, ImportSettings, LabelSettings
 from training.programs import option_files
 from training.steps import pace
-from training.steps.chess import DATASET, ChessStep, stockfish_version
+from training.steps.chess import DATASET, ChessStep, stockfish_version, stored_network
 
 PILOT_POSITIONS = 2_000
 BYTES_PER_POSITION = 96
@@ -46,7 +46,8 @@ class Label(LabelSettings, DatasetStep):
 
     def run(self, job: Job) -> Result:
         source = self.source and job.locate(str(self.source))
-        settings = self.narrowed(LabelSettings, seed=job.own_seed, source=source)
+        player = self.player and job.locate(self.player)
+        settings = self.narrowed(LabelSettings, seed=job.own_seed, source=source, player=player)
         result = _result(label(job.out.location, settings))
         # Within a budget of time, the number of workers decides how much is labelled.
         return (
@@ -56,7 +57,9 @@ class Label(LabelSettings, DatasetStep):
         )
 
     def sources(self, earlier: Sequence[str]) -> list[Input]:
-        return [Input("source", str(self.source), "file")] if self.source else []
+        if self.source:
+            return [Input("source", str(self.source), "file")]
+        return stored_network("player", self.player)
 
     def tools(self) -> Mapping[str, str]:
         return stockfish_version(self.stockfish) | option_files(self.option)

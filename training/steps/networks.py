@@ -14,9 +14,9 @@ from delegate.runtime.settings import Formerly
 from training.arena.autoeval.ledger import held
 from training.networks.checkpoint import BYTES_PER_WEIGHT
 from training.networks.registry import architecture_named
-from training.networks.runs import DEFAULT, open_checkpoint
+from training.networks.runs import open_checkpoint
 from training.steps import pace
-from training.steps.chess import DATASET, NETWORK, ChessStep
+from training.steps.chess import DATASET, NETWORK, ChessStep, stored_network
 from training.steps.data import PILOT_POSITIONS, DatasetStep
 from training.steps.defaults import FORMER_MEASURE, LossTerms, RegisteredTraining
 from training.steps.rehearsal import rehearse, rehearse_compiling
@@ -217,11 +217,6 @@ class Loss(ChessStep):
 
 def library_versions() -> dict[str, str]:
     return {name: version(name) for name in ("torch", "numpy")}
-
-
-def stored_network(key: str, text: str | None) -> list[Input]:
-    """The shipped network is no input: it is part of the code."""
-    return [] if text in (None, DEFAULT) else [Input(key, str(text), NETWORK)]
 
 
 def network_of(inputs: Mapping[str, Step], player: str) -> str:

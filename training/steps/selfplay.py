@@ -16,11 +16,11 @@ from training.selfplay.loop import selfplay
 from training.selfplay.settings import SelfplaySettings
 from training.selfplay.window import in_window
 from training.steps import pace
-from training.steps.chess import DATASET, NETWORK, ChessStep, stockfish_version
+from training.steps.chess import DATASET, NETWORK, ChessStep, stockfish_version, stored_network
 from training.steps.data import BYTES_PER_POSITION
 from training.steps.defaults import FORMER_ROUNDS, RegisteredSelfplay, Rounds
 from training.steps.games import PILOT_GAMES, PILOT_SIMS, effort_of
-from training.steps.networks import library_versions, network_of, stored_network
+from training.steps.networks import library_versions, network_of
 from training.steps.rehearsal import rehearse
 
 USUAL_GATE_GAMES = 450

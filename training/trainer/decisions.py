@@ -24,6 +24,8 @@ def learning_rate(recipe: Recipe, spent: float) -> float:
         return recipe.lr * spent / recipe.warmup
     if recipe.schedule == "constant":
         return recipe.lr
+    if recipe.schedule == "linear":
+        return recipe.lr * (1 - spent) / (1 - recipe.warmup)
     cosine = (1 + math.cos(math.pi * (spent - recipe.warmup) / (1 - recipe.warmup))) / 2
     return recipe.lr * (FINAL_RATE + (1 - FINAL_RATE) * cosine)
 

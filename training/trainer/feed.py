@@ -40,7 +40,7 @@ def batches(
             epoch=epoch,
             start=first + rows.start,
             size=len(rows),
-            children=layout == "sparse" and recipe.line_values and recipe.value != "result",
+            children=layout != "planes" and recipe.line_values and recipe.value != "result",
         )
         batch = {name: torch.from_numpy(array) for name, array in arrays.items()}
         if ranks.count > 1:

@@ -44,7 +44,7 @@ def measure(
     recipe: Recipe,
     targets: Tensor | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """The loss, and the means of `METRICS`, for the targets `policy` and `value`.
+    """The loss to follow, and the means of `METRICS`, for the targets `policy` and `value`.
 
     `places` [B, K] says where each line's move is among `logits`. Nothing here has a shape that
     depends on the data, so a GPU is never waited for. `targets` replaces the count of known value
@@ -56,12 +56,16 @@ def measure(
 
     known = ~value.isnan()
     errors = (values - value.nan_to_num()) * known
-    value_loss = errors.square().sum() / (known.sum().clamp(min=1) if targets is None else targets)
-    loss = policy_loss + recipe.value_weight * value_loss
+    count = known.sum().clamp(min=1) if targets is None else targets
+    value_loss = errors.square().sum() / count
+    followed = loss = policy_loss + recipe.value_weight * value_loss
+    if clip := recipe.value_clip:
+        beyond = (errors.abs() - clip).relu().square().sum() / count
+        followed = loss - recipe.value_weight * beyond
 
     with torch.no_grad():
         # A tie counts against the best move, which the sparse layout always lists first.
         rank = (log_policy >= of_lines[:, :1]).sum(1)
         accuracies = [(rank <= k).float().mean() for k in (1, recipe.top_k)]
         entropy = torch.special.entr(policy).sum() / len(logits)
-        return loss, torch.stack([loss, policy_loss, value_loss, *accuracies, entropy])
+        return followed, torch.stack([loss, policy_loss, value_loss, *accuracies, entropy])

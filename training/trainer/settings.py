@@ -45,7 +45,7 @@ class Choices(Settings):
     """All that decides the weights. None stands for a default that depends on other things."""
 
     network: str | None = None
-    """sparse-N, resnet-BxF or FILE.py:CLASS. By default sparse-128, or that of --init-from."""
+    """sparse-N, twin-N, resnet-BxF or FILE.py:CLASS. By default sparse-128, or --init-from's."""
     init_from: str | None = Field(None, min_length=1)
     """Start from the weights of this checkpoint, .pt file or run, or of `default`."""
     epochs: int | None = Field(None, ge=1, le=100_000)
@@ -71,6 +71,8 @@ class Choices(Settings):
     """The result's share of a blended value target."""
     value_scale: float = Field(3.0, ge=0.01, le=1000)
     """In pawns: a score of s counts as winning with probability sigmoid(s / this)."""
+    value_clip: Annotated[float | None, Formerly(None)] = Field(None, ge=0, le=2)
+    """A larger error of the value pulls no harder (Huber's loss). 0.05 for twins, else 0: none."""
     line_values: bool = True
     """Sparse networks: also learn the value of the position to which each scored line leads."""
 
@@ -78,7 +80,7 @@ class Choices(Settings):
     """Positions in each step. By default 256 for ResNets, else 512, or 1024 from a million on."""
     lr: float | None = Field(None, gt=0, le=1e30)
     """AdamW's peak learning rate. By default 0.01 (sparse) or 0.002; a tenth with --init-from."""
-    schedule: Literal["cosine", "constant"] = "cosine"
+    schedule: Literal["cosine", "linear", "constant"] = "cosine"
     """What the rate does after the warm-up."""
     warmup: float = Field(0.02, ge=0, lt=1)
     """The share of the budget over which the rate rises from zero."""

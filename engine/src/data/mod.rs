@@ -5,11 +5,13 @@ pub mod census;
 mod error;
 mod hash;
 pub mod import;
+pub mod pupil;
 pub mod record;
 pub mod selection;
 pub mod shard;
 mod shuffle;
 pub mod synthetic;
 pub mod teacher;
+pub mod variety;
 
 pub use error::Unreadable;

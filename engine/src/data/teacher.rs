@@ -1,7 +1,7 @@
 //! An outside engine as the source of labels.
 //!
-//! The engine forgets everything between games and searches to a depth or a count of nodes, so a
-//! game's records depend on nothing but the game: not on the worker, nor on what it did before.
+//! The engine forgets everything between lessons and searches to a depth or a count of nodes, so a
+//! lesson's records depend on nothing else: not on the worker, nor on what it did before.
 
 use std::cmp::Reverse;
 use std::time::Duration;
@@ -12,48 +12,14 @@ use rand::{RngExt, SeedableRng};
 use shakmaty::{Chess, Color, Move, Position};
 
 use super::hash::mix;
+use super::pupil::{self, Pupil};
 use super::record::{Record, centipawns};
+use super::variety::Variety;
 use crate::client::{Engine, Fault, GoLimits};
-use crate::eval::exp;
 use crate::rules::{self, Game};
 
 /// A game that lasts this long is left without a result.
 const MOST_PLIES: usize = 300;
-/// In a game with comebacks, a side with a lower score than this plays its best move.
-const BEHIND: i16 = -100;
-/// And a side with a higher score than this plays [`CARELESS`] of its moves at random.
-const AHEAD: i16 = 200;
-const CARELESS: f64 = 0.35;
-
-/// How the teacher's own games are made to differ. Defaults, ranges and meanings are declared
-/// once, in `training/data/settings.py`.
-#[cfg_attr(feature = "python", derive(pyo3::FromPyObject))]
-pub struct Variety {
-    pub opening_plies: usize,
-    pub play_temperature: f64,
-    pub random_moves: f64,
-    pub comebacks: f64,
-}
-
-impl Variety {
-    /// The next move of a game whose mover has `lines`, or `None` for a random one.
-    ///
-    /// Without comebacks a game is soon decided, and its later positions teach little.
-    fn choose(&self, lines: &[(Move, i16)], comeback: bool, random: &mut Random) -> Option<Move> {
-        let (best, lead) = lines[0];
-        if comeback && lead < BEHIND {
-            return Some(best);
-        }
-        let careless = comeback && lead > AHEAD;
-        let chance = if careless {
-            CARELESS
-        } else {
-            self.random_moves
-        };
-        let centipawns = (100.0 * self.play_temperature) as f32;
-        (!random.random_bool(chance)).then(|| draw(lines, centipawns, random))
-    }
-}
 
 pub struct Teacher {
     pub engine: Engine,
@@ -81,13 +47,21 @@ pub fn set_result(records: &mut [Record], winner: Option<Color>) {
 }
 
 impl Teacher {
-    /// Plays a game against itself, and labels every position after the opening.
-    pub fn play(&mut self, id: u64, variety: &Variety) -> Result<Vec<Record>, Fault> {
-        self.engine.new_game()?;
+    /// Plays a game against itself, and labels every position after the opening. A `pupil` makes
+    /// most of the moves in its place, and those get no label.
+    /// The caller must send `ucinewgame` first.
+    pub fn play(
+        &mut self,
+        id: u64,
+        variety: &Variety,
+        pupil: Option<&Pupil>,
+    ) -> Result<Vec<Record>, Fault> {
         let mut random = Random::seed_from_u64(id);
         let opening = random.random_range(variety.opening_plies / 2..=variety.opening_plies);
         // With comebacks off, no random number is drawn, so those datasets keep their games.
         let comeback = variety.comebacks > 0.0 && random.random_bool(variety.comebacks);
+        let is_cut_short = pupil.is_some() && random.random_bool(pupil::CUT_SHORT);
+        let mut seat = pupil.map(Pupil::seat);
         let (mut game, mut records) = (Game::default(), Vec::new());
         for ply in 0..opening + MOST_PLIES {
             if let Some(ending) = game.ending() {
@@ -96,9 +70,20 @@ impl Teacher {
             }
             let mut chosen = None;
             if ply >= opening {
-                let record = self.label(&game)?;
-                chosen = variety.choose(&record.lines, comeback, &mut random);
-                records.push(record);
+                let lines = if let Some(seat) = &mut seat
+                    && !random.random_bool(variety.label_share)
+                {
+                    &[seat.best_line(&game)][..]
+                } else {
+                    &records.push_mut(self.label(&game)?).lines
+                };
+                if is_cut_short
+                    && let Some(outcome) = pupil::verdict(game.position(), lines[0].1, &mut random)
+                {
+                    set_result(&mut records, outcome.winner());
+                    break;
+                }
+                chosen = variety.choose(lines, comeback, &mut random);
             }
             let chosen =
                 chosen.or_else(|| game.position().legal_moves().choose(&mut random).copied());
@@ -160,15 +145,4 @@ fn advance(game: &mut Game, m: Move) {
     if m.is_zeroing() {
         *game = Game::new(game.position().clone());
     }
-}
-
-fn draw(lines: &[(Move, i16)], temperature: f32, random: &mut Random) -> Move {
-    let (best, top) = lines[0];
-    if temperature == 0.0 {
-        return best;
-    }
-    let weight = |line: &(Move, i16)| exp((f32::from(line.1) - f32::from(top)) / temperature);
-    lines
-        .choose_weighted(random, weight)
-        .map_or(best, |line| line.0)
 }

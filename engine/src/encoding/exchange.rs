@@ -1,6 +1,8 @@
 //! What a move wins or loses once both sides have captured on its square for as long as it pays.
 
-use shakmaty::{Bitboard, Board, Color, Move, Role, Square, attacks};
+use shakmaty::{Bitboard, Board, Chess, Color, Move, Position, Role, Square, attacks};
+
+use crate::rules::{each_capture, exposes_king};
 
 /// In pawns. A king is worth more than all it could take, so it never captures into an attack.
 pub(super) fn worth(role: Role) -> i32 {
@@ -68,4 +70,26 @@ pub fn outcome(board: &Board, m: Move) -> i32 {
         arriving,
         opponent,
     )
+}
+
+/// Calls `each` with the legal captures that win material, and what they win.
+#[inline(always)]
+pub fn each_winning_capture(position: &Chess, mut each: impl FnMut(i32, Move)) {
+    each_capture(
+        position,
+        #[inline(always)]
+        |capture| {
+            let won = outcome(position.board(), capture);
+            if won > 0 && !exposes_king(position, capture) {
+                each(won, capture);
+            }
+        },
+    );
+}
+
+#[inline(always)]
+pub fn has_winning_capture(position: &Chess) -> bool {
+    let mut found = false;
+    each_winning_capture(position, |_, _| found = true);
+    found
 }

@@ -3,7 +3,9 @@
 pub mod exchange;
 pub mod planes;
 pub mod sparse;
+pub mod twin;
 
+mod situation;
 mod traits;
 
 use shakmaty::{Move, Square};

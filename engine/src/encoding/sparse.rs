@@ -5,7 +5,7 @@
 
 use shakmaty::{Bitboard, Board, Chess, Color, Move, Position, Role, Square, attacks};
 
-use super::traits::{Reach, TRAITS, bit};
+use super::traits::{Reach, TRAITS, bit, reach_from};
 use super::{exchange, travel};
 
 /// The first rows say where a piece stands:
@@ -33,13 +33,20 @@ const FIRST_ORIGIN_ROW: usize = KINDS * 64;
 const FIRST_TACTIC_ROW: usize = FIRST_ORIGIN_ROW + KINDS * THREATS * 64;
 pub const MOVE_ROWS: usize = FIRST_TACTIC_ROW + MENACES * KINDS * VICTIMS * RISKS * 2;
 
+/// Turns a square of the board into the square that `side` sees, by exclusive or.
+#[inline(always)]
+pub(super) fn flip_for(board: &Board, side: Color) -> usize {
+    let on_the_right = |king: Square| king.to_usize() & 4 != 0;
+    let is_mirrored = board.king_of(side).is_some_and(on_the_right);
+    side.fold_wb(0, 56) | if is_mirrored { 7 } else { 0 }
+}
+
 /// A position as its mover sees it, with the attack maps that inputs and moves both need.
 pub struct View<'a> {
-    board: &'a Board,
-    us: Color,
-    /// Turns a square of the board into the square that the network sees, by exclusive or.
+    pub(super) board: &'a Board,
+    pub(super) us: Color,
     flip: usize,
-    reach: Reach<'a>,
+    pub(super) reach: Reach<'a>,
     attacked: Bitboard,
     defended: Bitboard,
 }
@@ -48,14 +55,11 @@ impl<'a> View<'a> {
     #[inline(always)]
     pub fn new(position: &'a Chess) -> Self {
         let (board, us) = (position.board(), position.turn());
-        let king_on_the_right = board
-            .king_of(us)
-            .is_some_and(|king| king.to_usize() & 4 != 0);
         let reach = Reach::new(board);
         View {
             board,
             us,
-            flip: us.fold_wb(0, 56) | if king_on_the_right { 7 } else { 0 },
+            flip: flip_for(board, us),
             attacked: reach.of(!us).any,
             defended: reach.of(us).any,
             reach,
@@ -141,7 +145,7 @@ impl<'a> View<'a> {
             Role::Rook => board.queens(),
             Role::Queen | Role::King => Bitboard::EMPTY,
         };
-        let menaced = attacks::attacks(to, arriving.of(self.us), occupied)
+        let menaced = reach_from(to, arriving.of(self.us), occupied)
             & board.by_color(!self.us)
             & (dearer | !self.attacked)
             & !board.kings();

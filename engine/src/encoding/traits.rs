@@ -3,7 +3,7 @@
 //! A network could work all of this out from the squares, but only from far more labels than a
 //! CPU can make.
 
-use shakmaty::{Bitboard, Board, Color, Role, Square, attacks};
+use shakmaty::{Bitboard, Board, Color, Piece, Role, Square, attacks};
 
 /// The values that [`Reach::traits`] takes.
 pub(super) const TRAITS: usize = 64;
@@ -14,9 +14,9 @@ const FILE_A: u64 = 0x0101_0101_0101_0101;
 #[derive(Clone, Copy)]
 pub(super) struct Attacks {
     pub any: Bitboard,
-    twice: Bitboard,
+    pub twice: Bitboard,
     /// By a pawn; by that or a minor piece; by those or a rook.
-    up_to: [Bitboard; 3],
+    pub up_to: [Bitboard; 3],
     /// How many of its knights, bishops, rooks and queens bear on the other king's surroundings.
     besiegers: usize,
 }
@@ -47,6 +47,15 @@ impl<'a> Reach<'a> {
     #[inline(always)]
     pub fn of(&self, side: Color) -> &Attacks {
         &self.sides[usize::from(side.is_white())]
+    }
+
+    /// What the piece on `square` attacks.
+    #[inline(always)]
+    pub fn of_piece(&self, square: Square, piece: Piece) -> Bitboard {
+        match piece.role {
+            Role::Pawn => attacks::pawn_attacks(piece.color, square),
+            _ => self.from[square.to_usize()],
+        }
     }
 
     /// Calls `each` with every piece of `side` and its traits: 16 × its danger + its activity.
@@ -136,9 +145,22 @@ fn attacks_by(board: &Board, side: Color, from: &mut [Bitboard; 64]) -> Attacks 
     }
 }
 
+/// As `attacks::attacks`, which the compiler would not inline.
+#[inline(always)]
+pub(super) fn reach_from(square: Square, piece: Piece, occupied: Bitboard) -> Bitboard {
+    match piece.role {
+        Role::Pawn => attacks::pawn_attacks(piece.color, square),
+        Role::Knight => attacks::knight_attacks(square),
+        Role::Bishop => attacks::bishop_attacks(square, occupied),
+        Role::Rook => attacks::rook_attacks(square, occupied),
+        Role::Queen => attacks::queen_attacks(square, occupied),
+        Role::King => attacks::king_attacks(square),
+    }
+}
+
 /// The squares next to the king of `side`.
 #[inline(always)]
-fn surroundings(board: &Board, side: Color) -> Bitboard {
+pub(super) fn surroundings(board: &Board, side: Color) -> Bitboard {
     board
         .king_of(side)
         .map_or(Bitboard::EMPTY, attacks::king_attacks)
@@ -150,13 +172,13 @@ pub(super) fn bit(squares: Bitboard, square: Square) -> usize {
 }
 
 #[inline(always)]
-fn forward(squares: Bitboard, side: Color) -> Bitboard {
+pub(super) fn forward(squares: Bitboard, side: Color) -> Bitboard {
     squares.shift(side.fold_wb(8, -8))
 }
 
 /// Every square that lies ahead of one of `squares` on its file, as `side` moves.
 #[inline(always)]
-fn ahead_of(squares: Bitboard, side: Color) -> Bitboard {
+pub(super) fn ahead_of(squares: Bitboard, side: Color) -> Bitboard {
     let spread = |filled: Bitboard, ranks: i32| filled | filled.shift(side.fold_wb(8, -8) * ranks);
     [1, 2, 4].into_iter().fold(forward(squares, side), spread)
 }
@@ -170,7 +192,7 @@ fn sideways(Bitboard(squares): Bitboard) -> (Bitboard, Bitboard) {
 }
 
 #[inline(always)]
-fn beside(squares: Bitboard) -> Bitboard {
+pub(super) fn beside(squares: Bitboard) -> Bitboard {
     let (left, right) = sideways(squares);
     left | right
 }

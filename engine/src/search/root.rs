@@ -51,13 +51,14 @@ pub struct Search {
     started: Instant,
     /// The longest mate that has been looked for at this root.
     mate_horizon: u8,
+    looks_for_mates: bool,
     /// Whether the root lacks some legal moves, or has noise, so that it cannot be searched again.
     altered_root: bool,
     done: bool,
 }
 
 impl Search {
-    pub(super) fn new(params: Params, limits: Limits, seed: u64) -> Self {
+    pub(crate) fn new(params: Params, limits: Limits, seed: u64) -> Self {
         Self {
             params,
             game: Game::default(),
@@ -77,8 +78,17 @@ impl Search {
             budget: None,
             started: Instant::now(),
             mate_horizon: 0,
+            looks_for_mates: true,
             altered_root: false,
             done: true,
+        }
+    }
+
+    /// Drops the exhaustive search for short mates, which costs as much as some 30 simulations.
+    pub fn without_mate_search(self) -> Self {
+        Self {
+            looks_for_mates: false,
+            ..self
         }
     }
 
@@ -232,7 +242,7 @@ impl Search {
     }
 
     fn look_for_mate(&mut self, moves: u8) {
-        if moves > self.mate_horizon && self.mate.is_empty() {
+        if self.looks_for_mates && moves > self.mate_horizon && self.mate.is_empty() {
             self.mate_horizon = moves;
             let (mut walk, position) = (Walk::new(&self.game), self.game.position());
             self.mate =

@@ -6,9 +6,9 @@ use std::cmp::Reverse;
 
 use shakmaty::{Chess, Move, Position};
 
-use crate::encoding::exchange;
+use crate::encoding::exchange::each_winning_capture;
 use crate::eval::Evaluator;
-use crate::rules::{self, each_capture, exposes_king};
+use crate::rules;
 
 /// Each position has one slot for its value, and the newest to need a slot gets it.
 const SLOTS: usize = 8192;
@@ -52,12 +52,7 @@ impl Settler {
             return value;
         }
         let first = self.captures.len();
-        each_capture(position, |capture| {
-            let won = exchange::outcome(position.board(), capture);
-            if won > 0 && !exposes_king(position, capture) {
-                self.captures.push((won, capture));
-            }
-        });
+        each_winning_capture(position, |won, capture| self.captures.push((won, capture)));
         self.captures[first..].sort_by_key(|&(won, _)| Reverse(won));
         for place in first..self.captures.len() {
             let mut next = position.clone();

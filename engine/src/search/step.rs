@@ -20,7 +20,7 @@ const LEAST_SHARED_VISITS: u32 = 256;
 const SHARED_STEP: Duration = Duration::from_millis(4);
 
 impl Search {
-    pub(super) fn step(&mut self, evaluator: &dyn Evaluator) {
+    pub(crate) fn step(&mut self, evaluator: &dyn Evaluator) {
         let depth = self.doublings();
         for _ in 0..ROUNDS_PER_STEP {
             if self.is_done() || self.doublings() > depth {

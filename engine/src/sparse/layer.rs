@@ -1,8 +1,8 @@
-//! The first layer: two rows of weights for each piece on the board, summed in 16 bits.
+//! The first layer: a row of weights for each input, summed in 16 bits.
 
 use std::array;
 
-use crate::encoding::sparse::{INPUTS, MAX_INPUTS, MAX_PIECES, PLACEMENTS};
+use crate::encoding::sparse::{MAX_PIECES, PLACEMENTS};
 
 /// Starts on a cache line, so that a row spans as few of them as it can.
 #[derive(Clone, Copy)]
@@ -18,20 +18,20 @@ pub(super) struct Columns<const N: usize> {
 }
 
 impl<const N: usize> Columns<N> {
-    /// Quantises the columns from `first` on of a table of [`INPUTS`] rows, each as long as `bias`.
+    /// Quantises the columns from `first` on of a table whose rows are as long as `bias`, and of which
+    /// a position has up to `most_inputs`.
     ///
     /// Each column gets the finest step at which no position can overflow it, so that no weight is
     /// clipped, and training needs to know nothing of quantisation.
-    pub fn new(table: &[f32], bias: &[f32], first: usize) -> Self {
+    pub fn new(table: &[f32], bias: &[f32], first: usize, most_inputs: usize) -> Self {
         let rows: Vec<[f32; N]> = table
             .chunks(bias.len())
             .map(|row| padded(row, first))
             .collect();
-        debug_assert_eq!(rows.len(), INPUTS);
         // Rounding adds at most half a step per row.
-        let room = f32::from(i16::MAX) - MAX_INPUTS as f32;
-        let step =
-            array::from_fn(|column| (largest_sum(&rows, column) / room).max(f32::MIN_POSITIVE));
+        let room = f32::from(i16::MAX) - most_inputs as f32;
+        let largest = |column| largest_sum(&rows, column, most_inputs);
+        let step = array::from_fn(|column| (largest(column) / room).max(f32::MIN_POSITIVE));
         let quantised =
             |row: &[f32; N]| Aligned(array::from_fn(|i| (row[i] / step[i]).round() as i16));
         Columns {
@@ -62,15 +62,15 @@ pub(super) fn padded<const N: usize>(numbers: &[f32], first: usize) -> [f32; N] 
     array::from_fn(|i| numbers.get(first + i).copied().unwrap_or(0.0))
 }
 
-/// A bound on the size of a column's sum. No two pieces share a placement, but all may share traits.
-fn largest_sum<const N: usize>(rows: &[[f32; N]], column: usize) -> f32 {
+/// A bound on the size of a column's sum. No two pieces share a placement, but any other row may recur.
+fn largest_sum<const N: usize>(rows: &[[f32; N]], column: usize, most_inputs: usize) -> f32 {
     let mut sizes: Vec<f32> = rows.iter().map(|row| row[column].abs()).collect();
-    let (placements, traits) = sizes.split_at_mut(PLACEMENTS);
+    let (placements, others) = sizes.split_at_mut(PLACEMENTS);
     let (largest, ..) = placements.select_nth_unstable_by(MAX_PIECES, |a, b| b.total_cmp(a));
     // Selection leaves them in an order that may differ between targets, and order changes a sum.
     largest.sort_by(f32::total_cmp);
-    let of_traits = MAX_PIECES as f32 * traits.iter().copied().fold(0.0, f32::max);
-    largest.iter().sum::<f32>() + of_traits
+    let of_others = (most_inputs - MAX_PIECES) as f32 * others.iter().copied().fold(0.0, f32::max);
+    largest.iter().sum::<f32>() + of_others
 }
 
 /// The squared, clipped rectifier.

@@ -1,4 +1,4 @@
-//! `sparse-N`: inference, and the loops over sparse rows that its training spends its time in.
+//! Sparse networks: inference, and the loops over rows that their training spends its time in.
 //!
 //! Every result is the same, bit for bit, on every CPU. Rows are summed as integers, and all
 //! floating-point work is plain addition, multiplication and division in an order that the source
@@ -6,8 +6,15 @@
 
 pub mod kernels;
 
+mod head;
 mod layer;
 mod network;
+mod twin;
 mod vector;
+mod weights;
 
-pub use network::{HEAD, Network, ShapeError, Weights};
+pub use head::HEAD;
+pub use network::Network;
+pub use twin::{POLICY_WIDTH as TWIN_POLICY_WIDTH, Twin};
+pub(crate) use vector::widest;
+pub use weights::{ShapeError, Weights};

@@ -5,7 +5,7 @@ type Lanes = [f32; LANES];
 
 /// The instructions that the code in hand may use. After inlining, the flag is a constant.
 #[derive(Clone, Copy)]
-pub(super) struct Cpu {
+pub(crate) struct Cpu {
     #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
     avx2: bool,
     #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
@@ -17,7 +17,7 @@ pub(super) struct Cpu {
 /// Only what is inlined into `work` gains, so the closure and its callees are `#[inline(always)]`.
 /// Arm needs no choice: NEON is part of its baseline.
 #[inline(always)]
-pub(super) fn widest<R>(work: impl FnOnce(Cpu) -> R) -> R {
+pub(crate) fn widest<R>(work: impl FnOnce(Cpu) -> R) -> R {
     #[cfg(target_arch = "x86_64")]
     {
         #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]

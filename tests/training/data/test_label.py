@@ -20,6 +20,7 @@ from training.data.dataset import Dataset
 from training.data.label import LabelSettings, label
 from training.data.manifest import read_manifest
 from training.data.merge import merge
+from training.networks.untrained import untrained
 from training.stockfish import find_stockfish
 
 FOOLS_MATE = "1. f3 e5 2. g4 Qh4# 0-1\n"
@@ -259,3 +260,25 @@ def test_flags_that_cannot_work_are_named(data_command, file):
         LabelSettings(option=["UCI_Chess960=true"])
     with pytest.raises(InputError, match="--source"):
         Dataset(str(source))
+
+
+def test_a_players_games_give_few_labels_each_whoever_labels_them(tmp_path):
+    def made(name, **settings):
+        chosen = {"player": "default", "positions": 700, "depth": 1} | settings
+        return label(str(tmp_path / name), LabelSettings(**chosen))
+
+    whole = made("whole", workers=1)
+    assert 5 < whole.positions / whole.games < 40
+    assert whole.manifest.parts[0].shards[0].results > 0.9 * whole.positions
+    made("continued", positions=100, workers=2)
+    continued = made("continued", workers=2)
+    assert (continued.positions, continued.games) == (whole.positions, whole.games)
+    assert made("again", workers=2).fingerprint == whole.fingerprint
+    with pytest.raises(InputError, match=r"made differently \(player"):
+        made("whole", player="material")
+
+
+def test_a_resnet_is_too_slow_to_make_the_moves(tmp_path):
+    (tmp_path / "slow.safetensors").write_bytes(untrained("resnet-1x8").to_bytes())
+    with pytest.raises(InputError, match="cost more than a label"):
+        label(str(tmp_path / "data"), LabelSettings(player=str(tmp_path / "slow.safetensors")))

@@ -8,10 +8,12 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
+use crate::data::batch::{Labels, RowsBatch};
 use crate::data::selection::Selection;
 use crate::data::{Unreadable, batch, census, shard};
 use crate::encoding::planes::PLANES;
 use crate::encoding::sparse::MAX_INPUTS;
+use crate::encoding::twin;
 
 pyo3::import_exception!(delegate.runtime.errors, FormatError);
 
@@ -114,15 +116,29 @@ impl Windows {
                 batch.labels
             }
             "sparse" => {
-                let batch = py.detach(|| batch::sparse(&rows, lines, children))?;
-                let (inputs, moves) = (batch.inputs.into_flattened(), batch.moves.into_flattened());
-                put(&arrays, "inputs", inputs, &[count, MAX_INPUTS])?;
-                put(&arrays, "moves", moves, &[count, batch.most_moves, 3])?;
+                let (batch, after) = py.detach(|| batch::sparse(&rows, lines, children))?;
                 if children {
-                    let inputs = batch.children.into_flattened();
-                    put(&arrays, "children", inputs, &[count, lines, MAX_INPUTS])?;
+                    put(
+                        &arrays,
+                        "children",
+                        after.into_flattened(),
+                        &[count, lines, MAX_INPUTS],
+                    )?;
                 }
-                batch.labels
+                put_rows(&arrays, batch)?
+            }
+            "twin" => {
+                let (batch, valued) = py.detach(|| batch::twin(&rows, lines, children))?;
+                let (views, count) = (valued.views.into_flattened(), valued.phases.len());
+                put(
+                    &arrays,
+                    "views",
+                    views.into_flattened(),
+                    &[count, 2, twin::MAX_INPUTS],
+                )?;
+                put(&arrays, "phases", valued.phases, &[count])?;
+                put(&arrays, "valued", valued.targets, &[count])?;
+                put_rows(&arrays, batch)?
             }
             _ => {
                 return Err(PyValueError::new_err(format!(
@@ -134,6 +150,14 @@ impl Windows {
         put(&arrays, "results", labels.results, &[count])?;
         Ok(arrays)
     }
+}
+
+fn put_rows<const R: usize>(arrays: &Bound<'_, PyDict>, batch: RowsBatch<R>) -> PyResult<Labels> {
+    let count = batch.inputs.len();
+    let (inputs, moves) = (batch.inputs.into_flattened(), batch.moves.into_flattened());
+    put(arrays, "inputs", inputs, &[count, MAX_INPUTS])?;
+    put(arrays, "moves", moves, &[count, batch.most_moves, R])?;
+    Ok(batch.labels)
 }
 
 /// Hands `values` over to numpy, without a copy.

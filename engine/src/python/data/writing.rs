@@ -12,10 +12,14 @@ use super::client::duration;
 use super::reading::Shard;
 use crate::client::{Engine, GoLimits};
 use crate::data::import::{self, ImportedGame, Row};
+use crate::data::pupil::Pupil;
 use crate::data::record::{self, bytes_of};
-use crate::data::teacher::{self, Variety, game_id, set_result};
+use crate::data::teacher::{self, game_id, set_result};
+use crate::data::variety::Variety;
 use crate::data::{shard, synthetic};
 use crate::encoding::planes::BOARD_FLOATS;
+use crate::eval::AnyNetwork;
+use crate::python::search::PyPlayer;
 use crate::rules;
 
 #[pyclass(frozen, module = "engine._native.data")]
@@ -36,13 +40,14 @@ impl StopFlag {
 #[pyclass(module = "engine._native.data")]
 struct Teacher {
     teacher: teacher::Teacher,
+    pupil: Option<Pupil>,
     lines: usize,
 }
 
 #[pymethods]
 impl Teacher {
     #[new]
-    #[pyo3(signature = (command, options, *, depth, nodes, lines, timeout, stop))]
+    #[pyo3(signature = (command, options, *, depth, nodes, lines, timeout, stop, pupil=None))]
     #[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
     fn new(
         py: Python<'_>,
@@ -53,6 +58,7 @@ impl Teacher {
         lines: u8,
         timeout: f64,
         stop: &StopFlag,
+        pupil: Option<&PyPlayer>,
     ) -> PyResult<Self> {
         const SECONDS_TO_START: f64 = 30.0;
         let mut engine = py.detach(|| Engine::start(&command, duration(SECONDS_TO_START)))?;
@@ -72,6 +78,7 @@ impl Teacher {
         };
         Ok(Self {
             teacher,
+            pupil: pupil.map(pupil_of).transpose()?,
             lines: lines.into(),
         })
     }
@@ -80,11 +87,19 @@ impl Teacher {
         &mut self,
         py: Python<'_>,
         seed: u64,
-        number: u64,
+        numbers: Vec<u64>,
         variety: Variety,
     ) -> PyResult<Vec<u8>> {
-        let id = game_id(seed, number);
-        py.detach(|| Ok(bytes_of(&self.teacher.play(id, &variety)?, id, self.lines)))
+        py.detach(|| {
+            self.teacher.engine.new_game()?;
+            let mut bytes = Vec::new();
+            for number in numbers {
+                let id = game_id(seed, number);
+                let records = self.teacher.play(id, &variety, self.pupil.as_ref())?;
+                bytes.extend(bytes_of(&records, id, self.lines));
+            }
+            Ok(bytes)
+        })
     }
 
     fn annotate(
@@ -107,6 +122,17 @@ impl Teacher {
             Ok(bytes)
         })
     }
+}
+
+fn pupil_of(PyPlayer(player): &PyPlayer) -> PyResult<Pupil> {
+    let AnyNetwork::Direct(evaluator) = &player.network else {
+        return Err(PyValueError::new_err("a pupil must answer at once"));
+    };
+    Ok(Pupil {
+        evaluator: evaluator.clone(),
+        params: player.params,
+        limits: player.limits,
+    })
 }
 
 fn parse_line(mut position: Chess, texts: &[String]) -> PyResult<Vec<Option<Move>>> {

@@ -6,6 +6,7 @@ use shakmaty::Position;
 
 use crate::encoding::planes::{self, BOARD_FLOATS, MOVES, PLANES};
 use crate::encoding::sparse::{INPUTS, MAX_INPUTS, MOVE_ROWS, PLACEMENTS, View};
+use crate::encoding::twin;
 use crate::python::search::PyGame;
 
 #[pyfunction]
@@ -41,12 +42,27 @@ fn move_rows(game: &PyGame) -> Vec<[i16; 3]> {
         .collect()
 }
 
+#[pyfunction]
+fn twin_rows(game: &PyGame) -> ([[i16; twin::MAX_INPUTS]; 2], usize, Vec<[i16; 4]>) {
+    let position = game.0.position();
+    let view = View::new(position);
+    let moves = position.legal_moves().into_iter();
+    let moves = moves.map(|m| view.four_move_rows(m)).collect();
+    (view.both_views().rows, twin::phase(position.board()), moves)
+}
+
 pub(super) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("PLANES", PLANES)?;
     module.add("MOVES", MOVES)?;
     module.add("INPUTS", INPUTS)?;
     module.add("PLACEMENTS", PLACEMENTS)?;
     module.add("MOVE_ROWS", MOVE_ROWS)?;
+    module.add("TWIN_INPUTS", twin::INPUTS)?;
+    module.add("TWIN_MOVE_ROWS", twin::MOVE_ROWS)?;
+    module.add("THREAT_KINDS", twin::THREAT_KINDS)?;
+    module.add("PAWN_ROWS_A_SQUARE", twin::PAWN_ROWS_A_SQUARE)?;
+    module.add("PHASES", twin::PHASES)?;
+    module.add_function(wrap_pyfunction!(twin_rows, module)?)?;
     module.add_function(wrap_pyfunction!(board_planes, module)?)?;
     module.add_function(wrap_pyfunction!(move_indices, module)?)?;
     module.add_function(wrap_pyfunction!(sparse_inputs, module)?)?;

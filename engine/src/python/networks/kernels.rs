@@ -1,14 +1,47 @@
 //! The training kernels. They write into arrays that torch allocated, with the GIL released.
 
-use numpy::{PyReadonlyArray2, PyReadonlyArray3, PyReadwriteArray2, PyUntypedArrayMethods};
+use numpy::{
+    PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray3, PyReadwriteArray2, PyUntypedArrayMethods,
+};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::sparse::HEAD;
-use crate::sparse::kernels::{self, BLOCK, Lists, Policy, Projection};
+use crate::sparse::kernels::{self, Lists, PROJECTION_ROWS, Policy, Projection};
+use crate::sparse::{HEAD, TWIN_POLICY_WIDTH};
+
+/// The kernels take widths that are multiples of this.
+const BLOCK: usize = 32;
 
 type Matrix<'py> = PyReadonlyArray2<'py, f32>;
 type Target<'py> = PyReadwriteArray2<'py, f32>;
+
+/// Evaluates `$work` with `$n` set to the widest block that divides `$width`, and stays in registers.
+macro_rules! in_blocks {
+    ($n:ident, $width:expr, $work:block) => {
+        if $width.is_multiple_of(2 * BLOCK) {
+            const $n: usize = 2 * BLOCK;
+            $work
+        } else {
+            const $n: usize = BLOCK;
+            $work
+        }
+    };
+}
+
+/// The same with `$n` and `$r` set to the policy's width and a move's rows, by the kind of network.
+macro_rules! by_policy {
+    ($n:ident, $r:ident, $moves:expr, $work:block) => {
+        if $moves.shape()[2] == 4 {
+            const $n: usize = TWIN_POLICY_WIDTH;
+            const $r: usize = 4;
+            $work
+        } else {
+            const $n: usize = BLOCK;
+            const $r: usize = 3;
+            $work
+        }
+    };
+}
 
 #[pyfunction]
 fn gather(
@@ -17,9 +50,11 @@ fn gather(
     inputs: PyReadonlyArray2<i16>,
     mut sums: Target,
 ) -> PyResult<()> {
-    let (blocks, lists) = lists(table.shape(), &inputs, sums.shape())?;
-    let (table, sums) = (read(&table)?, write(&mut sums)?);
-    py.detach(|| kernels::gather(table, blocks, lists, sums));
+    let (width, lists) = lists(table.shape(), &inputs, sums.shape())?;
+    in_blocks!(N, width, {
+        let (table, sums) = (read::<N>(&table)?, write(&mut sums)?);
+        py.detach(|| kernels::gather(table, width / N, lists, sums));
+    });
     Ok(())
 }
 
@@ -30,17 +65,27 @@ fn scatter(
     inputs: PyReadonlyArray2<i16>,
     mut table: Target,
 ) -> PyResult<()> {
-    let (blocks, lists) = lists(table.shape(), &inputs, sums.shape())?;
-    let (sums, table) = (read(&sums)?, write(&mut table)?);
-    py.detach(|| kernels::scatter(sums, blocks, lists, table));
+    let (width, lists) = lists(table.shape(), &inputs, sums.shape())?;
+    in_blocks!(N, width, {
+        let (sums, table) = (read::<N>(&sums)?, write(&mut table)?);
+        py.detach(|| kernels::scatter(sums, width / N, lists, table));
+    });
     Ok(())
 }
 
 #[pyfunction]
-fn project(py: Python, sums: Matrix, weights: Matrix, mut out: Target) -> PyResult<()> {
-    let projection = projection(&sums, &weights, out.shape())?;
-    let out = write(&mut out)?;
-    py.detach(|| projection.forward(out));
+fn project(
+    py: Python,
+    sums: Matrix,
+    phases: PyReadonlyArray1<i16>,
+    weights: Matrix,
+    mut out: Target,
+) -> PyResult<()> {
+    in_blocks!(N, sums.shape()[1], {
+        let projection = projection::<N>(&sums, &phases, &weights, out.shape())?;
+        let out = write(&mut out)?;
+        py.detach(|| projection.forward(out));
+    });
     Ok(())
 }
 
@@ -48,19 +93,22 @@ fn project(py: Python, sums: Matrix, weights: Matrix, mut out: Target) -> PyResu
 fn project_gradients(
     py: Python,
     sums: Matrix,
+    phases: PyReadonlyArray1<i16>,
     weights: Matrix,
     of_out: Matrix,
     mut of_sums: Target,
     mut of_weights: Target,
 ) -> PyResult<()> {
-    let projection = projection(&sums, &weights, of_out.shape())?;
     require(of_sums.shape() == sums.shape() && of_weights.shape() == weights.shape())?;
-    let (of_out, of_sums, of_weights) = (
-        read(&of_out)?,
-        write(&mut of_sums)?,
-        write(&mut of_weights)?,
-    );
-    py.detach(|| projection.backward(of_out, of_sums, of_weights));
+    in_blocks!(N, sums.shape()[1], {
+        let projection = projection::<N>(&sums, &phases, &weights, of_out.shape())?;
+        let (of_out, of_sums, of_weights) = (
+            read(&of_out)?,
+            write(&mut of_sums)?,
+            write(&mut of_weights)?,
+        );
+        py.detach(|| projection.backward(of_out, of_sums, of_weights));
+    });
     Ok(())
 }
 
@@ -72,9 +120,11 @@ fn move_logits(
     moves: PyReadonlyArray3<i16>,
     mut logits: Target,
 ) -> PyResult<()> {
-    let policy = policy(&hidden, &table, &moves, logits.shape())?;
-    let logits = logits.as_slice_mut()?;
-    py.detach(|| policy.forward(logits));
+    by_policy!(N, R, moves, {
+        let policy = policy::<N, R>(&hidden, &table, &moves, logits.shape())?;
+        let logits = logits.as_slice_mut()?;
+        py.detach(|| policy.forward(logits));
+    });
     Ok(())
 }
 
@@ -88,14 +138,16 @@ fn move_gradients(
     mut of_hidden: Target,
     mut of_table: Target,
 ) -> PyResult<()> {
-    let policy = policy(&hidden, &table, &moves, of_logits.shape())?;
-    require(of_hidden.shape() == hidden.shape() && of_table.shape() == table.shape())?;
-    let (of_logits, of_hidden, of_table) = (
-        of_logits.as_slice()?,
-        write(&mut of_hidden)?,
-        write(&mut of_table)?,
-    );
-    py.detach(|| policy.backward(of_logits, of_hidden, of_table));
+    by_policy!(N, R, moves, {
+        let policy = policy::<N, R>(&hidden, &table, &moves, of_logits.shape())?;
+        require(of_hidden.shape() == hidden.shape() && of_table.shape() == table.shape())?;
+        let (of_logits, of_hidden, of_table) = (
+            of_logits.as_slice()?,
+            write(&mut of_hidden)?,
+            write(&mut of_table)?,
+        );
+        py.detach(|| policy.backward(of_logits, of_hidden, of_table));
+    });
     Ok(())
 }
 
@@ -106,34 +158,38 @@ fn lists<'a>(
 ) -> PyResult<(usize, Lists<'a, i16>)> {
     let (numbers, length) = (inputs.as_slice()?, inputs.shape()[1]);
     require(sums == [inputs.shape()[0], table[1]] && within(numbers, table[0]))?;
-    Ok((table[1] / BLOCK, Lists { numbers, length }))
+    Ok((table[1], Lists { numbers, length }))
 }
 
-fn projection<'a>(
+fn projection<'a, const N: usize>(
     sums: &'a Matrix,
+    phases: &'a PyReadonlyArray1<i16>,
     weights: &'a Matrix,
     out: &[usize],
-) -> PyResult<Projection<'a>> {
-    let (rows, width) = (sums.shape()[0], sums.shape()[1]);
-    require(weights.shape() == [Projection::ROWS, width] && out == [rows, HEAD + 1])?;
+) -> PyResult<Projection<'a, N>> {
+    let (rows, width, phases) = (sums.shape()[0], sums.shape()[1], phases.as_slice()?);
+    let count = weights.shape()[0] / PROJECTION_ROWS;
+    require(weights.shape() == [count * PROJECTION_ROWS, width] && out == [rows, HEAD + 1])?;
+    require(phases.len() == rows && phases.iter().all(|&phase| (phase as usize) < count))?;
     Ok(Projection {
         sums: read(sums)?,
+        phases,
         weights: read(weights)?,
-        blocks: width / BLOCK,
+        blocks: width / N,
     })
 }
 
-fn policy<'a>(
+fn policy<'a, const N: usize, const R: usize>(
     hidden: &'a Matrix,
     table: &'a Matrix,
     moves: &'a PyReadonlyArray3<i16>,
     logits: &[usize],
-) -> PyResult<Policy<'a>> {
+) -> PyResult<Policy<'a, N, R>> {
     let numbers = moves.as_slice()?;
     require(
-        moves.shape() == [logits[0], logits[1], 3]
-            && hidden.shape() == [logits[0], BLOCK]
-            && table.shape()[1] == BLOCK
+        moves.shape() == [logits[0], logits[1], R]
+            && hidden.shape() == [logits[0], N]
+            && table.shape()[1] == N
             && within(numbers, table.shape()[0]),
     )?;
     let moves = Lists {

@@ -1,4 +1,7 @@
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
 use super::*;
+use crate::sparse::Twin;
 
 /// The positions of a game in which each move is picked by a hash.
 fn game(seed: u64) -> impl Iterator<Item = Chess> {
@@ -32,9 +35,49 @@ fn vector_and_portable_paths_agree_bit_for_bit() {
 }
 
 #[test]
+fn so_do_a_twins() {
+    for (width, cpu) in [
+        (8, Cpu::BASELINE),
+        (200, Cpu::BASELINE),
+        (128, Cpu::narrower()),
+    ] {
+        let twin = Twin::untrained(width, 1);
+        for position in (0..5).flat_map(game) {
+            assert_eq!(
+                twin.value(&position).to_bits(),
+                twin.value_on(cpu, &position).to_bits()
+            );
+            let moves = position.legal_moves();
+            let (mut vector, mut portable) = (vec![0.0; moves.len()], vec![1.0; moves.len()]);
+            twin.policy(&position, &moves, &mut vector);
+            twin.policy_on(&position, &moves, &mut portable);
+            assert_eq!(vector, portable);
+        }
+    }
+}
+
+#[test]
+fn a_side_sees_the_same_rows_whoever_is_to_move() {
+    for position in (0..20).flat_map(game) {
+        let Ok(passed) = position.clone().swap_turn() else {
+            continue;
+        };
+        let [mut moving, mut waiting] =
+            [&position, &passed].map(|p| View::new(p).both_views().rows);
+        moving
+            .iter_mut()
+            .chain(&mut waiting)
+            .for_each(|rows| rows.sort_unstable());
+        waiting.reverse();
+        assert_eq!(moving, waiting);
+    }
+}
+
+#[test]
 fn the_largest_weights_do_not_overflow() {
     let table = vec![-1000.0; INPUTS];
-    let [sum] = Columns::<1>::new(&table, &[0.0], 0).sum(&View::new(&Chess::new()).inputs());
+    let [sum] =
+        Columns::<1>::new(&table, &[0.0], 0, MAX_INPUTS).sum(&View::new(&Chess::new()).inputs());
     assert!((sum / -64_000.0 - 1.0).abs() < 0.001, "{sum}");
 }
 

@@ -14,7 +14,7 @@ from training.networks.families.sparse.shapes import (
 )
 
 
-def _weights(*shape: int) -> nn.Parameter:
+def room_for(*shape: int) -> nn.Parameter:
     """Room for weights, which always come from a checkpoint."""
     return nn.Parameter(torch.zeros(shape))
 
@@ -24,33 +24,36 @@ class InputLayer(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.by_square = _weights(1, PIECES, SQUARES, width)
-        self.by_state = _weights(STATES, PIECES, 1, width)
-        self.difference = _weights(STATES, PIECES, SQUARES, width)
-        self.traits = _weights(TRAIT_ROWS, width)
-        self.bias = _weights(width)
+        self.by_square = room_for(1, PIECES, SQUARES, width)
+        self.by_state = room_for(STATES, PIECES, 1, width)
+        self.difference = room_for(STATES, PIECES, SQUARES, width)
+        self.traits = room_for(TRAIT_ROWS, width)
+        self.bias = room_for(width)
 
     def forward(self, inputs: Tensor) -> Tensor:
         """The sums of rows. The bias is left to the next layer, which adds it as it reads them."""
-        table = (self.difference + self.by_square).add_(self.by_state)
-        return sum_rows(torch.vstack([table.flatten(0, 2), self.traits]), inputs)
+        return sum_rows(torch.vstack(self.parts()), inputs)
+
+    def parts(self) -> list[Tensor]:
+        return [(self.difference + self.by_square).add_(self.by_state).flatten(0, 2), self.traits]
 
 
 class SparseNetwork(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.value_inputs = InputLayer(width)
-        self.skip = _weights(width)
-        self.head = _weights(width, HEAD)
-        self.head_bias = _weights(HEAD)
-        self.output = _weights(HEAD)
+        self.skip = room_for(width)
+        self.head = room_for(width, HEAD)
+        self.head_bias = room_for(HEAD)
+        self.output = room_for(HEAD)
         self.policy_inputs = InputLayer(POLICY_WIDTH)
-        self.move_table = _weights(MOVE_ROWS, POLICY_WIDTH)
+        self.move_table = room_for(MOVE_ROWS, POLICY_WIDTH)
 
     def value(self, inputs: Tensor) -> Tensor:
         """[B, 64] row numbers to [B] values between -1 and 1."""
         weights = torch.vstack([self.head.T, self.skip, self.value_inputs.bias])
-        head, skipped = torch.split(project(self.value_inputs(inputs), weights), HEAD, dim=1)
+        projected = project(self.value_inputs(inputs), inputs.new_zeros(len(inputs)), weights[None])
+        head, skipped = torch.split(projected, HEAD, dim=1)
         return torch.tanh((head + self.head_bias).relu() @ self.output + skipped.flatten())
 
     def policy(self, inputs: Tensor, moves: Tensor) -> Tensor:

@@ -25,16 +25,21 @@ def sum_rows(table: Tensor, inputs: Tensor) -> Tensor:
     return embedding_bag(inputs.long().clamp(min=0), table, mode="sum", per_sample_weights=present)
 
 
-def project(sums: Tensor, weights: Tensor) -> Tensor:
-    """[B, W] to [B, 16 + 1], by `weights` that stack the head's 16 rows, the skip and the bias."""
+def project(sums: Tensor, phases: Tensor, weights: Tensor) -> Tensor:
+    """[B, W] to [B, 16 + 1], each row by the [16 + 2, W] `weights` of its phase.
+
+    Those stack the head's 16 rows, the skip and the bias, which all phases share.
+    """
     if _suits_kernels(sums):
-        return _apply(_Project, sums, weights)
-    head, skip, biased = weights[:-2], weights[-2:-1], sums + weights[-1]
-    return torch.hstack([activate(biased) @ head.T, biased @ skip.T])
+        return _apply(_Project, sums, phases, weights.flatten(0, 1))
+    biased = sums + weights[0, -1]
+    head = torch.einsum("bw,phw->bph", activate(biased), weights[:, :-2])
+    of_each_phase = torch.cat([head, (biased @ weights[:, -2].T)[:, :, None]], 2)
+    return of_each_phase[torch.arange(len(sums), device=sums.device), phases.long()]
 
 
 def move_logits(hidden: Tensor, table: Tensor, moves: Tensor) -> Tensor:
-    """[B, W], [R, W] and [B, M, 3] to [B, M]: each move's rows, summed, times `hidden`."""
+    """[B, W], [R, W] and [B, M, 3 or 4] to [B, M]: each move's rows, summed, times `hidden`."""
     if _suits_kernels(table):
         return _apply(_MoveLogits, hidden, table, moves)
     rows = sum_rows(table, moves.flatten(0, 1)).view(*moves.shape[:2], -1)
@@ -72,18 +77,18 @@ class _SumRows(torch.autograd.Function):
 
 class _Project(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, sums: Tensor, weights: Tensor) -> Tensor:
-        ctx.save_for_backward(sums, weights)
+    def forward(ctx: Any, sums: Tensor, phases: Tensor, weights: Tensor) -> Tensor:
+        ctx.save_for_backward(sums, phases, weights)
         out = sums.new_empty(len(sums), kernels.HEAD + 1)
-        kernels.project(*_arrays(sums, weights, out))
+        kernels.project(*_arrays(sums, phases, weights, out))
         return out
 
     @staticmethod
-    def backward(ctx: Any, of_out: Tensor) -> tuple[Tensor, Tensor]:
-        sums, weights = ctx.saved_tensors
+    def backward(ctx: Any, of_out: Tensor) -> tuple[Tensor, None, Tensor]:
+        sums, phases, weights = ctx.saved_tensors
         of_sums, of_weights = sums.new_empty(sums.shape), weights.new_zeros(weights.shape)
-        kernels.project_gradients(*_arrays(sums, weights, of_out, of_sums, of_weights))
-        return of_sums, of_weights
+        kernels.project_gradients(*_arrays(sums, phases, weights, of_out, of_sums, of_weights))
+        return of_sums, None, of_weights
 
 
 class _MoveLogits(torch.autograd.Function):
