@@ -252,7 +252,9 @@ class Rate(RateSettings, Playing):
 def _for_pilot(side: SideSettings, sides: Sequence[SideSettings]) -> dict[str, Any]:
     """The limits of `side`, shrunk by as much as makes the least among `sides` quick."""
     share = min(PILOT_SIMS / min(each.sims for each in sides), 1)
-    limits: dict[str, Any] = {"sims": math.ceil(share * side.sims)}
+    limits: dict[str, Any] = {}
+    if not (side.tc or side.movetime):
+        limits["sims"] = math.ceil(share * side.sims)
     if side.tc:
         clocks = [TimeControl.parse(each.tc) for each in [side, *sides] if each.tc]
         least = min(clock.seconds_for(TYPICAL_PLIES // 2) for clock in clocks)
