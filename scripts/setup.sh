@@ -10,7 +10,7 @@ as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
 
 # Each is PROGRAM:PACKAGE.
 wanted="git:git rg:ripgrep stockfish:stockfish"
-[ "$(uname)" != Linux ] || wanted="$wanted cc:build-essential curl:curl bwrap:bubblewrap"
+[ "$(uname)" != Linux ] || wanted="$wanted cc:build-essential curl:curl bwrap:bubblewrap bsdtar:libarchive-tools"
 [ "${1:-}" != --tests ] || wanted="$wanted git-lfs:git-lfs"
 packages=
 for each in $wanted; do has "${each%:*}" || packages="$packages ${each#*:}"; done

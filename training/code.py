@@ -20,7 +20,7 @@ def of_labelling() -> str:
 
 
 def of_importing() -> str:
-    return _digest(("training.data.npz",))
+    return _digest(("training.data.importing",))
 
 
 def of_training() -> str:

@@ -25,6 +25,29 @@ def client_overhead(
 ) -> float:
     """Our own CPU seconds a position, while the engine plays itself."""
 
+def best_scores(
+    command: list[str], options: list[tuple[str, str]], fens: list[str], depth: int
+) -> list[int]:
+    """An engine's score of each position, as a record would hold it."""
+
+def plain_fen(text: str) -> str | None:
+    """`text`, if it is a possible position, written just as the standard has it."""
+
+def plain_moves(fen: str, words: list[str]) -> list[str] | None:
+    """The moves as UCI has them, if all are legal and in standard algebraic notation."""
+
+def evaluated_records(rows: list[str], lines: int, most: int) -> tuple[int, bytes]:
+    """How many of Lichess's `rows` it took to make up to `most` records, and those records.
+
+    Raises `ValueError(place, fault)` for a row that is not of their form.
+    """
+
+class Remembered:
+    """Games' ids, in a fixed amount of memory."""
+
+    def is_new(self, id: int) -> bool:
+        """Also takes note of it."""
+
 class StopFlag:
     def set(self) -> None:
         """Make every `Teacher` that holds this flag raise `KeyboardInterrupt`."""
@@ -57,6 +80,7 @@ class Teacher:
         timeout: float,
         stop: StopFlag,
         pupil: Player | None = None,
+        factor: float = 1.0,
     ) -> None: ...
     def play(self, seed: int, numbers: Sequence[int], variety: Variety) -> bytes:
         """Some of its own games, in which its pupil, if it has one, makes the unlabelled moves."""

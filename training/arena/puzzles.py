@@ -12,7 +12,6 @@ from typing import NamedTuple
 from pydantic import ConfigDict, Field
 
 from delegate.runtime.errors import ChessError, EngineError, InputError
-from delegate.runtime.files import encoding_of
 from delegate.runtime.output import counted, note
 from delegate.runtime.progress import progress
 from delegate.runtime.settings import Settings
@@ -23,8 +22,11 @@ from training.arena.play.side import SideSettings
 from training.arena.results.match_result import Side
 from training.arena.results.pgn import ON_TIME
 from training.arena.statistics.elo import Z95
-from training.data.games import read_games
+from training.data import epd
+from training.data.downloads import name_of
+from training.data.games import BadGameError
 from training.data.notation import plain_dashes
+from training.data.texts import Text, texts
 
 LICHESS_COLUMNS = ["puzzleid", "fen", "moves"]
 TITLE_ROWS = 20
@@ -68,7 +70,8 @@ def solve(player: Entrant, suite: Path, most: int, threads: int | None = None) -
     """A puzzle is solved when every one of its moves is found. Any mate in one is right."""
     puzzles = list(islice(read_puzzles(suite), most))
     if not puzzles:
-        raise InputError(f"{suite} holds no puzzle. Name a suite with at least one.")
+        raise InputError(f"{name_of(suite)} holds no puzzle. A suite is EPD with moves under `bm` or `am`, or "
+            "Lichess's CSV.")
     asked = [(number, q) for number, puzzle in enumerate(puzzles) for q in puzzle.questions]
     fixtures = [(q.game, q.game.white_to_move, number) for number, q in asked]
     # Each is a game of one ply, so the opponent never moves.
@@ -101,7 +104,10 @@ def solve(player: Entrant, suite: Path, most: int, threads: int | None = None) -
 
 
 def read_puzzles(suite: Path) -> Iterator[Puzzle]:
-    return _lichess(suite) if suite.suffix.lower() == ".csv" else _epd(suite)
+    for text in texts(suite, ("EPD", "CSV")):
+        for puzzle in _lichess(text) if text.kind == "CSV" else _epd(text):
+            text.idle = 0
+            yield puzzle
 
 
 def _wilson(successes: int, trials: int) -> tuple[float, float]:
@@ -111,58 +117,57 @@ def _wilson(successes: int, trials: int) -> tuple[float, float]:
     return round(low, 4) + 0.0, round(high, 4)
 
 
-def _epd(path: Path) -> Iterator[Puzzle]:
-    for entry in read_games(path):
-        if not entry.best and not entry.avoid:
-            raise InputError(
-                f"{path}, {entry.name}: there is no `bm` or `am`, so there is nothing to find. "
-                "A suite is EPD with one of those on each line, or Lichess's CSV."
-            )
-        game = Game(entry.fen)
-        if game.ending:
-            raise InputError(f"{path}, {entry.name}: the game is over there. Remove that line.")
-        yield Puzzle(entry.name, [PuzzlePosition(game, entry.best, entry.avoid)])
+def _epd(text: Text) -> Iterator[Puzzle]:
+    unasked = 0
+    for entry in epd.entries(text.lines):
+        try:
+            name, fen, best, avoid = entry.solution()
+        except ValueError as error:
+            raise BadGameError(text.name, entry, error) from error
+        if not (best or avoid):
+            unasked += 1
+            continue
+        if (game := Game(fen)).ending:
+            raise InputError(f"{text.name}, {name}: the game is over there. Remove that line.")
+        yield Puzzle(name, [PuzzlePosition(game, best, avoid)])
+    if unasked:
+        note(f"Left out {counted(unasked, 'line')} of {text.name} with no move under `bm` or `am`.")
 
 
-def _lichess(path: Path) -> Iterator[Puzzle]:
+def _lichess(text: Text) -> Iterator[Puzzle]:
     """Each line's moves start with the opponent's, and then alternate."""
-    for line, row in _rows(path):
+    for line, row in _rows(text):
         name, moves = row.get("puzzleid"), row.get("moves", "").split()
         fen = plain_dashes(row.get("fen", ""))
         if not fen or len(moves) < 2:
             raise InputError(
-                f"{path}, line {line}: a FEN and at least two moves are needed. Use Lichess's "
+                f"{text.name}, line {line}: a FEN and at least two moves are needed. Use Lichess's "
                 "columns: PuzzleId, FEN, Moves."
             )
         try:
             Game(fen, moves)
         except ChessError as error:
-            raise InputError(f"{path}, line {line}: {error}") from error
+            raise InputError(f"{text.name}, line {line}: {error}") from error
         questions = [
             PuzzlePosition(Game(fen, moves[:n]), (moves[n],)) for n in range(1, len(moves), 2)
         ]
         yield Puzzle(name or f"line {line}", questions)
 
 
-def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
-    """Streamed, since Lichess's whole file is a gigabyte. Its early editions have no header."""
+def _rows(text: Text) -> Iterator[tuple[int, dict[str, str]]]:
+    """The early editions of Lichess's file have no header."""
+    delimiter = max(",;\t", key="".join(text.head[:TITLE_ROWS]).count)
+    lines = chain.from_iterable(batch for _, batch in text.batches)
+    reader, columns = csv.reader(lines, delimiter=delimiter), LICHESS_COLUMNS
+    rows = ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
     try:
-        with path.open("rb") as file:
-            encoding = encoding_of(file.read(2))
-        with path.open(encoding=encoding, errors="replace", newline="") as file:
-            delimiter = max(",;\t", key=file.read(4096).count)
-            file.seek(0)
-            reader, columns = csv.reader(file, delimiter=delimiter), LICHESS_COLUMNS
-            rows = ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
-            for line, cells in chain(_without_title(list(islice(rows, TITLE_ROWS))), rows):
-                if header := _header(cells):
-                    columns = header
-                elif any(cells):
-                    yield line, dict(zip(columns, cells, strict=False))
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
+        for line, cells in chain(_without_title(list(islice(rows, TITLE_ROWS))), rows):
+            if header := _header(cells):
+                columns = header
+            elif any(cells):
+                yield line, dict(zip(columns, cells, strict=False))
     except csv.Error as error:
-        raise InputError(f"{path} is not CSV: {error}. If it is compressed, unpack it.") from error
+        raise InputError(f"{text.name} is not CSV: {error}.") from error
 
 
 def _header(cells: list[str]) -> list[str] | None:

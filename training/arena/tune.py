@@ -70,7 +70,8 @@ def tune(
     constants = constants_named(settings.constant, player, side)
     spsa = Spsa(constants, settings.pairs, settings.seed)
     start = spsa.path[0]
-    book = load_book(settings.book, settings.book_plies, settings.seed)
+    wanted = settings.pairs + settings.confirm_pairs
+    book = load_book(settings.book, settings.book_plies, settings.seed, wanted)
     # The confirmation gets the openings that follow these, and no others.
     for_tuning = min(settings.pairs, len(book.openings) - settings.confirm_pairs)
     if for_tuning < min(settings.pairs, settings.round_pairs):

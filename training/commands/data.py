@@ -46,16 +46,16 @@ def _label(
 @app.command("import")
 @with_flags
 def _import(
-    sources: Annotated[list[Path], typer.Argument(help=".npz files, or folders of .npy files.")],
+    sources: Annotated[list[Path], typer.Argument(help="Lichess's .jsonl.zst or - for a pipe; or .npz files, or folders of .npy files.")],
     out: OutFlag,
     settings: ImportSettings,
     json: JsonFlag = False,
 ) -> None:
-    """Import arrays of 19 planes and 4,672 moves. Run it again to continue."""
-    from training.data.npz import import_arrays
+    """Import Lichess's evaluations, or arrays of planes. Run it again to continue."""
+    from training.data.importing import import_files
 
     save_on_sigterm()
-    _print(summary(import_arrays(sources, out, settings)), json)
+    _print(summary(import_files(sources, out, settings)), json)
 
 
 @app.command("merge")

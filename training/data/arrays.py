@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from delegate.runtime.errors import FormatError, InputError
+from training.data.downloads import require_usual_growth
 
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -71,9 +72,7 @@ def open_arrays(
         with _reading(str(path)):
             if not (path.is_dir() or path.is_file()):
                 raise ValueError("it is not a file")
-            folder = (
-                path if path.is_dir() else zipfile.Path(stack.enter_context(zipfile.ZipFile(path)))
-            )
+            folder = path if path.is_dir() else _folder_in(stack.enter_context(zipfile.ZipFile(path)))
             files = {
                 file.name[:-4]: file for file in folder.iterdir() if file.name.endswith(".npy")
             }
@@ -83,6 +82,13 @@ def open_arrays(
                 if key in files
             }
         yield arrays, sorted(files)
+
+
+def _folder_in(archive: zipfile.ZipFile) -> zipfile.Path:
+    # Planes and results are mostly zeros. Only the moves tell real rows from endless ones.
+    for entry in (each for each in archive.infolist() if each.filename == "moves.npy"):
+        require_usual_growth(archive.filename, entry.compress_size, entry.file_size)
+    return zipfile.Path(archive)
 
 
 @contextmanager

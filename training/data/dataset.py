@@ -14,7 +14,7 @@ from training.data.positions import REQUESTS_AT_ONCE, Positions
 from training.data.shards import GAME_IDS, StoredShard
 
 _CURES = {
-    ".npz": "Make one of it with `delegate data import`.",
+    **dict.fromkeys((".npz", ".jsonl"), "Make one of it with `delegate data import`."),
     **dict.fromkeys(
         (".pgn", ".epd", ".fen"), "Make one of it with `delegate data label DATASET --source`."
     ),
@@ -100,10 +100,9 @@ def fingerprint_of(entries: Sequence[ShardEntry]) -> str:
 def _open(store: Store) -> tuple[Manifest, list[StoredShard]]:
     manifest = read_manifest(store)
     if manifest is None:
-        cure = _CURES.get(
-            PurePath(str(store)).suffix.lower(),
-            f"Name a folder with a {KEY}, as `delegate data label` makes.",
-        )
+        cures = (_CURES.get(suffix) for suffix in PurePath(str(store).lower()).suffixes)
+        usual = f"Name a folder with a {KEY}, as `delegate data label` makes."
+        cure = next(filter(None, cures), usual)
         raise InputError(f"{store} is not a dataset. {cure}")
     shards = [StoredShard(store, part, entry) for part in manifest.parts for entry in part.shards]
     try:

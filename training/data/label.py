@@ -16,6 +16,7 @@ from engine._native.arena import usable_cores
 from engine._native.data import StopFlag, Teacher
 from training import code
 from training.cluster import PackedPlayer, chess_pool
+from training.data import scales
 from training.data.dataset import Dataset
 from training.data.manifest import Origin
 from training.data.settings import OF_OWN_GAMES, OF_THE_PLAYER, LabelSettings
@@ -45,7 +46,8 @@ def label(location: str, settings: LabelSettings, cluster: str | None = None) ->
     stockfish.engine.require_options(settings.uci_options)
     pupil = _pupil(settings)
     packed = PackedPlayer.of(pupil) if pupil else None
-    start = partial(Teaching, partial(_start_teacher, stockfish.setting, settings, packed))
+    factor = scales.factor_for(stockfish, settings.uci_options) if settings.calibrate else 1
+    start = partial(Teaching, partial(_start_teacher, stockfish.setting, settings, packed, factor))
     programs = partial(_programs, stockfish.setting)
     expected = source.positions if source else wanted
     files = {f"file of {name}": digest for name, digest in option_files(settings.option).items()}
@@ -53,7 +55,7 @@ def label(location: str, settings: LabelSettings, cluster: str | None = None) ->
 
     with (
         chess_pool(cluster, settings.workers or usable_cores(), programs=programs) as pool,
-        writing(location, _origin(settings, stockfish, source, pupil), made_by) as writer,
+        writing(location, _origin(settings, stockfish, source, pupil, factor), made_by) as writer,
     ):
         seconds = 60 * (settings.minutes or math.inf)
         rate = pool.slots * settings.likely_rate
@@ -113,7 +115,7 @@ def _pupil(settings: LabelSettings) -> OwnPlayer | None:
 
 
 def _start_teacher(
-    stockfish: str | None, settings: LabelSettings, pupil: PackedPlayer | None, stop: StopFlag
+    stockfish: str | None, settings: LabelSettings, pupil: PackedPlayer | None, factor: float, stop: StopFlag
 ) -> Teacher:
     return Teacher(
         [str(locate_stockfish(stockfish))],
@@ -123,6 +125,7 @@ def _start_teacher(
         lines=settings.lines,
         timeout=settings.search_timeout,
         stop=stop,
+        factor=factor,
         pupil=pupil.unpack().native if pupil else None,
     )
 
@@ -137,6 +140,7 @@ def _origin(
     stockfish: Stockfish,
     source: SourceFile | None,
     pupil: OwnPlayer | None,
+    factor: float,
 ) -> Origin:
     recipe: dict[str, JsonValue] = {
         "engine": stockfish.name,
@@ -146,12 +150,14 @@ def _origin(
         "options": dict(settings.uci_options),
     }
     if source:
-        recipe |= {"source": source.path.name, "source_sha256": source.sha256}
+        recipe |= {"source": source.name, "source_sha256": source.sha256}
     else:
         recipe |= settings.model_dump(include=OF_OWN_GAMES)
         if not settings.comebacks:
             # Older datasets lack this key, and can be continued only if the recipe matches.
             del recipe["comebacks"]
+    if settings.calibrate and stockfish.name != scales.REFERENCE:
+        recipe[scales.FACTOR] = factor
     if pupil:
         recipe |= {"player": pupil.digest or pupil.name}
         recipe |= settings.model_dump(include=OF_THE_PLAYER)

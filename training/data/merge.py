@@ -7,6 +7,7 @@ from delegate.runtime.output import note
 from delegate.runtime.store import Store, absolute, is_url
 from training.data.dataset import Dataset
 from training.data.manifest import Manifest, Origin, Part, read_manifest, write_manifest
+from training.data.scales import scale_of
 from training.data.shards import StoredShard
 
 
@@ -26,6 +27,13 @@ def merge(locations: list[str], out: str) -> Dataset:
                     raise InputError(
                         f"{other.store} and {dataset.store} were made alike, so they hold the "
                         "same games. Keep the larger, or label one with another --seed."
+                    )
+                scales = {scale_of(earlier.origin), scale_of(part.origin)} - {None}
+                if len(scales) > 1:
+                    raise InputError(
+                        f"{other.store} and {dataset.store} count in different centipawns, those "
+                        f"of {' and of '.join(sorted(map(str, scales)))}. Label them with one "
+                        "engine, or anew without --no-calibrate."
                     )
                 if _inputs(earlier.origin) & _inputs(part.origin):
                     note(

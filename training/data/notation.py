@@ -1,8 +1,11 @@
 """What PGN and EPD have in common. A fault is a `ValueError`, in words for the user."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import chess
+
+from engine._native.data import plain_fen, plain_moves
 
 
 class GameInFile(NamedTuple):
@@ -12,11 +15,8 @@ class GameInFile(NamedTuple):
     moves: tuple[str, ...] = ()
     """The main line. An analyst's null move is `0000`."""
     result: str = "*"
-    best: tuple[str, ...] = ()
-    """EPD's `bm`."""
-    avoid: tuple[str, ...] = ()
-    """EPD's `am`."""
-    name: str = ""
+    is_position: bool = False
+    """Whether it is a line of EPD."""
 
 
 def plain_dashes(text: str) -> str:
@@ -24,7 +24,23 @@ def plain_dashes(text: str) -> str:
     return text.replace("\u2013", "-").replace("\u2014", "-")
 
 
-def checked_board(fen: str) -> chess.Board:
+def checked_fen(fen: str) -> str:
+    """The engine reads what is plainly right, and python-chess the rest, or names its fault."""
+    return plain_fen(fen) or _checked_board(fen).fen(en_passant="fen")
+
+
+def checked_moves(fen: str, words: list[str], before_each: Callable[[int], None]) -> list[str]:
+    """The same for moves. `before_each` gets the place of each that may be at fault."""
+    if (moves := plain_moves(fen, words)) is not None:
+        return moves
+    board = chess.Board(fen)
+    for place, word in enumerate(words):
+        before_each(place)
+        board.push(legal_move(board, word))
+    return [move.uci() for move in board.move_stack]
+
+
+def _checked_board(fen: str) -> chess.Board:
     fen = plain_dashes(fen)
     try:
         if len(fen.split()) < 4:

@@ -119,18 +119,31 @@ def _games_of(importer: Importer, file: _File, first: int) -> Iterator[tuple[int
                 ) from error
 
 
-def _survey(path: Path, temperature: float) -> _File:
+def _survey(path: Path, given: float | None) -> _File:
     with _opened(path) as arrays:
+        temperature = _temperature(path, arrays, given)
         rows, digest = arrays["moves"].shape[0], hashlib.sha256()
         for key in ("moves", "zs"):
             for start in range(0, rows, 2**16):
                 digest.update(arrays[key].read(min(2**16, rows - start)).tobytes())
-        if _TEMPERATURE in arrays:
-            temperature = round(float(arrays[_TEMPERATURE].read(1).item()), 6)
-        if not 0 < temperature < math.inf:
-            raise FormatError(f"`{_TEMPERATURE}` of {path} is {temperature}. It must be above 0.")
         lines = arrays[_LINES[0]].shape[1] if _LINES[0] in arrays else 0
     return _File(path, rows, lines, temperature, digest.hexdigest())
+
+
+def _temperature(path: Path, arrays: dict[str, Array], given: float | None) -> float:
+    if _TEMPERATURE in arrays:
+        own = round(float(arrays[_TEMPERATURE].read(1).item()), 6)
+        if not 0 < own < math.inf:
+            raise FormatError(f"`{_TEMPERATURE}` of {path} is {own}. It must be above 0.")
+        if given not in (None, own):
+            note(f"{path} says that its temperature is {own:g}, so {given:g} is not used for it.")
+        return own
+    if given is None and _LINES[0] in arrays:
+        raise InputError(
+            f"{path} has no `{_TEMPERATURE}`, and its scores depend on that. Give the temperature "
+            "that it was made with, in pawns, as in --temperature 1."
+        )
+    return given or 1.0  # Without probabilities, it changes nothing.
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """PGN: the main line of each game.
 
-python-chess judges the moves, but its reader is not used, as it skips what it does not know:
+python-chess's reader is not used, as it skips what it does not know:
 `Sf3` would be read as a pawn's move, and a blank line would split a game in two.
 """
 
@@ -10,12 +10,13 @@ from dataclasses import dataclass, field
 
 import chess
 
-from training.data.notation import GameInFile, checked_board, legal_move
+from training.data.notation import GameInFile, checked_fen, checked_moves
 
 MOST_PLIES = 20_000
 """More than the longest game that the rules allow."""
 
 _RESULTS = {"1-0": "1-0", "0-1": "0-1", "1/2-1/2": "1/2-1/2", "½-½": "1/2-1/2", "1/2": "1/2-1/2"}
+_ENDINGS = (*_RESULTS, "*")
 _STANDARD = ("", "standard", "chess", "normal", "classical", "from position")
 _TOKEN = re.compile(
     r"""\[\s*(?P<name>\w+)\s*"(?P<tag>.{0,4096}?)"\s*\]
@@ -30,7 +31,8 @@ _TOKEN = re.compile(
 
 @dataclass
 class PgnGame:
-    number: int
+    number: int | None
+    """None for a game that was read without those before it."""
     line: int
     tags: dict[str, str] = field(default_factory=dict)
     words: list[tuple[int, str]] = field(default_factory=list)
@@ -41,12 +43,12 @@ class PgnGame:
 
     @property
     def place(self) -> str:
-        return f"line {self.line} (game {self.number})"
+        return f"line {self.line} (game {self.number})" if self.number else f"line {self.line}"
 
     def is_ended_by(self, tag: str) -> bool:
         return bool(self.words) or (tag == "event" and tag in self.tags)
 
-    def game(self) -> GameInFile:
+    def game(self, plies: int | None = None) -> GameInFile:
         if (variant := self.tags.get("variant", "")).lower() not in _STANDARD:
             alias = " (Chess960)" if variant.lower().startswith("fischer") else ""
             raise ValueError(
@@ -56,17 +58,16 @@ class PgnGame:
             raise ValueError(f"its {'{ }' if self.open_comment else '( )'} brackets do not match")
         if len(self.words) > MOST_PLIES:
             raise ValueError(f"it has more than {MOST_PLIES:,} plies")
-        board = checked_board(self.tags.get("fen") or chess.STARTING_FEN)
-        fen = board.fen(en_passant="fen")
-        for line, word in self.words:
-            self.line = line
-            board.push(legal_move(board, word))
+        fen, words = checked_fen(self.tags.get("fen") or chess.STARTING_FEN), self.words[:plies]
+        moves = checked_moves(fen, [word for _, word in words], self._go_to)
         results = (
             text.replace("\u2013", "-") for text in (self.tags.get("result"), self.ending) if text
         )
         result = next(filter(None, map(_RESULTS.get, results)), "*")
-        moves = tuple(move.uci() for move in board.move_stack)
-        return GameInFile(fen, moves, result, name=f"game {self.number}")
+        return GameInFile(fen, tuple(moves), result)
+
+    def _go_to(self, ply: int) -> None:
+        self.line = self.words[ply][0]
 
 
 def entries(lines: Iterable[tuple[int, str]]) -> Iterator[PgnGame]:
@@ -106,3 +107,26 @@ def entries(lines: Iterable[tuple[int, str]]) -> Iterator[PgnGame]:
         entry.open_comment = True
     if entry:
         yield entry
+
+
+def pieces(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+    """Cuts a file between its games, far faster than it could be read. Each has its first line."""
+    first, piece, has_moves, in_comment = 0, [], False, False
+    for number, line in lines:
+        is_tag = line.startswith("[") and not in_comment
+        if is_tag and has_moves:
+            yield first, "\n".join(piece)
+            piece, has_moves = [], False
+        if not piece:
+            if not line:
+                continue
+            first = number
+        piece.append(line)
+        if line and not is_tag:
+            opens, closes = line.rfind("{"), line.rfind("}")
+            has_moves, in_comment = True, in_comment if opens == closes else opens > closes
+            if line.endswith(_ENDINGS) and not in_comment:
+                yield first, "\n".join(piece)
+                piece, has_moves = [], False
+    if piece:
+        yield first, "\n".join(piece)

@@ -25,7 +25,7 @@ class LabelSettings(Settings):
     minutes: float | None = Field(None, gt=0, le=10**6)
     """Stop after this long, counting earlier attempts."""
     source: Path | None = None
-    """A PGN or EPD file to label, instead of Stockfish's own games."""
+    """PGN or EPD to label in place of Stockfish's own games: a file, packed or not, or -."""
     skip_bad_games: bool = False
     """Leave out the games of --source that are illegal or of a variant, instead of stopping."""
     depth: int | None = Field(None, ge=1, le=100)
@@ -50,6 +50,8 @@ class LabelSettings(Settings):
     """Simulations for each move of --player."""
     label_share: Annotated[float, Formerly(0.25)] = Field(0.25, ge=0.001, le=1)
     """With --player, the share of positions that get a label."""
+    calibrate: Annotated[bool, Formerly(False)] = True
+    """Convert the scores of another engine or version to the centipawns of Stockfish 15.1."""
     option: list[str] = Field(default_factory=list)
     """A UCI option for Stockfish, as NAME=VALUE. May be repeated."""
     workers: int | None = Field(None, ge=1, le=4096)
@@ -112,5 +114,5 @@ class LabelSettings(Settings):
 class ImportSettings(Settings):
     max_positions: int | None = Field(None, ge=1)
     """Stop before the game that would go past this many positions."""
-    temperature: float = Field(1.0, gt=0, le=100)
-    """In pawns, of the stored probabilities, for a file that does not say."""
+    temperature: float | None = Field(None, gt=0, le=100)
+    """In pawns, of the stored probabilities. Needed for arrays that do not say."""

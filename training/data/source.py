@@ -1,10 +1,10 @@
-"""A user's PGN or EPD file as the games to label."""
+"""A user's PGN or EPD as the games to label."""
 
 import hashlib
 from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import islice
+from itertools import chain, groupby, islice
 from pathlib import Path
 
 import chess
@@ -12,46 +12,60 @@ import chess
 from delegate.runtime import hashing
 from delegate.runtime.errors import InputError
 from delegate.runtime.output import note
-from engine._native.data import Teacher
+from engine._native.data import Remembered, Teacher
+from training.data.downloads import is_pipe, name_of
 from training.data.games import BadGameError, GameInFile, read_games
 from training.data.teachers import Lesson
 
 CHECKED_FIRST = 200_000
-"""So many positions are read before any is labelled, so that most faults cost no work."""
+"""So many positions of a file are read before any is labelled, so that most faults cost no work."""
+TELLING_GAMES = 100
+"""A pipe is known again by so many of its first games."""
 POSITIONS_TOGETHER = 50
 """Of an EPD file. Clearing Stockfish's memory costs more than a shallow search does."""
 BAD_GAMES_NAMED = 5
 
+Games = Iterator[tuple[int, GameInFile]]
+"""Each with its id, which is a hash of its moves."""
+
 
 class SourceFile:
     def __init__(self, path: Path, skip_bad_games: bool, wanted: int | None) -> None:
-        self.path, self._skip_bad_games = path, skip_bad_games
-        self._is_pgn = path.suffix.lower() == ".pgn"
-        self.positions = self._count(wanted)
-        """How many will be labelled, if that is known."""
-        self.sha256 = hashing.of_file(path)
+        self.path, self._skip_bad_games, self._bad = path, skip_bad_games, 0
+        self._games = self._distinct(self._leave_out)
+        if is_pipe(path):
+            head = list(islice(self._games, TELLING_GAMES))
+            self._games = chain(head, self._games)
+            self.name, self.positions = "a pipe", wanted
+            self.sha256 = hashing.of_value([game_id for game_id, _ in head])
+        else:
+            self.name, self.positions = path.name, self._count(wanted)
+            """How many will be labelled, if that is known."""
+            self.sha256 = hashing.of_file(path)
 
     def lessons(self, first: int) -> Iterator[Lesson]:
-        bad = 0
-
-        def report(error: BadGameError) -> None:
-            nonlocal bad
-            bad += 1
-            if bad <= BAD_GAMES_NAMED:
-                note(f"Left out: {error}")
-
-        games = ((key, game.fen, game.moves, game.result) for key, game in self._games(report))
-        together = 1 if self._is_pgn else POSITIONS_TOGETHER
+        """They can be asked for once."""
         try:
-            for group in islice(iter(lambda: list(islice(games, together)), []), first, None):
-                yield partial(Teacher.annotate, games=group)
+            for group in islice(self._groups(), first, None):
+                games = [(key, game.fen, game.moves, game.result) for key, game in group]
+                yield partial(Teacher.annotate, games=games)
         finally:
-            if bad > BAD_GAMES_NAMED:
-                note(f"Left out {bad:,} bad games of {self.path} in all.")
+            if self._bad > BAD_GAMES_NAMED:
+                note(f"Left out {self._bad:,} bad games of {name_of(self.path)} in all.")
+
+    def _groups(self) -> Iterator[list[tuple[int, GameInFile]]]:
+        for are_positions, alike in groupby(self._games, lambda each: each[1].is_position):
+            while group := list(islice(alike, POSITIONS_TOGETHER if are_positions else 1)):
+                yield group
+
+    def _leave_out(self, error: BadGameError) -> None:
+        self._bad += 1
+        if self._bad <= BAD_GAMES_NAMED:
+            note(f"Left out: {error}")
 
     def _count(self, wanted: int | None) -> int | None:
         positions, bad = 0, deque[BadGameError](maxlen=1)
-        for _, game in self._games(bad.append):
+        for _, game in self._distinct(bad.append):
             positions += len(game.moves) or 1
             if positions >= min(wanted or CHECKED_FIRST, CHECKED_FIRST):
                 return wanted
@@ -63,16 +77,14 @@ class SourceFile:
             )
         return positions
 
-    def _games(self, on_bad: Callable[[BadGameError], None]) -> Iterator[tuple[int, GameInFile]]:
-        """Each distinct game with its id, which is a hash of its moves."""
-        seen = set()
+    def _distinct(self, on_bad: Callable[[BadGameError], None]) -> Games:
+        ids = Remembered()
         try:
             for game in read_games(self.path, on_bad if self._skip_bad_games else None):
                 digest = hashlib.sha256(" ".join((game.fen, *game.moves)).encode()).digest()
                 game_id = int.from_bytes(digest[:8])
-                is_blank = self._is_pgn and not game.moves and game.fen == chess.STARTING_FEN
-                if game_id not in seen and not is_blank:
-                    seen.add(game_id)
+                is_blank = not (game.is_position or game.moves) and game.fen == chess.STARTING_FEN
+                if not is_blank and ids.is_new(game_id):
                     yield game_id, game
         except BadGameError as error:
             raise InputError(f"{error} Or pass --skip-bad-games.") from error

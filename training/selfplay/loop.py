@@ -84,7 +84,7 @@ class _Loop:
         self._teacher = self._open_teacher(settings.teacher) if settings.teacher else None
         self._require_one_scale()
         gate = settings.gate()
-        book = load_book(gate.book, gate.book_plies, gate.seed)
+        book = load_book(gate.book, gate.book_plies, gate.seed, settings.gate_games // 2)
         if not can_be_passed(gate, len(book.openings)):
             note(
                 f"warning: no candidate can be promoted. {settings.gate_games:,} games from "

@@ -89,16 +89,16 @@ class Label(LabelSettings, DatasetStep):
 
 
 class Import(ImportSettings, DatasetStep):
-    loads = ("training.data.npz",)
+    loads = ("training.data.importing",)
 
     files: list[str] = Field(min_length=1)
-    """The `.npz` files, in order."""
+    """The `.npz` files, or those of Lichess's evaluations, in order."""
 
     def run(self, job: Job) -> Result:
-        from training.data.npz import import_arrays
+        from training.data.importing import import_files
 
         paths = [Path(job.locate(file)) for file in self.files]
-        return _result(import_arrays(paths, job.out.location, self.narrowed(ImportSettings)))
+        return _result(import_files(paths, job.out.location, self.narrowed(ImportSettings)))
 
     def sources(self, earlier: Sequence[str]) -> list[Input]:
         return [Input("files", file, "file") for file in self.files]

@@ -112,7 +112,7 @@ impl Engine {
         let mut position = start.clone();
         moves.iter().for_each(|&m| position.play_unchecked(m));
 
-        self.reports.clear();
+        self.reports.begin(limits.nodes);
         let asked = Instant::now();
         let answer = self
             .process

@@ -3,9 +3,8 @@
 use std::str::FromStr;
 use std::time::Duration;
 
+use shakmaty::uci::UciMove;
 use shakmaty::{Chess, Move};
-
-use crate::rules::parse_move;
 
 /// No position has more legal moves, so no search has more lines.
 const MOST_LINES: usize = 256;
@@ -13,13 +12,13 @@ const MOST_LINES: usize = 256;
 #[derive(Debug, Clone)]
 pub struct Reply {
     pub best: Move,
-    /// The last report of each MultiPV line, in the engine's order. An engine need give none.
+    /// The lines of the last iteration that was completed, in the engine's order. There may be none.
     pub lines: Vec<ReportedLine>,
     pub summary: Summary,
     pub elapsed: Duration,
 }
 
-/// The last score, depth and nodes that the engine reported, with or without a line.
+/// The last exact score, depth and nodes that the engine reported, with or without a line.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
 pub struct Summary {
     pub score: Option<ReportedScore>,
@@ -27,28 +26,42 @@ pub struct Summary {
     pub nodes: u64,
 }
 
-impl Summary {
-    /// Takes the words after `info`. Of a line other than the best, only the nodes count.
-    fn read<'a>(&mut self, mut words: impl Iterator<Item = &'a str>) {
-        let (mut read, mut rank) = (*self, 1);
-        while let Some(key) = words.next().filter(|key| !["pv", "string"].contains(key)) {
+/// One line of `info`, as far as it is understood.
+#[derive(Default)]
+struct Info {
+    rank: Option<usize>,
+    depth: Option<u32>,
+    nodes: Option<u64>,
+    score: Option<ReportedScore>,
+    is_bound: bool,
+    first: Option<UciMove>,
+}
+
+impl Info {
+    /// Takes the words after `info`.
+    fn read<'a>(mut words: impl Iterator<Item = &'a str>) -> Self {
+        let mut info = Info::default();
+        while let Some(key) = words.next() {
             match key {
-                "multipv" => rank = number(&mut words).unwrap_or(0),
-                "depth" => read.depth = number(&mut words).unwrap_or(read.depth),
-                "nodes" => read.nodes = number(&mut words).unwrap_or(read.nodes),
-                "cp" => read.score = number(&mut words).map(ReportedScore::Cp),
-                "mate" => read.score = number(&mut words).map(ReportedScore::Mate),
+                "multipv" => info.rank = parsed(&mut words).or(Some(0)),
+                "depth" => info.depth = parsed(&mut words),
+                "nodes" => info.nodes = parsed(&mut words),
+                "cp" => info.score = parsed(&mut words).map(ReportedScore::Cp),
+                "mate" => info.score = parsed(&mut words).map(ReportedScore::Mate),
+                "lowerbound" | "upperbound" => info.is_bound = true,
+                "pv" => {
+                    info.first = parsed(&mut words);
+                    break;
+                }
+                "string" => break,
                 _ => {}
             }
         }
-        self.nodes = read.nodes;
-        if rank == 1 {
-            *self = read;
-        }
+        info
     }
 }
 
-fn number<'a, T: FromStr>(words: &mut impl Iterator<Item = &'a str>) -> Option<T> {
+fn parsed<'a, T: FromStr>(words: &mut impl Iterator<Item = &'a str>) -> Option<T> {
     words.next()?.parse().ok()
 }
 
@@ -56,8 +69,6 @@ fn number<'a, T: FromStr>(words: &mut impl Iterator<Item = &'a str>) -> Option<T
 pub struct ReportedLine {
     pub first: Move,
     pub score: ReportedScore,
-    pub depth: u32,
-    pub nodes: u64,
 }
 
 /// For the side to move.
@@ -70,65 +81,71 @@ pub enum ReportedScore {
 
 #[derive(Default)]
 pub(super) struct Reports {
-    /// The latest `info` text of each line. Most are overwritten, so moves are parsed at the end.
-    latest: Vec<String>,
     pub summary: Summary,
+    /// What is reported from so many nodes on comes from a search that was cut off.
+    most_nodes: Option<u64>,
+    /// The lines that are being reported, in the order of their ranks.
+    arriving: Vec<Info>,
+    complete: Vec<Info>,
 }
 
 impl Reports {
-    pub fn clear(&mut self) {
-        self.latest.iter_mut().for_each(String::clear);
-        self.summary = Summary::default();
+    pub fn begin(&mut self, most_nodes: Option<u64>) {
+        (self.summary, self.most_nodes) = (Summary::default(), most_nodes);
+        self.arriving.clear();
+        self.complete.clear();
     }
 
     /// Takes one line of output. Gives the move's text once the search is over.
     pub fn read(&mut self, text: &str) -> Option<String> {
         let mut words = text.split_ascii_whitespace();
         match words.next()? {
-            "bestmove" => return Some(words.next().unwrap_or_default().to_owned()),
-            "info" => self.summary.read(words.clone()),
-            _ => return None,
-        }
-        if !text.contains(" pv ") {
-            return None;
-        }
-        let rank = match words.find(|word| ["multipv", "string"].contains(word)) {
-            Some("string") => return None,
-            Some(_) => words.next()?.parse().ok()?,
-            None => 1,
-        };
-        if (1..=MOST_LINES).contains(&rank) {
-            self.latest
-                .resize(self.latest.len().max(rank), String::new());
-            text.clone_into(&mut self.latest[rank - 1]);
+            "info" => self.take(Info::read(words)),
+            "bestmove" => {
+                self.end_iteration();
+                return Some(words.next().unwrap_or_default().to_owned());
+            }
+            _ => {}
         }
         None
     }
 
     pub fn lines(&self, position: &Chess) -> Vec<ReportedLine> {
-        let reports = self.latest.iter();
-        reports.filter_map(|text| line(text, position)).collect()
+        let line = |info: &Info| {
+            let (first, score) = (info.first?.to_move(position).ok()?, info.score?);
+            Some(ReportedLine { first, score })
+        };
+        self.complete.iter().filter_map(line).collect()
     }
-}
 
-fn line(text: &str, position: &Chess) -> Option<ReportedLine> {
-    let (mut score, mut depth, mut nodes) = (None, 0, 0);
-    let mut words = text.split_ascii_whitespace();
-    loop {
-        match words.next()? {
-            "depth" => depth = words.next()?.parse().ok()?,
-            "nodes" => nodes = words.next()?.parse().ok()?,
-            "cp" => score = Some(ReportedScore::Cp(words.next()?.parse().ok()?)),
-            "mate" => score = Some(ReportedScore::Mate(words.next()?.parse().ok()?)),
-            "pv" => {
-                return Some(ReportedLine {
-                    first: parse_move(position, words.next()?).ok()?,
-                    score: score?,
-                    depth,
-                    nodes,
-                });
-            }
-            _ => {}
+    fn take(&mut self, info: Info) {
+        let (rank, summary) = (info.rank.unwrap_or(1), &mut self.summary);
+        summary.nodes = info.nodes.unwrap_or(summary.nodes);
+        if rank == 1 {
+            summary.depth = info.depth.unwrap_or(summary.depth);
+            summary.score = info.score.filter(|_| !info.is_bound).or(summary.score);
         }
+        if info.first.is_none() || info.score.is_none() {
+            return;
+        }
+        if rank == 1 {
+            self.end_iteration();
+        }
+        if rank == self.arriving.len() + 1 && rank <= MOST_LINES {
+            self.arriving.push(info);
+        }
+    }
+
+    /// Stockfish ends a search that is cut off with a report of bounds, and of scores from two
+    /// depths. It may give them all one depth, so only its nodes are sure to tell.
+    fn end_iteration(&mut self) {
+        let is_sound = |info: &Info| {
+            let is_cut_off = self.most_nodes.is_some() && info.nodes >= self.most_nodes;
+            info.depth == self.arriving[0].depth && !info.is_bound && !is_cut_off
+        };
+        if self.arriving.len() >= self.complete.len() && self.arriving.iter().all(is_sound) {
+            std::mem::swap(&mut self.arriving, &mut self.complete);
+        }
+        self.arriving.clear();
     }
 }

@@ -45,21 +45,30 @@ fn options_are_checked_against_the_engines_own_reply() {
 }
 
 #[test]
-fn the_last_report_of_each_line_wins_and_junk_is_ignored() {
-    let mut toy = engine(
-        r"printf '%s\n' 'info depth 1 multipv 1 score cp 5 pv a2a3' \
-            'info depth 2 multipv 2 score mate -3 nodes 9 pv f2f3 e7e5' \
-            'info depth 2 multipv 1 score cp 30 lowerbound nodes 9 pv e2e4' \
-            'info string multipv 1 score cp 0 pv h2h3' 'info multipv 99999999999 pv a2a3' \
-            'info multipv 3 score cp 1 pv e2e5'
-        head -c 200000 /dev/zero >&2; head -c 200000 /dev/zero
-        printf '\377\nbestmove e2e4 ponder e7e5\n'",
-    );
-    let reply = search(&mut toy, LONG).unwrap();
-    let scores: Vec<_> = reply.lines.iter().map(|line| line.score).collect();
-    assert_eq!(scores, [ReportedScore::Cp(30), ReportedScore::Mate(-3)]);
-    assert_eq!(reply.best, reply.lines[0].first);
-    assert_eq!((reply.lines[1].depth, reply.lines[1].nodes), (2, 9));
+fn the_last_complete_iteration_counts_and_junk_is_ignored() {
+    let complete = "'info depth 1 multipv 1 score cp 5 pv a2a3' 'info depth 1 multipv 2 score cp 4 pv b2b3' \
+        'info depth 2 multipv 1 score cp 30 nodes 8 pv e2e4' 'info depth 2 multipv 2 score mate -3 nodes 8 pv f2f3 e7e5'";
+    for (first, second) in [
+        ("depth 3 score cp 90 lowerbound", "depth 3 score cp 1"),
+        ("depth 3 score cp 90", "depth 2 score cp 1"),
+        ("depth 3 score cp 90 nodes 10", "depth 3 score cp 1 nodes 10"),
+        ("depth 3 score cp 90", "string"),
+    ] {
+        let mut toy = engine(&format!(
+            r"printf '%s\n' {complete} 'info multipv 1 {first} pv d2d4' 'info multipv 2 {second} pv h2h3' \
+                'info string multipv 1 score cp 0 pv h2h3' 'info multipv 99999999999 pv a2a3'
+            head -c 200000 /dev/zero >&2; head -c 200000 /dev/zero
+            printf '\377\nbestmove e2e4 ponder e7e5\n'"
+        ));
+        let limits = GoLimits {
+            nodes: Some(10),
+            ..GoLimits::default()
+        };
+        let reply = toy.go(&Chess::new(), &[], &limits, LONG).unwrap();
+        let scores: Vec<_> = reply.lines.iter().map(|line| line.score).collect();
+        assert_eq!(scores, [ReportedScore::Cp(30), ReportedScore::Mate(-3)]);
+        assert_eq!(reply.best, reply.lines[0].first);
+    }
 }
 
 #[test]

@@ -3,17 +3,14 @@
 //! Such data has no game ids. A row continues a game when it is what the last row's move leads
 //! to, and a game's id is a hash of its content, so that a repeated game is recognised.
 
-use std::collections::HashSet;
-
 use shakmaty::{CastlingMode, Chess, Move, Position};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::record::{Record, SCORE_LIMIT, bytes_of};
+use super::remembered::Remembered;
 use super::shard::Shard;
 use crate::encoding::planes::{move_index, read_planes};
 
-/// Keeps the table of ids under 40 MB. A repeat of a later game than this goes unnoticed.
-const MOST_REMEMBERED: usize = 3_600_000;
 /// A longer chain of rows is cut into several games.
 const MOST_PLIES: usize = 2_000;
 
@@ -33,7 +30,7 @@ pub struct ImportedGame {
 
 pub struct Importer {
     lines: usize,
-    seen: HashSet<u64>,
+    seen: Remembered,
     game: Vec<Record>,
 }
 
@@ -41,7 +38,7 @@ impl Importer {
     pub fn new(lines: usize) -> Importer {
         Importer {
             lines,
-            seen: HashSet::new(),
+            seen: Remembered::default(),
             game: Vec::new(),
         }
     }
@@ -49,15 +46,7 @@ impl Importer {
     /// Takes note of games that an earlier attempt imported.
     pub fn remember(&mut self, shard: &Shard) {
         for index in 0..shard.positions() {
-            self.is_new(shard.game(index));
-        }
-    }
-
-    fn is_new(&mut self, id: u64) -> bool {
-        if self.seen.len() < MOST_REMEMBERED {
-            self.seen.insert(id)
-        } else {
-            !self.seen.contains(&id)
+            self.seen.is_new(shard.game(index));
         }
     }
 
@@ -86,7 +75,7 @@ impl Importer {
             result: None,
         };
         let id = xxh3_64(&bytes_of(&game.iter().map(bare).collect::<Vec<_>>(), 0, 1));
-        let records = if self.is_new(id) {
+        let records = if self.seen.is_new(id) {
             bytes_of(&game, id, self.lines)
         } else {
             Vec::new()

@@ -15,7 +15,7 @@ use super::hash::mix;
 use super::pupil::{self, Pupil};
 use super::record::{Record, centipawns};
 use super::variety::Variety;
-use crate::client::{Engine, Fault, GoLimits};
+use crate::client::{Engine, Fault, GoLimits, ReportedScore};
 use crate::rules::{self, Game};
 
 /// A game that lasts this long is left without a result.
@@ -25,6 +25,8 @@ pub struct Teacher {
     pub engine: Engine,
     pub limits: GoLimits,
     pub timeout: Duration,
+    /// What its centipawns are multiplied by.
+    pub factor: f64,
 }
 
 /// The id of the `number`th game of a seed, from which all its random choices follow.
@@ -113,14 +115,24 @@ impl Teacher {
     }
 
     fn label(&mut self, game: &Game) -> Result<Record, Fault> {
-        let reply = self
-            .engine
-            .go(game.start(), game.moves(), &self.limits, self.timeout)?;
+        let mut search = |limits: &GoLimits| self.engine.go(game.start(), game.moves(), limits, self.timeout);
+        let mut reply = search(&self.limits)?;
+        // Its nodes may have run out before it had scored its lines even once.
+        let least = GoLimits {
+            depth: Some(1),
+            ..GoLimits::default()
+        };
+        if reply.lines.is_empty() {
+            reply = search(&least)?;
+        }
+        let converted = |score| match score {
+            ReportedScore::Cp(cp) => ReportedScore::Cp((f64::from(cp) * self.factor).round() as i32),
+            mate => mate,
+        };
         let mut lines: Vec<(Move, i16)> = Vec::with_capacity(reply.lines.len());
         for line in reply.lines {
-            // A search cut short by its nodes can name a move in an old line and in a new one.
             if lines.iter().all(|&(m, _)| m != line.first) {
-                lines.push((line.first, centipawns(line.score)));
+                lines.push((line.first, centipawns(converted(line.score))));
             }
         }
         if lines.is_empty() {

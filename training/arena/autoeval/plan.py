@@ -13,6 +13,7 @@ from training.arena.ladder import Ladder
 from training.arena.play.entrants import stockfish_at
 from training.arena.play.openings import book_file, load_book
 from training.arena.play.side import SideSettings
+from training.data.downloads import is_pipe
 from training.arena.rate import RateSettings
 
 OWN_TO_A_WORKER = {"device", "batch", "cache", "threads", "stockfish", "max_faults", "hang_seconds"}
@@ -72,7 +73,7 @@ def _plan(side: SideSettings, rating: RateSettings, settings: AutoevalSettings) 
         Ladder(stockfish_at(rating.stockfish), rating.threads).chain(rating.rung)
     return RatingTerms(
         scale=rating.scale(),
-        openings=load_book(rating.book, rating.book_plies, rating.seed).description,
+        openings=load_book(rating.book, rating.book_plies, rating.seed, 1).description,
         promising=settings.promising,
         deeper=settings.deeper,
         settings=_shared(side, rating),
@@ -81,6 +82,8 @@ def _plan(side: SideSettings, rating: RateSettings, settings: AutoevalSettings) 
 
 def _shared(side: SideSettings, rating: RateSettings) -> dict[str, Any]:
     file = book_file(rating.book)
+    if file and is_pipe(file):
+        raise InputError("--book: other workers could not read this pipe. Name a file.")
     return {
         **side.model_dump(mode="json", exclude=OWN_TO_A_WORKER),
         **rating.model_dump(mode="json", exclude=OWN_TO_A_WORKER),

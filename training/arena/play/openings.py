@@ -1,19 +1,23 @@
 """The openings of a match: one for each pair, none twice before all have been used."""
 
 import random
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
 from delegate.runtime import hashing
 from delegate.runtime.errors import InputError
 from engine.rules import Game
-from training.data.games import read_games
+from training.arena.play.large_books import MOST_DRAWN, draw
+from training.data.downloads import name_of, rereadable
+from training.data.games import GameInFile, read_games
 
 BALANCED, UNBALANCED = Path("balanced"), Path("unbalanced")
 """The shipped books. A user's own has a suffix, so it cannot have one of these names."""
+READ_WHOLE = 50_000
+"""A book of more lines is sampled."""
 NULL_MOVE = "0000"
 INITIAL = "rnbqkbnr/pppppppp/8/8/8/8/PPPPPPPP/RNBQKBNR w KQkq - 0 1"
 
@@ -57,20 +61,24 @@ def shipped_openings(book: Path) -> list[Opening]:
     return [Opening(INITIAL, tuple(line.split())) for line in lines]
 
 
-def load_book(path: Path | None, plies: int, seed: int) -> Book:
-    """A shipped book, or the first `plies` of each entry of a user's file, in a seeded order."""
+def load_book(path: Path | None, plies: int, seed: int, wanted: int = MOST_DRAWN) -> Book:
+    """A shipped book, or the first `plies` of each entry of a user's file, in a seeded order.
+
+    Of a large file it has only the `wanted` first. Those are the same whatever their number.
+    """
     if not path or not book_file(path):
-        openings = shipped_openings(path or BALANCED)
+        return _shuffled(shipped_openings(path or BALANCED), seed)
+    file = rereadable(path)
+    sample = draw(file, seed)
+    if sample.lines <= READ_WHOLE:
+        book = _shuffled(list(_playable(read_games(file, plies=plies))), seed)
     else:
-        openings = _playable(
-            Opening(game.fen, tuple(takewhile(NULL_MOVE.__ne__, game.moves[:plies])))
-            for game in read_games(path)
-        )
-        if not openings:
-            raise InputError(f"{path}: every opening ends its game. Lower --book-plies.")
-    digest = hashing.of_text(repr([tuple(opening) for opening in openings]))
-    random.Random(seed).shuffle(openings)
-    return Book(openings, f"{len(openings)} openings, sha256={digest[:16]}")
+        openings = list(islice(_playable(sample.games(plies)), max(wanted, 1)))
+        digest = hashing.of_text(f"{hashing.of_path(file)} {plies}")
+        book = Book(openings, f"drawn from {sample.entries} openings, sha256={digest[:16]}")
+    if not book.openings:
+        raise InputError(f"{name_of(path)}: every opening ends its game. Lower --book-plies.")
+    return book
 
 
 def placing(game: Game) -> str:
@@ -78,10 +86,17 @@ def placing(game: Game) -> str:
     return game.fen.rsplit(" ", 2)[0]
 
 
-def _playable(openings: Iterable[Opening]) -> list[Opening]:
-    distinct: dict[str, Opening] = {}
-    for opening in openings:
+def _shuffled(openings: list[Opening], seed: int) -> Book:
+    digest = hashing.of_text(repr([tuple(opening) for opening in openings]))
+    random.Random(seed).shuffle(openings)
+    return Book(openings, f"{len(openings)} openings, sha256={digest[:16]}")
+
+
+def _playable(games: Iterable[GameInFile]) -> Iterator[Opening]:
+    seen = set()
+    for each in games:
+        opening = Opening(each.fen, tuple(takewhile(NULL_MOVE.__ne__, each.moves)))
         game = opening.game()
-        if game.ending is None:
-            distinct.setdefault(placing(game), opening)
-    return list(distinct.values())
+        if game.ending is None and (place := placing(game)) not in seen:
+            seen.add(place)
+            yield opening

@@ -64,9 +64,9 @@ class Pairing:
         self._runner = GameRunner(
             cluster, settings.threads, settings.max_plies, planned_games, adjudication
         )
-        self.book = load_book(settings.book, settings.book_plies, settings.seed).after(
-            used_openings
-        )
+        wanted = used_openings + planned_games // 2
+        book = load_book(settings.book, settings.book_plies, settings.seed, wanted)
+        self.book = book.after(used_openings)
         self.terms = {
             "Book": self.book.description,
             "Seed": str(settings.seed),

@@ -8,6 +8,8 @@ use pyo3::prelude::*;
 use shakmaty::{Chess, Position};
 
 use crate::client::{Engine, EngineOption, Fault, GoLimits, OptionKind, setoption};
+use crate::data::record::centipawns;
+use crate::rules;
 
 pyo3::import_exception!(delegate.runtime.errors, EngineError);
 pyo3::import_exception!(delegate.runtime.errors, InputError);
@@ -98,6 +100,31 @@ fn client_overhead(
     Ok((thread_time() - began) / positions as f64)
 }
 
+#[pyfunction]
+fn best_scores(
+    py: Python<'_>,
+    command: Vec<String>,
+    options: Vec<(String, String)>,
+    fens: Vec<String>,
+    depth: u32,
+) -> PyResult<Vec<i16>> {
+    let mut engine = py.detach(|| Engine::start(&command, PATIENCE))?;
+    for (name, value) in options {
+        engine.set(&name, &value)?;
+    }
+    let limits = GoLimits {
+        depth: Some(depth),
+        ..GoLimits::default()
+    };
+    let score = |fen: &String| {
+        py.check_signals()?;
+        let position = rules::parse_fen(fen)?;
+        let reply = py.detach(|| engine.go(&position, &[], &limits, PATIENCE))?;
+        Ok(reply.summary.score.map_or(0, centipawns))
+    };
+    fens.iter().map(score).collect()
+}
+
 /// The CPU seconds that this thread has used, in the kernel too.
 fn thread_time() -> f64 {
     let mut time = libc::timespec {
@@ -111,6 +138,7 @@ fn thread_time() -> f64 {
 
 pub(super) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<EngineInfo>()?;
+    module.add_function(wrap_pyfunction!(best_scores, module)?)?;
     module.add_function(wrap_pyfunction!(probe_engine, module)?)?;
     module.add_function(wrap_pyfunction!(client_overhead, module)?)
 }

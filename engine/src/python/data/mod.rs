@@ -3,11 +3,13 @@
 use pyo3::prelude::*;
 
 mod client;
+mod files;
 mod reading;
 mod writing;
 
 pub(super) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     client::register(module)?;
+    files::register(module)?;
     reading::register(module)?;
     writing::register(module)
 }

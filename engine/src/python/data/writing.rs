@@ -47,7 +47,7 @@ struct Teacher {
 #[pymethods]
 impl Teacher {
     #[new]
-    #[pyo3(signature = (command, options, *, depth, nodes, lines, timeout, stop, pupil=None))]
+    #[pyo3(signature = (command, options, *, depth, nodes, lines, timeout, stop, pupil=None, factor=1.0))]
     #[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
     fn new(
         py: Python<'_>,
@@ -59,6 +59,7 @@ impl Teacher {
         timeout: f64,
         stop: &StopFlag,
         pupil: Option<&PyPlayer>,
+        factor: f64,
     ) -> PyResult<Self> {
         const SECONDS_TO_START: f64 = 30.0;
         let mut engine = py.detach(|| Engine::start(&command, duration(SECONDS_TO_START)))?;
@@ -75,6 +76,7 @@ impl Teacher {
                 ..GoLimits::default()
             },
             timeout: duration(timeout),
+            factor,
         };
         Ok(Self {
             teacher,
