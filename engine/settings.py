@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import ConfigDict, Field
 
-from delegate.runtime.settings import Formerly, Settings
+from delegate.runtime.settings import Formerly, Settings, marked
 
 MOST_SIMS = 10**9
 
@@ -77,7 +77,4 @@ class SearchSettings(Settings):
 
 
 def tuned_constants() -> dict[str, Tuned]:
-    fields = SearchSettings.model_fields.items()
-    return {
-        name: mark for name, field in fields for mark in field.metadata if isinstance(mark, Tuned)
-    }
+    return marked(SearchSettings, Tuned)

@@ -14,6 +14,10 @@ wanted="git:git rg:ripgrep stockfish:stockfish"
 [ "${1:-}" != --tests ] || wanted="$wanted git-lfs:git-lfs"
 packages=
 for each in $wanted; do has "${each%:*}" || packages="$packages ${each#*:}"; done
+# On a GPU, torch.compile builds against the headers of a Python that may be the system's.
+if has nvidia-smi && has apt-get && [ -x /usr/bin/python3 ] && ! has python3-config; then
+    packages="$packages python3-dev"
+fi
 if [ -n "$packages" ]; then
     say "installing$packages"
     if has apt-get; then
@@ -73,7 +77,7 @@ provide() {
     ln -sf "$program" "$folder/bin/$1"
 }
 is_at_least() {
-    found=$("$1" --version 2>/dev/null | grep -oE '[0-9]+(\.[0-9]+)+' | head -1)
+    found=$({ "$1" --version || "$1" version; } 2>/dev/null | grep -oE '[0-9]+(\.[0-9]+)+' | head -1)
     [ -n "$found" ] && printf '%s\n' "$2" "$found" | sort --check=quiet --version-sort
 }
 # from_npm NAME PACKAGE: installs a program from npm into a folder of its own, for the tests.
@@ -95,6 +99,7 @@ if [ "${1:-}" = --tests ]; then
         from_npm opencode @opencode/cli@2.2.5
     fi
     provide gitea gitea 1.25
+    provide weed seaweedfs 4.0
     provide git git 2.54 # For reftable, and hooks that are declared in config.
     [ "$(uname)" != Linux ] || provide bwrap bubblewrap 0.11 # For overlays.
 fi

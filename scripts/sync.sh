@@ -26,4 +26,11 @@ if [ ! -d engine/target ] && [ -d "$theirs/target/release" ]; then
         [ ! -f "$file" ] || export PYO3_CONFIG_FILE="$file"
     done
 fi
+# UV_NO_SYNC keeps a torch that the user put in place of the locked one, for an older driver.
+if [ -n "${UV_NO_SYNC:-}" ] && [ -n "$(find .venv/lib -maxdepth 3 -name torch 2>/dev/null)" ]; then
+    for package in $(sed -nE 's/^name = "(torch|triton|nvidia-.*|cuda-.*)"$/\1/p' uv.lock); do
+        set -- "$@" --no-install-package "$package"
+    done
+    set -- "$@" --inexact
+fi
 uv sync --locked --quiet "$@"

@@ -36,13 +36,18 @@ def _gpu() -> str | Caveat:
         return Caveat("none", "there is no NVIDIA driver. All runs on the CPU")
     import torch
 
-    from training.networks.modules import require_device
+    from training.networks.devices import require_compiler, require_device
 
     try:
         require_device("cuda")
     except SetupError as error:
         return Caveat("warn", f"none that torch can use, though there is a driver. {error}")
-    return ", ".join(map(torch.cuda.get_device_name, range(torch.cuda.device_count())))
+    names = ", ".join(map(torch.cuda.get_device_name, range(torch.cuda.device_count())))
+    try:
+        require_compiler()
+    except SetupError as error:
+        return Caveat("warn", f"{names}. {error}")
+    return f"{names}. `delegate bench --device cuda` checks every path on it"
 
 
 CHECKS = {"engine": _engine, "Stockfish": _stockfish, "GPU": _gpu}

@@ -24,6 +24,10 @@ class PlayerSettings(SearchSettings):
     int8: bool = False
     """Run a ResNet on the CPU in 8-bit integers: about twice as fast, and a little less exact."""
 
+    def searching(self) -> "PlayerSettings":
+        """Without what a subclass adds."""
+        return PlayerSettings(**self.model_dump(include=set(PlayerSettings.model_fields)))
+
 
 @dataclass(frozen=True)
 class OwnPlayer:
@@ -80,7 +84,7 @@ def own_player(name: str, checkpoint: "Checkpoint | None", settings: PlayerSetti
     """A checkpoint, ready to play. Without one it is `material`."""
     if checkpoint is None:
         if settings.device != "cpu":
-            from training.networks.modules import require_device
+            from training.networks.devices import require_device
 
             require_device(settings.device)
         return OwnPlayer(name, "material", None, None, settings, Evaluator.material())

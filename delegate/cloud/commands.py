@@ -4,7 +4,8 @@ import shlex
 from collections.abc import Callable
 from dataclasses import asdict
 
-from delegate.cloud import control
+from delegate.cloud import control, watcher
+from delegate.cloud.job_history import JobHistory
 from delegate.cloud.local_state import LocalState
 from delegate.cloud.planning.launch import Launch, plan_launch
 from delegate.cloud.planning.work import Payload, job_name
@@ -40,7 +41,12 @@ def launch(
             folder = local.folder(name, is_launched=True)
             return plan_launch(final(planned), local.settings, name, folder)
 
-        job, is_new = control.launch(planned, find_sky(), local.grant, final_plan)
+        try:
+            job, is_new = control.launch(planned, find_sky(), local.grant, final_plan)
+        except KeyboardInterrupt:  # SkyPilot may still submit it.
+            _keep_watch(local, JobHistory(planned.job.store, name))
+            raise
+        _keep_watch(local, JobHistory(job.store, name))
     if json:
         show_json(job.model_dump() | {"launched": is_new})
     else:
@@ -55,6 +61,9 @@ def status(local: LocalState, name: str | None, json: bool) -> None:
     histories = local.histories() if name is None else [local.history(name)]
     queue = _queue() if histories else None
     found = [status_of(history, queue) for history in histories]
+    live = {entry.name for entry in queue or () if entry.is_live}
+    for history in (each for each in histories if each.name in live):
+        _keep_watch(local, history)
     if json:
         jobs = [asdict(each) | {"starts": [s.model_dump() for s in each.starts]} for each in found]
         show_json({"jobs": jobs} if name is None else jobs[0])
@@ -92,6 +101,10 @@ def cancel(local: LocalState, name: str, json: bool) -> None:
         show(f"{name} is cancelled, and gone." if was_live else f"{name} was not under way.")
 
 
+def _keep_watch(local: LocalState, history: JobHistory) -> None:
+    watcher.keep_watch(history, find_sky(), local.home_of(history.name))
+
+
 def _checked(payload: Payload, name: str, local: LocalState) -> Launch:
     planned = plan_launch(payload, local.settings, name, local.folder(name, is_launched=False))
     for warning in planned.warnings:
@@ -116,7 +129,7 @@ def _hours(status: JobStatus) -> str:
 
 def _details(status: JobStatus) -> str:
     rows = [
-        [str(each.number), each.place, duration(each.seconds), each.ending or each.phase]
+        [str(each.number), each.place, duration(each.waited), duration(each.seconds), each.ending or each.phase]
         for each in status.starts
     ]
     lines = [
@@ -125,5 +138,5 @@ def _details(status: JobStatus) -> str:
         f"Machine-hours: {_hours(status)}. Fruitless starts in a row: {status.fruitless_starts}.",
     ]
     if rows:
-        lines.append(table([["START", "PLACE", "TIME", "LAST HEARD OF"], *rows]))
+        lines.append(table([["START", "PLACE", "WAIT", "TIME", "LAST HEARD OF"], *rows]))
     return "\n".join(lines)

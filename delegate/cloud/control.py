@@ -95,7 +95,7 @@ def _submit(plan: Launch, sky: Sky) -> None:
 
 def _same_job(job: CloudJob, history: JobHistory) -> CloudJob:
     for running in history.launches()[-1:]:
-        if running.model_copy(update={"launch": job.launch}) == job:
+        if running.model_copy(update={"launch": job.launch, "launched_at": job.launched_at}) == job:
             return running
     raise BusyError(
         f"{job.name} is under way, with other code or terms. Cancel it first with `delegate cloud "

@@ -42,6 +42,8 @@ class CloudJob(CloudDocument):
     name: str = Field(pattern=f"^{NAME}$")
     launch: str = Field(pattern=r"^[\w-]+$")
     """The time of this launch. A job that is launched again keeps its name and spent hours."""
+    launched_at: float | None = None
+    """In seconds since 1970. Without it, the wait for the first machine is not counted."""
     store: FilledText
     hours: float = Field(gt=0)
     code: FilledText
@@ -69,7 +71,7 @@ class CloudJob(CloudDocument):
 
 
 class Start(CloudDocument):
-    """One machine's time on a job."""
+    """One machine's time on a job, or a wait for one that was given up."""
 
     number: int = Field(ge=1)
     launch: str
@@ -78,6 +80,8 @@ class Start(CloudDocument):
     began: float
     seconds: float = Field(ge=0)
     """Stored a heartbeat ahead, so that a machine that vanishes is never undercounted."""
+    waited: float = Field(0, ge=0)
+    """The seconds before it for which the job had no machine, and its controller was billed."""
     mark: str
     """A hash of the signs of progress that it found on arriving."""
     phase: str = "starting"

@@ -34,10 +34,14 @@ class LocalState:
         """Keep other processes from writing this job's files, or submitting it."""
         with ExitStack() as stack:
             try:
-                stack.enter_context(Lock(_home() / name / "lock").held(patience=0))
+                stack.enter_context(Lock(self.home_of(name) / "lock").held(patience=0))
             except BusyError:
                 raise BusyError(f"{name} is being launched by another process. Wait.") from None
             yield
+
+    def home_of(self, name: str) -> Path:
+        """For what a person's commands and an agent's share."""
+        return _home() / name
 
     def folder(self, name: str, is_launched: bool) -> Path:
         """Plans have their own folder, so they never change the files of a live job."""

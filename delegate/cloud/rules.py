@@ -17,7 +17,24 @@ class Ruling(NamedTuple):
 
 
 def spent_seconds(starts: Sequence[Start]) -> float:
-    return sum(start.seconds for start in starts)
+    return sum(start.waited + start.seconds for start in starts)
+
+
+def waited_seconds(job: CloudJob, starts: Sequence[Start], now: float) -> float:
+    """For how long this launch has had no machine. A running one books its time ahead."""
+    ends = [start.began + start.seconds for start in starts if start.launch == job.launch]
+    return max(now - max([job.launched_at or 0, *ends]), 0) if job.launched_at else 0
+
+
+def patience_seconds(job: CloudJob, starts: Sequence[Start], now: float) -> float:
+    """How much longer the job may wait for a machine."""
+    if is_finished(job, starts):
+        return 0
+    return 3600 * job.hours - spent_seconds(starts) - waited_seconds(job, starts, now)
+
+
+def is_finished(job: CloudJob, starts: Sequence[Start]) -> bool:
+    return any(start.launch == job.launch and start.ending == "finished" for start in starts)
 
 
 def grace_seconds(job: CloudJob) -> float:
@@ -43,17 +60,25 @@ def out_of_budget(job: CloudJob) -> Ruling:
     )
 
 
+def waited_in_vain(job: CloudJob, waited: float) -> Ruling:
+    return Ruling(
+        "spent",
+        f"No machine came in {duration(waited)}, which used up the budget of {job.hours:g} hours. "
+        "What was saved is kept: launch the job again with more --hours, or other --regions.",
+    )
+
+
 def fruitless(job: CloudJob, stage: int, starts: Sequence[Start], mark: str) -> list[Start]:
     """The latest starts in a row that made no progress, newest first."""
     own = [start for start in starts if (start.launch, start.stage) == (job.launch, stage)]
     return list(takewhile(lambda start: start.mark == mark, reversed(own)))
 
 
-def refusal(job: CloudJob, stage: int, starts: Sequence[Start], mark: str) -> Ruling | None:
+def refusal(job: CloudJob, stage: int, starts: Sequence[Start], mark: str, waited: float = 0) -> Ruling | None:
     """Why a machine that has just arrived must not begin the work."""
-    if any(start.launch == job.launch and start.ending == "finished" for start in starts):
+    if is_finished(job, starts):
         return Ruling("finished", "An earlier machine finished the work.")
-    if working_seconds(job, starts) <= 0:
+    if working_seconds(job, starts) <= waited:
         return out_of_budget(job)
     lost = fruitless(job, stage, starts, mark)
     if len(lost) < job.fruitless_starts:

@@ -12,7 +12,7 @@ from delegate.runtime.settings import Settings, validated
 SPOT, ON_DEMAND = "spot", "on-demand"
 
 GPUS = (
-    *("T4", "T4g", "V100", "V100-32GB", "A10", "A10G", "A16", "A30", "A40", "A4000", "A5000"),
+    *("T4", "T4g", "A10", "A10G", "A16", "A30", "A40", "A4000", "A5000"),
     *("A6000", "RTX6000-Ada", "L4", "L40", "L40S", "A100", "A100-80GB", "H100", "H100-80GB"),
     *("H100-MEGA", "H200", "GH200", "B100", "B200", "B300", "GB200", "GB300"),
 )
@@ -39,6 +39,8 @@ def _matching(pattern: str, cure: str) -> AfterValidator:
 
 def _gpu(text: str) -> str:
     name, colon, count = text.partition(":")
+    if name.upper().startswith(("V100", "P100", "K80")):
+        raise ValueError(f"torch no longer runs on a {name:.20}. Name a T4, an L4 or a newer GPU.")
     known = {gpu.lower(): gpu for gpu in GPUS}
     if name.lower() not in known or (colon and not re.fullmatch("[1-9][0-9]?", count)):
         raise ValueError(f"write NAME or NAME:COUNT, not {text!r:.40}. Names: {', '.join(GPUS)}.")
@@ -65,7 +67,7 @@ class CloudSettings(Settings):
     model_config = ConfigDict(title="The job")
 
     hours: float | None = Field(None, gt=0, le=100_000)
-    """The budget in machine-hours, over all of the job's starts and launches. Required."""
+    """The budget in machine-hours, over all starts, launches and waits for a machine. Required."""
     regions: Annotated[list[Region], _COMMAS] = Field(default_factory=list)
     """Tried in this order, like aws/us-east-1,aws/eu-central-1. Required."""
     markets: Annotated[list[Market], _COMMAS] = Field(default=[SPOT, ON_DEMAND], min_length=1)

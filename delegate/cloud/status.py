@@ -1,5 +1,6 @@
 """How a job stands and why, from its history and SkyPilot's queue."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -32,12 +33,13 @@ def status_of(history: JobHistory, queue: Sequence[QueuedJob] | None) -> JobStat
     last = next((start for start in reversed(starts) if start.launch == job.launch), None)
     state, why = judge(job, last, entry, queue is not None)
     lost = rules.fruitless(job, last.stage, starts, mark_of(job.progress)) if last else []
+    waiting = rules.waited_seconds(job, starts, time.time()) if state == "waiting" else 0
     return JobStatus(
         name=job.name,
         state=state,
         why=why,
         hours=job.hours,
-        hours_spent=rules.spent_seconds(starts) / 3600,
+        hours_spent=(rules.spent_seconds(starts) + waiting) / 3600,
         fruitless_starts=sum(
             start.ending in (None, "interrupted") and not (start is last and state == "running")
             for start in lost

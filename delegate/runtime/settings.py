@@ -37,16 +37,21 @@ class Formerly:
 
 
 S = TypeVar("S", bound=Settings)
+M = TypeVar("M")
+
+
+def marked(model: type[BaseModel], kind: type[M]) -> dict[str, M]:
+    """The settings that are annotated with a `kind` of mark, each with its own."""
+    return {
+        field.alias or name: mark
+        for name, field in model.model_fields.items()
+        for mark in field.metadata
+        if isinstance(mark, kind)
+    }
 
 
 def former_values(model: type[BaseModel]) -> dict[str, Any]:
-    """The value of each setting that has a `Formerly`."""
-    return {
-        field.alias or name: mark.value
-        for name, field in model.model_fields.items()
-        for mark in field.metadata
-        if isinstance(mark, Formerly)
-    }
+    return {name: mark.value for name, mark in marked(model, Formerly).items()}
 
 
 def validated(model: type[S], values: Mapping[str, Any], source: object) -> S:

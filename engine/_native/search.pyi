@@ -6,6 +6,8 @@ from engine.search import Network
 from engine.settings import SearchSettings
 
 SIMS_AT_DEPTH_ZERO: int
+QUICK_MATE: int
+"""Every search finds a mate in so many moves at once."""
 
 @final
 class Game:

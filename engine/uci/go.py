@@ -7,7 +7,7 @@ from datetime import timedelta
 from itertools import pairwise, takewhile
 
 from delegate.runtime.errors import InputError
-from engine._native.search import SIMS_AT_DEPTH_ZERO
+from engine._native.search import QUICK_MATE, SIMS_AT_DEPTH_ZERO
 from engine.settings import MOST_SIMS, SearchSettings
 
 NUMBERS = ("wtime", "btime", "winc", "binc", "movestogo", "depth", "nodes", "mate", "movetime")
@@ -15,8 +15,7 @@ MOVE = re.compile(r"[a-h][1-8][a-h][1-8][nbrq]?")
 
 MILLISECOND = timedelta(milliseconds=1)
 SIMS_FOR_MATE = 2_000_000
-QUICK_MATE = 2
-"""Every search finds a mate in so many moves at once."""
+
 
 
 @dataclass(frozen=True)

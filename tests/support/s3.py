@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 import urllib.request
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -38,6 +39,11 @@ class Bucket:
         self.on_request = lambda request: None
         """Called before a request is passed on, so it can hold that one up."""
         self.loses_answer = lambda request: False
+        self.fails = lambda request: False
+        """Whether to answer 503 instead."""
+        self.rewrite = lambda start: start
+        """Gets the first bytes of each request, with its headers."""
+        self.seconds_a_megabyte = 0
         self.down = threading.Event()
         self._allowance = None
         self._server = ("127.0.0.1", server_port)
@@ -83,6 +89,9 @@ class Bucket:
             request = b" ".join(found.groups()).decode()
             self.requests.append(request)
             self.on_request(request)
+            if self.fails(request):
+                return _answer_busy(client, data)
+            data = self.rewrite(data)
             threading.Thread(target=self._send, args=[data, client, server], daemon=True).start()
             while (data := server.recv(2**16)) and not self.down.is_set():
                 if self.loses_answer(request):
@@ -100,6 +109,7 @@ class Bucket:
                     server.sendall(data[: allowance - sent])
                     self.down.set()
                     break
+                time.sleep(self.seconds_a_megabyte * len(data) / 1e6)
                 server.sendall(data)
                 data = client.recv(2**16)
         _hang_up(client, server)
@@ -142,6 +152,15 @@ def s3(s3_server, monkeypatch):
         monkeypatch.setenv(name, value)
     yield bucket
     bucket.close()
+
+
+def _answer_busy(client, data):
+    head, _, body = data.partition(b"\r\n\r\n")
+    length = re.search(rb"(?i)content-length: (\d+)", head)
+    left = int(length[1]) - len(body) if length else 0
+    while left > 0 and (data := client.recv(2**16)):
+        left -= len(data)
+    client.sendall(b"HTTP/1.1 503 Slow Down\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")
 
 
 def _hang_up(*sockets):

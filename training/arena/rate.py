@@ -31,6 +31,8 @@ from training.arena.statistics.likelihood import Counts
 GAMES = 200
 GAMES_FOR_PRECISION = 2000
 FIRST_ROUND_PAIRS = 4
+FIRST_ROUND_PAIRS_ON_A_GPU = 16
+"""A round is one batch there, and a full one takes little longer than a small one."""
 LONGEST_ROUND_PAIRS = 128
 USUAL_GAP = 200
 """A guess at the Elo between rungs, for steering only."""
@@ -79,6 +81,10 @@ def rate(
         "Rung": str(settings.rung or "any"),
     }
     path = pgn or default_path(f"{player.name} rated", terms)
+    first_round = FIRST_ROUND_PAIRS
+    if player.device not in (None, "cpu") and not player.time_limit:
+        # Finding the nearest rung still takes some rounds.
+        first_round = max(min(FIRST_ROUND_PAIRS_ON_A_GPU, budget // 12), first_round)
 
     with (
         open_games(path, terms) as file,
@@ -87,7 +93,7 @@ def rate(
         saved = file.games
         while 2 * len(saved.pairs) < budget and not _is_precise(saved, settings.precision):
             opponent = next_anchor(saved)
-            end = min(round_end(len(saved.pairs)), budget // 2)
+            end = min(round_end(len(saved.pairs), first_round), budget // 2)
             seated = rung_entrant(stockfish, opponent.rung)
             with closing(pairing.play(file, player, seated, end, opponent.to_tags())) as games:
                 for _ in games:
@@ -104,11 +110,11 @@ def rate(
     return rating, path
 
 
-def round_end(pairs: int) -> int:
+def round_end(pairs: int, first: int = FIRST_ROUND_PAIRS) -> int:
     """Where the round that follows so many pairs ends. Rounds grow as the estimate settles."""
-    end = FIRST_ROUND_PAIRS
+    end = first
     while end <= pairs:
-        end += min(max(end // 2, FIRST_ROUND_PAIRS), LONGEST_ROUND_PAIRS)
+        end += min(max(end // 2, first), LONGEST_ROUND_PAIRS)
     return end
 
 

@@ -114,7 +114,7 @@ def tune(
             spsa.learn(lead)
             leads.append(lead)
             write_atomically(path, TuningRounds(terms=terms, leads=leads).to_json())
-            report(2 * pairs.stop, as_flags(spsa.best()))
+            report(2 * pairs.stop, as_flags(spsa.path[-1]))
 
     tuned = spsa.best()
     if tuned == start:

@@ -4,12 +4,14 @@ import os
 import time
 from dataclasses import dataclass, field
 from enum import StrEnum
+from tempfile import TemporaryDirectory
+from typing import Annotated
 
 from pydantic import Field
 
 from delegate.runtime.errors import InputError, SetupError
 from delegate.runtime.output import note
-from delegate.runtime.settings import Settings, validated
+from delegate.runtime.settings import Formerly, Settings, validated
 from engine._native.arena import usable_cores
 from engine._native.data import client_overhead
 from engine._native.networks import random_sparse
@@ -46,6 +48,11 @@ LC0_MINIBATCHES = (32, 256)
 """Which is quicker depends on the machine, so both run and the better counts."""
 GAMES_ON_CPU, GAMES_ON_GPU = 16, 256
 MOST_THREADS_ON_GPU = 4
+RESNET_ON_GPU = "resnet-20x256"
+TRAINED_TWIN = "twin-128"
+TRAINING_TIMES = 4
+"""A training is timed once, and so for longer than a figure that is a median."""
+POSITIONS_A_SECOND = 200_000
 SHARED_SIMS = 40_000
 """About a move's worth on a fast clock. A search of 800 is over before a thread could help."""
 
@@ -61,6 +68,9 @@ class Measure(StrEnum):
     RESNET = "resnet"
     CLIENT = "client"
     SIGNATURE = "signature"
+    PARITY = "parity"
+    TRAINING = "training"
+    """These two are taken unasked only on a GPU."""
 
 
 class BenchSettings(Settings):
@@ -75,18 +85,24 @@ class BenchSettings(Settings):
     sparse: str = "sparse-128"
     """The sparse network: an architecture, for seeded weights, or a checkpoint or run."""
     resnet: str = "resnet-5x64"
-    """The ResNet: an architecture, for seeded weights, or a checkpoint or run."""
+    """The ResNet: an architecture, or a checkpoint or run. On a GPU, resnet-20x256."""
     games: int | None = Field(None, ge=1, le=4096)
     """The ResNet's games in each batch. By default, 16 on the CPU and 256 on a GPU."""
     device: str = "cpu"
-    """Where the ResNet runs: cpu, cuda or cuda:N."""
+    """cpu, cuda or cuda:N. On a GPU, every CUDA path is checked and measured too."""
+    compile: Annotated[bool, Formerly(True)] = True
+    """On a GPU, train a ResNet through torch.compile."""
     int8: bool = False
     """Run the ResNet on the CPU in 8-bit integers."""
     stockfish: str | None = None
     """The Stockfish that the UCI client is timed with, if not the installed one."""
 
     def wants(self, measure: Measure) -> bool:
-        return measure in self.only or (not self.only and measure != Measure.CPU)
+        if self.only:
+            return measure in self.only
+        if measure in (Measure.PARITY, Measure.TRAINING):
+            return self.device != "cpu"
+        return measure != Measure.CPU
 
 
 @dataclass
@@ -94,6 +110,11 @@ class BenchResult:
     figures: dict[str, float] = field(default_factory=dict)
     signature: str | None = None
     peer: str | None = None
+
+    @property
+    def unequal(self) -> list[str]:
+        """The paths that do not compute what the CPU does. An error of NaN counts."""
+        return [key for key, most in MOST_ERROR.items() if not self.figures.get(key, 0) <= most]
 
 
 RATIOS = {
@@ -103,7 +124,16 @@ RATIOS = {
     "sparse_vs_peer": ("sparse_sims_per_s", "peer_nodes_per_s"),
     "two_threads_vs_one": ("two_threads_sims_per_s", "sparse_sims_per_s"),
     "resnet_vs_forward": ("resnet_evals_per_s", "forward_evals_per_s"),
+    "resnet_training_vs_step": ("resnet_training_per_s", "resnet_step_per_s"),
+    "twin_training_vs_step": ("twin_training_per_s", "twin_step_per_s"),
 }
+MOST_ERROR = {
+    "forward_error": 0.03,
+    "resnet_step_error": 0.03,
+    "sparse_step_error": 0.005,
+    "twin_step_error": 0.005,
+}
+"""A ResNet plays and trains in 16 bits on a GPU. The others train in 32."""
 
 
 def bench(settings: BenchSettings) -> BenchResult:
@@ -121,6 +151,8 @@ def bench(settings: BenchSettings) -> BenchResult:
     figures = result.figures = side_by_side(workloads, settings.seconds)
     if result.peer is not None:
         figures["peer_nodes_per_s"] = max(figures.pop(f"peer {size}") for size in LC0_MINIBATCHES)
+    if settings.wants(Measure.PARITY) or settings.wants(Measure.TRAINING):
+        figures |= _with_torch(settings)
     for ratio, (ours, yardstick) in RATIOS.items():
         if ours in figures and figures.get(yardstick):
             figures[ratio] = figures[ours] / figures[yardstick]
@@ -180,16 +212,46 @@ def _many_games(settings: BenchSettings, playing: PlayerSettings) -> list[ManyGa
 
 
 def _network(text: str, playing: PlayerSettings) -> Network:
-    if os.path.lexists(text) or not text.startswith(("sparse-", "resnet-")):
+    if not _is_architecture(text):
         return resolve_own(text, playing).evaluator
     try:
         architecture = architecture_named(text)
     except ValueError as error:
         raise InputError(str(error)) from error
-    if isinstance(architecture, Sparse):
+    if type(architecture) is Sparse:
         # An untrained network's policy is flat. This one's is not, so its tree gets deep.
         return random_sparse(architecture.width, 0)
     return load(untrained(text), playing.device, playing.int8)
+
+
+def _with_torch(settings: BenchSettings) -> dict[str, float]:
+    from training.bench import learning, parity
+    from training.data.synthetic import synthesize
+    from training.networks.devices import explaining_failures
+    from training.networks.runs import open_checkpoint
+
+    device, seconds, figures = settings.device, TRAINING_TIMES * settings.seconds, {}
+    with (
+        TemporaryDirectory(prefix="delegate-bench-") as folder,
+        explaining_failures("Name a smaller --resnet"),
+    ):
+        dataset = synthesize(folder, min(2000 + int(POSITIONS_A_SECOND * seconds), 2_000_000))
+        if settings.wants(Measure.PARITY):
+            note(f"Comparing {device} with the CPU.")
+            figures |= parity.errors(dataset, device, settings.compile)
+        if settings.wants(Measure.TRAINING):
+            resnet = settings.resnet
+            if not _is_architecture(resnet):
+                resnet = open_checkpoint(resnet).architecture.name
+            for family, network in (("resnet", resnet), ("twin", TRAINED_TWIN)):
+                note(f"Training {network} on {device}.")
+                rates = learning.rates(dataset, network, device, settings.compile, seconds)
+                figures[f"{family}_training_per_s"], figures[f"{family}_step_per_s"] = rates
+    return figures
+
+
+def _is_architecture(text: str) -> bool:
+    return text.startswith(("sparse-", "twin-", "resnet-")) and not os.path.lexists(text)
 
 
 def _client(settings: BenchSettings) -> dict[str, float]:

@@ -1,7 +1,7 @@
 """The benchmark's figures as a table, each beside its target."""
 
 from delegate.runtime.output import table
-from training.bench.measure import RATIOS, BenchResult, BenchSettings
+from training.bench.measure import MOST_ERROR, RATIOS, TRAINED_TWIN, BenchResult, BenchSettings
 
 TARGETS = {
     "tree_vs_peer": (4.0, "the peer"),
@@ -10,6 +10,14 @@ TARGETS = {
     "sparse_vs_peer": (1.5, "the peer"),
     "two_threads_vs_one": (1.8, "one thread"),
     "resnet_vs_forward": (0.9, "the forward pass"),
+    "resnet_training_vs_step": (0.9, "the bare step"),
+    "twin_training_vs_step": (0.9, "the bare step"),
+}
+PATHS = {
+    "forward_error": "A ResNet's forward pass",
+    "resnet_step_error": "A ResNet's training",
+    "sparse_step_error": "A sparse network's training",
+    "twin_step_error": "A twin network's training",
 }
 MOST_CLIENT_US = 80
 
@@ -26,6 +34,10 @@ def report(result: BenchResult, settings: BenchSettings) -> str:
         "two_threads_sims_per_s": (f"{settings.sparse}, two threads", "simulations/s"),
         "forward_evals_per_s": (f"{settings.resnet}, bare forward pass", "evaluations/s"),
         "resnet_evals_per_s": (f"{settings.resnet}, many games", "evaluations/s"),
+        "resnet_step_per_s": (f"{settings.resnet}, bare training step", "positions/s"),
+        "resnet_training_per_s": (f"{settings.resnet}, training", "positions/s"),
+        "twin_step_per_s": (f"{TRAINED_TWIN}, bare training step", "positions/s"),
+        "twin_training_per_s": (f"{TRAINED_TWIN}, training", "positions/s"),
     }
     figures = result.figures
     rows = [
@@ -36,6 +48,12 @@ def report(result: BenchResult, settings: BenchSettings) -> str:
     if (own := figures.get("client_us_per_position")) is not None:
         target = _verdict(f"under {MOST_CLIENT_US}", own < MOST_CLIENT_US)
         rows.append(["UCI client", f"{own:.0f} microseconds a position", "", target])
+    for key, path in PATHS.items():
+        if key in figures:
+            target = _verdict(f"at most {MOST_ERROR[key]:.1%}", key not in result.unequal)
+            rows.append([path, f"{figures[key]:.2%} from the CPU's", "", target])
+    if "arena_games" in figures:
+        rows.append(["The arena", f"{figures['arena_games']:.0f} games played", "", ""])
     if result.signature:
         rows.append(["Signature", result.signature, "", ""])
     return table(rows)

@@ -29,6 +29,15 @@ def engine_lines(code_folder: str) -> list[str]:
     ]
 
 
+def compiler_lines() -> list[str]:
+    """For torch.compile. A Python that uv fetched has its headers, and the system's may not."""
+    headers = "import sysconfig; open(sysconfig.get_path('include') + '/Python.h')"
+    return [
+        f"command -v gcc >/dev/null || {{ {_APT} build-essential; }}",
+        f'python -c "{headers}" 2>/dev/null || {{ {_APT} python3-dev; }}',
+    ]
+
+
 def stockfish_files(stockfish: Stockfish) -> dict[str, Path]:
     """The same binary gives the same labels and the same scale of ratings."""
     with stockfish.path.open("rb") as file:

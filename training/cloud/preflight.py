@@ -30,7 +30,7 @@ def preflight(code: str, gpus: int, stockfish: str) -> None:
 def _proven_gpu(index: int) -> str:
     import torch
 
-    from training.networks.modules import require_device
+    from training.networks.devices import require_device
 
     device = require_device(f"cuda:{index}")
     try:

@@ -180,6 +180,8 @@ def _payload(
     )
     folder = WORK if in_repository else CODE
     install, version = equipment.engine_lines(folder), preflight.NO_STOCKFISH
+    if parsed.gpus:
+        install += equipment.compiler_lines()
     if plays_stockfish:
         stockfish = find_stockfish()
         files = {**files, **equipment.stockfish_files(stockfish)}

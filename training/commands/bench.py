@@ -21,15 +21,22 @@ def bench(
     ] = None,
     json: JsonFlag = False,
 ) -> None:
-    """Measure the engine's speed on four positions, and print the signature of its search."""
+    """Measure the engine's speed and its search's signature. On a GPU, check every CUDA path."""
     if signature is not None:
         settings = settings.model_copy(update={"only": [*settings.only, Measure.SIGNATURE]})
+    if settings.device != "cpu" and "resnet" not in settings.model_fields_set:
+        settings = settings.model_copy(update={"resnet": measure.RESNET_ON_GPU})
     result = measure.bench(settings)
     if json:
         names = {"signature": result.signature, "peer": result.peer}
         show_json(result.figures | {key: name for key, name in names.items() if name})
     else:
         show(report(result, settings))
+    if result.unequal:
+        raise DelegateError(
+            f"{settings.device} does not compute what the CPU does: {', '.join(result.unequal)}. "
+            "Trust no result from it until that is explained."
+        )
     if signature is not None and signature != result.signature:
         raise DelegateError(
             f"The signature is {result.signature}, not {signature}: the search, its default "

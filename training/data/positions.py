@@ -44,6 +44,11 @@ class Positions:
         children: bool = False,
     ) -> dict[str, NDArray[Any]]:
         """Places `start` to `start + size` of an epoch's order. See `Windows.batch`."""
+        opened = self.windows_for(seed=seed, epoch=epoch, start=start, size=size)
+        return opened.batch(layout, epoch=epoch, start=start, size=size, children=children)
+
+    def windows_for(self, *, seed: int, epoch: int, start: int, size: int) -> Windows:
+        """Those that hold these places. Ask in the epoch's order: any thread may then decode."""
         with self._turning:
             if self._planned != (seed, epoch):
                 self._order = windows(self._spans, seed, epoch)
@@ -52,8 +57,7 @@ class Positions:
             if self._opened is None or self._opened[0] != needed:
                 self._opened = None
                 self._opened = (needed, self._open(needed))
-            _, opened = self._opened
-        return opened.batch(layout, epoch=epoch, start=start, size=size, children=children)
+            return self._opened[1]
 
     def rest(self) -> None:
         """Cancel the downloads that have not begun, so that the process can end."""

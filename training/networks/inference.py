@@ -12,7 +12,8 @@ def load(checkpoint: Checkpoint, device: str = "cpu", int8: bool = False) -> Net
     """
     architecture, weights = checkpoint.architecture, checkpoint.weights
     if device != "cpu":
-        from training.networks.modules import require_as_trained, require_device
+        from training.networks.devices import require_device
+        from training.networks.modules import require_as_trained
 
         device = str(require_device(device))
         if architecture.plays_through_torch_on_gpu:

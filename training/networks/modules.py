@@ -1,4 +1,4 @@
-"""Between checkpoints and torch: modules, their answers, and the device that they run on."""
+"""Between checkpoints and torch: modules, and their answers."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from torch import nn
 
-from delegate.runtime.errors import InputError, SetupError
 from engine._native.networks import board_planes, move_indices, move_rows, sparse_inputs, twin_rows
 from engine.rules import Game
 from training.networks import parity
@@ -58,20 +57,3 @@ def _by_torch(checkpoint: Checkpoint, fens: Sequence[str]) -> list[parity.Output
 
 def _numbers(rows: Sequence[object]) -> torch.Tensor:
     return torch.tensor(rows, dtype=torch.int16)
-
-
-def require_device(name: str) -> torch.device:
-    """The device, or an error at once: nothing falls back to the CPU."""
-    if name == "cpu":
-        return torch.device(name)
-    kind, colon, number = name.partition(":")
-    if kind != "cuda" or (colon and not number.isdecimal()):
-        raise InputError(f"{name!r:.40} is not a device. Name cpu, cuda or cuda:N.")
-    index, found = int(number or 0), torch.cuda.device_count() if torch.cuda.is_available() else 0
-    if index >= found:
-        cause = f"torch finds {found} GPUs" if torch.version.cuda else "this torch has no CUDA"
-        raise SetupError(
-            f"The device {name} was asked for, but {cause}. Check the driver with nvidia-smi and "
-            "install a CUDA build of torch, or set the device to cpu."
-        )
-    return torch.device(kind, index)

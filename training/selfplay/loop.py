@@ -77,7 +77,7 @@ class _Loop:
         self.rounds: list[Round] = []
         self.ratings: list[Rated] = []
         self.champion = 0
-        if not (first := resolve_own(start, settings.explorer()).loaded):
+        if not (first := resolve_own(start, settings.searching()).loaded):
             raise InputError(f"{start} has no weights to train. Name a checkpoint or a run.")
         self.first = first
         self._training = settings.training(self.first)
@@ -112,7 +112,7 @@ class _Loop:
         )
         self.first.architecture.source_files()  # Training needs them, and the games take long.
         note(f"Round {number} of {settings.rounds}: champion {self.champion} plays itself.")
-        player = resolve_own(champion, settings.explorer())
+        player = resolve_own(champion, settings.searching())
         seed = seed_from(settings.seed, f"round {number} of {player.digest}")
         series = Series(settings, seed, self._training.value_scale)
         games = play_games(str(ledger.place(number, "games")), player, series, self._cluster)

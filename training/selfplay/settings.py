@@ -105,13 +105,9 @@ class SelfplaySettings(PlayerSettings):
             raise ValueError("teacher_share has no effect without a teacher. Name a dataset.")
         return self
 
-    def explorer(self) -> PlayerSettings:
-        """How the champion searches in the games that are learnt from."""
-        return PlayerSettings(**self.model_dump(include=set(PlayerSettings.model_fields)))
-
     def competitor(self) -> SideSettings:
         """How a network searches when it is measured: for the best move, and nothing else."""
-        search = self.explorer().model_dump(exclude=_EXPLORATION)
+        search = self.searching().model_dump(exclude=_EXPLORATION)
         limit = {"sims": self.gate_sims, "movetime": None} if self.gate_sims else {}
         return SideSettings.model_validate(search | limit)
 

@@ -27,7 +27,7 @@ class Bench(BenchSettings, ChessStep):
         return [
             Input(family, text, NETWORK)
             for family, text in (("sparse", self.sparse), ("resnet", self.resnet))
-            if not text.startswith(f"{family}-")
+            if not text.startswith((f"{family}-", "twin-"))
         ]
 
     def tools(self) -> Mapping[str, str]:

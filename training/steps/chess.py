@@ -35,7 +35,7 @@ class ChessStep(Step):
     def require_ready(self) -> None:
         require_fresh_build()
         for device in sorted(self.devices() - {"cpu"}):
-            from training.networks.modules import require_device
+            from training.networks.devices import require_device
 
             require_device(device)
 

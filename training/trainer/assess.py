@@ -12,7 +12,8 @@ from engine._native.networks import MOVES, move_indices
 from engine.rules import Game
 from training.data.dataset import Dataset
 from training.data.seen import size_of, unseen
-from training.networks.modules import module_of, require_as_trained, require_device
+from training.networks.devices import explaining_failures, require_device
+from training.networks.modules import module_of, require_as_trained
 from training.networks.runs import open_checkpoint
 from training.trainer.feed import batches
 from training.trainer.holdout import CURE, history_of, note_left_out
@@ -27,6 +28,7 @@ _PIECES = np.array([*"PNBRQKpnbrqk"])
 
 
 @torch.no_grad()
+@explaining_failures("Set the device to cpu")
 def assess(player: str, data: str, settings: TrainSettings) -> dict[str, float]:
     """The means of `METRICS`, against the targets that `settings` describe."""
     checkpoint, dataset = open_checkpoint(player), Dataset(data)

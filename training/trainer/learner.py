@@ -7,6 +7,7 @@ from torch import Tensor
 
 from training.networks.architecture import Tensors
 from training.networks.checkpoint import Checkpoint
+from training.networks.devices import require_compiler
 from training.networks.modules import module_of
 from training.networks.weights import weights_of, with_weights
 from training.trainer.feed import Batch
@@ -36,6 +37,7 @@ class Learner:
         self._objective = Objective(start.architecture, self.module, recipe, bf16)
         self._on_full_batch: LossFunction = self._objective
         if dense_on_gpu and compile:
+            require_compiler()
             self._on_full_batch = torch.compile(self._objective.__call__, dynamic=False)
 
     def weights(self) -> Tensors:

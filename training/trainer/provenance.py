@@ -63,6 +63,8 @@ class RunInputs(BaseModel):
     """`run.json`, and a checkpoint's `training`. Version 1 lacks the last three keys."""
 
     recipe: Recipe
+    gpus: int = 0
+    """How many it began on, which its default batch size follows."""
     data: Pin
     validation: Pin | None = None
     first_weights: str | None = None

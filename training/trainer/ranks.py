@@ -17,7 +17,7 @@ import torch
 from torch import Tensor, distributed
 
 from delegate.runtime.errors import InputError, SetupError, TrainingError
-from training.networks.modules import require_device
+from training.networks.devices import require_device
 
 _POLL_SECONDS = 0.05
 
@@ -125,8 +125,12 @@ def launched(device: str) -> Iterator[Ranks]:
         ) from error
     try:
         yield ranks
-    finally:
-        distributed.destroy_process_group()
+    except BaseException:
+        # Destroying NCCL's group waits for the others, which may be waiting for this one.
+        if own.type != "cuda":
+            distributed.destroy_process_group()
+        raise
+    distributed.destroy_process_group()
 
 
 def _fresh_board(ranks: Ranks) -> Any:
@@ -155,7 +159,14 @@ def _fresh_board(ranks: Ranks) -> Any:
 def _reporting_lost_peers() -> Iterator[None]:
     try:
         yield
+    except torch.OutOfMemoryError:
+        raise
     except RuntimeError as error:
+        if "NCCL" in str(error) and "remote" not in str(error):
+            raise TrainingError(
+                f"The GPUs could not exchange their gradients: {' '.join(str(error).split()):.400} "
+                "The last checkpoint is intact. NCCL_DEBUG=WARN shows more."
+            ) from error
         # Its first sentence, without the place in gloo's source.
         cause = re.split(r"\. |\n", re.sub(r"^\[.*?\] ", "", str(error)))[0]
         raise TrainingError(

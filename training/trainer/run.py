@@ -42,6 +42,7 @@ from training.trainer.settings import DEFAULT_NETWORK, Recipe, TrainSettings, co
 from training.trainer.state import State
 
 VERSION = 2
+FEWEST_ROWS_A_GPU = 128
 
 Spared = Callable[[Store, Iterable[str]], set[str]]
 """Given a run and names of its checkpoints, returns those that must not be deleted yet."""
@@ -117,13 +118,15 @@ class TrainingRun:
         self.store.write(key, json.dumps({"version": VERSION, **content}, indent=2) + "\n")
 
 
-def open_run(store: Store, datasets: Datasets, settings: TrainSettings) -> TrainingRun:
+def open_run(store: Store, datasets: Datasets, settings: TrainSettings, gpus: int = 0) -> TrainingRun:
     """The run in `store` as of its newest intact checkpoint, or a new one if it has none."""
     if resumed := _latest_checkpoint(store):
         return _resume(store, datasets, settings, resumed)
     start = _first_weights(settings)
-    recipe = complete_recipe(settings, start.architecture.name, datasets.training)
-    provenance = of_new_run(recipe, datasets, start)
+    recipe = complete_recipe(settings, start.architecture.name, datasets.training, gpus)
+    if gpus > 1 and (rows := recipe.batch_size // gpus) < FEWEST_ROWS_A_GPU:
+        note(f"warning: each GPU gets {rows} rows of a batch, so fewer GPUs may be faster.")
+    provenance = of_new_run(recipe, datasets, start).model_copy(update={"gpus": gpus})
     for dataset in datasets.both:
         if not dataset.finished:
             note(f"{dataset.store} may grow. The run keeps to its {dataset.positions:,} positions.")
@@ -146,7 +149,7 @@ def _resume(
     if not extensible:
         datasets = Datasets(today.training, datasets.validation)
     inherited = resumed.architecture.name if settings.init_from else DEFAULT_NETWORK
-    recipe = complete_recipe(settings, settings.network or inherited, datasets.training)
+    recipe = complete_recipe(settings, settings.network or inherited, datasets.training, saved.gpus)
     require_unchanged(store, saved, recipe, datasets)
     made = resumed.architecture
     if made.continued_as(made.name) != made:

@@ -77,7 +77,9 @@ class Choices(Settings):
     """Sparse networks: also learn the value of the position to which each scored line leads."""
 
     batch_size: int | None = Field(None, ge=1, le=65_536)
-    """Positions in each step. By default 256 for ResNets, else 512, or 1024 from a million on."""
+    """Positions in each step. By default 256 for ResNets, else 512, or 1024 from a million on.
+
+    With several GPUs, that for each."""
     lr: float | None = Field(None, gt=0, le=1e30)
     """AdamW's peak learning rate. By default 0.01 (sparse) or 0.002; a tenth with --init-from."""
     schedule: Literal["cosine", "linear", "constant"] = "cosine"
@@ -162,7 +164,7 @@ def sparse_defaults(positions: int, rules: Rules | None = None) -> dict[str, flo
     }
 
 
-def complete_recipe(settings: TrainSettings, network: str, dataset: Dataset) -> Recipe:
+def complete_recipe(settings: TrainSettings, network: str, dataset: Dataset, gpus: int = 0) -> Recipe:
     """The recipe with every default filled in, or an error if the data cannot give its targets."""
     architecture, rules = architecture_named(network), settings.rules()
     positions = min(dataset.positions, settings.max_positions or dataset.positions)
@@ -176,6 +178,11 @@ def complete_recipe(settings: TrainSettings, network: str, dataset: Dataset) -> 
     }
     if settings.init_from:
         defaults["lr"] = round(rules.warm_start * rules.of_family(architecture)["lr"], 6)
+    if gpus > 1 and settings.batch_size is None:
+        # Each GPU gets a whole batch. Adam's rate goes with the root of a batch's size.
+        sized = Choices.model_validate(defaults)
+        defaults["batch_size"] = gpus * (sized.batch_size or 1)
+        defaults["lr"] = round(math.sqrt(gpus) * (sized.lr or 0), 6)
     given = settings.model_dump(include=set(Recipe.model_fields), exclude_none=True)
     recipe = Recipe.model_validate(defaults | given)
     require_targets(recipe, dataset)

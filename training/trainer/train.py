@@ -9,6 +9,7 @@ from delegate.runtime.output import note
 from delegate.runtime.progress import progress
 from delegate.runtime.store import Store
 from training.networks.checkpoint import Checkpoint
+from training.networks.devices import explaining_failures
 from training.trainer.decisions import share_spent
 from training.trainer.loop import Loop
 from training.trainer.process import deferred_signals, stop, tuned_torch
@@ -38,14 +39,14 @@ def train(
     data: str, out: str, settings: TrainSettings, ranks: Ranks = ALONE, spared: Spared | None = None
 ) -> Trained:
     """With several `ranks`, each calls this alike, and the leader's result is the one to use."""
-    ranks.device(settings.device)
+    device = ranks.device(settings.device)
     datasets, store = Datasets.at(data, settings.validation), Store(out)
     signals: list[int] = []
     with ExitStack() as stack:
 
         def begin() -> OpenedRun:
             stack.enter_context(store.locked())
-            run = open_run(store, datasets, settings)
+            run = open_run(store, datasets, settings, gpus=0 if device.type == "cpu" else ranks.count)
             if run.holdout.withheld:
                 note(run.holdout.withheld)
             if run.state.ending is None:
@@ -66,6 +67,7 @@ def train(
             shown = progress(f"Training {recipe.network} (%)", 100, done)
             with (
                 tuned_torch(settings.threads or run.latest.architecture.threads),
+                explaining_failures("Start a run with a lower --batch-size or a smaller network"),
                 deferred_signals() as signals,
                 shown if ranks.leads else nullcontext(_show_nothing) as report,
             ):

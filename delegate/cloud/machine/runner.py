@@ -29,7 +29,7 @@ class ChildRunner:
         self.stop_reason = ""
         """Why the work must end before the deadline."""
         self._secrets = [os.fsencode(s) for s in secrets if len(s) >= _SHORTEST_SECRET]
-        self._log = bytearray()
+        self._log, self._recorded, self._command_began = bytearray(), 0, 0
         signal.signal(signal.SIGTERM, self._on_signal)
         signal.signal(signal.SIGINT, self._on_signal)
 
@@ -38,20 +38,21 @@ class ChildRunner:
         return bytes(self._log)
 
     @property
+    def output(self) -> str:
+        """What the log still holds of the latest command's."""
+        own = min(self._recorded - self._command_began, len(self._log))
+        return self._log[len(self._log) - own :].decode(errors="replace")
+
+    @property
     def is_late(self) -> bool:
         return time.monotonic() >= self.deadline
 
     def say(self, text: str) -> None:
         self._record(f"delegate cloud: {text}\n".encode())
 
-    def last_error(self) -> str:
-        """The last error message, or else the last line."""
-        lines = self.log[-2000:].decode(errors="replace").strip()
-        _, found, message = lines.rpartition("\nerror: ")
-        return message if found else lines.rpartition("\n")[2]
-
     def run(self, command: Sequence[str], folder: Path) -> int:
         """The command's exit code, as a shell gives it. It gets SIGTERM before any SIGKILL."""
+        self._command_began = self._recorded
         child = subprocess.Popen(
             command,
             cwd=folder,
@@ -86,6 +87,7 @@ class ChildRunner:
         for secret in self._secrets:
             line = line.replace(secret, b"[hidden]")
         self._log += line
+        self._recorded += len(line)
         del self._log[:-LOG_BYTES]
         with suppress(OSError):  # The work goes on if SkyPilot's logger is the first to die.
             sys.stdout.buffer.write(line)

@@ -18,6 +18,7 @@ from delegate.cloud import rules
 from delegate.cloud.archive import JOB, WORK
 from delegate.cloud.job import CloudJob, JobEnding, Start
 from delegate.cloud.job_history import JobHistory, mark_of
+from delegate.cloud.machine import output
 from delegate.cloud.machine.runner import ChildRunner
 from delegate.cloud.rules import Ruling
 from delegate.runtime.errors import DelegateError, InputError
@@ -40,7 +41,8 @@ def work_on(job: CloudJob, stage: int, workdir: Path) -> Ruling:
     history.store.prove()
     history.add_launch(job)
     earlier = history.starts()
-    deadline = arrived + rules.working_seconds(job, earlier)
+    waited = round(rules.waited_seconds(job, earlier, time.time()), 3)
+    deadline = arrived + rules.working_seconds(job, earlier) - waited
     runner = ChildRunner(
         deadline, rules.grace_seconds(job), [os.environ[name] for name in job.secrets]
     )
@@ -51,12 +53,13 @@ def work_on(job: CloudJob, stage: int, workdir: Path) -> Ruling:
         place=_place(),
         began=time.time(),
         seconds=rules.heartbeat_seconds(job),
+        waited=waited,
         mark=mark_of(job.progress),
     )
     history.add_start(start)
     runner.say(f"{job.name}, start {start.number}, in {start.place}, on code {job.code[:12]}")
     meter = _Meter(job, history, runner, start, arrived, workdir / WORK)
-    ruling = rules.refusal(job, stage, earlier, start.mark)
+    ruling = rules.refusal(job, stage, earlier, start.mark, waited)
     if ruling is None:
         try:
             ruling = _carry_out(job, history, runner, meter, workdir)
@@ -84,11 +87,11 @@ def _carry_out(
         code = runner.run(command, folder)
         if code and runner.is_late:
             return rules.out_of_budget(job)
-        if code and (runner.stop_reason or code in KILLED):
+        if code and (runner.stop_reason or output.exit_code(runner.output, code) in KILLED):
             cause = runner.stop_reason or "A signal ended the work: an eviction, or lack of memory."
             return Ruling("interrupted", cause)
         if code:
-            return Ruling("failed", f"It failed while {phase}: {runner.last_error()}")
+            return Ruling("failed", f"It failed while {phase}: {output.cause(runner.output)}")
     return Ruling("finished", "The work is done.")
 
 
@@ -136,7 +139,8 @@ class _Meter:
             self._history.update(self._start, self._runner.log)
             # Another machine may be spending the budget too: a second launch, or one thought lost.
             others = [each for each in self._history.starts() if each.number != self._start.number]
-            self._runner.deadline = self._arrived + rules.working_seconds(self._job, others)
+            left = rules.working_seconds(self._job, others) - self._start.waited
+            self._runner.deadline = self._arrived + left
 
 
 def _place() -> str:

@@ -57,10 +57,11 @@ def plan_launch(payload: Payload, settings: CloudSettings, name: str, folder: Pa
     variables.require_no_secret(given, secrets, os.environ)
     sent_bytes = files.stat().st_size if isinstance(files, Path) else archive.checked_size(files)
     disk_gb = disk_for(work.disk_bytes + 2 * sent_bytes, settings.disk_gb)
-    stages = task.stages_of(settings)
+    stages, now = task.stages_of(settings), datetime.now(UTC)
     job = CloudJob(
         name=name,
-        launch=f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}",
+        launch=f"{now:%Y%m%d-%H%M%S-%f}",
+        launched_at=now.timestamp(),
         store=work.store,
         hours=settings.hours,
         code=work.code,

@@ -9,10 +9,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from delegate.runtime.errors import LostLockError
+from delegate.runtime.store.bucket import LOCK
 from delegate.runtime.store.folder import Folder
 from delegate.runtime.store.leases import inherit
 from delegate.runtime.store.mirror import mirrored, snapshot
-from delegate.runtime.store.objects import LOCK, Objects, absolute, is_meant_for_s3, is_url
+from delegate.runtime.store.objects import Objects, absolute, is_meant_for_s3, is_url
 from delegate.runtime.store.variables import LEASE_SECONDS
 
 __all__ = ["Store", "absolute", "is_meant_for_s3", "is_url"]

@@ -3,6 +3,8 @@
 import functools
 import os
 import re
+import ssl
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from delegate.runtime.errors import SetupError
@@ -22,6 +24,8 @@ class Account(NamedTuple):
     access_key: str
     secret_key: str
     token: str | None
+    ca_bundle: str | None = None
+    """A file of further certificates to trust."""
 
     def __repr__(self) -> str:
         return f"Account({self.service})"
@@ -29,6 +33,23 @@ class Account(NamedTuple):
     @property
     def service(self) -> str:
         return self.endpoint or f"Amazon S3 in {self.region}"
+
+    @property
+    def url(self) -> str:
+        return self.endpoint or f"https://s3.{self.region}.amazonaws.com"
+
+    def certificates(self) -> str | None:
+        """The text of `ca_bundle`."""
+        if not self.ca_bundle:
+            return None
+        try:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(self.ca_bundle)
+        except OSError as error:
+            raise SetupError(
+                f"{self.ca_bundle} is no file of PEM certificates ({error.strerror}). Correct "
+                "AWS_CA_BUNDLE, or the profile's `ca_bundle`."
+            ) from error
+        return Path(self.ca_bundle).read_text("ascii", errors="ignore")
 
 
 def current_account() -> Account:
@@ -40,8 +61,9 @@ def current_account() -> Account:
         session, profile = _session(frozenset(variables.items()))
         credentials = session.get_credentials()
         keys = credentials and credentials.get_frozen_credentials()
+        endpoint = _endpoint(session, profile, variables)
     except (BotoCoreError, ClientError, RuntimeError) as error:
-        raise SetupError(f"The keys for S3 cannot be loaded: {error}") from error
+        raise SetupError(f"The keys and settings for S3 cannot be loaded: {error}") from error
     if not keys:
         raise SetupError(
             "There are no keys for S3. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or name a "
@@ -51,10 +73,23 @@ def current_account() -> Account:
     def first(*names: str) -> str | None:
         return next(filter(None, map(variables.get, names)), None)
 
-    endpoint = first("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT")
-    endpoint = endpoint or profile.get("endpoint_url")
     region = first("AWS_REGION", "AWS_DEFAULT_REGION") or profile.get("region") or "us-east-1"
-    return _well_formed(Account(endpoint, region, keys.access_key, keys.secret_key, keys.token))
+    bundle = session.get_config_variable("ca_bundle")
+    return _well_formed(
+        Account(endpoint, region, keys.access_key, keys.secret_key, keys.token, bundle)
+    )
+
+
+def _endpoint(session: "Session", profile: dict[str, Any], variables: dict[str, str]) -> str | None:
+    from botocore.configprovider import ConfiguredEndpointProvider
+
+    if session.get_config_variable("ignore_configured_endpoint_urls"):
+        return None
+    standard = ConfiguredEndpointProvider(session.full_config, profile, "s3", variables)
+    # Many providers' guides have it under `s3 =`, where only a plugin of AWS's CLI looks.
+    nested = profile["s3"] if isinstance(profile.get("s3"), dict) else {}
+    found = standard.provide() or variables.get("AWS_ENDPOINT") or nested.get("endpoint_url")
+    return str(found) if found else None
 
 
 def _well_formed(account: Account) -> Account:

@@ -11,18 +11,25 @@ from typing import IO, Any, TypeVar
 from obstore.exceptions import AlreadyExistsError, GenericError, PreconditionError
 from obstore.store import S3Store
 
-from delegate.runtime.errors import FormatError, InputError
+from delegate.runtime.errors import FormatError, InputError, SetupError
 from delegate.runtime.store import copies
-from delegate.runtime.store.link import ask
+from delegate.runtime.store.account import current_account
+from delegate.runtime.store.link import Transfer, ask
 
 PART_BYTES = 12 * 2**20
 """A larger object goes up in parts. A shard does not."""
 PARTS_AT_ONCE = 3
+LOCK = ".lock"
+"""A folder of this name is left out of a store's keys."""
 
 _URL = re.compile(r"(?i:s3)://([A-Za-z0-9][A-Za-z0-9._-]{1,254})(/[^\x00-\x1f\x7f\ud800-\udfff]*)?")
 
 Fence = Callable[[], None] | None
 T = TypeVar("T")
+
+_SHORT = Transfer()
+_honouring: set[tuple[str, str]] = set()
+"""The services and buckets that are known to honour conditions."""
 
 
 class Bucket:
@@ -74,7 +81,7 @@ class Bucket:
             return copies.file(identity, PurePosixPath(path).suffix, found["size"], download)
 
         try:
-            return self._ask("read", key, copy)
+            return self._ask("read", key, copy, Transfer(is_long=True))
         except FileNotFoundError:
             raise FormatError(
                 f"{self._url(self._path(key))} does not exist. Restore it from a copy."
@@ -98,9 +105,11 @@ class Bucket:
             except AlreadyExistsError as error:
                 raise PreconditionError(str(error)) from error
 
-        self._ask("written", key, put)
+        sending = min(size, PARTS_AT_ONCE * PART_BYTES)
+        self._ask("written", key, put, Transfer(sending, is_long=size > PART_BYTES))
 
     def create(self, key: str, content: bytes, fence: Fence) -> bool:
+        self._require_conditions(posixpath.dirname(key))
         # If an answer is lost, the retry finds the key taken. The mark shows whether we took it.
         mark = secrets.token_hex(8)
 
@@ -118,7 +127,7 @@ class Bucket:
                 return found.attributes.get("creator") == mark
             return True
 
-        return self._ask("written", key, put)
+        return self._ask("written", key, put, Transfer(len(content)))
 
     def delete(self, key: str, fence: Fence) -> None:
         def remove(client: S3Store, path: str) -> None:
@@ -129,9 +138,31 @@ class Bucket:
         with suppress(FileNotFoundError):
             self._ask("deleted", key, remove)
 
-    def _ask(self, verb: str, key: str, request: Callable[[S3Store, str], T]) -> T:
+    def _require_conditions(self, folder: str) -> None:
+        """Locks and leases rest on conditional writes, which some services accept and ignore."""
+        if (place := (current_account().service, self._bucket)) in _honouring:
+            return
+
+        def is_honoured(client: S3Store, path: str) -> bool:
+            client.put(path, b"")
+            return all(_is_refused(client, path, mode) for mode in ("create", {"e_tag": '"0"'}))
+
+        probe = posixpath.join(folder, LOCK, f"probe-{secrets.token_hex(8)}")
+        honoured = self._ask("written", probe, is_honoured)
+        self.delete(probe, None)
+        if not honoured:
+            raise SetupError(
+                f"{self.location}: {place[0]} does not honour If-None-Match and If-Match on "
+                "uploads, so two writers could overwrite each other's work. Write to a folder or "
+                "another service, and copy the result there. Reading needs neither."
+            )
+        _honouring.add(place)
+
+    def _ask(
+        self, verb: str, key: str, request: Callable[[S3Store, str], T], transfer: Transfer = _SHORT
+    ) -> T:
         path = self._path(key)
-        return ask(self._bucket, self._url(path), verb, lambda client: request(client, path))
+        return ask(self._bucket, self._url(path), verb, lambda s3: request(s3, path), transfer)
 
     def _path(self, key: str) -> str:
         return _normal(f"{self._prefix}/{key}")
@@ -156,6 +187,17 @@ class Bucket:
 
 def _normal(path: str) -> str:
     return posixpath.normpath(f"/{path}").lstrip("/")
+
+
+def _is_refused(client: S3Store, path: str, condition: Any) -> bool:
+    try:
+        client.put(path, b"a rival's", mode=condition)
+    except (AlreadyExistsError, PreconditionError):
+        return True
+    except GenericError as error:
+        if "status code: 501" not in str(error):
+            raise
+    return False
 
 
 def _tag(client: S3Store, path: str) -> str | None:

@@ -51,7 +51,8 @@ class _Gateway(Handler):
     def pass_on(self) -> None:
         self._unread = 0
         try:
-            answer = _client().send(self._signed(self._operation()), stream=True)
+            request = self._signed(self._operation())
+            answer = _client(current_account().certificates()).send(request, stream=True)
         except DelegateError as error:
             self._fail(403, _error(REFUSED, str(error)))
         except httpx.HTTPError as error:
@@ -77,9 +78,8 @@ class _Gateway(Handler):
 
     def _signed(self, operation: Operation) -> httpx.Request:
         account = current_account()
-        endpoint = account.endpoint or f"https://s3.{account.region}.amazonaws.com"
         # As httpx will send it, which is what the signature must cover.
-        url = httpx.URL(endpoint.rstrip("/") + operation.target)
+        url = httpx.URL(account.url.rstrip("/") + operation.target)
         request = AWSRequest(self.command, str(url), operation.headers)
         keys = Credentials(account.access_key, account.secret_key, account.token)
         request.context[PAYLOAD_HASH] = operation.headers[PAYLOAD_HASH]
@@ -148,9 +148,12 @@ def _error(code: str, message: str) -> bytes:
 
 
 @functools.cache
-def _client() -> httpx.Client:
+def _client(certificates: str | None) -> httpx.Client:
+    trusted = ssl.create_default_context()
+    if certificates:
+        trusted.load_verify_locations(cadata=certificates)
     return httpx.Client(
-        verify=ssl.create_default_context(),
+        verify=trusted,
         timeout=httpx.Timeout(SILENCE_SECONDS, connect=FIRST_CONTACT_SECONDS),
         limits=httpx.Limits(max_connections=None),
     )

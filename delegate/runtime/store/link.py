@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from obstore.exceptions import (
     AlreadyExistsError,
@@ -33,6 +33,8 @@ from delegate.runtime.store.variables import PATIENCE_SECONDS
 FIRST_CONTACT_SECONDS = 4
 SILENCE_SECONDS = 60
 """A request that gets no byte back for this long has failed."""
+SLOWEST_BYTES_A_SECOND = 32_000
+"""No byte comes back while an upload is being sent, so it also gets the time that this would take."""
 LONGEST_PAUSE_SECONDS = 5
 
 REFUSED = "RefusedByHarness"
@@ -46,12 +48,21 @@ _TRANSIENT = {"408", "409", "429", "RequestTimeout"}
 T = TypeVar("T")
 
 
-def ask(bucket: str, name: str, verb: str, request: Callable[[S3Store], T]) -> T:
+class Transfer(NamedTuple):
+    sending: int = 0
+    """The most bytes that are on their way up at once."""
+    is_long: bool = False
+    """Whether it is too long to start again when one of its requests fails."""
+
+
+def ask(
+    bucket: str, name: str, verb: str, request: Callable[[S3Store], T], transfer: Transfer
+) -> T:
     """The result of `request`, retried through outages. `name` and `verb` are for messages."""
     link = _link(bucket, current_account().service)
     if not link.answered:
         link.make_first_contact(name)
-    return link.retry(name, verb, request)
+    return link.retry(name, verb, request, transfer)
 
 
 class _Link:
@@ -66,23 +77,27 @@ class _Link:
     def make_first_contact(self, name: str) -> None:
         # Only the answer to a GET has a body, which tells a missing bucket from a missing key.
         with suppress(FileNotFoundError):
-            self.retry(name, "read", lambda client: client.get(self._absent_key(name)))
+            self.retry(name, "read", lambda client: client.get(self._absent_key(name)), Transfer())
         self.answered = True
 
-    def retry(self, name: str, verb: str, request: Callable[[S3Store], T]) -> T:
+    def retry(self, name: str, verb: str, request: Callable[[S3Store], T], transfer: Transfer) -> T:
         if time.monotonic() - self._failed_at > 2 * LONGEST_PAUSE_SECONDS:
             self._down_since = None
-        pause, started = 0.1, time.monotonic()
+        # An outage counts from the first failure, since a transfer may have gone well until then.
+        pause, started = 0.1, None if self.answered else time.monotonic()
+        inner_patience = PATIENCE_SECONDS.value() if transfer.is_long else 0
         while True:
             silence = SILENCE_SECONDS if self.answered else FIRST_CONTACT_SECONDS
+            silence += _seconds_to_send(transfer.sending)
             try:
-                result = request(_client(self._bucket, current_account(), silence))
+                result = request(_client(self._bucket, current_account(), silence, inner_patience))
             except (BaseError, FileNotFoundError) as error:
                 if refusal := self._refusal(self._explained(error, name), name, verb):
                     raise refusal from error
                 if not _is_transient(error):
                     self._down_since = None
                     raise
+                started = started or time.monotonic()
                 self._count_failure(error, name, verb, started)
             else:
                 self._down_since = None
@@ -96,7 +111,7 @@ class _Link:
     def _explained(self, error: Exception, name: str) -> Exception:
         """A HEAD is refused with no reason given, so the reason is asked for with a GET."""
         if isinstance(error, PermissionDeniedError) and not _CODE.search(str(error)):
-            client = _client(self._bucket, current_account(), FIRST_CONTACT_SECONDS)
+            client = _client(self._bucket, current_account(), FIRST_CONTACT_SECONDS, 0)
             try:
                 client.get(self._absent_key(name))
             except PermissionDeniedError as explained:
@@ -175,28 +190,43 @@ def _cause(error: Exception) -> str:
     return str(inner[-1]).lower() if inner else text.partition("\n")[0].rpartition(": ")[2]
 
 
+def _seconds_to_send(size: int) -> float:
+    """Rounded up to a power of two, since each time limit needs a client of its own."""
+    return (1 << size.bit_length()) // SLOWEST_BYTES_A_SECOND if size > 2**17 else 0
+
+
 _link = functools.cache(_Link)
 
 
-@functools.lru_cache(16)
-def _client(bucket: str, account: Account, silence: float) -> S3Store:
+@functools.lru_cache(32)
+def _client(bucket: str, account: Account, silence: float, patience: float) -> S3Store:
     given = {
         "region": account.region,
-        "endpoint": account.endpoint,
+        "endpoint": account.url,
         "access_key_id": account.access_key,
         "secret_access_key": account.secret_key,
         "session_token": account.token,
+        # The refusal of a bulk deletion comes inside a success, and would pass for an outage.
+        "disable_bulk_delete": True,
+    }
+    options = {
+        "allow_http": True,
+        "connect_timeout": timedelta(seconds=FIRST_CONTACT_SECONDS),
+        "read_timeout": timedelta(seconds=silence),
+        "timeout": timedelta(days=1),
+        "root_certificate": account.certificates(),
     }
     config: Any = {key: value for key, value in given.items() if value}
+    client_options: Any = {key: value for key, value in options.items() if value}
     return S3Store(
         bucket,
         config=config,
-        client_options={
-            "allow_http": True,
-            "connect_timeout": timedelta(seconds=FIRST_CONTACT_SECONDS),
-            "read_timeout": timedelta(seconds=silence),
-            "timeout": timedelta(days=1),
-        },
+        client_options=client_options,
         # We retry ourselves, so that we can announce the wait, allow Ctrl-C and check the lock.
-        retry_config={"max_retries": 0},
+        # But only obstore can repeat one part of a long transfer.
+        retry_config={
+            "max_retries": math.ceil(2 * patience / LONGEST_PAUSE_SECONDS) + 4 if patience else 0,
+            "retry_timeout": timedelta(seconds=silence + patience),
+            "backoff": {"max_backoff": timedelta(seconds=LONGEST_PAUSE_SECONDS)},
+        },
     )

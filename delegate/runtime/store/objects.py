@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import Self
 
 from delegate.runtime.errors import InputError, SetupError
-from delegate.runtime.store.bucket import Bucket, Fence
+from delegate.runtime.store.bucket import LOCK, Bucket, Fence
 from delegate.runtime.store.folder import Folder
 
 _URL = re.compile(r"[a-z][a-z0-9+]+://", re.IGNORECASE)
-LOCK = ".lock"
 
 
 def is_url(location: str) -> bool:
@@ -108,11 +107,10 @@ class Objects:
         key = f".probe-{secrets.token_hex(8)}"
         self.create(key, key)
         try:
-            self.create(key, "a rival's")
             if self.read(key) != key.encode() or key not in self.top_keys():
                 raise SetupError(
-                    f"{self} does not keep an object as it was first created, so two writers could "
-                    "not agree. Use a service that honours If-None-Match and If-Match."
+                    f"{self} does not show an object as soon as it is written, so two writers "
+                    "could not agree. Use another service."
                 )
         finally:
             self.delete(key)

@@ -25,5 +25,5 @@ mod walk;
 
 pub use lines::{Line, SIMULATIONS_AT_DEPTH_ZERO, Score, centipawns};
 pub use params::{Limits, Params};
-pub use root::Search;
+pub use root::{QUICK_MATE, Search};
 pub use searcher::{Player, Searcher};

@@ -21,7 +21,7 @@ use crate::eval::softmax;
 use crate::rules::Game;
 
 /// Mates of this many moves are looked for at the start of every search, in some 50 µs.
-const QUICK_MATE: u8 = 2;
+pub const QUICK_MATE: u8 = 2;
 /// These take a few milliseconds, and wait until a mate is known or this many simulations have run.
 const SLOW_MATE: u8 = 3;
 const SIMULATIONS_BEFORE_SLOW_MATE: u64 = 4096;

@@ -1,4 +1,5 @@
 import json
+import math
 import subprocess
 import sys
 from pathlib import Path
@@ -9,8 +10,12 @@ from delegate.harness.terms.brief import load_brief
 from engine._native.networks import random_sparse
 from engine.settings import SearchSettings
 from training.bench import signature as signing
-from training.bench.measure import RATIOS, BenchResult, BenchSettings
+from training.bench.measure import MOST_ERROR, RATIOS, BenchResult, BenchSettings
 from training.bench.report import report
+from training.bench import parity
+from training.data.synthetic import synthesize
+from training.networks import inference
+from training.networks.untrained import untrained
 from training.stockfish import find_stockfish
 
 BRIEF = Path(__file__).parents[3] / "briefs" / "throughput.md"
@@ -29,7 +34,28 @@ def test_every_figure_is_measured_beside_a_peer():
     assert figures["client_us_per_position"] > 0
     assert figures["signature"] == signing.signature()
     for ratio, (ours, yardstick) in RATIOS.items():
-        assert figures[ratio] == figures[ours] / figures[yardstick] > 0
+        if "training" not in ratio:
+            assert figures[ratio] == figures[ours] / figures[yardstick] > 0
+
+
+def test_the_checks_for_a_gpu_run_on_the_cpu_too():
+    done = bench(*QUICK, "--only", "parity", "--only", "training", "--json")
+    figures = json.loads(done.stdout)
+    assert all(figures[key] < 1e-4 for key in MOST_ERROR), figures
+    assert figures["resnet_training_vs_step"] > 0 < figures["twin_training_vs_step"]
+    assert "A ResNet's training" in report(BenchResult(figures), BenchSettings())
+
+
+def test_a_device_that_computes_something_else_is_caught(tmp_path, monkeypatch):
+    def load(checkpoint, device=None):
+        other = untrained(parity.RESNET, seed=1)
+        return inference.load(other if device else checkpoint)
+
+    monkeypatch.setattr(parity, "load", load)
+    dataset = synthesize(str(tmp_path), 100)
+    error = parity._forward_error(untrained(parity.RESNET), dataset, "cpu")
+    figures = {"forward_error": error, "twin_step_error": math.nan, "sparse_step_error": 0}
+    assert BenchResult(figures).unequal == ["forward_error", "twin_step_error"]
 
 
 def test_the_briefs_signature_is_todays():

@@ -20,10 +20,11 @@ import yaml
 from s3 import OFFLINE
 
 from delegate.cli.app import main
-from delegate.cloud import control
+from delegate.cloud import control, watcher
 from delegate.cloud.archive import pins
 from delegate.cloud.job_history import JobHistory
 from delegate.cloud.machine.supervisor import LIBRARIES
+from delegate.runtime.locks import Lock
 from training.data.synthetic import synthesize
 
 from project import Project, wait_for
@@ -166,6 +167,8 @@ class User:
         monkeypatch.setenv("PATH", f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}")
         monkeypatch.setenv("XDG_CACHE_HOME", str(folder / "cache"))
         monkeypatch.setattr(control, "sleep", self.pauses.append)
+        self.watched, self.keep_watch = [], watcher.keep_watch
+        monkeypatch.setattr(watcher, "keep_watch", lambda *job: self.watched.append(job))
 
     def __call__(self, line, *more, code=0):
         self._monkeypatch.setattr(sys, "argv", ["delegate", *shlex.split(line), *more])
@@ -221,6 +224,9 @@ def user(tmp_path, s3, few_libraries, monkeypatch, capsys):
     yield user
     for machine in user.machines:
         machine.evict(signal.SIGKILL).process.wait()
+    for lock in tmp_path.glob("cache/delegate/cloud/*/watcher.lock"):
+        if holder := Lock(lock).holder():
+            os.kill(holder, signal.SIGKILL)
 
 
 @pytest.fixture

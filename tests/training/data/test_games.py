@@ -6,6 +6,8 @@ import chess.pgn
 import pytest
 
 from delegate.runtime.errors import InputError
+from training.data import pgn
+from training.data.epd import EpdLine
 from training.data.games import read_games
 
 GAME = '[Event "Café"]\n[Result "1-0"]\n\n1. e4 e5 2. Nf3 Nc6 3. Bc4 Bc5 4. O-O 1-0\n'
@@ -88,7 +90,7 @@ def test_a_bad_file_is_named_with_its_cause(read, content, message):
 def test_bad_games_can_be_skipped(read):
     bad = []
     games = read(GAME.replace("e5", "e4") + GAME, on_bad=bad.append)
-    assert ([game.name for game in games], len(bad)) == (["game 2"], 1)
+    assert ([game.moves for game in games], len(bad)) == ([MOVES], 1)
 
 
 def test_epd_takes_counters_operations_and_comments(read):
@@ -96,16 +98,55 @@ def test_epd_takes_counters_operations_and_comments(read):
         f'# mates\n{MATE} bm Ra8# O-O-O; am Ra2; id "a; b"; hmvc 7;\n\n{MATE} 3 9 ;D1 20\n{MATE}',
         "suite.EPD",
     )
-    assert (first.best, first.avoid, first.name) == (("a1a8", "e1c1"), ("a1a2",), "a; b")
     assert [first.fen, second.fen, third.fen] == [f"{MATE} {n}" for n in ("7 1", "3 9", "0 1")]
-    assert second.name == "line 4"
+
+
+@pytest.mark.parametrize(
+    "operations", ["bm #3; ep; 00:00;", "bm Qh5; hmvc x;", "; am Ra2 + ? ; c1 diff=10", "id a\0\n"]
+)
+def test_an_operation_that_is_not_needed_is_not_read(read, operations):
+    assert [game.fen for game in read(f"{MATE} {operations}", "a.epd")] == [f"{MATE} 0 1"]
+
+
+@pytest.mark.parametrize(
+    ("operations", "expected"),
+    [
+        ('bm Ra8# O-O-O; am Ra2; id "a; b"; hmvc 7;', ("a; b", ("a1a8", "e1c1"), ("a1a2",))),
+        ("; bm Ra8 + ; id BK 01", ("BK 01", ("a1a8",), ())),
+        ("0 1 bm Ra8+ dm 1", ("line 1", ("a1a8",), ())),
+        ('c0 "id x; bm Ra3"; am Ra1-a2 ?; pv Qh5;', ("line 1", (), ("a1a2",))),
+        ("bm #1; 00:00;", ("line 1", (), ())),
+    ],
+)
+def test_a_solution_is_read_as_suites_write_it(operations, expected):
+    name, _, best, avoid = EpdLine("line 1", f"{MATE} {operations}").solution()
+    assert (name, best, avoid) == expected
+
+
+def test_moves_past_those_that_are_needed_are_not_read(read):
+    assert read(GAME.replace("Bc4", "Bc5"), plies=4)[0].moves == MOVES[:4]
+
+
+def test_pieces_of_a_file_hold_the_same_games():
+    rng = random.Random(0)
+    forms = [
+        GAME,
+        GAME.replace(" 1-0", ""),
+        GAME.replace("e5", 'e5 {1-0\n[%clk 0:01:00]\n[Event "b"]\n}\n'),
+        GAME.replace("\n", "\n\n"),
+    ]
+    lines = list(enumerate("".join(rng.choices(forms, k=60)).split("\n"), 1))
+    apart = [
+        list(pgn.entries(enumerate(text.split("\n"), first))) for first, text in pgn.pieces(lines)
+    ]
+    assert [game.words for [game] in apart] == [game.words for game in pgn.entries(lines)]
 
 
 def test_a_word_processors_dash_is_a_hyphen(read):
     assert read(MATE.replace("-", "\u2013"), "a.epd")[0].fen == f"{MATE} 0 1"
 
 
-@pytest.mark.parametrize("line", ["hello", "a b c d", f"{MATE} bm Qh5;", f"{MATE} hmvc x;"])
+@pytest.mark.parametrize("line", ["hello", "a b c d"])
 def test_a_bad_epd_line_is_named(read, line):
     with pytest.raises(InputError, match=r"suite\.epd, line 2"):
         read(f"{MATE}\n{line}\n", "suite.epd")

@@ -44,7 +44,7 @@ def imported(tmp_path):
         paths = [tmp_path / f"{name}{number}.npz" for number in range(len(files))]
         for path, arrays in zip(paths, files, strict=True):
             np.savez_compressed(path, **arrays)
-        return import_arrays(paths, str(tmp_path / name), ImportSettings(**settings))
+        return import_arrays(paths, str(tmp_path / name), ImportSettings(**{"temperature": 1} | settings))
 
     return imported
 
@@ -76,12 +76,26 @@ def test_chunks_repeats_folders_and_history_planes_give_the_same(arrays, importe
     assert imported(arrays | {"states": history}, name="history").fingerprint == expected
     for key, array in arrays.items():
         np.save(tmp_path / key, array.astype(array.dtype.newbyteorder()))
-    assert import_arrays([tmp_path], str(tmp_path / "f"), ImportSettings()).fingerprint == expected
+    assert import_arrays([tmp_path], str(tmp_path / "f"), ImportSettings(temperature=1)).fingerprint == expected
 
 
 def test_the_files_own_temperature_is_undone(arrays, imported):
     hotter = {"multipv_logprobs": arrays["multipv_logprobs"] / 2, "temperature_pawns": 2.0}
     assert imported(arrays | hotter, name="hot").fingerprint == imported(arrays).fingerprint
+
+
+def test_no_temperature_is_guessed(arrays, imported):
+    with pytest.raises(InputError, match=r"data0\.npz has no `temperature_pawns`"):
+        imported(arrays, temperature=None)
+    colder = {"multipv_logprobs": arrays["multipv_logprobs"] * 2}
+    told = imported(arrays | colder, name="cold", temperature=0.5)
+    assert told.fingerprint == imported(arrays).fingerprint
+    assert imported({k: arrays[k] for k in ("states", "moves", "zs")}, name="x", temperature=None)
+
+
+def test_arrays_that_unpack_without_end_are_refused(arrays, imported):
+    with pytest.raises(InputError, match="The limit is 200 times"):
+        imported(arrays | {"moves": np.zeros(2_000_000, np.int64)})
 
 
 def test_a_stopped_import_continues_and_knows_repeats(arrays, imported, monkeypatch, capsys):
@@ -130,7 +144,7 @@ def test_a_foreign_file_is_named_with_its_fault(arrays, imported, change, messag
 
 def test_the_command_imports_and_names_a_truncated_file(arrays, data_command, tmp_path):
     np.savez(tmp_path / "a.npz", **arrays)
-    done = data_command("import", "a.npz", "--out", "a", "--json")
+    done = data_command("import", "a.npz", "--out", "a", "--temperature", 1, "--json")
     assert json.loads(done.stdout)["games"] == GAMES
     (tmp_path / "b.npz").write_bytes((tmp_path / "a.npz").read_bytes()[:-1000])
     failed = data_command("import", "b.npz", "--out", "b")
@@ -153,7 +167,7 @@ def test_a_file_larger_than_the_bound_on_memory_is_imported_within_it(arrays, tm
         "import resource, subprocess, sys; subprocess.check_call(sys.argv[1:]); "
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
-    command = [sys.executable, "-m", "delegate", "data", "import", "big.npz", "--out", "data"]
+    command = [sys.executable, "-m", "delegate", "data", "import", "big.npz", "--out", "data", "--temperature", "1"]
     said = subprocess.check_output([sys.executable, "-c", measure, *command], cwd=tmp_path)
     (tmp_path / "big.npz").unlink()
 

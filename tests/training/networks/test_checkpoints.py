@@ -1,5 +1,6 @@
 import random
 from dataclasses import replace
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -84,7 +85,7 @@ def test_a_place_without_a_checkpoint_is_named(name, tmp_path):
         open_checkpoint(str(tmp_path / name))
 
 
-@pytest.mark.parametrize("prefix", ["", "_orig_mod."])
+@pytest.mark.parametrize("prefix", ["", "_orig_mod.", "module._orig_mod."])
 def test_a_state_dict_has_its_shape_inferred(prefix, tmp_path, perturbed):
     original = perturbed("resnet-11x4")
     state = {prefix + name: x for name, x in module_of(original).state_dict().items()}
@@ -111,6 +112,29 @@ def test_a_folder_of_state_dicts_is_a_run(tmp_path):
     assert open_checkpoint(str(tmp_path)).digest == untrained("resnet-1x4", seed=10).digest
 
 
+def test_a_trainers_whole_state_plays_as_its_network(tmp_path):
+    for number in (3, 12):
+        module = module_of(untrained("resnet-1x4", seed=number))
+        optimizer = torch.optim.Adam(module.parameters())
+        module(torch.ones(2, 19, 8, 8))[1].sum().backward()
+        optimizer.step()
+        state = module_of(untrained("resnet-1x4", seed=number)).state_dict()
+        saved = {"net": state, "ema": module.state_dict(), "opt": optimizer.state_dict()}
+        torch.save(saved | {"iter": number}, tmp_path / f"iter_{number}.pt")
+    assert open_checkpoint(str(tmp_path)).digest == untrained("resnet-1x4", seed=12).digest
+
+    torch.save({"student": state, "teacher": state}, tmp_path / "both.pt")
+    with pytest.raises(FormatError, match="several networks: student, teacher"):
+        open_checkpoint(str(tmp_path / "both.pt"))
+
+
+def test_a_state_dict_that_unpacks_without_end_is_refused(tmp_path):
+    with zipfile.ZipFile(tmp_path / "net.pt", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("net/data.pkl", bytes(10**6))
+    with pytest.raises(FormatError, match="The limit is 20 times"):
+        open_checkpoint(str(tmp_path / "net.pt"))
+
+
 def test_code_in_a_state_dict_is_not_run(tmp_path):
     class Trap:
         def __reduce__(self):
@@ -128,7 +152,7 @@ def test_code_in_a_state_dict_is_not_run(tmp_path):
         ({"stem.0.weight": torch.zeros(4, 103, 3, 3)}, r"stem.0.weight is float32 \(4, 103"),
         ({"value_fc2.bias": torch.tensor([torch.nan])}, "not finite"),
         ({"extra": torch.zeros(1)}, "extra does not belong"),
-        ({"epoch": 3}, "not the state dict of a ResNet"),
+        ({"epoch": 3}, "holds no state dict of a ResNet"),
     ],
 )
 def test_a_foreign_state_dict_is_refused_with_the_cause(change, message, tmp_path):

@@ -32,6 +32,7 @@ def test_the_rate_warms_up_then_follows_a_cosine_or_stays():
     assert [learning_rate(cosine, x) for x in spent] == pytest.approx([0.5, 1, 0.505, 0.01])
     assert [learning_rate(constant, x) for x in spent] == pytest.approx([0.5, 1, 1, 1])
     assert learning_rate(recipe(warmup=0), 0) == 1
+    assert learning_rate(recipe(warmup=0.2, schedule="linear"), 0.8) == pytest.approx(0.25)
     assert (
         learning_rate(recipe(), 0.001) < learning_rate(recipe(), 0.2) > learning_rate(recipe(), 1)
     )

@@ -18,6 +18,10 @@ from training.networks.modules import module_of
 from training.networks.runs import list_checkpoints, open_checkpoint
 from training.networks.untrained import untrained
 from training.trainer.optimizer import Optimizer
+from training.data.dataset import Dataset
+from training.trainer.feed import batches
+from training.trainer.losses import measure
+from training.trainer.settings import TrainSettings, complete_recipe
 from training.trainer.settings import TrainSettings, complete_recipe
 
 
@@ -186,3 +190,29 @@ def test_another_trainers_folder_is_left_alone(start, run):
 def test_a_gpu_learns_as_the_cpu_does(network, start, tmp_path):
     cpu, gpu = (start(tmp_path / name, network=network, device=name) for name in ("cpu", "cuda"))
     assert gpu.last_epoch.val_loss == pytest.approx(cpu.last_epoch.val_loss, rel=0.05)
+
+
+def test_each_gpu_gets_a_whole_batch_unless_one_is_named(data):
+    def recipe(gpus, **settings):
+        made = complete_recipe(TrainSettings(**settings), "resnet-1x8", Dataset(data), gpus)
+        return made.batch_size, made.lr
+
+    assert recipe(0) == recipe(1) == recipe(4, batch_size=256) == (256, 0.002)
+    assert recipe(4) == (1024, 0.004)
+
+
+def test_any_number_of_decoders_gives_the_same_batches(data):
+    recipe = complete_recipe(TrainSettings(batch_size=64), "twin-32", Dataset(data))
+    positions, _ = Dataset(data).split(0)
+    one, many = (list(batches(positions, recipe, torch.device("cpu"), decoders=n)) for n in (1, 5))
+    torch.testing.assert_close(one, many, rtol=0, atol=0, equal_nan=True)
+
+
+def test_a_clipped_error_pulls_no_harder_and_is_reported_whole(data):
+    recipe = complete_recipe(TrainSettings(), "twin-32", Dataset(data))
+    values = torch.tensor([0.01, 0.1, -0.9], requires_grad=True)
+    places, policy = torch.zeros(3, 1, dtype=torch.long), torch.ones(3, 1)
+    loss, metrics = measure(torch.zeros(3, 2), places, policy, values, torch.zeros(3), recipe)
+    loss.backward()
+    assert (values.grad * 3 / 2).tolist() == pytest.approx([0.01, 0.05, -0.05], abs=1e-6)
+    assert metrics[2].item() == pytest.approx(values.square().mean().item())

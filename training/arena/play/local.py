@@ -1,6 +1,7 @@
 """Plays games on this machine, on the number of threads that is measured to be fastest."""
 
 import functools
+import math
 import time
 from collections.abc import Generator, Iterator, Sequence
 from datetime import timedelta
@@ -22,7 +23,9 @@ CPU_WIDTHS = (1, 8, 32)
 GPU_WIDTHS = (16, 64, 256)
 GPU_THREADS = 4
 """Enough to keep one thread's batch on the device while the others work on their trees."""
-MOST_PROCESSES = 64
+MOST_GPU_THREADS = 16
+"""Where the other side needs the cores. Each thread takes one of the GPU's 32 streams."""
+MOST_PROCESSES, MOST_PROCESSES_BESIDE_A_GPU = 64, 128
 """Against an outside engine, every game in a batch has a process of its own."""
 
 _PATIENCE = timedelta(milliseconds=50)
@@ -88,12 +91,15 @@ class LocalRunner:
         devices = {side.device for side in (a, b)} - {None}
         if not devices:
             return candidates([threads] if self._threads else [1, threads], [1], games)
-        widths = CPU_WIDTHS if devices == {"cpu"} else GPU_WIDTHS
-        if any(isinstance(side.native, Outside) for side in (a, b)):
-            most = max(MOST_PROCESSES // threads, 1)
-            return candidates([threads], [min(width, most) for width in widths], games)
-        if widths == GPU_WIDTHS and a.device == b.device:
-            threads = self._threads or min(threads, GPU_THREADS)
+        widths: tuple[int, ...] = CPU_WIDTHS if devices == {"cpu"} else GPU_WIDTHS
+        has_outside = any(isinstance(side.native, Outside) for side in (a, b))
+        if widths == GPU_WIDTHS and not self._threads:
+            # Threads divide the games, and so the batch. Few games need few threads.
+            most = min(GPU_THREADS, math.ceil(games / GPU_WIDTHS[1]) + 1)
+            threads = min(threads, MOST_GPU_THREADS if "cpu" in devices else most)
+        if has_outside:
+            processes = MOST_PROCESSES if devices == {"cpu"} else MOST_PROCESSES_BESIDE_A_GPU
+            widths = tuple(min(width, max(processes // threads, 1)) for width in widths)
         return candidates([threads], widths, games)
 
     def _tournament(

@@ -45,10 +45,6 @@ class SideSettings(PlayerSettings):
         return options
 
     @property
-    def searching(self) -> PlayerSettings:
-        """The settings of our own search alone."""
-        return PlayerSettings(**self.model_dump(include=set(PlayerSettings.model_fields)))
-
     @property
     def limit(self) -> str:
         """The setting that limits our own search."""

@@ -8,7 +8,7 @@ mod rules;
 
 use pyo3::prelude::*;
 
-use crate::search::SIMULATIONS_AT_DEPTH_ZERO;
+use crate::search::{QUICK_MATE, SIMULATIONS_AT_DEPTH_ZERO};
 pub(crate) use evaluator::PyEvaluator;
 pub(crate) use player::PyPlayer;
 pub(crate) use rules::PyGame;
@@ -21,5 +21,6 @@ pub(super) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<player::PySearch>()?;
     module.add_class::<player::PySearcher>()?;
     module.add_class::<player::PyLine>()?;
+    module.add("QUICK_MATE", QUICK_MATE)?;
     module.add("SIMS_AT_DEPTH_ZERO", SIMULATIONS_AT_DEPTH_ZERO)
 }

@@ -4,10 +4,12 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partialmethod
 
 import pytest
+from tls import behind_tls
 
 from delegate.runtime.errors import LostLockError, SetupError, StoreError
 from delegate.runtime.locks import Lock
@@ -128,6 +130,72 @@ def test_an_upload_that_always_fails_is_given_up_though_others_succeed(s3, store
         store.write("a", "new")
 
 
+def test_a_failed_part_is_sent_again_alone(s3, store, monkeypatch):
+    monkeypatch.setattr(bucket, "PART_BYTES", 5 * 2**20)
+    once, content = [True], random.Random(0).randbytes(11 * 2**20)
+    s3.fails = lambda request: "partNumber=3" in request and once and once.pop()
+    store.write("a", content)
+    sent = [sum(f"partNumber={n}" in each for each in s3.requests) for n in (1, 2, 3)]
+    assert (sent, store.read("a") == content) == ([1, 1, 2], True)
+
+
+def test_time_that_went_well_is_no_part_of_an_outage(s3, store, monkeypatch):
+    monkeypatch.setenv("DELEGATE_S3_PATIENCE", "0.5")
+    once = [True]
+    s3.fails = lambda request: once and once.pop() and not time.sleep(1)
+    store.write("a", "new")
+    assert store.read("a") == b"new"
+
+
+def test_a_slow_upload_is_not_taken_for_silence(s3, store, impatient, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(link, "SILENCE_SECONDS", 0.2)
+        s3.seconds_a_megabyte = 2
+        store.write("a", bytes(500_000))
+    assert len(store.read("a")) == 500_000
+
+
+@pytest.mark.parametrize("header", [b"if-none-match", b"if-match"])
+def test_a_service_that_ignores_conditions_is_never_trusted_with_a_lock(s3, store, header):
+    s3.rewrite = lambda start: start.replace(header + b":", b"x-ignored:")
+    with pytest.raises(SetupError, match="does not honour"), store.locked():
+        pass
+    with pytest.raises(SetupError, match="does not honour"):
+        store.create("a", "a rival's")
+    assert (bucket.Bucket(store.location).keys(""), store.read("a")) == (["a"], b"old")
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "endpoint_url = {}",
+        "services = own\n[services own]\ns3 =\n  endpoint_url = {}",
+        "s3 =\n  endpoint_url = {}",
+    ],
+)
+def test_a_profiles_endpoint_is_used(s3, monkeypatch, tmp_path, setting):
+    (tmp_path / "config").write_text(f"[profile lab]\n{setting.format(s3.endpoint)}\n")
+    monkeypatch.delenv("AWS_ENDPOINT_URL")
+    monkeypatch.setenv("AWS_CONFIG_FILE", str(tmp_path / "config"))
+    monkeypatch.setenv("AWS_PROFILE", "lab")
+    assert link.current_account().endpoint == s3.endpoint
+    assert Store(s3.url).create("a", "")
+
+
+def test_a_private_authority_is_trusted_once_it_is_named(s3, store, monkeypatch, tmp_path):
+    monkeypatch.setattr(link, "FIRST_CONTACT_SECONDS", 1)
+    with behind_tls(s3.endpoint, tmp_path) as (endpoint, authority):
+        monkeypatch.setenv("AWS_ENDPOINT_URL", endpoint)
+        with pytest.raises(SetupError, match="cannot be reached"):
+            store.read("a")
+        monkeypatch.setenv("AWS_CA_BUNDLE", str(tmp_path / "absent"))
+        with pytest.raises(SetupError, match="Correct AWS_CA_BUNDLE"):
+            store.read("a")
+        monkeypatch.setattr(link, "FIRST_CONTACT_SECONDS", 30)
+        monkeypatch.setenv("AWS_CA_BUNDLE", str(authority))
+        assert store.read("a") == b"old"
+
+
 def test_bytes_are_had_without_a_usable_cache(tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
@@ -145,6 +213,7 @@ def test_fetching_bytes_may_take_a_file_without_waiting_for_itself(tmp_path, mon
 
 
 def test_a_creator_whose_answer_was_lost_knows_that_it_won(s3, store):
+    store.prove()
     lost = [True]
     s3.loses_answer = lambda request: lost and lost.pop()
     assert store.create("claim", "same")

@@ -1,5 +1,9 @@
 import re
+from dataclasses import replace
 
+import pytest
+
+from training.arena.play import local
 from training.arena.play.placement import (
     Offer,
     Placement,
@@ -69,3 +73,12 @@ def test_a_long_match_first_says_where_it_plays_and_how_long_it_takes(start, sav
     placed = r"Playing on 1 thread( of \d+ batched games)?"
     assert re.fullmatch(rf"{placed}: (about \w+|too slow to time) for 10,000 games.\n", said)
     assert match.poll() is None
+
+
+@pytest.mark.parametrize("opponent", ["stockfish:1800", "material"])
+def test_a_gpu_gets_few_threads_and_wide_batches_on_many_cores(player, monkeypatch, opponent):
+    monkeypatch.setattr(local, "usable_cores", lambda: 192)
+    sides = replace(player(), device="cuda"), player(opponent)
+    for games, batch in [(32, 16), (4000, 32)]:
+        threads, width = local.LocalRunner(None, 400).candidates(*sides, games)[-1]
+        assert threads <= local.GPU_THREADS and width >= batch
