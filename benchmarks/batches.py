@@ -13,10 +13,10 @@ from itertools import islice
 import torch
 
 from engine._native.arena import usable_cores
-from training.trainer.feed import MOST_DECODERS, batches
-from training.trainer.settings import TrainSettings, complete_recipe
 from training.data.dataset import Dataset
 from training.data.synthetic import synthesize
+from training.trainer.feed import MOST_DECODERS, batches
+from training.trainer.settings import TrainSettings, complete_recipe
 
 BATCH = 1024
 STEPS = 200

@@ -24,6 +24,7 @@ class PlayerSettings(SearchSettings):
     int8: bool = False
     """Run a ResNet on the CPU in 8-bit integers: about twice as fast, and a little less exact."""
 
+    @property
     def searching(self) -> "PlayerSettings":
         """Without what a subclass adds."""
         return PlayerSettings(**self.model_dump(include=set(PlayerSettings.model_fields)))

@@ -129,7 +129,13 @@ def _hours(status: JobStatus) -> str:
 
 def _details(status: JobStatus) -> str:
     rows = [
-        [str(each.number), each.place, duration(each.waited), duration(each.seconds), each.ending or each.phase]
+        [
+            str(each.number),
+            each.place,
+            duration(each.waited),
+            duration(each.seconds),
+            each.ending or each.phase,
+        ]
         for each in status.starts
     ]
     lines = [

@@ -74,7 +74,9 @@ def fruitless(job: CloudJob, stage: int, starts: Sequence[Start], mark: str) -> 
     return list(takewhile(lambda start: start.mark == mark, reversed(own)))
 
 
-def refusal(job: CloudJob, stage: int, starts: Sequence[Start], mark: str, waited: float = 0) -> Ruling | None:
+def refusal(
+    job: CloudJob, stage: int, starts: Sequence[Start], mark: str, waited: float = 0
+) -> Ruling | None:
     """Why a machine that has just arrived must not begin the work."""
     if is_finished(job, starts):
         return Ruling("finished", "An earlier machine finished the work.")

@@ -17,7 +17,6 @@ MILLISECOND = timedelta(milliseconds=1)
 SIMS_FOR_MATE = 2_000_000
 
 
-
 @dataclass(frozen=True)
 class Go:
     sims: int | None = None

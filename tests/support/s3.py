@@ -90,7 +90,8 @@ class Bucket:
             self.requests.append(request)
             self.on_request(request)
             if self.fails(request):
-                return _answer_busy(client, data)
+                _answer_busy(client, data)
+                return
             data = self.rewrite(data)
             threading.Thread(target=self._send, args=[data, client, server], daemon=True).start()
             while (data := server.recv(2**16)) and not self.down.is_set():

@@ -46,7 +46,12 @@ def serving(folder):
     endpoint = f"http://127.0.0.1:{ports['s3.port']}"
     config = Config(retries={"max_attempts": 0}, proxies={})
     client = botocore.session.Session().create_client(
-        "s3", "us-east-1", endpoint_url=endpoint, aws_access_key_id=KEY, aws_secret_access_key=SECRET, config=config
+        "s3",
+        "us-east-1",
+        endpoint_url=endpoint,
+        aws_access_key_id=KEY,
+        aws_secret_access_key=SECRET,
+        config=config,
     )
 
     def takes_an_object():

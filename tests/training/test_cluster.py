@@ -133,7 +133,7 @@ from training.selfplay.games import Series, play_games
 from training.selfplay.settings import SelfplaySettings
 
 settings = SelfplaySettings(games=6, sims=8, max_plies=12)
-champion = resolve_own("net.safetensors", settings.searching())
+champion = resolve_own("net.safetensors", settings.searching)
 for out, cluster in [("here", None), ("there", sys.argv[1])]:
     print(play_games(out, champion, Series(settings, 1, 3.0), cluster).games)
 """

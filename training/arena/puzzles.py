@@ -70,8 +70,10 @@ def solve(player: Entrant, suite: Path, most: int, threads: int | None = None) -
     """A puzzle is solved when every one of its moves is found. Any mate in one is right."""
     puzzles = list(islice(read_puzzles(suite), most))
     if not puzzles:
-        raise InputError(f"{name_of(suite)} holds no puzzle. A suite is EPD with moves under `bm` or `am`, or "
-            "Lichess's CSV.")
+        raise InputError(
+            f"{name_of(suite)} holds no puzzle. A suite is EPD with moves under `bm` or `am`, or "
+            "Lichess's CSV."
+        )
     asked = [(number, q) for number, puzzle in enumerate(puzzles) for q in puzzle.questions]
     fixtures = [(q.game, q.game.white_to_move, number) for number, q in asked]
     # Each is a game of one ply, so the opponent never moves.

@@ -148,7 +148,7 @@ def constants_named(
 
 
 def as_flags(values: Mapping[str, float]) -> str:
-    return " ".join(f"--{name.replace('_', '-')} {value:g}" for name, value in values.items())
+    return " ".join(f"--{name.replace('_', '-')} {value:.3g}" for name, value in values.items())
 
 
 def _step(text: str, most: float) -> float:

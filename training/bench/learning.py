@@ -18,7 +18,7 @@ from training.trainer.train import train
 def rates(
     dataset: Dataset, network: str, device: str, compile: bool, seconds: float
 ) -> tuple[float, float]:
-    """Positions a second of the trainer, and of the bare step, each over about so many `seconds`."""
+    """Positions a second of the trainer, and of the bare step, each over so many `seconds`."""
     settings = TrainSettings(network=network, device=device, compile=compile, validation_share=0)
     recipe, place = complete_recipe(settings, network, dataset), require_device(device)
     with tuned_torch(architecture_named(network).threads):

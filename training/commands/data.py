@@ -46,7 +46,12 @@ def _label(
 @app.command("import")
 @with_flags
 def _import(
-    sources: Annotated[list[Path], typer.Argument(help="Lichess's .jsonl.zst or - for a pipe; or .npz files, or folders of .npy files.")],
+    sources: Annotated[
+        list[Path],
+        typer.Argument(
+            help="Lichess's .jsonl.zst or - for a pipe; or .npz files, or folders of .npy files."
+        ),
+    ],
     out: OutFlag,
     settings: ImportSettings,
     json: JsonFlag = False,

@@ -72,7 +72,9 @@ def open_arrays(
         with _reading(str(path)):
             if not (path.is_dir() or path.is_file()):
                 raise ValueError("it is not a file")
-            folder = path if path.is_dir() else _folder_in(stack.enter_context(zipfile.ZipFile(path)))
+            folder = (
+                path if path.is_dir() else _folder_in(stack.enter_context(zipfile.ZipFile(path)))
+            )
             files = {
                 file.name[:-4]: file for file in folder.iterdir() if file.name.endswith(".npy")
             }

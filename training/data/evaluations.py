@@ -41,7 +41,9 @@ def import_evaluations(paths: list[Path], location: str, settings: ImportSetting
                 if writer.positions >= limit:
                     break
                 try:
-                    taken, records = evaluated_records(rows, LINES, int(min(limit - writer.positions, len(rows))))
+                    taken, records = evaluated_records(
+                        rows, LINES, int(min(limit - writer.positions, len(rows)))
+                    )
                 except ValueError as error:
                     place, fault = error.args
                     raise FormatError(

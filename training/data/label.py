@@ -115,7 +115,11 @@ def _pupil(settings: LabelSettings) -> OwnPlayer | None:
 
 
 def _start_teacher(
-    stockfish: str | None, settings: LabelSettings, pupil: PackedPlayer | None, factor: float, stop: StopFlag
+    stockfish: str | None,
+    settings: LabelSettings,
+    pupil: PackedPlayer | None,
+    factor: float,
+    stop: StopFlag,
 ) -> Teacher:
     return Teacher(
         [str(locate_stockfish(stockfish))],

@@ -16,7 +16,7 @@ from training.stockfish import Stockfish
 REFERENCE = "Stockfish 15.1"
 SAMPLE = Path(__file__).with_name("calibration.json")
 """Positions from the games of `delegate data label`, each with the reference's score."""
-DEPTH = 8
+DEPTH, HASH = 8, {"Hash": "1"}
 PLAUSIBLE = (0.2, 5)
 FACTOR = "score_factor"
 """Its key in a dataset's recipe."""
@@ -27,7 +27,9 @@ def factor_for(teacher: Stockfish, options: Mapping[str, str]) -> float:
     if teacher.name == REFERENCE:
         return 1.0
     reference: dict[str, int] = json.loads(SAMPLE.read_text())
-    own = best_scores([str(teacher.path)], list(options.items()), list(reference), DEPTH)
+    own = best_scores(
+        [str(teacher.path)], list((dict(options) | HASH).items()), list(reference), DEPTH
+    )
     # The middle of the sizes, since one engine may see a win where the other does not.
     factor = _middle(list(reference.values())) / max(_middle(own), 1)
     if not PLAUSIBLE[0] < factor < PLAUSIBLE[1]:

@@ -85,7 +85,11 @@ def _why_absent(found: int) -> str:
 
 def _why_unusable(index: int) -> str | None:
     major, minor = torch.cuda.get_device_capability(index)
-    built = [int(name.partition("_")[2].rstrip("af")) for name in torch.cuda.get_arch_list() if name.startswith("sm_")]
+    built = [
+        int(name.partition("_")[2].rstrip("af"))
+        for name in torch.cuda.get_arch_list()
+        if name.startswith("sm_")
+    ]
     if 10 * major + minor >= min(built, default=0):
         return None
     return (

@@ -14,7 +14,11 @@ FINISHED = "finished.json"
 CHECKPOINTS = "checkpoints"
 STATE_DICTS = (".pt", ".pth")
 DEFAULT = "default"
-"""The name of the network that is shipped, which `studies/one-hour` made."""
+"""The name of the network that is shipped, which `studies/twin-hour` made."""
+EARLIER_DEFAULTS = {
+    "2b1e1554b0c9b06ab73e90af6389f1ae3a14c2fa16552b33f6f07514435a95f0": "label 1922907806"
+}
+"""The weights that earlier releases shipped, which runs may have begun from, and their games."""
 SHIPPED = Path(__file__).with_name("default.safetensors")
 
 

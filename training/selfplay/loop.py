@@ -18,7 +18,7 @@ from training.arena.play.openings import load_book
 from training.arena.results.text import figure
 from training.data.dataset import Dataset
 from training.data.merge import merge
-from training.networks.runs import open_checkpoint
+from training.networks.runs import DEFAULT, EARLIER_DEFAULTS, open_checkpoint
 from training.players import resolve_own
 from training.selfplay import window
 from training.selfplay.games import Series, play_games
@@ -51,6 +51,8 @@ def selfplay(
     folder = SelfplayFolder(Store(out))
     if begun := folder.plan():
         settings = settings.searching_as(begun.terms)
+        if start == DEFAULT and begun.terms["start"] in EARLIER_DEFAULTS:
+            start = folder.champion(0)
     loop = _Loop(start, folder, settings, cluster)
     with loop.ledger.store.locked():
         loop.ledger.begin(loop.plan, loop.first)
@@ -77,7 +79,7 @@ class _Loop:
         self.rounds: list[Round] = []
         self.ratings: list[Rated] = []
         self.champion = 0
-        if not (first := resolve_own(start, settings.searching()).loaded):
+        if not (first := resolve_own(start, settings.searching).loaded):
             raise InputError(f"{start} has no weights to train. Name a checkpoint or a run.")
         self.first = first
         self._training = settings.training(self.first)
@@ -112,7 +114,7 @@ class _Loop:
         )
         self.first.architecture.source_files()  # Training needs them, and the games take long.
         note(f"Round {number} of {settings.rounds}: champion {self.champion} plays itself.")
-        player = resolve_own(champion, settings.searching())
+        player = resolve_own(champion, settings.searching)
         seed = seed_from(settings.seed, f"round {number} of {player.digest}")
         series = Series(settings, seed, self._training.value_scale)
         games = play_games(str(ledger.place(number, "games")), player, series, self._cluster)

@@ -107,7 +107,7 @@ class SelfplaySettings(PlayerSettings):
 
     def competitor(self) -> SideSettings:
         """How a network searches when it is measured: for the best move, and nothing else."""
-        search = self.searching().model_dump(exclude=_EXPLORATION)
+        search = self.searching.model_dump(exclude=_EXPLORATION)
         limit = {"sims": self.gate_sims, "movetime": None} if self.gate_sims else {}
         return SideSettings.model_validate(search | limit)
 

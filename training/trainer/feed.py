@@ -82,4 +82,6 @@ def _decoders_for(device: torch.device, ranks: Ranks) -> int:
     """One keeps up with a CPU. A GPU gets its share of the cores, less the one that drives it."""
     if device.type == "cpu":
         return 1
-    return max(min(usable_cores() // min(ranks.count, torch.cuda.device_count()) - 1, MOST_DECODERS), 1)
+    return max(
+        min(usable_cores() // min(ranks.count, torch.cuda.device_count()) - 1, MOST_DECODERS), 1
+    )

@@ -21,13 +21,9 @@ from training.data.seen import (
     sources_of,
     unseen,
 )
-from training.data.shards import GAME_IDS
 from training.networks.checkpoint import Checkpoint
-from training.networks.runs import open_checkpoint
+from training.networks.runs import EARLIER_DEFAULTS, open_checkpoint
 
-SHIPPED_DATA = "ad9b783a3e4b936b94852ef107156d51bbf0d889c0f65009a3d352f44dbe83ae"
-SHIPPED_SOURCE = "label 1922907806"
-"""The fingerprint and the seed of the dataset that `default` learnt from."""
 CURE = "Label a separate set with another --seed."
 
 
@@ -52,8 +48,6 @@ def history_of(checkpoint: Checkpoint, at_hand: Sequence[Dataset]) -> list[Seen]
         return [Seen(sources=[OUTSIDE])]
     # Before version 3, a checkpoint only named its last dataset and its first weights.
     data, share = Pin.model_validate(training["data"]), training["recipe"]["validation_share"]
-    if data.fingerprint == SHIPPED_DATA:
-        return [Seen(sources=[SHIPPED_SOURCE], held_out_below=int(share * GAME_IDS))]
     last = Seen(data=data, sources=[UNKNOWN])
     if dataset := last.dataset(at_hand):
         last = seen_in(dataset, dataset.bound_for(share))
@@ -64,6 +58,8 @@ def inherited(checkpoint: Checkpoint, at_hand: Sequence[Dataset]) -> list[Seen]:
     """The history of the first weights of a checkpoint that does not record it."""
     if not (start := checkpoint.training["recipe"].get("init_from")):
         return []
+    if source := EARLIER_DEFAULTS.get(checkpoint.training.get("first_weights", "")):
+        return [Seen(sources=[source])]
     with suppress(DelegateError):
         first = open_checkpoint(start)
         if first.digest == checkpoint.training.get("first_weights") != checkpoint.digest:

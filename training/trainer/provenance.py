@@ -15,7 +15,7 @@ from training.data.dataset import Dataset
 from training.data.pins import Pin, open_shard, pin
 from training.data.seen import Seen, seen_in
 from training.networks.checkpoint import Checkpoint
-from training.networks.runs import open_checkpoint
+from training.networks.runs import DEFAULT, EARLIER_DEFAULTS, open_checkpoint
 from training.trainer import holdout
 from training.trainer.holdout import Holdout
 from training.trainer.settings import Recipe, require_targets
@@ -138,6 +138,8 @@ def _changed_flags(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[st
 
 def _start_as_now(was: str, now: str, digest: str | None) -> str:
     """`now`, if it names the same first weights. They may have moved, or have been deleted."""
+    if now == DEFAULT and digest in EARLIER_DEFAULTS:
+        return now
     with suppress(InputError):
         if open_checkpoint(now).digest == digest:
             return now

@@ -118,7 +118,9 @@ class TrainingRun:
         self.store.write(key, json.dumps({"version": VERSION, **content}, indent=2) + "\n")
 
 
-def open_run(store: Store, datasets: Datasets, settings: TrainSettings, gpus: int = 0) -> TrainingRun:
+def open_run(
+    store: Store, datasets: Datasets, settings: TrainSettings, gpus: int = 0
+) -> TrainingRun:
     """The run in `store` as of its newest intact checkpoint, or a new one if it has none."""
     if resumed := _latest_checkpoint(store):
         return _resume(store, datasets, settings, resumed)

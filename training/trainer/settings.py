@@ -164,7 +164,9 @@ def sparse_defaults(positions: int, rules: Rules | None = None) -> dict[str, flo
     }
 
 
-def complete_recipe(settings: TrainSettings, network: str, dataset: Dataset, gpus: int = 0) -> Recipe:
+def complete_recipe(
+    settings: TrainSettings, network: str, dataset: Dataset, gpus: int = 0
+) -> Recipe:
     """The recipe with every default filled in, or an error if the data cannot give its targets."""
     architecture, rules = architecture_named(network), settings.rules()
     positions = min(dataset.positions, settings.max_positions or dataset.positions)

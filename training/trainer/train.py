@@ -46,7 +46,9 @@ def train(
 
         def begin() -> OpenedRun:
             stack.enter_context(store.locked())
-            run = open_run(store, datasets, settings, gpus=0 if device.type == "cpu" else ranks.count)
+            run = open_run(
+                store, datasets, settings, gpus=0 if device.type == "cpu" else ranks.count
+            )
             if run.holdout.withheld:
                 note(run.holdout.withheld)
             if run.state.ending is None:

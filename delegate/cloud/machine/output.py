@@ -1,4 +1,4 @@
-"""Why a command failed, from its output. torchrun buries that under a report, and always exits 1."""
+"""Why a command failed, from its output. torchrun buries that in a report, and always exits 1."""
 
 import re
 import signal

@@ -34,7 +34,7 @@ FIRST_CONTACT_SECONDS = 4
 SILENCE_SECONDS = 60
 """A request that gets no byte back for this long has failed."""
 SLOWEST_BYTES_A_SECOND = 32_000
-"""No byte comes back while an upload is being sent, so it also gets the time that this would take."""
+"""No byte comes back while an upload is sent, so it also gets the time that this would take."""
 LONGEST_PAUSE_SECONDS = 5
 
 REFUSED = "RefusedByHarness"

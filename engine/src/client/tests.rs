@@ -51,7 +51,10 @@ fn the_last_complete_iteration_counts_and_junk_is_ignored() {
     for (first, second) in [
         ("depth 3 score cp 90 lowerbound", "depth 3 score cp 1"),
         ("depth 3 score cp 90", "depth 2 score cp 1"),
-        ("depth 3 score cp 90 nodes 10", "depth 3 score cp 1 nodes 10"),
+        (
+            "depth 3 score cp 90 nodes 10",
+            "depth 3 score cp 1 nodes 10",
+        ),
         ("depth 3 score cp 90", "string"),
     ] {
         let mut toy = engine(&format!(

@@ -44,7 +44,8 @@ pub fn record_of(text: &str) -> serde_json::Result<Option<Record>> {
     let Ok(position) = rules::parse_fen(&row.fen) else {
         return Ok(None);
     };
-    row.evals.sort_by_key(|each| Reverse((each.depth, each.pvs.len())));
+    row.evals
+        .sort_by_key(|each| Reverse((each.depth, each.pvs.len())));
     let lines = row.evals.iter().find_map(|each| each.lines(&position));
     Ok(lines.map(|lines| Record {
         position,

@@ -3,10 +3,10 @@
 pub mod batch;
 pub mod census;
 mod error;
+pub mod evaluations;
 mod hash;
 pub mod import;
 pub mod pupil;
-pub mod evaluations;
 pub mod record;
 pub mod remembered;
 pub mod selection;

@@ -115,7 +115,10 @@ impl Teacher {
     }
 
     fn label(&mut self, game: &Game) -> Result<Record, Fault> {
-        let mut search = |limits: &GoLimits| self.engine.go(game.start(), game.moves(), limits, self.timeout);
+        let mut search = |limits: &GoLimits| {
+            self.engine
+                .go(game.start(), game.moves(), limits, self.timeout)
+        };
         let mut reply = search(&self.limits)?;
         // Its nodes may have run out before it had scored its lines even once.
         let least = GoLimits {
@@ -126,7 +129,9 @@ impl Teacher {
             reply = search(&least)?;
         }
         let converted = |score| match score {
-            ReportedScore::Cp(cp) => ReportedScore::Cp((f64::from(cp) * self.factor).round() as i32),
+            ReportedScore::Cp(cp) => {
+                ReportedScore::Cp((f64::from(cp) * self.factor).round() as i32)
+            }
             mate => mate,
         };
         let mut lines: Vec<(Move, i16)> = Vec::with_capacity(reply.lines.len());

@@ -9,10 +9,10 @@ import pytest
 from delegate.harness.terms.brief import load_brief
 from engine._native.networks import random_sparse
 from engine.settings import SearchSettings
+from training.bench import parity
 from training.bench import signature as signing
 from training.bench.measure import MOST_ERROR, RATIOS, BenchResult, BenchSettings
 from training.bench.report import report
-from training.bench import parity
 from training.data.synthetic import synthesize
 from training.networks import inference
 from training.networks.untrained import untrained

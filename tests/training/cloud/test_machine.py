@@ -132,7 +132,7 @@ def test_the_budget_is_counted_across_restarts_and_enforced_on_the_machine(user)
 
     user.sky.report("FAILED")
     assert "has already spent" in user.cloud("launch", f"{user.study} --hours 0.005", code=2).err
-    budget = (lost.seconds + 2) / 0.9
+    budget = (lost.seconds + 2 * lost.waited + 2) / 0.9
     job = user.launch(f"{user.study} --hours {budget / 3600}", "--setup", STALL)
     user.machine(job).ends(1)
     assert "installing" not in user.machine(job).ends(1).output

@@ -25,7 +25,9 @@ def add_start(user, minutes_waited, minutes_worked, **fields):
     history, *_ = user.watched[-1]
     job, waited = history.launches()[-1], 60 * minutes_waited
     when = {"began": job.launched_at + waited, "waited": waited, "seconds": 60 * minutes_worked}
-    history.add_start(Start(number=1, launch=job.launch, stage=1, place="p", mark="", **when, **fields))
+    history.add_start(
+        Start(number=1, launch=job.launch, stage=1, place="p", mark="", **when, **fields)
+    )
 
 
 def test_a_job_that_gets_no_machine_is_cancelled_when_its_budget_is_gone(user, dataset, look_after):

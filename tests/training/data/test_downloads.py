@@ -95,7 +95,12 @@ def test_a_download_that_was_cut_short_is_not_taken_for_whole(plain, tmp_path, c
 
 @pytest.mark.parametrize(
     ("unit", "limit"),
-    [(b"\0", "Break it up"), (b" " * 99 + b"\n", "has ended for over"), (b"{" * 99 + b"\n", "over")],
+    [
+        (b"x", "Break it up"),
+        (b"\0", "holds no games"),
+        (b" " * 99 + b"\n", "has ended for over"),
+        (b"{" * 99 + b"\n", "over"),
+    ],
 )
 def test_text_without_end_is_refused(tmp_path, unit, limit):
     (tmp_path / "a.pgn.gz").write_bytes(gzip.compress(unit * (2**20 // len(unit))) * 5000)
@@ -133,7 +138,9 @@ def test_labelling_from_a_pipe_continues_and_equals_that_from_the_file(plain, tm
     label("filed", plain, 200)
 
     def records(name):
-        content = b"".join(shard.whole().records() for shard in Dataset(str(tmp_path / name)).shards)
+        content = b"".join(
+            shard.whole().records() for shard in Dataset(str(tmp_path / name)).shards
+        )
         return sorted(content[start : start + 48] for start in range(0, len(content), 48))
 
     assert records("piped") == records("filed")

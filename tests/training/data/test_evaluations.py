@@ -38,7 +38,11 @@ def imported(tmp_path):
 
 
 def test_the_deepest_analysis_is_taken_from_the_movers_side(imported, everything, oracle):
-    deep = [{"mate": -3, "line": "e8h8 e1a1"}, {"cp": -40, "line": "e8a8"}, {"cp": 7, "line": "a8a1"}]
+    deep = [
+        {"mate": -3, "line": "e8h8 e1a1"},
+        {"cp": -40, "line": "e8a8"},
+        {"cp": 7, "line": "a8a1"},
+    ]
     shallow = [{"cp": -900, "line": move} for move in ("h8h1", "a8a1", "a8b8", "a8c8")]
     dataset = imported(row(CASTLES, (22, shallow), (30, deep)))
     batch = everything(dataset)

@@ -44,7 +44,9 @@ def imported(tmp_path):
         paths = [tmp_path / f"{name}{number}.npz" for number in range(len(files))]
         for path, arrays in zip(paths, files, strict=True):
             np.savez_compressed(path, **arrays)
-        return import_arrays(paths, str(tmp_path / name), ImportSettings(**{"temperature": 1} | settings))
+        return import_arrays(
+            paths, str(tmp_path / name), ImportSettings(**{"temperature": 1} | settings)
+        )
 
     return imported
 
@@ -76,7 +78,10 @@ def test_chunks_repeats_folders_and_history_planes_give_the_same(arrays, importe
     assert imported(arrays | {"states": history}, name="history").fingerprint == expected
     for key, array in arrays.items():
         np.save(tmp_path / key, array.astype(array.dtype.newbyteorder()))
-    assert import_arrays([tmp_path], str(tmp_path / "f"), ImportSettings(temperature=1)).fingerprint == expected
+    assert (
+        import_arrays([tmp_path], str(tmp_path / "f"), ImportSettings(temperature=1)).fingerprint
+        == expected
+    )
 
 
 def test_the_files_own_temperature_is_undone(arrays, imported):
@@ -167,7 +172,18 @@ def test_a_file_larger_than_the_bound_on_memory_is_imported_within_it(arrays, tm
         "import resource, subprocess, sys; subprocess.check_call(sys.argv[1:]); "
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
-    command = [sys.executable, "-m", "delegate", "data", "import", "big.npz", "--out", "data", "--temperature", "1"]
+    command = [
+        sys.executable,
+        "-m",
+        "delegate",
+        "data",
+        "import",
+        "big.npz",
+        "--out",
+        "data",
+        "--temperature",
+        "1",
+    ]
     said = subprocess.check_output([sys.executable, "-c", measure, *command], cwd=tmp_path)
     (tmp_path / "big.npz").unlink()
 

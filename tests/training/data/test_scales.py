@@ -41,7 +41,9 @@ def doubling(tmp_path):
     return str(script)
 
 
-def test_another_versions_scores_are_converted_and_then_merge(labelled, doubling, everything, tmp_path):
+def test_another_versions_scores_are_converted_and_then_merge(
+    labelled, doubling, everything, tmp_path
+):
     if find_stockfish().name != scales.REFERENCE:
         pytest.skip(f"needs {scales.REFERENCE}")
     ours, theirs = labelled("ours", depth=1), labelled("theirs", depth=1, stockfish=doubling)
@@ -59,7 +61,7 @@ def scores_by_depth(fen, depth):
     with subprocess.Popen([find_stockfish().path], stdin=-1, stdout=-1, text=True) as engine:
         print(f"{script}go depth {depth}", file=engine.stdin, flush=True)
         found = {}
-        while not (words := engine.stdout.readline().split())[:1] == ["bestmove"]:
+        while "bestmove" not in (words := engine.stdout.readline().split()):
             if "cp" in words:
                 found.setdefault(words[2], []).append(int(words[words.index("cp") + 1]))
         engine.stdin.close()

@@ -12,15 +12,15 @@ from training.networks.runs import checkpoint_key, open_checkpoint
 from training.networks.untrained import untrained
 from training.players import PlayerSettings, resolve_own
 
-STUDY = Path(__file__).parents[3] / "studies/one-hour"
+STUDY = Path(__file__).parents[3] / "studies/twin-hour"
 
 
 def test_its_weights_are_those_in_the_record_of_its_study():
     shipped = open_checkpoint("default")
     [record] = map(json.loads, (STUDY / "records.jsonl").read_text().splitlines())
     assert shipped.digest == record["steps"]["net"]["artifacts"]["weights"]
-    assert shipped.training["study"] == {"id": "one-hour", "registration": record["registration"]}
-    assert len(shipped.to_bytes()) < 4_000_000
+    assert shipped.training["study"] == {"id": "twin-hour", "registration": record["registration"]}
+    assert len(shipped.to_bytes()) < 9_000_000
 
 
 def test_it_plays_at_once_and_sees_a_fork(tmp_path):
@@ -36,7 +36,7 @@ def test_a_run_of_the_same_name_is_not_passed_over_in_silence(tmp_path, monkeypa
     own.parent.mkdir(parents=True)
     own.write_bytes(untrained("sparse-8").to_bytes())
     assert open_checkpoint("./default").architecture.name == "sparse-8"
-    assert open_checkpoint("default").architecture.name == "sparse-128"
+    assert open_checkpoint("default").architecture.name == "twin-128"
     assert "write ./default" in capsys.readouterr().err
 
 

@@ -27,7 +27,7 @@ MATE_IN_ONE = "6k1/5ppp/8/8/8/8/8/R3K3 w - - 0 1"
 def play(first, tiny):
     def play(out="games", player=first, seed=1, cluster=None, **changes):
         settings = tiny(**changes)
-        champion = resolve_own(player, settings.searching())
+        champion = resolve_own(player, settings.searching)
         return play_games(out, champion, Series(settings, seed, 3.0), cluster)
 
     return play
@@ -109,7 +109,7 @@ def test_a_resnet_evaluates_many_games_in_one_batch(network, tiny, monkeypatch):
     monkeypatch.setattr(CpuForward, "__call__", lambda f, n: sizes.append(n) or forward(f, n))
     monkeypatch.setattr("training.arena.play.local.CPU_WIDTHS", (16,))
     settings = tiny(games=16, sims=4, max_plies=4)
-    champion = resolve_own(network("resnet-1x8"), settings.searching())
+    champion = resolve_own(network("resnet-1x8"), settings.searching)
     assert play_games("games", champion, Series(settings, 1, 3.0)).positions == 64
     assert max(sizes) >= 8
 

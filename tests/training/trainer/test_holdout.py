@@ -21,7 +21,7 @@ from training.networks.runs import checkpoint_key, open_checkpoint
 from training.networks.untrained import untrained
 from training.selfplay.window import sample
 from training.trainer.assess import assess
-from training.trainer.holdout import from_training_data, history_of
+from training.trainer.holdout import from_training_data, history_of, inherited
 from training.trainer.settings import TrainSettings
 
 PLIES = 100
@@ -212,6 +212,15 @@ def test_both_families_choose_among_the_legal_moves_alone(made, tmp_path):
 
 
 def test_the_shipped_network_knows_the_seed_of_its_games():
-    record = json.loads((Path(__file__).parents[3] / "studies/one-hour/records.jsonl").read_text())
+    record = json.loads((Path(__file__).parents[3] / "studies/twin-hour/records.jsonl").read_text())
     (seen,) = history_of(open_checkpoint("default"), [])
+    assert seen.sources == [f"label {seed_from(record['seed'], 'data')}"]
+
+
+def test_a_run_that_began_from_an_earlier_default_knows_that_ones_seed():
+    record = json.loads((Path(__file__).parents[3] / "studies/one-hour/records.jsonl").read_text())
+    first = record["steps"]["net"]["artifacts"]["weights"]
+    run = open_checkpoint(str(Path(__file__).parents[2] / "fixtures/checkpoint/v2.safetensors"))
+    began = replace(run, training={"recipe": {"init_from": "default"}, "first_weights": first})
+    (seen,) = inherited(began, [])
     assert seen.sources == [f"label {seed_from(record['seed'], 'data')}"]

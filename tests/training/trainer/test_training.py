@@ -17,11 +17,9 @@ from training.networks.inference import load
 from training.networks.modules import module_of
 from training.networks.runs import list_checkpoints, open_checkpoint
 from training.networks.untrained import untrained
-from training.trainer.optimizer import Optimizer
-from training.data.dataset import Dataset
 from training.trainer.feed import batches
 from training.trainer.losses import measure
-from training.trainer.settings import TrainSettings, complete_recipe
+from training.trainer.optimizer import Optimizer
 from training.trainer.settings import TrainSettings, complete_recipe
 
 

@@ -13,8 +13,8 @@ from training.arena.ladder import Ladder
 from training.arena.play.entrants import stockfish_at
 from training.arena.play.openings import book_file, load_book
 from training.arena.play.side import SideSettings
-from training.data.downloads import is_pipe
 from training.arena.rate import RateSettings
+from training.data.downloads import is_pipe
 
 OWN_TO_A_WORKER = {"device", "batch", "cache", "threads", "stockfish", "max_faults", "hang_seconds"}
 """Settings that change where and how fast games are played, and not how they go."""

@@ -45,7 +45,6 @@ class SideSettings(PlayerSettings):
         return options
 
     @property
-    @property
     def limit(self) -> str:
         """The setting that limits our own search."""
         return "tc" if self.tc else "movetime" if self.movetime else "sims"

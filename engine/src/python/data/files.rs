@@ -13,7 +13,11 @@ use crate::rules;
 
 #[pyfunction]
 fn plain_fen(text: &str) -> Option<&str> {
-    let position: Chess = text.parse::<Fen>().ok()?.into_position(CastlingMode::Standard).ok()?;
+    let position: Chess = text
+        .parse::<Fen>()
+        .ok()?
+        .into_position(CastlingMode::Standard)
+        .ok()?;
     (Fen::from_position(&position, EnPassantMode::Always).to_string() == text).then_some(text)
 }
 

@@ -46,7 +46,9 @@ impl Peer {
             engine.new_game()?;
             engine.go(game.0.start(), game.0.moves(), &limits, PATIENCE)
         })?;
-        let searched = Some(reply.summary.nodes).filter(|&n| n > 0).unwrap_or(nodes);
+        let searched = Some(reply.summary.nodes)
+            .filter(|&n| n > 0)
+            .unwrap_or(nodes);
         Ok((searched, reply.elapsed.as_secs_f64()))
     }
 }

@@ -56,5 +56,5 @@ def test_all_that_the_store_asks_of_a_service(store, monkeypatch):
 
     monkeypatch.setenv("AWS_ACCESS_KEY_ID", seaweed.READER)
     assert store.read("a/small") == b"new"
-    with pytest.raises(SetupError, match="cannot be deleted.*refuses the keys"):
+    with pytest.raises(SetupError, match=r"cannot be deleted.*refuses the keys"):
         store.delete("a/small")

@@ -44,7 +44,9 @@ def large(tmp_path, monkeypatch):
 
     def large(kind, more=""):
         entries = [
-            f'[Event "?"]\n\n{" ".join(each.moves)} *\n\n' if kind == "pgn" else f"{each.game().fen}\n"
+            f'[Event "?"]\n\n{" ".join(each.moves)} *\n\n'
+            if kind == "pgn"
+            else f"{each.game().fen}\n"
             for each in shipped
         ]
         path = tmp_path / f"book.{kind}.gz"
