@@ -32,8 +32,9 @@ option name MultiPV type spin default 1 min 1 max 500
 option name Style type combo default Solid var Solid var Wild
 uciok
 readyok
+info depth 1 score cp 3 lowerbound pv a2a3
 info depth 2 seldepth 3 multipv 1 score cp 30 nodes 9 pv e2e4 e7e5
-info depth 2 multipv 2 score mate -3 lowerbound nodes 9 pv f2f3
+info depth 2 multipv 2 score mate -3 nodes 9 pv f2f3
 bestmove e2e4 ponder e7e5
 """
 # Says the file's lines, each batch when its turn has come, and ends when it has no more.

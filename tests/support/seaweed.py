@@ -40,7 +40,12 @@ def serving(folder):
     free = free_ports(2 * len(SERVICES))
     ports = {f"{name}.port{kind}": next(free) for name in SERVICES for kind in ("", ".grpc")}
     command = [provided("weed"), "server", "-s3", f"-dir={folder}", f"-s3.config={folder}/s3.json"]
-    command += ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"]
+    command += [
+        "-ip=127.0.0.1",
+        "-ip.bind=127.0.0.1",
+        "-master.telemetry=false",
+        "-s3.port.iceberg=0",
+    ]
     command += ["-master.volumeSizeLimitMB=64", "-master.raftHashicorp", "-volume.max=20"]
     command += [f"-{name}={port}" for name, port in ports.items()]
     endpoint = f"http://127.0.0.1:{ports['s3.port']}"

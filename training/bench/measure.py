@@ -230,7 +230,8 @@ def _with_torch(settings: BenchSettings) -> dict[str, float]:
     from training.networks.devices import explaining_failures
     from training.networks.runs import open_checkpoint
 
-    device, seconds, figures = settings.device, TRAINING_TIMES * settings.seconds, {}
+    device, seconds = settings.device, TRAINING_TIMES * settings.seconds
+    figures: dict[str, float] = {}
     with (
         TemporaryDirectory(prefix="delegate-bench-") as folder,
         explaining_failures("Name a smaller --resnet"),

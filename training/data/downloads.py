@@ -25,7 +25,7 @@ MOST_COPIED = 10**9
 _ARCHIVES = ("zip", "tar", "7zip", "rar", "rar5", "empty")
 
 
-class Member(NamedTuple):
+class Unpacked(NamedTuple):
     """One file's content, which must be read before that of the next."""
 
     name: str
@@ -45,13 +45,13 @@ def name_of(path: Path) -> str:
     return "standard input" if path == STANDARD_INPUT else str(path)
 
 
-def members(path: Path) -> Iterator[Member]:
+def members(path: Path) -> Iterator[Unpacked]:
     """What `path` holds, unpacked as it is read."""
     try:
         with open_bytes(path) as file:
             if path.suffix.lower() in PLAIN and not is_pipe(path):
                 blocks = iter(partial(file.read, BLOCK_BYTES), b"")
-                yield Member(str(path), path.suffix.lower(), blocks)
+                yield Unpacked(str(path), path.suffix.lower(), blocks)
             else:
                 yield from _unpacked(file, path)
     except FileNotFoundError:
@@ -90,7 +90,7 @@ def require_usual_growth(name: object, packed: int, unpacked: int) -> None:
         )
 
 
-def _unpacked(file: IO[bytes], path: Path) -> Iterator[Member]:
+def _unpacked(file: IO[bytes], path: Path) -> Iterator[Unpacked]:
     try:
         from libarchive import ArchiveError, ffi, read
     except (AttributeError, OSError) as error:
@@ -127,9 +127,9 @@ def _unpacked(file: IO[bytes], path: Path) -> Iterator[Member]:
                 blocks = counted(entry.get_blocks(BLOCK_BYTES))
                 inner = PurePath(os.fsdecode(entry.pathname or ""))
                 if archive.format_name == b"raw":
-                    yield Member(name, PurePath(path.stem).suffix.lower(), blocks)
+                    yield Unpacked(name, PurePath(path.stem).suffix.lower(), blocks)
                 elif entry.isreg and not inner.name.startswith("."):
-                    yield Member(f"{inner} in {name}", inner.suffix.lower(), blocks, True)
+                    yield Unpacked(f"{inner} in {name}", inner.suffix.lower(), blocks, True)
                 for _ in blocks:  # What nobody wants must not unpack without end either.
                     pass
     except ArchiveError as error:

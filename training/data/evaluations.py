@@ -25,7 +25,7 @@ LINES = 5
 TELLING_ROWS = 50
 """A pipe is known again by so many of its first rows."""
 
-Batch = tuple[str, int, list[str]]
+RowRun = tuple[str, int, list[str]]
 """A file's name, the number of a line in it, and the rows from there on."""
 
 
@@ -59,7 +59,7 @@ def import_evaluations(paths: list[Path], location: str, settings: ImportSetting
     return Dataset(location)
 
 
-def _opened(path: Path) -> tuple[str, Iterator[Batch]]:
+def _opened(path: Path) -> tuple[str, Iterator[RowRun]]:
     """What tells the file from others, and its rows."""
     batches, head, rows = _batches(path), [], []
     for batch in batches:
@@ -71,7 +71,7 @@ def _opened(path: Path) -> tuple[str, Iterator[Batch]]:
     return digest, chain(head, batches)
 
 
-def _batches(path: Path) -> Iterator[Batch]:
+def _batches(path: Path) -> Iterator[RowRun]:
     for text in texts(path, ["JSONL"]):
         for first, lines in text.batches:
             for is_filled, alike in groupby(lines, lambda line: bool(line.strip())):
@@ -82,7 +82,7 @@ def _batches(path: Path) -> Iterator[Batch]:
                 first += len(rows)
 
 
-def _after(batches: Iterator[Batch], skipped: int) -> Iterator[Batch]:
+def _after(batches: Iterator[RowRun], skipped: int) -> Iterator[RowRun]:
     for name, number, rows in batches:
         if skipped < len(rows):
             yield name, number + skipped, rows[skipped:]

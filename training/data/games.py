@@ -7,11 +7,11 @@ from delegate.runtime.errors import InputError
 from training.data import epd, pgn
 from training.data.downloads import name_of
 from training.data.notation import GameInFile
-from training.data.texts import Kind, Lines, texts
+from training.data.texts import Lines, TextKind, texts
 
 __all__ = ["BadGameError", "GameInFile", "read_games"]
 
-KINDS: tuple[Kind, ...] = ("PGN", "EPD")
+KINDS: tuple[TextKind, ...] = ("PGN", "EPD")
 
 Entry = pgn.PgnGame | epd.EpdLine
 
@@ -46,5 +46,5 @@ def read_games(
         )
 
 
-def entries(kind: Kind, lines: Lines) -> Iterator[Entry]:
+def entries(kind: TextKind, lines: Lines) -> Iterator[Entry]:
     return pgn.entries(lines) if kind == "PGN" else epd.entries(lines)

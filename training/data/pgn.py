@@ -111,7 +111,8 @@ def entries(lines: Iterable[tuple[int, str]]) -> Iterator[PgnGame]:
 
 def pieces(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
     """Cuts a file between its games, far faster than it could be read. Each has its first line."""
-    first, piece, has_moves, in_comment = 0, [], False, False
+    piece: list[str] = []
+    first, has_moves, in_comment = 0, False, False
     for number, line in lines:
         is_tag = line.startswith("[") and not in_comment
         if is_tag and has_moves:

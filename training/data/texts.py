@@ -11,16 +11,16 @@ from typing import Literal
 from delegate.runtime.errors import InputError
 from delegate.runtime.files import encoding_of
 from delegate.runtime.output import counted, note
-from training.data.downloads import Member, members, name_of
+from training.data.downloads import Unpacked, members, name_of
 
-Kind = Literal["PGN", "EPD", "CSV", "JSONL"]
+TextKind = Literal["PGN", "EPD", "CSV", "JSONL"]
 Lines = Iterator[tuple[int, str]]
 
 LONGEST_LINE = 1_000_000
 LONGEST_ENTRY = 2_000_000
 """In characters, with whatever lies between it and the entry before."""
 
-_BY_SUFFIX: dict[str, Kind] = {
+_BY_SUFFIX: dict[str, TextKind] = {
     ".pgn": "PGN",
     ".epd": "EPD",
     ".fen": "EPD",
@@ -28,13 +28,17 @@ _BY_SUFFIX: dict[str, Kind] = {
     ".jsonl": "JSONL",
 }
 _BOARD = r"(?:\w{1,8}/){7}\w{1,8} "
-_BY_CONTENT: dict[str, Kind] = {r'\{\s*"': "JSONL", _BOARD: "EPD", rf'\S*[,;\t]"?{_BOARD}': "CSV"}
+_BY_CONTENT: dict[str, TextKind] = {
+    r'\{\s*"': "JSONL",
+    _BOARD: "EPD",
+    rf'\S*[,;\t]"?{_BOARD}': "CSV",
+}
 
 
 class Text:
     """One file. Its reader sets `idle` to 0 at each entry that it finds."""
 
-    def __init__(self, member: Member) -> None:
+    def __init__(self, member: Unpacked) -> None:
         self.name, self.idle = member.name, 0
         batches = self._batches(member.blocks)
         first = next(batches, (1, []))
@@ -84,7 +88,7 @@ class Text:
         return lines
 
 
-def texts(path: Path, kinds: Collection[Kind]) -> Iterator[Text]:
+def texts(path: Path, kinds: Collection[TextKind]) -> Iterator[Text]:
     """The file at `path`, or those in its archive that are named as one of the `kinds`."""
     wanted, others, found = " or ".join(kinds), [], False
     for member in members(path):
@@ -111,7 +115,7 @@ def _decoded(blocks: Iterator[bytes]) -> Iterator[str]:
         yield with_newlines.decode(block).replace("\ufeff", "").replace("\x1a", "")
 
 
-def _kind_of(head: list[str]) -> Kind:
+def _kind_of(head: list[str]) -> TextKind:
     """For a file whose name does not say, such as a pipe."""
     for line in map(str.strip, head[:50]):
         if line.startswith("["):

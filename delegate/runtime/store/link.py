@@ -87,7 +87,7 @@ class _Link:
         pause, started = 0.1, None if self.answered else time.monotonic()
         inner_patience = PATIENCE_SECONDS.value() if transfer.is_long else 0
         while True:
-            silence = SILENCE_SECONDS if self.answered else FIRST_CONTACT_SECONDS
+            silence: float = SILENCE_SECONDS if self.answered else FIRST_CONTACT_SECONDS
             silence += _seconds_to_send(transfer.sending)
             try:
                 result = request(_client(self._bucket, current_account(), silence, inner_patience))

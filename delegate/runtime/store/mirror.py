@@ -10,7 +10,8 @@ from pathlib import Path
 from delegate.runtime import hashing
 from delegate.runtime.errors import StoreError
 from delegate.runtime.files import cache_folder, naming_full_disk, remove_tree, write_atomically
-from delegate.runtime.store.objects import LOCK, Objects
+from delegate.runtime.store.bucket import LOCK
+from delegate.runtime.store.objects import Objects
 
 _Stamps = dict[str, tuple[int, int]]
 _UNKNOWN = (-1, -1)

@@ -107,10 +107,11 @@ class Objects:
         key = f".probe-{secrets.token_hex(8)}"
         self.create(key, key)
         try:
+            self.create(key, "a rival's")
             if self.read(key) != key.encode() or key not in self.top_keys():
                 raise SetupError(
-                    f"{self} does not show an object as soon as it is written, so two writers "
-                    "could not agree. Use another service."
+                    f"{self} does not keep an object as it was first created, so two writers could "
+                    "not agree. Use a service that honours If-None-Match and If-Match."
                 )
         finally:
             self.delete(key)

@@ -9,7 +9,7 @@ from pathlib import Path
 from delegate.runtime.errors import InputError
 from training.data import epd, pgn
 from training.data.games import KINDS, BadGameError, GameInFile, entries
-from training.data.texts import Kind, Text, texts
+from training.data.texts import Text, TextKind, texts
 
 MOST_DRAWN = 100_000
 MOST_ENTRIES = 200_000_000
@@ -20,7 +20,7 @@ class Draw:
     lines: int
     entries: int
     """Of the whole book."""
-    drawn: list[tuple[float, str, Kind, int, str]]
+    drawn: list[tuple[float, str, TextKind, int, str]]
     """In their order: the lot that each drew, its file's name and kind, its line and its text."""
 
     def games(self, plies: int) -> Iterator[GameInFile]:
@@ -36,7 +36,7 @@ class Draw:
 
 def draw(path: Path, seed: int) -> Draw:
     """Each entry draws a lot, and the highest are kept."""
-    lot, kept, bar = random.Random(seed).random, list[tuple[float, str, Kind, int, str]](), 0.0
+    lot, kept, bar = random.Random(seed).random, list[tuple[float, str, TextKind, int, str]](), 0.0
     lines = count = 0
     for text in texts(path, KINDS):
         number = 0

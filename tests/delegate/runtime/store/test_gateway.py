@@ -181,7 +181,7 @@ def test_what_is_passed_on_lies_under_the_prefix(parts):
 
 def test_what_is_sent_is_what_was_signed_with_the_users_keys(confined, monkeypatch):
     """moto checks no signature, so botocore signs again what went over the wire."""
-    sent, client = [], gateway._client()
+    sent, client = [], gateway._client(None)
     monkeypatch.setenv("AWS_SESSION_TOKEN", "the-users-token")
     monkeypatch.setenv("AWS_REGION", "eu-west-1")
     monkeypatch.setitem(client.event_hooks, "request", [sent.append])
