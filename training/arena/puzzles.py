@@ -30,6 +30,8 @@ from training.data.texts import Text, texts
 
 LICHESS_COLUMNS = ["puzzleid", "fen", "moves"]
 TITLE_ROWS = 20
+MOST_MISPRINTS = 20
+"""With more, it is the wrong kind of file."""
 
 
 class PuzzleSettings(Settings):
@@ -120,18 +122,26 @@ def _wilson(successes: int, trials: int) -> tuple[float, float]:
 
 
 def _epd(text: Text) -> Iterator[Puzzle]:
-    unasked = 0
+    """Well-known suites have misprints. Every player gets the same suite without them."""
+    asked, unasked, faults = 0, 0, []
     for entry in epd.entries(text.lines):
         try:
             name, fen, best, avoid = entry.solution()
+            if (best or avoid) and Game(fen).ending:
+                raise ValueError("the game is over there")
         except ValueError as error:
-            raise BadGameError(text.name, entry, error) from error
-        if not (best or avoid):
-            unasked += 1
+            faults.append(BadGameError(text.name, entry, error))
+            if len(faults) > MOST_MISPRINTS:
+                raise faults[0] from error
+            note(f"Left out: {faults[-1]}")
             continue
-        if (game := Game(fen)).ending:
-            raise InputError(f"{text.name}, {name}: the game is over there. Remove that line.")
-        yield Puzzle(name, [PuzzlePosition(game, best, avoid)])
+        if best or avoid:
+            asked += 1
+            yield Puzzle(name, [PuzzlePosition(Game(fen), best, avoid)])
+        else:
+            unasked += 1
+    if faults and not asked:
+        raise faults[0]
     if unasked:
         note(f"Left out {counted(unasked, 'line')} of {text.name} with no move under `bm` or `am`.")
 

@@ -51,7 +51,9 @@ def _checked_board(fen: str) -> chess.Board:
     if board.has_chess960_castling_rights() or (
         not board.is_valid() and chess.Board(fen, chess960=True).is_valid()
     ):
-        raise ValueError("its castling rights are Chess960's, and only standard chess is supported")
+        raise ValueError(
+            "its castling rights do not fit its kings and rooks, and Chess960 is not supported"
+        )
     if status := board.status():
         faults = (status.name or "").lower().replace("_", " ").replace("|", ", ")
         raise ValueError(f"{fen} is not a possible position ({faults})")

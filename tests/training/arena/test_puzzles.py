@@ -27,6 +27,13 @@ def test_epd_takes_any_mate_and_knows_moves_to_avoid(player):
     assert missed(player, "suite.epd", EPD.encode()) == ["leave the queen"]
 
 
+def test_a_misprint_is_left_out_and_named(player, capsys):
+    misprinted = EPD + "4k3/8/8/8/8/8/8/N1N1K3 w - - bm Nb3;\n4k3/8/8/8/8/8/8/R3K3 w - - bm #9;\n"
+    assert missed(player, "suite.epd", misprinted.encode()) == ["leave the queen"]
+    said = capsys.readouterr().err
+    assert "line 4: 'Nb3' could be more than one move" in said and "Left out 1 line" in said
+
+
 @pytest.mark.parametrize(
     "content",
     [
