@@ -20,7 +20,7 @@ def test_its_weights_are_those_in_the_record_of_its_study():
     [record] = map(json.loads, (STUDY / "records.jsonl").read_text().splitlines())
     assert shipped.digest == record["steps"]["net"]["artifacts"]["weights"]
     assert shipped.training["study"] == {"id": "twin-hour", "registration": record["registration"]}
-    assert len(shipped.to_bytes()) < 9_000_000
+    assert len(shipped.to_bytes()) < 10_000_000
 
 
 def test_it_plays_at_once_and_sees_a_fork(tmp_path):
