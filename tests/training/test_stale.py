@@ -31,6 +31,9 @@ def test_a_match_is_played_anew_by_edited_code_and_the_old_games_stay():
         done = subprocess.run([sys.executable, *command.split()], capture_output=True, check=True)
         return json.loads(done.stdout)
 
+    # Else the check at loading would refuse the broken network, and no game would be played.
+    parity = Path("training/networks/parity.py")
+    parity.write_text(parity.read_text() + "\n\ndef require_same(*_):\n    pass\n")
     before, inference = match(), Path("training/networks/families/sparse/family.py")
     old_games = Path(before["pgn"]).read_bytes()
     broken = (

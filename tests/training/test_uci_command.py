@@ -237,7 +237,7 @@ def test_a_gui_starts_it_without_arguments_and_with_lichess_bots_settings():
     program = Path(sys.executable).with_name("delegate-uci")
     with chess.engine.SimpleEngine.popen_uci(program, timeout=120) as engine:
         engine.configure(stock)
-        assert engine.id["name"].startswith("delegate sparse-")
+        assert engine.id["name"].startswith("delegate twin-")
         assert engine.analyse(chess.Board(), Limit(nodes=5000))["nodes"] == 5000
 
 
@@ -245,7 +245,7 @@ def test_an_option_changes_the_player_and_a_bad_one_keeps_it():
     script = "setoption name Player value default\nsetoption name Player value nobody\nuci\n"
     lines = piped(script)
     assert "'nobody' is no player" in lines[0]
-    assert lines[1].startswith("id name delegate sparse-")
+    assert lines[1].startswith("id name delegate twin-")
 
 
 def test_clearing_the_hash_forgets_the_tree():
