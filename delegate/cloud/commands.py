@@ -11,7 +11,7 @@ from delegate.cloud.planning.launch import Launch, plan_launch
 from delegate.cloud.planning.work import Payload, job_name
 from delegate.cloud.sky import QueuedJob, find_sky
 from delegate.cloud.status import JobStatus, status_of
-from delegate.runtime.errors import DelegateError
+from delegate.runtime.errors import CloudError, DelegateError
 from delegate.runtime.output import duration, note, show, show_json, table
 
 
@@ -43,7 +43,7 @@ def launch(
 
         try:
             job, is_new = control.launch(planned, find_sky(), local.grant, final_plan)
-        except KeyboardInterrupt:  # SkyPilot may still submit it.
+        except (KeyboardInterrupt, CloudError):  # SkyPilot may still submit it.
             _keep_watch(local, JobHistory(planned.job.store, name))
             raise
         _keep_watch(local, JobHistory(job.store, name))

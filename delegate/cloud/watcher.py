@@ -7,7 +7,6 @@ is up. So a small process stays behind on the machine that launched the job.
 import subprocess
 import sys
 import time
-from contextlib import suppress
 from pathlib import Path
 
 from delegate.cloud import control, rules
@@ -18,7 +17,8 @@ from delegate.runtime.errors import BusyError, DelegateError
 from delegate.runtime.locks import Lock
 
 SECONDS_BETWEEN_LOOKS = 60
-FAILED_LOOKS = 7 * 24 * 60
+SECONDS_AFTER_A_FAILURE = 540
+FAILED_LOOKS = 7 * 24 * 6
 """It outlasts a week without a network. `delegate cloud status` starts another."""
 
 
@@ -69,17 +69,19 @@ def look(history: JobHistory, sky: Sky) -> bool:
 
 
 def _watch(history: JobHistory, sky: Sky, folder: Path) -> None:
-    failures = 0
-    with suppress(BusyError), _lock(folder).held(patience=1):
-        while failures < FAILED_LOOKS:
-            time.sleep(SECONDS_BETWEEN_LOOKS)
-            try:
-                if not look(history, sky):
-                    return
-                failures = 0
-            except DelegateError as error:
-                print(f"{time.ctime()}: {error}", flush=True)
-                failures += 1
+    for _ in range(FAILED_LOOKS):
+        try:
+            with _lock(folder).held(patience=1):
+                time.sleep(SECONDS_BETWEEN_LOOKS)
+                while look(history, sky):
+                    time.sleep(SECONDS_BETWEEN_LOOKS)
+                return
+        except BusyError:
+            return
+        except DelegateError as error:
+            # Its keys may have expired. Without its lock, one with newer keys can take over.
+            print(f"{time.ctime()}: {error}", flush=True)
+            time.sleep(SECONDS_AFTER_A_FAILURE)
 
 
 def _lock(folder: Path) -> Lock:
