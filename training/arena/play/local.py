@@ -85,10 +85,10 @@ class LocalRunner:
     def candidates(self, a: Entrant, b: Entrant, games: int) -> list[Placement]:
         room = room_for_games(a, b)
         threads = self._threads or room
-        if is_timed(a, b):
-            # Games that shared a core, or a batch, would use up each other's time.
-            return candidates([min(threads, room)], [1], games)
         devices = {side.device for side in (a, b)} - {None}
+        if is_timed(a, b):
+            # Games that shared a core, a batch or a GPU would use up each other's time.
+            return candidates([1 if devices - {"cpu"} else min(threads, room)], [1], games)
         if not devices:
             return candidates([threads] if self._threads else [1, threads], [1], games)
         widths: tuple[int, ...] = CPU_WIDTHS if devices == {"cpu"} else GPU_WIDTHS
@@ -96,7 +96,8 @@ class LocalRunner:
         if widths == GPU_WIDTHS and not self._threads:
             # Threads divide the games, and so the batch. Few games need few threads.
             most = min(GPU_THREADS, math.ceil(games / GPU_WIDTHS[1]) + 1)
-            threads = min(threads, MOST_GPU_THREADS if "cpu" in devices else most)
+            needs_cores = "cpu" in devices or (None in (a.device, b.device) and not has_outside)
+            threads = min(threads, MOST_GPU_THREADS if needs_cores else most)
         if has_outside:
             processes = MOST_PROCESSES if devices == {"cpu"} else MOST_PROCESSES_BESIDE_A_GPU
             widths = tuple(min(width, max(processes // threads, 1)) for width in widths)

@@ -1,8 +1,6 @@
 import re
 from dataclasses import replace
 
-import pytest
-
 from training.arena.play import local
 from training.arena.play.placement import (
     Offer,
@@ -75,10 +73,12 @@ def test_a_long_match_first_says_where_it_plays_and_how_long_it_takes(start, sav
     assert match.poll() is None
 
 
-@pytest.mark.parametrize("opponent", ["stockfish:1800", "material"])
-def test_a_gpu_gets_few_threads_and_wide_batches_on_many_cores(player, monkeypatch, opponent):
+def test_a_gpu_gets_few_threads_and_wide_batches_on_many_cores(player, monkeypatch):
     monkeypatch.setattr(local, "usable_cores", lambda: 192)
-    sides = replace(player(), device="cuda"), player(opponent)
+    sides = replace(player(), device="cuda"), player("stockfish:1800")
     for games, batch in [(32, 16), (4000, 32)]:
         threads, width = local.LocalRunner(None, 400).candidates(*sides, games)[-1]
         assert threads <= local.GPU_THREADS and width >= batch
+    assert local.LocalRunner(None, 400).candidates(sides[0], player(), 4000)[-1].threads == 16
+    timed = replace(player(tc="1+0.01"), device="cuda")
+    assert local.LocalRunner(None, 400).candidates(timed, timed, 4000) == [(1, 1)]
