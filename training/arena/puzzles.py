@@ -123,25 +123,21 @@ def _wilson(successes: int, trials: int) -> tuple[float, float]:
 
 def _epd(text: Text) -> Iterator[Puzzle]:
     """Well-known suites have misprints. Every player gets the same suite without them."""
-    asked, unasked, faults = 0, 0, []
+    unasked = misprints = 0
     for entry in epd.entries(text.lines):
+        if not entry.names_a_move:
+            unasked += 1
+            continue
         try:
             name, fen, best, avoid = entry.solution()
-            if (best or avoid) and Game(fen).ending:
+            if (game := Game(fen)).ending:
                 raise ValueError("the game is over there")
         except ValueError as error:
-            faults.append(BadGameError(text.name, entry, error))
-            if len(faults) > MOST_MISPRINTS:
-                raise faults[0] from error
-            note(f"Left out: {faults[-1]}")
-            continue
-        if best or avoid:
-            asked += 1
-            yield Puzzle(name, [PuzzlePosition(Game(fen), best, avoid)])
+            note(f"Left out: {BadGameError(text.name, entry, error)}")
+            if (misprints := misprints + 1) > MOST_MISPRINTS:
+                raise InputError(f"{text.name} has over {MOST_MISPRINTS} misprints.") from error
         else:
-            unasked += 1
-    if faults and not asked:
-        raise faults[0]
+            yield Puzzle(name, [PuzzlePosition(game, best, avoid)])
     if unasked:
         note(f"Left out {counted(unasked, 'line')} of {text.name} with no move under `bm` or `am`.")
 

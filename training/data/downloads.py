@@ -4,6 +4,7 @@ import atexit
 import os
 import sys
 from collections.abc import Iterator
+from ctypes import c_char_p, c_int, c_size_t, c_void_p
 from functools import cache, partial
 from pathlib import Path, PurePath
 from tempfile import mkdtemp
@@ -23,6 +24,8 @@ MOST_MEMBERS = 100_000
 MOST_COPIED = 10**9
 
 _ARCHIVES = ("zip", "tar", "7zip", "rar", "rar5", "empty")
+_COMPRESSIONS = ("zstd", "bzip2", "xz", "lzma", "lz4")
+_GZIP = b"\x1f\x8b\x08"
 
 
 class Unpacked(NamedTuple):
@@ -102,7 +105,11 @@ def _unpacked(file: IO[bytes], path: Path) -> Iterator[Unpacked]:
     name, unpacked = name_of(path), 0
 
     def damaged(error: ArchiveError) -> InputError:
-        return InputError(f"{name} is cut short or damaged ({error.msg}). Download it again.")
+        return InputError(
+            f"{name} cannot be unpacked ({error.msg}). If it is cut short or damaged, download it "
+            "again. If it has a password, is a piped 7z or needs zstd's --long, unpack it with "
+            "its own tool, into a pipe."
+        )
 
     def counted(blocks: Iterator[bytes]) -> Iterator[bytes]:
         nonlocal unpacked
@@ -116,9 +123,15 @@ def _unpacked(file: IO[bytes], path: Path) -> Iterator[Unpacked]:
 
     try:
         # `raw` takes whatever is no archive. `all` would take some plain text for a listing.
-        with read.new_archive_read("raw") as handle:
+        with read.new_archive_read("raw", "none") as handle:
             for kind in _ARCHIVES:
                 ffi.get_read_format_function(kind)(handle)
+            for kind in _COMPRESSIONS:
+                ffi.get_read_filter_function(kind)(handle)
+            # libarchive's own gzip does not verify the checksum.
+            types = [c_void_p, c_char_p, c_char_p, c_size_t]
+            by_program = ffi.ffi("read_support_filter_program_signature", types, c_int)
+            by_program(handle, b"gzip -dq", _GZIP, len(_GZIP))
             ffi.read_open_fd(handle, file.fileno(), BLOCK_BYTES)
             archive = read.ArchiveRead(handle)
             for count, entry in enumerate(archive):

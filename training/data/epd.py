@@ -37,13 +37,16 @@ class EpdLine(NamedTuple):
     def game(self, plies: int | None = None) -> GameInFile:
         return GameInFile(self._parts()[0], is_position=True)
 
+    @property
+    def names_a_move(self) -> bool:
+        return any(_moves(self.text, opcode) for opcode in ("bm", "am"))
+
     def solution(self) -> Solution:
         fen, operations = self._parts()
         board, named = chess.Board(fen), _ID.match(operations)
 
         def moves(opcode: str) -> tuple[str, ...]:
-            words = (word for word in _words(operations, opcode) if not _NO_MOVE.fullmatch(word))
-            return tuple(legal_move(board, word).uci() for word in words)
+            return tuple(legal_move(board, word).uci() for word in _moves(operations, opcode))
 
         name = named and (named[1] or named[2] or "").strip()
         return Solution(name or self.place, fen, moves("bm"), moves("am"))
@@ -69,6 +72,10 @@ def _words(operations: str, opcode: str) -> list[str]:
     found = re.search(rf"(?:^|[;\s]){opcode}\s([^;]*)", _QUOTED.sub(";", operations))
     words = re.findall(r"[^\s,]+", found[1]) if found else []
     return list(takewhile(lambda word: not _OPCODE.fullmatch(word), words))
+
+
+def _moves(operations: str, opcode: str) -> list[str]:
+    return [word for word in _words(operations, opcode) if not _NO_MOVE.fullmatch(word)]
 
 
 def _count(operations: str, opcode: str) -> str | None:

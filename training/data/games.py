@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from delegate.runtime.errors import InputError
+from delegate.runtime.output import note
 from training.data import epd, pgn
-from training.data.downloads import name_of
+from training.data.downloads import is_pipe, name_of
 from training.data.notation import GameInFile
 from training.data.texts import Lines, TextKind, texts
 
@@ -33,6 +34,10 @@ def read_games(
     found = False
     for text in texts(path, KINDS):
         for entry in entries(text.kind, text.lines):
+            if found and isinstance(entry, pgn.PgnGame) and entry.breaks_off and is_pipe(path):
+                # If the download goes further next time, the job continues with this game.
+                note(f"Left out: {text.name} ends in the middle of {entry.place}.")
+                continue
             text.idle, found = 0, True
             try:
                 yield entry.game(plies)

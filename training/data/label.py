@@ -69,7 +69,7 @@ def label(location: str, settings: LabelSettings, cluster: str | None = None) ->
                 source.lessons(writer.cursor) if source else _own_games(settings, writer.cursor)
             )
             with closing(pool.map(start, lessons)) as games:
-                _collect(games, writer, wanted, seconds, expected)
+                _collect(games, source, writer, wanted, seconds, expected)
         if not writer.positions:
             raise InputError(
                 f"{settings.source or location}: no position had a move to label. "
@@ -79,7 +79,12 @@ def label(location: str, settings: LabelSettings, cluster: str | None = None) ->
 
 
 def _collect(
-    games: Iterator[bytes], writer: Writer, wanted: int | None, seconds: float, expected: int | None
+    games: Iterator[bytes],
+    source: SourceFile | None,
+    writer: Writer,
+    wanted: int | None,
+    seconds: float,
+    expected: int | None,
 ) -> None:
     """Store games until either budget is spent."""
     timed = math.isfinite(seconds)
@@ -87,7 +92,7 @@ def _collect(
     first, began = writer.positions, writer.seconds
     with progress(title, total, began if timed else first) as report:
         for records in games:
-            writer.add(records, writer.cursor + 1)
+            writer.add(records, writer.cursor + (source.step() if source else 1))
             positions, now = writer.positions, writer.seconds
             rate = f"{(positions - first) / (now - began):,.0f} positions/s"
             report(*((now, f"{positions:,} so far, {rate}") if timed else (positions, rate)))

@@ -35,6 +35,11 @@ def merge(locations: list[str], out: str) -> Dataset:
                         f"of {' and of '.join(sorted(map(str, scales)))}. Label them with one "
                         "engine, or anew without --no-calibrate."
                     )
+                if {earlier.origin.kind, part.origin.kind} == {"label", "evaluations"}:
+                    note(
+                        "warning: Lichess's scores come from many versions of Stockfish, and are "
+                        "only roughly on the scale of labels."
+                    )
                 if _inputs(earlier.origin) & _inputs(part.origin):
                     note(
                         f"warning: {other.store} and {dataset.store} come from the same seed or "

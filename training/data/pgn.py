@@ -40,6 +40,8 @@ class PgnGame:
     ending: str | None = None
     open_variations: int = 0
     open_comment: bool = False
+    breaks_off: bool = False
+    """Whether the input ends before its result."""
 
     @property
     def place(self) -> str:
@@ -106,6 +108,7 @@ def entries(lines: Iterable[tuple[int, str]]) -> Iterator[PgnGame]:
         entry = entry or PgnGame(count + 1, number)
         entry.open_comment = True
     if entry:
+        entry.breaks_off = True
         yield entry
 
 

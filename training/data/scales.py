@@ -43,7 +43,7 @@ def factor_for(teacher: Stockfish, options: Mapping[str, str]) -> float:
 def scale_of(origin: Origin) -> str | None:
     """Whose centipawns a teacher's labels are in. None for any other data."""
     if origin.kind != "label":
-        return REFERENCE if origin.kind == "evaluations" else None
+        return None
     return REFERENCE if FACTOR in origin.recipe else str(origin.recipe.get("engine"))
 
 

@@ -24,6 +24,8 @@ TELLING_GAMES = 100
 POSITIONS_TOGETHER = 50
 """Of an EPD file. Clearing Stockfish's memory costs more than a shallow search does."""
 BAD_GAMES_NAMED = 5
+MOST_REPEATS = 10_000
+"""In a row, or ten times the games before them: a file may have been joined to itself."""
 
 Games = Iterator[tuple[int, GameInFile]]
 """Each with its id, which is a hash of its moves."""
@@ -32,7 +34,7 @@ Games = Iterator[tuple[int, GameInFile]]
 class SourceFile:
     def __init__(self, path: Path, skip_bad_games: bool, wanted: int | None) -> None:
         self.path, self._skip_bad_games, self._bad = path, skip_bad_games, 0
-        self._games = self._distinct(self._leave_out)
+        self._games, self._steps = self._distinct(self._leave_out), deque[int]()
         if is_pipe(path):
             head = list(islice(self._games, TELLING_GAMES))
             self._games = chain(head, self._games)
@@ -45,18 +47,25 @@ class SourceFile:
 
     def lessons(self, first: int) -> Iterator[Lesson]:
         """They can be asked for once."""
+        # A pipe that ended in mid-group may go further next time, so its cursor counts entries.
+        piped = is_pipe(self.path)
+        groups = (
+            _groups(islice(self._games, first, None))
+            if piped
+            else islice(_groups(self._games), first, None)
+        )
         try:
-            for group in islice(self._groups(), first, None):
+            for group in groups:
+                self._steps.append(len(group) if piped else 1)
                 games = [(key, game.fen, game.moves, game.result) for key, game in group]
                 yield partial(Teacher.annotate, games=games)
         finally:
             if self._bad > BAD_GAMES_NAMED:
                 note(f"Left out {self._bad:,} bad games of {name_of(self.path)} in all.")
 
-    def _groups(self) -> Iterator[list[tuple[int, GameInFile]]]:
-        for are_positions, alike in groupby(self._games, lambda each: each[1].is_position):
-            while group := list(islice(alike, POSITIONS_TOGETHER if are_positions else 1)):
-                yield group
+    def step(self) -> int:
+        """How far the oldest lesson that is not yet stored moves the cursor."""
+        return self._steps.popleft()
 
     def _leave_out(self, error: BadGameError) -> None:
         self._bad += 1
@@ -78,13 +87,25 @@ class SourceFile:
         return positions
 
     def _distinct(self, on_bad: Callable[[BadGameError], None]) -> Games:
-        ids = Remembered()
+        ids, distinct, repeats = Remembered(), 0, 0
         try:
             for game in read_games(self.path, on_bad if self._skip_bad_games else None):
                 digest = hashlib.sha256(" ".join((game.fen, *game.moves)).encode()).digest()
                 game_id = int.from_bytes(digest[:8])
                 is_blank = not (game.is_position or game.moves) and game.fen == chess.STARTING_FEN
                 if not is_blank and ids.is_new(game_id):
+                    distinct, repeats = distinct + 1, 0
                     yield game_id, game
+                elif (repeats := repeats + 1) > max(MOST_REPEATS, 10 * distinct):
+                    raise InputError(
+                        f"{name_of(self.path)} has {repeats:,} repeated or empty games in a row, "
+                        f"after {distinct:,} others. Check that it is the right file."
+                    )
         except BadGameError as error:
             raise InputError(f"{error} Or pass --skip-bad-games.") from error
+
+
+def _groups(games: Games) -> Iterator[list[tuple[int, GameInFile]]]:
+    for are_positions, alike in groupby(games, lambda each: each[1].is_position):
+        while group := list(islice(alike, POSITIONS_TOGETHER if are_positions else 1)):
+            yield group

@@ -100,7 +100,10 @@ def texts(path: Path, kinds: Collection[TextKind]) -> Iterator[Text]:
             raise InputError(f"{text.name} is {text.kind} or other text, and {wanted} is needed.")
         yield text
     if others and not found:
-        raise InputError(f"{name_of(path)} holds no file named as {wanted}, only {others[0]}.")
+        raise InputError(
+            f"{name_of(path)} holds no file named as {wanted}, only {others[0]}. If that is the "
+            "one, take it out of the archive."
+        )
     if others:
         note(f"Left out {counted(len(others), 'file')} not named as {wanted}: {others[0]} first.")
 

@@ -22,13 +22,35 @@ MOST_GROWTH = 20
 
 _WRAPPERS = re.compile(r"^(_orig_mod\.|module\.)+")
 """torch.compile and DistributedDataParallel put these before every name."""
+_BESIDE_THE_WEIGHTS = (
+    "argparse.Namespace",
+    "numpy.dtype",
+    "numpy.ndarray",
+    *(
+        f"numpy.{core}.multiarray.{name}"
+        for core in ("core", "_core")
+        for name in ("scalar", "_reconstruct")
+    ),
+)
+"""What trainers often save too: their flags, a mean loss, a random generator's state."""
+
+
+class _Unread:
+    """Takes the place of each of those, so that none of their code is run."""
+
+    def __init__(self, *_: object) -> None:
+        pass
+
+    def __setstate__(self, _: object) -> None:
+        pass
 
 
 def read_state_dict(path: Path, source: str) -> Checkpoint:
     """The weights alone, with the shape inferred from them. No code in the file is run."""
     try:
         _require_usual_size(path, source)
-        with warnings.catch_warnings(action="ignore"):
+        unread: list[Any] = [(_Unread, name) for name in _BESIDE_THE_WEIGHTS]
+        with warnings.catch_warnings(action="ignore"), torch.serialization.safe_globals(unread):
             state = torch.load(path, map_location="cpu", weights_only=True)
     except FormatError:
         raise

@@ -30,8 +30,9 @@ struct Analysis<'a> {
 
 #[derive(Deserialize)]
 struct Variation<'a> {
-    cp: Option<i32>,
-    mate: Option<i32>,
+    /// A row that has been through a data frame has `5.0` for `5`.
+    cp: Option<f64>,
+    mate: Option<f64>,
     #[serde(borrow)]
     line: Cow<'a, str>,
 }
@@ -57,7 +58,7 @@ pub fn record_of(text: &str) -> serde_json::Result<Option<Record>> {
 impl Analysis<'_> {
     fn lines(&self, position: &Chess) -> Option<Vec<(Move, i16)>> {
         let mut lines: Vec<(Move, i16)> = Vec::with_capacity(self.pvs.len());
-        let for_mover = |score: i32| score.saturating_mul(position.turn().fold_wb(1, -1));
+        let for_mover = |score: f64| (score * position.turn().fold_wb(1.0, -1.0)).round() as i32;
         for variation in &self.pvs {
             let first = variation.line.split_ascii_whitespace().next()?;
             let m = rules::parse_move(position, first).ok()?;

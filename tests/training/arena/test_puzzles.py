@@ -57,7 +57,7 @@ def test_a_lichess_puzzle_needs_every_move(player, content):
         ("suite.csv", HEADER, "holds no puzzle"),
         ("suite.csv", "a,b\n", "line 1.*PuzzleId, FEN, Moves"),
         ("suite.epd", "4k3/8/8/8/4P3/8/8/4K3 w - -\n", "holds no puzzle.*`bm` or `am`"),
-        ("suite.epd", "4k3/8/8/8/4P3/8/8/4K3 w - - bm Qh5;\n", "line 1.*Qh5"),
+        ("suite.epd", "4k3/8/8/8/4P3/8/8/4K3 w - - bm Qh5;\n" * 21, "over 20 misprints"),
     ],
 )
 def test_a_bad_suite_is_refused_with_its_line(player, name, content, message):

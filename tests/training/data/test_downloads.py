@@ -18,6 +18,7 @@ from delegate.runtime.errors import InputError
 from training.arena.puzzles import read_puzzles
 from training.data.dataset import Dataset
 from training.data.games import read_games
+from training.data.label import LabelSettings, label
 
 PUZZLES = "PuzzleId,FEN,Moves\nx,3r2k1/p4ppp/8/8/8/8/4RPPP/4R1K1 b - - 0 1,a7a6 e2e8\n"
 
@@ -126,16 +127,16 @@ def test_a_pipe_is_known_by_its_content(tmp_path, content):
 
 
 def test_labelling_from_a_pipe_continues_and_equals_that_from_the_file(plain, tmp_path):
-    def label(name, source, positions, content=b""):
+    def run(name, source, positions, content=b""):
         flags = f"{name} --source {source} --positions {positions} --depth 1 --lines 2 --json"
         command = [sys.executable, "-m", "delegate", "data", "label", *flags.split()]
         return subprocess.run(command, input=content, cwd=tmp_path, capture_output=True)
 
     packed = gzip.compress(plain.read_bytes())
-    assert json.loads(label("piped", "-", 100, packed).stdout)["positions"] == 104
-    assert b"Continuing" in label("piped", "-", 200, packed).stderr
-    assert b"made differently" in label("piped", "-", 300, games(120, seed=1)).stderr
-    label("filed", plain, 200)
+    assert json.loads(run("piped", "-", 100, packed).stdout)["positions"] == 104
+    assert b"Continuing" in run("piped", "-", 200, packed).stderr
+    assert b"made differently" in run("piped", "-", 300, games(120, seed=1)).stderr
+    run("filed", plain, 200)
 
     def records(name):
         content = b"".join(
@@ -144,3 +145,39 @@ def test_labelling_from_a_pipe_continues_and_equals_that_from_the_file(plain, tm
         return sorted(content[start : start + 48] for start in range(0, len(content), 48))
 
     assert records("piped") == records("filed")
+
+
+def test_a_flipped_bit_in_gzip_is_noticed(tmp_path):
+    packed = bytearray(gzip.compress(games(3), compresslevel=0))
+    packed[packed.index(b"Rated")] ^= 1
+    (tmp_path / "a.pgn.gz").write_bytes(packed)
+    with pytest.raises(InputError, match="cut short or damaged"):
+        list(read_games(tmp_path / "a.pgn.gz"))
+
+
+@pytest.fixture
+def piped(tmp_path):
+    def piped(content):
+        os.mkfifo(pipe := tmp_path / str(len(content)))
+        threading.Thread(target=pipe.write_bytes, args=[content], daemon=True).start()
+        return label(str(tmp_path / "data"), LabelSettings(source=pipe, depth=1, lines=1))
+
+    return piped
+
+
+def test_a_pipe_that_broke_off_loses_nothing_when_it_is_continued(piped, capsys):
+    whole = games(130)
+    assert piped(whole[: whole.rindex(b"3.")]).games == 129
+    assert "ends in the middle of" in capsys.readouterr().err
+    assert piped(whole).positions == 130 * 8
+
+
+def test_nor_does_one_of_positions(piped):
+    lines = [b"4k3/8/8/8/8/8/8/R3K3 w - - 0 %d\n" % number for number in range(1, 201)]
+    assert piped(b"".join(lines[:120])).positions == 120
+    assert piped(b"".join(lines)).positions == 200
+
+
+def test_a_pipe_that_only_repeats_itself_is_refused(piped):
+    with pytest.raises(InputError, match="10,001 repeated or empty games in a row"):
+        piped(b"1. e4 *\n" * 10_002)

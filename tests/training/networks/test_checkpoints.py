@@ -1,5 +1,6 @@
 import random
 import zipfile
+from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
@@ -120,7 +121,16 @@ def test_a_trainers_whole_state_plays_as_its_network(tmp_path):
         optimizer.step()
         state = module_of(untrained("resnet-1x4", seed=number)).state_dict()
         saved = {"net": state, "ema": module.state_dict(), "opt": optimizer.state_dict()}
-        torch.save(saved | {"iter": number}, tmp_path / f"iter_{number}.pt")
+        torch.save(
+            saved
+            | {
+                "iter": number,
+                "loss": np.float64(0.3),
+                "seen": np.arange(3),
+                "args": Namespace(lr=1),
+            },
+            tmp_path / f"iter_{number}.pt",
+        )
     assert open_checkpoint(str(tmp_path)).digest == untrained("resnet-1x4", seed=12).digest
 
     torch.save({"student": state, "teacher": state}, tmp_path / "both.pt")

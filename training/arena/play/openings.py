@@ -69,6 +69,13 @@ def load_book(path: Path | None, plies: int, seed: int, wanted: int = MOST_DRAWN
     if not path or not book_file(path):
         return _shuffled(shipped_openings(path or BALANCED), seed)
     file = rereadable(path)
+    try:
+        return _of_user(file, plies, seed, wanted)
+    except InputError as error:  # A pipe's copy has a name that the user has never seen.
+        raise InputError(str(error).replace(str(file), name_of(path))) from error
+
+
+def _of_user(file: Path, plies: int, seed: int, wanted: int) -> Book:
     sample = draw(file, seed)
     if sample.lines <= READ_WHOLE:
         book = _shuffled(list(_playable(read_games(file, plies=plies))), seed)
@@ -77,7 +84,7 @@ def load_book(path: Path | None, plies: int, seed: int, wanted: int = MOST_DRAWN
         digest = hashing.of_text(f"{hashing.of_path(file)} {plies}")
         book = Book(openings, f"drawn from {sample.entries} openings, sha256={digest[:16]}")
     if not book.openings:
-        raise InputError(f"{name_of(path)}: every opening ends its game. Lower --book-plies.")
+        raise InputError(f"{file}: every opening ends its game. Lower --book-plies.")
     return book
 
 
