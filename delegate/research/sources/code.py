@@ -119,7 +119,13 @@ def _files_under(place: Path) -> Iterator[Path]:
     """Without caches and build folders, hidden files and Markdown."""
     if not place.is_dir():
         yield place
-    elif place.name != "__pycache__" and not (place / "CACHEDIR.TAG").exists():
+    elif not _is_built(place):
         for path in place.iterdir():
             if not path.name.startswith(".") and path.suffix != ".md":
                 yield from _files_under(path)
+
+
+def _is_built(folder: Path) -> bool:
+    # Cargo tags its folder only if it makes it, and maturin makes it first.
+    is_cargos = folder.name == "target" and folder.with_name("Cargo.toml").exists()
+    return is_cargos or folder.name == "__pycache__" or (folder / "CACHEDIR.TAG").exists()

@@ -12,7 +12,7 @@ from delegate.research.actions.run import register_study, run_study
 from delegate.research.checkout import Checkout
 from delegate.research.planning.draft import load_draft
 from delegate.research.site import resolve_step
-from delegate.research.sources.code import code_in
+from delegate.research.sources.code import code_in, installed_code
 from delegate.research.sources.scope import CodeScope, is_under
 from delegate.research.sources.tree import reader, working_files
 from delegate.research.steps import Job, kinds
@@ -23,6 +23,7 @@ from training.data.synthetic import synthesize
 from training.networks.runs import open_checkpoint
 from training.networks.untrained import untrained
 from training.steps.defaults import RegisteredSelfplay
+from training.steps.games import Match
 from training.trainer.settings import Rules, TrainSettings
 from training.trainer.train import train
 
@@ -207,3 +208,15 @@ def test_no_step_is_billed_for_loading_a_library(study, tmp_path, table):
     ran = subprocess.run(command, cwd=study().root, capture_output=True, text=True, check=True)
     late = json.loads(ran.stdout)
     assert len(late) < 10, " ".join(late)
+
+
+def test_what_cargo_builds_is_not_the_code_of_a_study_in_another_repository(tmp_path):
+    files = installed_code(kinds()["match"], tmp_path)
+    assert "engine/src/lib.rs" in files
+    assert not [path for path in files if is_under(path, ["engine/target"])]
+
+
+def test_a_pilot_of_a_timed_match_shortens_the_clock_and_sets_no_other_limit():
+    limits = Match(player="default", opponent="material", tc="60+0.6").for_pilot()
+    assert limits.keys() == {"pairs", "tc"}
+    assert float(limits["tc"].partition("+")[0]) < 60
