@@ -24,7 +24,6 @@ from delegate.cloud import control, watcher
 from delegate.cloud.archive import pins
 from delegate.cloud.job_history import JobHistory
 from delegate.cloud.machine.supervisor import LIBRARIES
-from delegate.runtime.locks import Lock
 from training.data.synthetic import synthesize
 
 from project import Project, wait_for
@@ -72,10 +71,10 @@ class Ran(NamedTuple):
 
 class StandIn:
     def __init__(self, folder):
-        self._path = folder / "sky.json"
+        self.program, self._path = folder / "sky", folder / "sky.json"
         script = Path(__file__).with_name("stand_in_sky.py")
         command = shlex.join(map(str, [sys.executable, "-IS", script, self._path]))
-        write_program(folder / "sky", f'exec {command} "$@"')
+        write_program(self.program, f'exec {command} "$@"')
         empty = {"calls": [], "rows": [], "failures": [], "submitted": [], "lingering": 0}
         self._path.write_text(json.dumps(empty | {"submitting": None}))
 
@@ -224,9 +223,11 @@ def user(tmp_path, s3, few_libraries, monkeypatch, capsys):
     yield user
     for machine in user.machines:
         machine.evict(signal.SIGKILL).process.wait()
-    for lock in tmp_path.glob("cache/delegate/cloud/*/watcher.lock"):
-        if holder := Lock(lock).holder():
-            os.kill(holder, signal.SIGKILL)
+    # A watcher that has just started holds no lock yet, so it is known by this test's `sky`.
+    for process in psutil.process_iter(["cmdline"]):
+        if {watcher.__name__, str(user.sky.program)} <= set(process.info["cmdline"] or ()):
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
 
 
 @pytest.fixture
