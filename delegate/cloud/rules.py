@@ -16,6 +16,10 @@ class Ruling(NamedTuple):
     reason: str
 
 
+def next_number(starts: Sequence[Start]) -> int:
+    return max((start.number for start in starts), default=0) + 1
+
+
 def spent_seconds(starts: Sequence[Start]) -> float:
     return sum(start.waited + start.seconds for start in starts)
 

@@ -53,7 +53,7 @@ def look(history: JobHistory, sky: Sky) -> bool:
         waited = rules.waited_seconds(job, starts, now)
         history.add_start(
             Start(
-                number=max((each.number for each in starts), default=0) + 1,
+                number=rules.next_number(starts),
                 launch=job.launch,
                 stage=1,
                 place="no machine",

@@ -47,7 +47,7 @@ def work_on(job: CloudJob, stage: int, workdir: Path) -> Ruling:
         deadline, rules.grace_seconds(job), [os.environ[name] for name in job.secrets]
     )
     start = Start(
-        number=max((each.number for each in earlier), default=0) + 1,
+        number=rules.next_number(earlier),
         launch=job.launch,
         stage=stage,
         place=_place(),
