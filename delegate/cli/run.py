@@ -79,7 +79,9 @@ def run(
     agent, model = next(iter(staffing.agent), None), next(iter(staffing.model), None)
     flags = RunFlags(model, limits.given(), again, not no_land, agent=agent, pr=pr)
     if rehearse:
-        _rehearse(repository, briefs[0], flags, json)
+        from delegate.cli.rehearsal import run_rehearsal
+
+        run_rehearsal(repository, briefs[0], flags, json)
     elif is_batch:
         _run_batch(repository, batch.members_of(briefs, flags), staffing, flags, detach, json)
     elif staffing.attempts > 1:
@@ -156,29 +158,3 @@ def _run_batch(
     if not (any(good) if contest else all(good)):
         raise typer.Exit(1)
     return None
-
-
-def _rehearse(repository: Repository, brief: Path, flags: RunFlags, json: bool) -> None:
-    from delegate.harness.orders.rehearsal import rehearse, study_outcome
-
-    with Foreground(False, json) as view:
-        view.show_status()
-        clone, journal = rehearse(repository, brief, flags, view)
-    run = overview.describe(clone, journal) | {"rehearsal": str(clone.root), "next": None}
-    passed = run["state"] == ("landed" if flags.land else "ready")
-    if json:
-        show_json(run)
-    else:
-        parts = [
-            overview.summary_text(clone, journal),
-            study_outcome(clone, journal),
-            run["reason"],
-        ]
-        show("\n\n".join(filter(None, parts)))
-        show(
-            f"The rehearsal {'passed' if passed else 'failed'}, in {clone.root}. "
-            "No model did the work, and your repository is untouched."
-        )
-    if not passed:
-        note("A check of the brief's own work is bound to fail here, as the script does none.")
-        raise typer.Exit(1)

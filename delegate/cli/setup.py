@@ -24,7 +24,8 @@ def init(json: JsonFlag = False) -> None:
         show("No tests were found. Until you set `checks` in delegate.toml, nothing is verified.")
     for text in found.notes if found else []:
         show(text)
-    return show("Try it, with no model: delegate run briefs/NAME.md --rehearse")
+    brief = next((path for path in created if path.startswith("briefs/")), "briefs/NAME.md")
+    return show(f"Try it, with no model: delegate run {brief} --rehearse")
 
 
 def doctor(

@@ -1,4 +1,4 @@
-"""A run in a scratch clone with a scripted model: it proves set-up and checks for free."""
+"""A run in a scratch clone with a scripted model: it tests setup and checks for free."""
 
 import shlex
 import subprocess
@@ -36,19 +36,19 @@ Status: done
 
 ## Result
 
-A rehearsal. No model read the brief, and no work was done.
+A script stood in for the model, so nobody read the brief. Verified lists what really ran.
 
 ## Changes
 
-None.
+The script changed no file.
 
 ## Evidence
 
-None of the script's own. What the harness ran is under Verified.
+See Verified.
 
 ## Open questions
 
-The whole brief.
+Whether a real model can do the task.
 """
 # Ample for the script, whatever the real run is allowed.
 _LIMITS = {"resumes": 3.0, "stall_minutes": 1.0}

@@ -3,6 +3,7 @@
 import json
 import signal
 import threading
+from pathlib import Path
 
 import pytest
 import yaml
@@ -184,9 +185,14 @@ def test_a_rehearsal_after_init_proves_the_checks_and_touches_nothing(project):
 
     done = project.delegate("run", "briefs/job.md", "--rehearse")
 
-    assert "**This was a rehearsal: no model did the work.**" in done.out
+    assert "The rehearsal passed. A script played the model" in done.out
+    assert " Rehearse job\n" in done.out
     assert "`test -f built` passed" in done.out
-    assert "resumes: 1" in done.out
+    assert done.out.endswith("delegate run briefs/job.md --model provider/model\n")
+    clone = Path(done.out.partition("The scratch clone is ")[2].partition("\n")[0])
+    summary = (clone / "summaries/job.md").read_text()
+    assert "**This was a rehearsal: no model did the work.**" in summary
+    assert "resumes: 1" in summary
     assert sorted(project.root.rglob("*")) == before
 
 
