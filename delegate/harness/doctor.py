@@ -31,7 +31,7 @@ from delegate.research.layout import RECORDS, STUDIES
 from delegate.research.planning.draft import load_draft
 from delegate.runtime.commands import offered_commands
 from delegate.runtime.diagnosis import Caveat
-from delegate.runtime.errors import DelegateError, InputError, SetupError
+from delegate.runtime.errors import DelegateError, InputError, NoRepositoryError, SetupError
 from delegate.runtime.files import cache_folder
 from delegate.runtime.output import note, size
 
@@ -71,7 +71,7 @@ def examine(folder: Path) -> list[Diagnosis]:
         checks |= entry.load()
     checks["repository"] = partial(_repository, folder)
     diagnoses = [_try(*check) for check in checks.items()]
-    if diagnoses[-1].ok:
+    if diagnoses[-1].status == "ok":
         diagnoses += [_try(*check) for check in _checks_of(Repository.around(folder)).items()]
     return diagnoses
 
@@ -158,8 +158,11 @@ def _skypilot(root: Path) -> str | Caveat:
         return Caveat("none", "only `delegate cloud` needs it")
 
 
-def _repository(folder: Path) -> str:
-    found = Repository.around(folder)
+def _repository(folder: Path) -> str | Caveat:
+    try:
+        found = Repository.around(folder)
+    except NoRepositoryError:
+        return Caveat("none", "only this machine was checked. Runs and studies need a git repository")
     return f"{found.root}, on {found.current_branch()}"
 
 

@@ -19,6 +19,10 @@ class SetupError(DelegateError):
     exit_code = 2
 
 
+class NoRepositoryError(SetupError):
+    """The folder lies in no git repository."""
+
+
 class BusyError(DelegateError):
     """Another process holds what was asked for."""
 

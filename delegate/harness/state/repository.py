@@ -12,7 +12,7 @@ from delegate.harness.state import journal
 from delegate.harness.state.journal import Journal
 from delegate.harness.state.run import Run, ref_of_base
 from delegate.harness.terms.names import SUMMARIES, name_of
-from delegate.runtime.errors import InputError, SetupError
+from delegate.runtime.errors import InputError, NoRepositoryError, SetupError
 from delegate.runtime.files import write_atomically
 from delegate.runtime.git import Git
 from delegate.runtime.locks import Lock
@@ -42,7 +42,7 @@ class Repository:
         if found.returncode:
             if "not a git repository" not in found.stderr:
                 raise SetupError(f"git cannot work in {folder}: {found.stderr.strip()}")
-            raise SetupError(f"{folder} is not in a git repository. Go to one, or run `git init`.")
+            raise NoRepositoryError(f"{folder} is not in a git repository. Go to one, or run `git init`.")
         root, git_folder = map(Path, found.stdout.splitlines()[-2:])
         here = cls(root, git_folder)
         if root.parent.name == WORKTREES and (latest := here.latest(root.name)):

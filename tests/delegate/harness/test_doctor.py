@@ -99,3 +99,10 @@ def test_a_store_that_cannot_be_written_is_named(project):
     project.write({"delegate.toml": 'store = "a.txt/store"'})
 
     assert "a.txt" in failures(project)["store"]
+
+
+def test_outside_a_repository_the_machine_is_still_checked(tmp_path):
+    found = {each.name: each for each in examine(tmp_path)}
+
+    assert all(each.ok for each in found.values())
+    assert (found["git"].status, found["repository"].status) == ("ok", "none")
