@@ -8,6 +8,15 @@ has() { command -v "$1" >/dev/null 2>&1; }
 say() { echo "setup: $*" >&2; }
 as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
 
+is_first=
+[ -d .venv ] || is_first=yes
+began=$(date +%s)
+# stage NUMBER TEXT: shown only the first time, when there is a wait.
+stage() { [ -z "$is_first" ] || say "[$1/4, $(($(date +%s) - began)) s] $2"; }
+[ -z "$is_first" ] || say "the first setup takes about 2 minutes on two cores, plus a download of" \
+    "up to 3.5 GB, most of it torch. Later ones take seconds."
+
+stage 1 "checking system packages, Rust and uv"
 # Each is PROGRAM:PACKAGE.
 wanted="git:git rg:ripgrep stockfish:stockfish"
 [ "$(uname)" != Linux ] || wanted="$wanted cc:build-essential curl:curl bwrap:bubblewrap bsdtar:libarchive-tools"
@@ -104,8 +113,11 @@ if [ "${1:-}" = --tests ]; then
     [ "$(uname)" != Linux ] || provide bwrap bubblewrap 0.11 # For overlays.
 fi
 
-[ -d .venv ] || say "installing the Python environment into .venv, and building the engine"
+stage 2 "installing Python packages into .venv, and building the engine"
 # Compiled now, so that commands start quickly even where Python may not write its caches.
-sh scripts/sync.sh --compile-bytecode
+sh scripts/sync.sh --compile-bytecode $([ -n "$is_first" ] || echo --quiet)
+stage 3 "compiling the Python sources"
 .venv/bin/python -m compileall -q -x engine/target delegate training engine
+stage 4 "checking for opencode"
 .venv/bin/delegate doctor --install >/dev/null
+[ -z "$is_first" ] || say "done, in $(($(date +%s) - began)) s"

@@ -33,4 +33,4 @@ if [ -n "${UV_NO_SYNC:-}" ] && [ -n "$(find .venv/lib -maxdepth 3 -name torch 2>
     done
     set -- "$@" --inexact
 fi
-uv sync --locked --quiet "$@"
+uv sync --locked "$@"
