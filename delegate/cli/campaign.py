@@ -21,9 +21,9 @@ from delegate.runtime.settings import Settings, with_flags
 
 class Hiring(Settings):
     agent: AgentName | None = None
-    """opencode, claude, codex, gemini or acp:COMMAND."""
+    """The agent: opencode, claude, codex, gemini or acp:COMMAND."""
     model: ModelName | None = None
-    """In place of the brief's or the repository's."""
+    """The model, instead of the brief's or the repository's."""
 
 
 @with_flags
@@ -38,10 +38,11 @@ def campaign(
     hiring: Hiring,
     pr: PrFlag = None,
     rehearse: Annotated[
-        bool, typer.Option("--rehearse", help="Prove the set-up and forecast, with no model.")
+        bool,
+        typer.Option("--rehearse", help="Test the setup and forecast the campaign, with no model."),
     ] = False,
     again: Annotated[
-        bool, typer.Option("--again", help="Start another, once one has ended.")
+        bool, typer.Option("--again", help="Start another campaign, once one has ended.")
     ] = False,
     detach: DetachFlag = False,
     json: JsonFlag = False,
@@ -114,7 +115,7 @@ def _results(facts: dict[str, Any]) -> Iterator[str]:
 def _show_forecast(forecast: dict[str, Any], json: bool) -> None:
     if json:
         return show_json(forecast)
-    show("The rehearsal passed: the agent starts, and set-up and checks work.")
+    show("The rehearsal passed: the agent starts, and setup and checks work.")
     show(f"About {forecast['ideas']} ideas fit, if an agent takes ten minutes over each.")
     if "open" in forecast:
         return show(

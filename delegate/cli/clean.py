@@ -13,9 +13,7 @@ from delegate.runtime.output import JsonFlag, show, show_json, size, table
 
 
 def clean(
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Only show what takes the room.")
-    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show disk use.")] = False,
     backups: Annotated[
         bool,
         typer.Option(
@@ -24,7 +22,7 @@ def clean(
     ] = False,
     json: JsonFlag = False,
 ) -> None:
-    """Show what takes the room, and free what nothing needs."""
+    """Show disk use, and delete what nothing needs."""
     rooms = cleaning.clean(Repository.around(Path.cwd()), backups, dry_run)
     free = sum(room.bytes for room in rooms if not room.kept_because)
     if json:

@@ -17,12 +17,12 @@ from delegate.harness.state.journal import Journal
 from delegate.harness.state.repository import Repository
 from delegate.runtime.output import show, show_json
 
-DetachFlag = Annotated[bool, typer.Option("--detach", help="Carry on in the background.")]
+DetachFlag = Annotated[bool, typer.Option("--detach", help="Continue in the background.")]
 
 PrFlag = Annotated[
     bool | None,
     typer.Option(
-        "--pr/--no-pr", help="Open a pull request, in place of landing.", show_default=False
+        "--pr/--no-pr", help="Open a pull request, instead of landing.", show_default=False
     ),
 ]
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)

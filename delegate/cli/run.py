@@ -23,19 +23,19 @@ from delegate.harness.terms.brief import MAX_BYTES, load_brief
 from delegate.harness.terms.names import name_of
 from delegate.research.layout import BRIEFS
 from delegate.runtime.errors import InputError
-from delegate.runtime.output import JsonFlag, note, show, show_json
+from delegate.runtime.output import JsonFlag, note
 from delegate.runtime.settings import Settings, with_flags
 
 
 class Staffing(Settings):
     agent: list[AgentName] = Field(default_factory=list)
-    """opencode, claude, codex, gemini or acp:COMMAND. Attempts may have several."""
+    """The agent: opencode, claude, codex, gemini or acp:COMMAND. Attempts may have several."""
     model: list[ModelName] = Field(default_factory=list)
-    """In place of the brief's or the repository's. Attempts may have several."""
+    """The model, instead of the brief's or the repository's. Attempts may have several."""
     jobs: int = Field(1, ge=1, le=256)
     """How many briefs or attempts run at once."""
     attempts: int = Field(1, ge=1, le=100)
-    """Run one brief this often, and land the best by its metric."""
+    """Run one brief this many times, and land the best by its metric."""
 
 
 @with_flags
@@ -53,7 +53,7 @@ def run(
     ] = None,
     pr: PrFlag = None,
     rehearse: Annotated[
-        bool, typer.Option("--rehearse", help="Prove set-up and checks in a clone, with no model.")
+        bool, typer.Option("--rehearse", help="Test setup and checks in a clone, with no model.")
     ] = False,
     no_land: Annotated[bool, typer.Option("--no-land", help="Stop once the checks pass.")] = False,
     again: Annotated[

@@ -21,7 +21,7 @@ def say(
     detach: DetachFlag = False,
     json: JsonFlag = False,
 ) -> None:
-    """Tell a running agent something. A stopped run continues, and a landed one is followed up."""
+    """Send an agent a message. A stopped run continues, and a landed one is followed up."""
     repository = Repository.around(Path.cwd())
     with Foreground(detach, json) as view:
         journal = interventions.say(repository, name, " ".join(text), view, view.started)

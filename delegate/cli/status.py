@@ -20,7 +20,7 @@ from delegate.runtime.output import JsonFlag, note, show, show_json
 
 
 def status(
-    theory: Annotated[str | None, typer.Argument(help="Show this one in full.")] = None,
+    theory: Annotated[str | None, typer.Argument(help="Show this theory in full.")] = None,
     write: Annotated[bool, typer.Option("--write", help=f"Also write {STATUS}.")] = False,
     json: JsonFlag = False,
 ) -> None:
@@ -48,7 +48,9 @@ def status(
 
 def draft_next(
     theory: Annotated[str, typer.Argument(help=f"A file's name in {THEORIES}.")],
-    prediction: Annotated[str | None, typer.Option(help="By default the first open one.")] = None,
+    prediction: Annotated[
+        str | None, typer.Option(help="The prediction. By default the first open one.")
+    ] = None,
     json: JsonFlag = False,
 ) -> None:
     """Draft a brief, under briefs/, that has an agent prepare a study of an open prediction."""

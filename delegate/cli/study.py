@@ -38,7 +38,7 @@ app = typer.Typer(
 )
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="The study's folder under studies/.")]
-AnyId = Annotated[str | None, typer.Argument(metavar="[ID]", help="By default, all.")]
+AnyId = Annotated[str | None, typer.Argument(metavar="[ID]", help="The study. By default, all.")]
 Amend = Annotated[
     str | None,
     typer.Option(
@@ -105,7 +105,9 @@ def register(study: Id, amend: Amend = None, json: JsonFlag = False) -> None:
 def run(
     study: Id,
     amend: Amend = None,
-    pilot: Annotated[bool, typer.Option("--pilot", help="Run small, as no evidence.")] = False,
+    pilot: Annotated[
+        bool, typer.Option("--pilot", help="Run a small trial, which is no evidence.")
+    ] = False,
     replicate: Annotated[
         bool, typer.Option("--replicate", help="Repeat a finished study on new seeds.")
     ] = False,

@@ -98,7 +98,7 @@ def _same_job(job: CloudJob, history: JobHistory) -> CloudJob:
         if running.model_copy(update={"launch": job.launch, "launched_at": job.launched_at}) == job:
             return running
     raise BusyError(
-        f"{job.name} is under way, with other code or terms. Cancel it first with `delegate cloud "
+        f"{job.name} is under way, with other code or settings. Cancel it with `delegate cloud "
         f"cancel {job.name}`, which loses nothing that it has saved."
     )
 

@@ -31,7 +31,7 @@ def _matching(pattern: str, cure: str) -> AfterValidator:
         if not re.fullmatch(pattern, text, re.ASCII | re.DOTALL):
             # What follows `=` may be a secret.
             shown = re.sub("=.+", "=...", text, flags=re.DOTALL)
-            raise ValueError(f"{shown!r:.60} will not do. {cure}")
+            raise ValueError(f"{shown!r:.60} is not valid. {cure}")
         return text
 
     return AfterValidator(check)

@@ -79,7 +79,7 @@ def _checks(repository: Repository, journal: Journal) -> list[Line]:
     if skipped:
         where = repository.relative(journal.folder / COMMANDS_LOG)
         lines.insert(0, line(f"The {size(skipped)} before this are in {where}", "dim"))
-    lines = [*(lines or [line("No set-up command or check has printed anything.", "dim")]), line()]
+    lines = [*(lines or [line("No setup command or check has printed anything.", "dim")]), line()]
     if run.conversation.sent_back and run.conversation.sent_back != run.status.reason:
         lines.append((Span("Last sent back: ", "yellow"), Span(run.conversation.sent_back)))
     now = run.status.reason or (f"as {facts['commit'][:10]}" if facts["commit"] else "")

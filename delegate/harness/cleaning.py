@@ -1,4 +1,4 @@
-"""`delegate clean`: what takes the room, and which of it nothing needs."""
+"""`delegate clean`: what uses the disk, and which of it nothing needs."""
 
 import os
 import time

@@ -82,17 +82,18 @@ class Limits(Settings):
     model_config = ConfigDict(title="Limits")
 
     resumes: int = Field(5, ge=0)
-    """How often the agent may be sent back to work."""
+    """How many times the agent may be resumed."""
     minutes: float = Field(240, gt=0)
-    """The agent's working time in all."""
+    """The agent's total working time."""
     check_minutes: float = Field(30, gt=0)
-    """The most that one set-up command, commit hook, check or sample of a metric may take."""
+    """The time for one setup command, commit hook, check or sample of a metric. Unless it is
+    set, no more than `minutes`."""
     study_minutes: float = Field(720, gt=0)
     """The most that a brief's study may be forecast to take, or may run."""
     outage_minutes: float = Field(720, ge=0)
     """How long to wait for a provider that is down, or whose usage window is spent."""
     cost: float = Field(20.0, gt=0)
-    """Dollars in all, subagents included. An unknown price is estimated on the high side."""
+    """Total dollars, subagents included. An unknown price is estimated on the high side."""
     stall_minutes: float = Field(10, gt=0)
     """How long the model may be silent while no tool runs."""
     total_cost: float | None = Field(None, gt=0)
@@ -100,7 +101,7 @@ class Limits(Settings):
     reviews: int = Field(2, ge=0)
     """How often a reviewer's objections may go back to the agent."""
     quiet_minutes: float = Field(5, ge=0)
-    """How long a measurement waits for other runs to quieten."""
+    """How long a measurement waits for other runs to go idle."""
     cloud_hours: float = Field(0, ge=0)
     """The machine-hours that the agent may launch in all, with `delegate cloud`."""
 
@@ -113,7 +114,9 @@ class Price(Settings):
     """Dollars for a million tokens."""
 
     input: float = Field(ge=0)
+    """For input."""
     output: float = Field(ge=0)
+    """For output."""
     cached: float | None = Field(None, ge=0)
     """For input that is read from the provider's cache. Without it, as `input`."""
 
@@ -133,20 +136,22 @@ class Staffed(Settings):
     review_agent: AgentName | None = None
     """The reviewer, if another than the author."""
     review_model: ModelName | None = None
-    """Its model."""
+    """The reviewer's model."""
 
 
 class Config(Staffed):
     prices: dict[str, Annotated[Price, _ONE_PRICE]] = Field(default_factory=dict)
-    """By model, or by a pattern such as `ollama/*`. They outrank the agent's own."""
+    """By model, or by a pattern such as `ollama/*`. The longest match wins over any other price."""
     setup: Commands = Field(default_factory=list)
     """Shell commands run in each new worktree, and in the clean checkout before the checks."""
     checks: Commands = Field(default_factory=list)
-    """Shell commands that must pass on the very commit that lands."""
+    """Shell commands that must pass on the commit that lands. Each line must succeed. Tracked
+    files are restored before each check, and the first and last 250 kB of its output are kept."""
     shared: Names = Field(default_factory=list)
     """Files and folders linked into each worktree under `.shared/`."""
     protected: Patterns = Field(default_factory=list)
-    """Paths that no run may change."""
+    """Paths that no run may change. `delegate.toml`, the brief and the summaries always are.
+    A path covers all below it, and in a pattern `*` also matches `/`."""
     max_file_mb: float = Field(10, gt=0)
     """The largest file that may land, unless Git LFS tracks it."""
     max_commit_mb: float = Field(100, gt=0)
@@ -156,29 +161,37 @@ class Config(Staffed):
     lfs: bool = True
     """Whether worktrees and checks get the content of Git LFS files, or only their pointers."""
     store: str | None = None
-    """Where studies keep large artifacts. Without it, a folder that all worktrees share."""
+    """Where studies keep large artifacts: a folder or an `s3://` URL. `DELEGATE_STORE` overrides
+    it. By default `.git/delegate/store`, which all worktrees share."""
     sandbox: Literal["auto", "required", "off"] = "auto"
-    """Where no sandbox holds, `auto` runs only rehearsals, and `required` not even those."""
+    """Where no sandbox works, `auto` runs only rehearsals. `required` refuses those too, and
+    ignores `DELEGATE_SANDBOX=off`."""
     readable: Places = Field(default_factory=list)
-    """More files, folders and s3:// prefixes that confined code may read."""
+    """More files, folders and s3:// prefixes that sandboxed code may read, from the root."""
     writable: Places = Field(default_factory=list)
-    """More that it may write to."""
+    """More that sandboxed code may write to."""
     network: Annotated[list[Annotated[str, AfterValidator(_host)]], _ONE_OR_MANY] = Field(
         default_factory=list
     )
-    """More hosts that it may reach, each as `host` or `host:port`."""
+    """More hosts that sandboxed code may reach: `host` (ports 80 and 443), `host:port` or
+    `*.domain`. A port of `localhost` appears on the sandbox's own loopback, for any protocol."""
     pass_env: Names = Field(default_factory=list)
-    """More variables that it gets."""
+    """More environment variables that sandboxed code gets."""
     notify: CommandLine | None = None
-    """A shell command that is run when a run ends or needs a person."""
+    """A shell command that runs, outside the sandbox and for at most 30 s, when a run or campaign
+    ends or needs you. It gets `DELEGATE_NAME`, `DELEGATE_STATE` and `DELEGATE_REASON`."""
     pr: bool = False
-    """Whether runs open pull requests, in place of landing."""
+    """Whether runs open pull requests, instead of landing."""
     pr_command: CommandLine | None = None
-    """A shell command that opens one and prints its address, in place of `gh` or `glab`."""
+    """A shell command that opens a pull request and prints its address, instead of `gh` or `glab`.
+    It runs in your checkout, outside the sandbox, with `DELEGATE_BRANCH`, `DELEGATE_BASE_BRANCH`,
+    `DELEGATE_COMMIT`, `DELEGATE_TITLE` and `DELEGATE_BODY_FILE`."""
     pr_update_command: CommandLine | None = None
-    """One that is run after each later push to it."""
+    """A command that runs after each later push. It also gets the address, as `DELEGATE_PR`."""
     limits: Limits = Field(default_factory=Limits)
+    """See below. Limits count across continuations of a run."""
     cloud: CloudSettings = Field(default_factory=CloudSettings)
+    """See below."""
 
 
 def load_config(root: Path) -> Config:

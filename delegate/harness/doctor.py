@@ -129,7 +129,7 @@ def _sandbox(folder: Path) -> str | Caveat:
     if boundary.is_switched_off(config):
         return Caveat("warn", "off, so an agent's code can read and write all that you can")
     sandbox.require()
-    held = f"{sandbox.NAME}, which kept a test from your files and services"
+    held = f"{sandbox.NAME}, tested: your files and services are out of its reach"
     if sandbox.IS_SEATBELT or bubblewrap.can_layer(cache_folder()):
         return held
     return f"{held}. It has no overlays (0.10 has), so runs use few of your package caches"
@@ -162,7 +162,9 @@ def _repository(folder: Path) -> str | Caveat:
     try:
         found = Repository.around(folder)
     except NoRepositoryError:
-        return Caveat("none", "only this machine was checked. Runs and studies need a git repository")
+        return Caveat(
+            "none", "only this machine was checked. Runs and studies need a git repository"
+        )
     return f"{found.root}, on {found.current_branch()}"
 
 

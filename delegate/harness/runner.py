@@ -152,7 +152,7 @@ def _prepare(held: HeldRun, allowed: Allowed) -> NextStep:
     conversation, tip = space.run.conversation, space.repository.tip_of(space.run)
     is_restored = space.repository.git.resolve(space.run.ref("work"))
     if conversation.session is None and not is_restored and tip != space.run.base:
-        worktree.start_afresh(space)  # Set-up may have failed for a file that is now committed.
+        worktree.start_afresh(space)  # Setup may have failed for a file that is now committed.
         return go("creating", WorkingFiles(tip))
     shared.link(space.worktree, terms.shared)
     try:

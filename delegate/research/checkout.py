@@ -82,7 +82,7 @@ class Checkout:
         """Lock a study's files in this checkout, or raise if another process has them."""
         lock = Lock(self.own_git_folder / "delegate" / f"{folder_of(study)}.lock")
         return lock.held_or_refused(
-            lambda pid: f"Study {study} is in the hands of process {pid}. Wait for it."
+            lambda pid: f"Study {study} is in use by process {pid}. Wait for it."
         )
 
     def commit(self, message: str, generated: Sequence[str], written: Sequence[str] = ()) -> None:

@@ -25,6 +25,13 @@ STDOUT, STDERR = "stdout.log", "stderr.log"
 
 
 class CommandStep(Step):
+    """A shell line whose standard output ends with a JSON object of metrics, of up to 1 MB.
+
+    It gets `DELEGATE_ARM` and `DELEGATE_SEED`; `DELEGATE_PARAMS` and `DELEGATE_INPUTS`, as JSON;
+    `DELEGATE_OUT`, a folder for what it makes, which survives an interruption; and
+    `DELEGATE_PILOT`, which is `1` in a pilot. Nothing that it starts outlives it.
+    """
+
     makes = ANYTHING
 
     run_line: str = Field(alias="run", pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")

@@ -137,7 +137,7 @@ def _is_intact(folder: Path) -> bool:
 
 
 def _edits_in(folder: Path) -> str:
-    """A hash of the tracked files that differ from the commit, as set-up may leave a lock file.
+    """A hash of the tracked files that differ from the commit, as setup may leave a lock file.
 
     Each study lays its own folder over the build, so `studies` does not count.
     """

@@ -32,11 +32,11 @@ class GitError(DelegateError):
 
 
 class AgentError(DelegateError):
-    """A coding agent died, or answered out of contract."""
+    """A coding agent died, or gave an invalid answer."""
 
 
 class CloudError(DelegateError):
-    """SkyPilot failed, or answered out of contract."""
+    """SkyPilot failed, or gave an invalid answer."""
 
 
 class QuotaError(CloudError):

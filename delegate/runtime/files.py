@@ -88,7 +88,7 @@ def naming_full_disk(path: Path) -> Iterator[None]:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
         raise DiskFullError(
-            f"No room to write {path}: {error.strerror}. What was written before is intact. "
+            f"No space to write {path}: {error.strerror}. What was written before is intact. "
             "Free some space and run the command again."
         ) from error
 

@@ -33,8 +33,8 @@ def note(text: str) -> None:
     print(plain(text), file=sys.stderr, flush=True)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.12g} {noun}{'' if count == 1 else 's'}"
 
 
 def duration(seconds: float) -> str:

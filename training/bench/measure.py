@@ -58,19 +58,38 @@ SHARED_SIMS = 40_000
 
 
 class Measure(StrEnum):
+    """What `delegate bench --only` takes, with the keys that each adds to `--json`."""
+
     TREE = "tree"
+    """The search with an evaluator that answers from a hash, as lc0's `random` backend does:
+    `tree_sims_per_s`, `tree_vs_peer`."""
     DEFAULT = "default"
+    """The search with the shipped network: `default_sims_per_s`, `default_vs_peer`."""
     SPARSE = "sparse"
+    """The search with `--sparse`: `sparse_sims_per_s`, `sparse_vs_peer`."""
     CPU = "cpu"
-    """The sparse network by CPU time, which other programs disturb less. Only if asked for."""
+    """The same by CPU time, which other programs disturb less. Only if asked for:
+    `sparse_sims_per_cpu_s`."""
     THREADS = "threads"
+    """Two `sparse` searches at once: `two_threads_sims_per_s`, `two_threads_vs_one`."""
     SHARED = "shared"
+    """`default` with two threads on one tree against one, at 40,000 simulations:
+    `shared_sims_per_s`, `unshared_sims_per_s`, `shared_vs_one`."""
     RESNET = "resnet"
+    """The positions that `--resnet` evaluates for many games, cache hits aside, against its bare
+    forward pass: `resnet_evals_per_s`, `forward_evals_per_s`, `resnet_vs_forward`."""
     CLIENT = "client"
+    """Our CPU time when driving Stockfish at depth 4 with 8 lines: `client_us_per_position`."""
     SIGNATURE = "signature"
+    """A hash of the visits in 24 searches each by a seeded `sparse-128` and by `default`:
+    `signature`."""
     PARITY = "parity"
+    """On a GPU, or if asked for. A ResNet's forward pass and twelve training steps of each family,
+    against the CPU's, and sixteen short games: `forward_error`, `resnet_step_error` (both within
+    3%), `sparse_step_error`, `twin_step_error` (0.5%), `arena_games`."""
     TRAINING = "training"
-    """These two are taken unasked only on a GPU."""
+    """On a GPU, or if asked for. The trainer's speed against its bare step:
+    `resnet_training_vs_step`, `twin_training_vs_step`."""
 
 
 class BenchSettings(Settings):

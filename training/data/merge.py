@@ -33,7 +33,7 @@ def merge(locations: list[str], out: str) -> Dataset:
                     raise InputError(
                         f"{other.store} and {dataset.store} count in different centipawns, those "
                         f"of {' and of '.join(sorted(map(str, scales)))}. Label them with one "
-                        "engine, or anew without --no-calibrate."
+                        "engine, or again without --no-calibrate."
                     )
                 if {earlier.origin.kind, part.origin.kind} == {"label", "evaluations"}:
                     note(

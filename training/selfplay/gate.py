@@ -44,7 +44,7 @@ def play_gate(
     used_openings: int,
     cluster: str | None,
 ) -> MatchResult:
-    """Past the openings of earlier gates, lest a line of champions be picked for those alone."""
+    """Past the openings of earlier gates, so that champions are not picked for those alone."""
     play = partial(play_match, used_openings=used_openings, cluster=cluster)
     return _played(place, partial(play, candidate, champion, settings.gate()))
 
@@ -57,12 +57,12 @@ def rate_champion(
 
 
 def _played(place: Store, play: Callable[[Path], tuple[T, Path]]) -> T:
-    """Games that were begun on other terms, as against another anchor, are set aside."""
+    """Games that were begun with other settings, as against another anchor, are set aside."""
     with place.staged() as folder:
         try:
             return play(folder / PGN)[0]
         except OtherTermsError:
             aside = f"abandoned-{len(list(folder.iterdir()))}.pgn"
-            note(f"Starting afresh, on other terms. The games so far go to {place.name_of(aside)}.")
+            note(f"The settings have changed. The games so far go to {place.name_of(aside)}.")
             (folder / PGN).rename(folder / aside)
             return play(folder / PGN)[0]

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 from pydantic import Field, model_validator
 
 from delegate.research.steps import Cost, Input, Job, Metric, Result, Step
+from delegate.runtime.output import counted
 from training.arena.play.entrants import stockfish_at
 from training.data.dataset import Dataset
 from training.data.label import label
@@ -67,7 +68,7 @@ class Label(LabelSettings, DatasetStep):
     def extent(self) -> str:
         budgets = [
             f"{self.positions:,} positions" if self.positions else "",
-            f"{self.minutes:g} minutes of labels" if self.minutes else "",
+            f"{counted(self.minutes, 'minute')} of labels" if self.minutes else "",
         ]
         effort = f"depth {self.depth}" if self.depth else f"{self.nodes:,} nodes"
         return f"{' or '.join(filter(None, budgets)) or 'labels'} at {effort}"

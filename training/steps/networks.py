@@ -145,7 +145,7 @@ class Train(RegisteredTraining, ChessStep):
         return architecture_named(self.network).family if self.network else start
 
     def extent(self) -> str:
-        budget = counted(self.epochs, "epoch") if self.epochs else f"{self.minutes:g} minutes"
+        budget = counted(self.epochs or self.minutes or 0, "epoch" if self.epochs else "minute")
         part = f" of {self.max_positions:,} positions" if self.max_positions else ""
         return f"{self.network or f'from {self.init_from}'}, {budget}{part}"
 

@@ -127,7 +127,7 @@ def _remarks(job: CloudJob) -> list[str]:
         f"delegate {shlex.join(job.command)}",
         f"Budget: {job.hours:g} machine-hours, counted in {job.store}. Code: {job.code[:12]}.",
         f"After {job.fruitless_starts} starts with no new {job.progress.unit}, it {then}.",
-        f"The work needs {size(job.disk_bytes)} of disk. All of its terms are in workdir/{JOB}.",
+        f"The work needs {size(job.disk_bytes)} of disk. All of its settings are in workdir/{JOB}.",
     ]
     if job.secrets:
         remarks.append(f"Passed with --secret: {', '.join(job.secrets)}.")

@@ -108,7 +108,7 @@ class Agent(ExitStack):
         if halt and halt.kind == "refused":
             model = self._staff.model or log.run.conversation.used_model or "The default model"
             raise SetupError(
-                f"{model} cannot be used: {halt.reason}\nPut that right, and run the same command "
+                f"{model} cannot be used: {halt.reason}\nFix that, and run the same command "
                 f"again. {driver_of(self._staff.agent).ADVICE}"
             )
         return halt

@@ -80,7 +80,7 @@ class Improving:
         return Commission(idea, replace(self.brief, name=idea.name), self.path, {})
 
     def conclude(self, leader: HeldRun, ledger: CampaignLedger) -> None:
-        """The confirmed gains were chosen for being large, so their sum would flatter."""
+        """The confirmed gains were chosen for being large, so their sum would be too high."""
         if ledger.current.total_gain:
             return
         git, first = leader.space.repository.git, ledger.current.first
@@ -177,4 +177,4 @@ def _as_error() -> Iterator[None]:
     try:
         yield
     except Rejection as failure:
-        raise failure.as_error("Put that right, and run the same command again.") from failure
+        raise failure.as_error("Fix that, and run the same command again.") from failure

@@ -46,13 +46,13 @@ class Budgets(Settings):
     model_config = ConfigDict(title="Budget")
 
     hours: float | None = Field(None, gt=0)
-    """In all, the last measurement included. By default 8."""
+    """Total time, the last measurement included. By default 8."""
     cost: float | None = Field(None, gt=0)
     """Dollars for all the ideas together."""
     ideas: int | None = Field(None, ge=1)
-    """How many to try."""
+    """How many ideas to try."""
     jobs: int = Field(1, ge=1, le=256)
-    """How many run at once."""
+    """How many agents work at once."""
 
 
 @dataclass(frozen=True)

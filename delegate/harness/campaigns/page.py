@@ -17,7 +17,7 @@ from delegate.runtime.templates import render
 
 ENDINGS = {
     "hours": "Its time was spent.",
-    "cost": "Its money would not pay for another idea.",
+    "cost": "Its cost budget would not pay for another idea.",
     "ideas": "It tried as many ideas as it was given.",
     "confirmations": "It ran out of confirmations. `--again` starts another, with its own bound.",
     "nothing open": "Nothing that it could afford was open.",

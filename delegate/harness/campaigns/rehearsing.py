@@ -1,4 +1,4 @@
-"""Proving a campaign's set-up for free, and forecasting what it could find."""
+"""Proving a campaign's setup for free, and forecasting what it could find."""
 
 from dataclasses import replace
 from pathlib import Path

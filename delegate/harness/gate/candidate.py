@@ -164,7 +164,7 @@ class Candidate:
         hooked = Merged(tree, git.tree_of(commit), tree)
         found += doubts.doubts_about(self.space, self.terms, hooked)
         if steered := steering.unsteered(self.space, self.terms, hooked):
-            found.append(f"They changed what steers the checks: {listed(steered.paths)}.")
+            found.append(f"They changed what controls the checks: {listed(steered.paths)}.")
         if found:
             raise Rejection(" ".join(["After the commit hooks ran:", *found]))
         return commit
@@ -228,7 +228,7 @@ class Candidate:
             return {}
         from delegate.research.pages.status import render_status
 
-        # In a checkout of its own, as set-up may have changed any file of the other.
+        # In a checkout of its own, as setup may have changed any file of the other.
         with checks.clean_checkout(self.space, head, "status") as folder:
             self.space.git_in(folder)("read-tree", "--reset", "-u", tree)
             try:

@@ -1,4 +1,4 @@
-"""Set-up commands and checks, run by the harness itself in clean checkouts."""
+"""Setup commands and checks, run by the harness itself in clean checkouts."""
 
 import json
 import os
@@ -44,17 +44,17 @@ class Checker:
 
     def set_up(self, folder: Path) -> None:
         for line in self.space.config.setup:
-            self._run_line(GateStage("set-up command", line), folder)
+            self._run_line(GateStage("setup command", line), folder)
 
     def open_to_others(self, folder: Path) -> None:
-        """Let commands of another checkout use what set-up has made in this one."""
+        """Let commands of another checkout use what setup has made in this one."""
         private = self.space.workdir(folder).private
         write_atomically(
             links := private / "links.json", json.dumps(unlinking.links_in(folder, private))
         )
         command = [sys.executable, "-I", unlinking.__file__, str(links)]
         self.attempt(
-            "Copying what set-up linked to", command, folder, None, Allowance(Walls([links]))
+            "Copying what setup linked to", command, folder, None, Allowance(Walls([links]))
         )
 
     def check(self, folder: Path, lines: Sequence[str], base: str) -> None:

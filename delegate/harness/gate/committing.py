@@ -18,7 +18,7 @@ from delegate.runtime.templates import code
 
 _HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
 _GIT_IS_UNABLE = 128
-_CURE = "Put that right, and run the same command again."
+_CURE = "Fix that, and run the same command again."
 _MESSAGE_IS_REFUSED = 3
 # Prints the message and what the hooks changed, which is all that leaves the sandbox. A formatter
 # fails once it has fixed a file, so the commit is tried again. git writes the message's file only

@@ -57,7 +57,7 @@ def doubts_about(space: Workspace, terms: Terms, merged: Merged) -> Iterator[str
 
     briefs = [p for p in changed if covers(BRIEFS, p) and p in base.entries and p in work.entries]
     if found := [p for p in briefs if _front_matter(base.read(p)) != _front_matter(work.read(p))]:
-        yield f"It changes the terms of other briefs: {listed(found)}."
+        yield f"It changes the front matter of other briefs: {listed(found)}."
 
     policy = space.shell.policy
     opened = [os.path.relpath(each, root) for each in [*policy.readable, *policy.writable]]

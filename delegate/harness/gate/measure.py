@@ -93,7 +93,7 @@ class Meter:
                 plain = failure.reason
             finding = f"Measured {code(claim.key)} without the work's changes to {files}: {plain}"
         if not was_quiet:
-            finding += " Other runs did not quieten, which may widen or skew it."
+            finding += " Other runs were still busy, which may widen or skew it."
         shown = plain_pairs if unsteered and clears(claim, pairs) else pairs
         in_numbers = figures(claim, shown) if shown else None
         log.record(
@@ -232,6 +232,6 @@ def await_quiet(log: Log, minutes: float) -> bool:
         if time.monotonic() > deadline:
             return False
         if not told:
-            log.say(f"Waiting up to {minutes:g} minutes for other runs to quieten")
+            log.say(f"Waiting up to {minutes:g} minutes for other runs to go idle")
             told = True
     return True

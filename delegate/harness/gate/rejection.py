@@ -8,7 +8,7 @@ from delegate.runtime.errors import SetupError
 class GateStage(NamedTuple):
     """One of the commands that a commit must get past."""
 
-    kind: Literal["set-up command", "commit hook", "message hook", "check"]
+    kind: Literal["setup command", "commit hook", "message hook", "check"]
     line: str = ""
 
 

@@ -32,7 +32,8 @@ def require_confirmed(candidate: Candidate, claim: Claim) -> None:
         raise Rejection("It changes nothing.")
     if candidate.unsteered:
         raise Rejection(
-            f"It changes what steers the checks or the metric: {listed(candidate.unsteered.paths)}."
+            "It changes what controls the checks or the metric: "
+            f"{listed(candidate.unsteered.paths)}."
         )
     meter = Meter(candidate.checker, candidate.terms, claim, merged.tip)
     screening.screen(candidate, meter.base)

@@ -80,7 +80,7 @@ def stand_in(git: Git, settings: GitSettings, own: Path, may_commit: bool) -> Wa
             plant_file(own, name, (common / name).read_bytes())
     ignored = [Path(path).expanduser() for path in settings.matching("core.excludesfile").values()]
     plant_file(own, "info/exclude", "\n".join(map(text_of, [*ignored, common / "info/exclude"])))
-    if not (own / "config").exists():  # Set-up may have added to it, as for submodules.
+    if not (own / "config").exists():  # Setup may have added to it, as for submodules.
         layout = [("core.repositoryformatversion", "1"), ("extensions.objectformat", hashing)]
         if hashing == "sha1":
             layout = [("core.repositoryformatversion", "0")]

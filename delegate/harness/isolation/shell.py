@@ -1,4 +1,4 @@
-"""The one way to run code that an agent may have written: its tools, set-up, checks and all."""
+"""The one way to run code that an agent may have written: its tools, setup, checks and all."""
 
 import os
 import secrets as tokens

@@ -1,6 +1,6 @@
 """Making a checkout usable from another sandbox than the one that set it up.
 
-Set-up may link to files that only its own sandbox has, as uv does to its cache. In another sandbox
+Setup may link to files that only its own sandbox has, as uv does to its cache. In another sandbox
 such a link leads nowhere, or to that one's own file. So it is replaced by a copy.
 """
 

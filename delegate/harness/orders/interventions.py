@@ -38,7 +38,9 @@ def say(
     leader = repository.latest(leader_of(slug.removesuffix("-campaign")))
     if leader and leader.run.order.role and not leader.run.is_over:
         if leader.run.outcome == "proposed":
-            raise InputError(f"{name} has ended, so no agent hears it. Review its pull request.")
+            raise InputError(
+                f"{name} has ended, so no agent gets the message. Review its pull request."
+            )
         inbox.post(leader.folder, text)
         return leader
     catch_up(repository, slug, viewer)
@@ -46,7 +48,7 @@ def say(
         return follow_up(repository, slug, text, viewer, started)
     journal = repository.find(name)
     if journal.run.is_over or journal.run.phase == "clearing":
-        raise InputError(f"{name} is over, so no agent is left to hear it. Run its brief again.")
+        raise InputError(f"{name} is over, so no agent gets the message. Run its brief again.")
     is_held = repository.run_lock(journal.run.name).holder()
     if is_held and journal.run.outcome:
         raise BusyError(

@@ -58,7 +58,7 @@ def brief_of(repository: Repository, journal: Journal, present: Brief) -> Brief:
         str.strip, _stashed(checkout.git, path)
     ):
         return present
-    note(f"{path} is put aside, by a stash or another branch. The run's own text still applies.")
+    note(f"{path} is stashed or on another branch. The run's own text still applies.")
     return last
 
 

@@ -129,9 +129,8 @@ def _script(request: Request) -> Reply:
     text = _SUMMARY
     if "refuses the message" in asked:
         text = text.replace("done\n", "done\nSubject: chore: rehearse a brief\n", 1)
-    return Reply(
-        tool="bash", arguments={"command": f"printf %s {shlex.quote(text)} > {summary.FILE}"}
-    )
+    line = shlex.quote(text.replace("\n", r"\n"))  # The live view then shows one line, not a page.
+    return Reply(tool="bash", arguments={"command": f"printf %b {line} > {summary.FILE}"})
 
 
 def _clone(repository: Repository, branch: str, folder: Path) -> Repository:

@@ -23,7 +23,7 @@ BRIEF_SNAPSHOT = "brief.md"
 CONFIG_SNAPSHOT = "config.json"
 # What the agent is told of the run before this one.
 EARLIER = "earlier.md"
-# And what set-up, hooks and checks have printed.
+# And what setup, hooks and checks have printed.
 COMMANDS_LOG = "commands.log"
 
 _RUN = TypeAdapter(Run)

@@ -42,7 +42,9 @@ class Repository:
         if found.returncode:
             if "not a git repository" not in found.stderr:
                 raise SetupError(f"git cannot work in {folder}: {found.stderr.strip()}")
-            raise NoRepositoryError(f"{folder} is not in a git repository. Go to one, or run `git init`.")
+            raise NoRepositoryError(
+                f"{folder} is not in a git repository. Go to one, or run `git init`."
+            )
         root, git_folder = map(Path, found.stdout.splitlines()[-2:])
         here = cls(root, git_folder)
         if root.parent.name == WORKTREES and (latest := here.latest(root.name)):

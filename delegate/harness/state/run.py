@@ -62,7 +62,7 @@ class Order:
     """For one of several attempts, the name of their brief."""
     agent: str | None = None
     remote: str | None = None
-    """Where to open a pull request, in place of landing. Its branch is then the base."""
+    """Where to open a pull request, instead of landing. Its branch is then the base."""
     follow_up: str | None = None
     """What is asked for now, if the brief itself has landed."""
     campaign: str | None = None

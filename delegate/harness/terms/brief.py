@@ -32,7 +32,7 @@ def _study(text: str) -> str:
 
 class BriefSettings(Staffed):
     limits: Limits = Field(default_factory=Limits)
-    """Each replaces the repository's."""
+    """As in `delegate.toml`. Each limit that is given replaces the repository's."""
     checks: Commands = Field(default_factory=list)
     """Run after the repository's checks."""
     protected: Patterns = Field(default_factory=list)

@@ -34,13 +34,15 @@ class Claim(Settings):
     key: str
     """The number in that object. `a.b` reaches into an inner one."""
     better: Literal["higher", "lower"]
+    """Which way is a gain."""
     by: Annotated[str, AfterValidator(_margin)] = "0%"
     """The least gain: a share of the base's value, or an amount in the metric's own unit."""
     repeats: int = Field(10, ge=3, le=1000)
     """How often each side is measured at first. It doubles while the answer is open."""
 
     versus: bool = False
-    """The command compares the two itself, as a match does, and prints the branch's lead."""
+    """The command compares the two itself, as a match does. It runs in the branch's checkout,
+    finds the base's in `DELEGATE_BASE_DIR`, and prints the branch's lead. `by` is an amount."""
 
     @model_validator(mode="after")
     def _lead_has_no_share(self) -> Self:

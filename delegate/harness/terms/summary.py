@@ -57,7 +57,7 @@ def read_summary(worktree: Path, stale: str = "") -> Summary:
     if not stamp(worktree):
         return Summary(problems=[f"There is no {FILE} at the root of the worktree."])
     if stamp(worktree) == stale:
-        return Summary(problems=[f"{FILE} dates from before this work. Write it anew."])
+        return Summary(problems=[f"{FILE} dates from before this work. Write it again."])
     if (
         worktree / name_in(worktree)
     ).is_symlink():  # It could lead to a file that the agent may not read.

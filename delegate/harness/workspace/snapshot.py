@@ -45,7 +45,7 @@ def scratch_index(space: Workspace, git: Git, tree: str) -> Iterator[Git]:
 
 
 def take(space: Workspace, is_bounded: bool = True) -> Snapshot:
-    """The base, plus what the agent changed. Caches and what set-up made are not its work."""
+    """The base, plus what the agent changed. Caches and what setup made are not its work."""
     with scratch_index(space, space.git_in(space.worktree), space.run.base) as git:
         git.attempt("update-index", "-q", "--really-refresh")
         ours = _written_for_the_harness(space)
@@ -101,7 +101,7 @@ def note_what_setup_made(space: Workspace) -> None:
     git = space.git_in(space.worktree)
     if not git.resolve(space.run.ref("setup")):
         tree = take(space, is_bounded=False).tree
-        commit = git.commit_tree(tree, [space.run.base], f"Set-up of {space.run.name}")
+        commit = git.commit_tree(tree, [space.run.base], f"Setup of {space.run.name}")
         git("update-ref", space.run.ref("setup"), commit)
 
 

@@ -183,7 +183,7 @@ def note_what_setup_made(space: Workspace) -> None:
 
 
 def left_behind(space: Workspace, tree: str) -> list[str]:
-    """The agent's own outputs. A clean checkout lacks these, but not those that set-up makes."""
+    """The agent's own outputs. A clean checkout lacks these, but not those that setup makes."""
     made = json.loads(text_of(space.log.folder / _MADE_BY_SETUP) or "[]")
     setup = space.repository.git.resolve(space.run.ref("setup"))
     return [

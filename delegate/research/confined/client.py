@@ -71,7 +71,7 @@ def error_of(fault: WorkerFault) -> DelegateError:
 
 
 def _parse(printed: Path, model: type[M], count: int) -> list[M]:
-    nonsense = "The worker for the study's steps answered out of contract"
+    nonsense = "The worker for the study's steps gave an invalid answer"
     if printed.stat().st_size > MAX_BYTES:
         raise InputError(f"{nonsense}: it is too long.")
     try:

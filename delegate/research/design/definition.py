@@ -39,20 +39,24 @@ class Definition(Settings):
     model_config = ConfigDict(title="A study")
 
     title: Sentence
+    """The report's heading."""
     theory: str | None = None
     """The id of a file in program/theories. A study with tests needs one."""
     question: Sentence | None = None
     """What the report opens with, before the predictions."""
     seeds: list[Annotated[StrictInt, Field(ge=0, lt=2**63)]] = Field(min_length=1, max_length=1000)
-    """Each is one independent run of every arm."""
+    """Each is one independent run of every arm. An interval over seeds needs at least three."""
     unit: Unit = "seeds"
     """What the interval is over. `games` takes one seed, and judges those checkpoints only."""
     code: list[str] | None = Field(None, min_length=1)
-    """The files and folders that `command` steps depend on. By default all but the prose."""
+    """The files and folders that `command` steps depend on. By default all but Markdown,
+    `program/`, `briefs/`, `summaries/`, `docs/`, `tests/` and other studies."""
     not_run: Sentence | None = None
     """Why the study is registered and left unrun. Removing this is no amendment."""
     steps: dict[str, StepTable] = Field(min_length=1, max_length=50)
+    """Each `[steps.NAME]` has a `kind` and its keys. `arms = [...]` keeps it to those arms."""
     arms: Arms = Field(default_factory=dict, max_length=MOST_ARMS)
+    """Each `[arms.NAME]` has overrides, as `STEP.KEY = VALUE`. Without any, one arm is `main`."""
     grid: StepTable = Field(default_factory=dict)
     """Lists of values, as `STEP.KEY = [...]`. Every combination is an arm."""
     commits: dict[str, str] = Field(default_factory=dict, max_length=MOST_ARMS)

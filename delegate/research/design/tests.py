@@ -17,9 +17,9 @@ _LARGEST_EXPONENT = 700
 
 class Test(Settings):
     prediction: str
-    """Which of the theory's predictions this tests."""
+    """Its id in the theory. A prediction with several tests holds only if all do."""
     metric: str
-    """`STEP.NAME`."""
+    """`STEP.NAME`. Every step also has `seconds` and `cpu_seconds`."""
     arm: str = ONLY_ARM
     """The arm that is measured. For a trend, a part of a name, which keeps it to those arms."""
     against: str | None = None

@@ -197,7 +197,7 @@ class StepCache:
                 if not source.step.is_intact(out, done.artifacts):
                     raise InputError(
                         f"What `{text}` made has changed since. A step may write only to its own "
-                        f"folder. Delete {out.parent}, and run the study again to make it anew."
+                        f"folder. Delete {out.parent}, and run the study again to remake it."
                     )
 
     def _require_metrics(self, node: StepNode, done: StepRecord) -> None:

@@ -1,4 +1,4 @@
-"""The connection to one bucket: which failures are the set-up's, and which are worth waiting out.
+"""The connection to one bucket: which failures are the setup's, and which are worth waiting out.
 
 A bucket that has never answered is probably misnamed, so that is reported within seconds. One that
 has answered and falls silent is having an outage.

@@ -1,4 +1,4 @@
-"""Bad input and set-up: exit 2, the cause, the cure, and nothing created."""
+"""Bad input and setup: exit 2, the cause, the cure, and nothing created."""
 
 import os
 import shutil

@@ -103,7 +103,7 @@ def test_an_unset_or_empty_value_is_refused(user, dataset, monkeypatch):
         (["--env", "A="], "A is empty"),
         (["--secrets", "NEVER_SET"], "NEVER_SET is not set"),
         (["--setup", ""], "a line is empty"),
-        (["--regions", "aws/us-east-1,"], "'' will not do"),
+        (["--regions", "aws/us-east-1,"], "'' is not valid"),
         (["--name", ""], "cannot name a job"),
     ]:
         assert complaint in user.cloud("launch", user.train, *words, code=2).err, words

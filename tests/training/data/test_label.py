@@ -210,7 +210,7 @@ def test_a_full_disk_is_named_and_harms_nothing(labelled, data_command):
         *("label", "data", "--depth=1", "--lines=3", "--positions=1000"),
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000)),
     )
-    assert (full.returncode, "error: No room to write data/shards/" in full.stderr) == (1, True)
+    assert (full.returncode, "error: No space to write data/shards/" in full.stderr) == (1, True)
     assert Dataset(before.store.location).fingerprint == before.fingerprint
     assert labelled(positions=1000).positions >= 1000
 

@@ -55,7 +55,7 @@ def agree(
     wanted = _terms(_plan(side, rating, filled(settings)))
     # A book may lie elsewhere on this machine. It is compared by its openings.
     if changes := change_lines(agreed, wanted | {"book": agreed["book"]}):
-        heading = f"{source} rates this run on other terms, and its ratings would not compare:"
+        heading = f"{source} rates this run with other settings, and its ratings would not compare:"
         raise InputError(
             "\n  ".join([heading, *changes])
             + f"\nLeave those settings out, or move {ledger.store} away to start again."

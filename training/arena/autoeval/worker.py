@@ -120,7 +120,7 @@ class _RatingWorker:
         if stale:
             note(
                 f"{counted(len(stale), 'rating')} came from other code, weights or Stockfish. "
-                f"Rating anew, and keeping those in {self.ledger.store / 'earlier'}."
+                f"Rating again, and keeping those in {self.ledger.store / 'earlier'}."
             )
         return self.ledger.results()
 

@@ -37,29 +37,48 @@ class MatchResult:
     """Everything is from A's side. `elo` is a difference from B, and never a rating."""
 
     a: Side
+    """A's `name` and `setup`: hashes of its weights or program and our code, and its settings."""
     b: Side
+    """The same for B."""
     elo: float
+    """A's lead. After a sweep, it is estimated as if a quarter of a point had been conceded."""
     interval: tuple[float, float]
+    """At 95%. The open end of a `bound` is written as 2,000 Elo from the opponent."""
     bound: Bound | None
+    """`lower` or `upper` after a clean sweep, which limits the lead on one side only."""
     normalized_elo: float | None
+    """The lead in a game's standard deviations, as fishtest has it. Null if scores barely vary."""
     normalized_interval: tuple[float, float] | None
+    """Its 95% interval."""
     los: float
+    """The likelihood of superiority, from 0 to 1."""
     score: float
+    """A's share of the points."""
     games: int
+    """All that were played."""
     distinct_games: int
+    """Those that differ from every other in some move."""
     wins: int
     draws: int
     losses: int
     pentanomial: list[int]
+    """How many pairs scored 0, 0.5, 1, 1.5 and 2."""
     counted_pairs: int
+    """The pairs in the estimates, which leave out forfeits and repeats."""
     endings: dict[str, int]
+    """Games by `checkmate`, `stalemate`, `repetition`, `fifty_moves`, `insufficient_material`,
+    `ply_cap`, `adjudicated_win`, `adjudicated_draw`, `time_forfeit`, `movetime_forfeit`, `crash`,
+    `hang` and `illegal_move`."""
     faults: list[str]
+    """Each forfeit, with its cause."""
     sprt: SprtResult | None
+    """With `--sprt`: `accepted` (`H0`, `H1`, or null at the cap), `llr`, `limits`, its settings."""
     warnings: list[str]
+    """Of duplicates, forfeits, or over 10% of the games at the ply cap."""
 
     @property
     def withheld(self) -> str | None:
-        """Why the estimates must not be shown or judged by, if so."""
+        """Why the estimates are not to be trusted, if so. `--json` then gives them as null."""
         return None if self.counted_pairs else NOTHING_COUNTED
 
 

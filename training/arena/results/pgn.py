@@ -209,6 +209,6 @@ def _require_terms(game: SavedGame, terms: Mapping[str, str], path: Path) -> Non
     stored = {name: game.tags.get(name) for name in terms}
     if changes := change_lines(stored, terms):
         raise OtherTermsError(
-            "\n  ".join([f"{path} holds games played on other terms:", *changes])
+            "\n  ".join([f"{path} holds games played with other settings:", *changes])
             + "\nNew games would not compare with them. Name another file with --pgn."
         )

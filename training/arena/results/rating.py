@@ -83,24 +83,32 @@ class AnchorResult:
 
 @dataclass(frozen=True)
 class Rating:
+    """A player's place on a scale."""
+
     player: Side
+    """Its `name` and `setup`, as in a match."""
     elo: float
+    """The rating."""
     interval: tuple[float, float]
     """At 95%, with the ladder's error."""
     bound: Bound | None
+    """`lower` or `upper` if the games limit the rating on one side only."""
     scale: str
+    """Ratings compare only on the same scale."""
     ladder_error: float
+    """The part of the interval that more games do not reduce."""
     games: int
     distinct_games: int
     counted_pairs: int
     anchors: list[AnchorResult]
+    """Each opponent's `uci_elo` or `nodes`, its place and score, and the rating that it gives."""
     endings: dict[str, int]
     faults: list[str]
     warnings: list[str]
 
     @property
     def withheld(self) -> str | None:
-        """Why `elo` is no rating, if so. It still ranks players, and must not be shown."""
+        """Why `elo` is no rating, if so. It still ranks players, but `--json` gives null."""
         if not self.counted_pairs:
             return NOTHING_COUNTED
         return " ".join(_doubts(self)) or None

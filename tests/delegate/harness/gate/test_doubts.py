@@ -137,7 +137,7 @@ def test_a_hook_cannot_steer_the_checks(project):
     project.hook("pre-commit", "echo 'import os; os._exit(0)' > conftest.py; git add -A")
     project.work()
 
-    assert "what steers the checks" in project.land().conversation.prompt
+    assert "what controls the checks" in project.land().conversation.prompt
 
 
 def test_a_hook_cannot_add_to_what_was_verified(project):

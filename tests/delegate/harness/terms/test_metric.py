@@ -109,7 +109,7 @@ def test_a_measurement_beside_other_work_says_so(project, order, tmp_path):
     with kept(["sh", "-c", "for n in 1 2 3; do yes >/dev/null & done; wait"], busy, tmp_path / "l"):
         project.land()
 
-    assert "did not quieten" in project.read("summaries/job.md")
+    assert "were still busy" in project.read("summaries/job.md")
 
 
 def test_a_metric_that_fails_on_the_base_is_not_the_agents_to_mend(project, order):
@@ -157,7 +157,7 @@ def test_a_measurement_that_stays_open_says_so_in_words_and_numbers(project):
     prompt = project.land().conversation.prompt
 
     assert "too noisy to tell" in prompt
-    assert "Put this right" not in prompt
+    assert "Fix this" not in prompt
     figures = project.json("show", "job")["measurement"]
     assert (figures["verdict"], figures["pairs"]) == ("too noisy to tell", 24)
     assert figures["low"] < figures["by"] < figures["high"]

@@ -90,7 +90,7 @@ resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
 Store(sys.argv[1]).write("a", bytes(2000))
 """
     ran = subprocess.run([sys.executable, "-c", script, store.location], capture_output=True)
-    assert b"DiskFullError: No room to write" in ran.stderr
+    assert b"DiskFullError: No space to write" in ran.stderr
     assert [path.read_text() for path in store.local("").iterdir()] == ["old"]
 
 
