@@ -13,6 +13,7 @@ from engine.arena import Adjudication
 from engine.rules import Game
 from training.arena.play.entrants import Entrant
 from training.arena.play.placement import Placement, candidates, choose, eta, time_trial
+from training.arena.play.time_control import TimeControl
 
 Fixture = tuple[Game, bool, int]
 """The opening, whether side A has White, and a seed."""
@@ -119,10 +120,18 @@ class LocalRunner:
         placement, speed = _climb(tournament, rising, sides, games)
         if self._planned_games and not self._chosen and tournament.running:
             plies = self._planned_games * min(TYPICAL_PLIES, self._max_plies)
-            note(f"Playing on {placement}: {eta(plies, speed)} for {self._planned_games:,} games.")
+            expected = eta(plies, _speed_on_clocks(sides, placement) or speed)
+            note(f"Playing on {placement}: {expected} for {self._planned_games:,} games.")
         if speed:
             self._chosen[rising] = placement
         return placement
+
+
+def _speed_on_clocks(sides: Sequence[Entrant], placement: Placement) -> float | None:
+    """Moves a second over a whole game. The first moves, which were timed, are its slowest."""
+    clocks = [TimeControl.parse(side.tc) for side in sides if side.tc]
+    seconds = sum(clock.seconds_for(TYPICAL_PLIES // 2) for clock in clocks)
+    return placement.threads * TYPICAL_PLIES / seconds if len(clocks) == len(sides) else None
 
 
 def is_timed(a: Entrant, b: Entrant) -> bool:
