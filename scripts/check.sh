@@ -14,14 +14,15 @@ changed() {
 }
 set -- . ':!docs' ':!program' ':!studies' ':!summaries' ':!README.md' ':!SUMMARY.md'
 code=$(changed "$@")
-beyond_the_engine=$(changed "$@" ':!engine')
+beyond_the_engine=$(changed "$@" ':!engine' ':!tests/engine')
 
 if [ -n "$beyond_the_engine" ]; then
     exec make check
 elif [ -n "$code" ]; then
     make lint
     .venv/bin/delegate study audit
-    exec make test TESTS="tests/engine tests/training --ignore tests/training/cloud"
+    exec make test \
+        TESTS="tests/engine tests/training tests/docs/test_reference.py --ignore tests/training/cloud"
 fi
 echo "No code has changed since $base, so only changed studies are audited." >&2
 changed studies | cut -d/ -f2 | sort -u |

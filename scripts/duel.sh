@@ -8,7 +8,7 @@ trap 'rm -rf "$games"' EXIT
 .venv/bin/delegate match \
     "uci:'$PWD/.venv/bin/python' -I -m delegate uci default" \
     "uci:'$DELEGATE_BASE_DIR/.venv/bin/python' -I -m delegate uci default" \
-    --tc 1+0.01 --pairs 4 --book unbalanced --adjudicate --seed "${DELEGATE_SEED:-1}" \
+    --tc 0.4+0.004 --pairs 8 --book unbalanced --adjudicate --seed "${DELEGATE_SEED:-1}" \
     --pgn "$games/games.pgn" --json >"$games/result.json"
 .venv/bin/python -c '
 import json, math, sys

@@ -58,11 +58,12 @@ def test_a_device_that_computes_something_else_is_caught(tmp_path, monkeypatch):
     assert BenchResult(figures).unequal == ["forward_error", "twin_step_error"]
 
 
-def test_the_briefs_signature_is_todays():
-    """A change that is meant to alter the search puts its new signature into the brief."""
+def test_the_stated_signature_is_todays():
+    """A change that is meant to alter the search puts its new signature into that file."""
     (check,) = load_brief(BRIEF).settings.checks
-    flag, stated = check.removeprefix("uv run delegate bench ").split()
-    done = bench(flag, stated)
+    path = check.removeprefix('uv run delegate bench --signature "$(cat ').removesuffix(')"')
+    stated = (BRIEF.parents[1] / path).read_text().strip()
+    done = bench("--signature", stated)
     assert (done.returncode, done.stdout.split()) == (0, ["Signature", stated]), done.stderr
 
 
