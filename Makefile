@@ -3,14 +3,18 @@ BIN := .venv/bin
 CRATE := --manifest-path engine/Cargo.toml
 BRIEF ?= briefs/first-study.md
 
-.PHONY: run test setup setup-tests lint check soak
+.PHONY: run test setup setup-tests lint docs reference check soak
 
 # Without MODEL=provider/model, a rehearsal, which needs no account and no network.
 run: setup
 ifeq ($(origin MODEL),command line)
 	$(BIN)/delegate run "$(BRIEF)" --model "$(MODEL)"
 else
+	@echo "Rehearsing $(BRIEF). The first study takes about 3 minutes on two cores."
 	UV_OFFLINE=1 CARGO_NET_OFFLINE=true $(BIN)/delegate run "$(BRIEF)" --rehearse
+	@echo
+	@echo 'To get the `delegate` command in this shell: . .venv/bin/activate'
+	@echo 'Then try `delegate status`, or the tutorial docs/tutorials/task.md'
 endif
 
 test: setup-tests
@@ -31,8 +35,16 @@ lint: setup
 	cargo fmt --check $(CRATE)
 	PYO3_PYTHON="$(CURDIR)/$(BIN)/python" cargo clippy --quiet --locked --all-targets --features python $(CRATE) -- -D warnings
 
+# The manual as a site, in site/. A broken link fails it.
+docs: setup
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
+
+# Writes docs/reference/ again, from the commands and the settings.
+reference: setup
+	$(BIN)/python scripts/reference.py
+
 # All that CI runs.
-check: lint
+check: lint docs
 	$(BIN)/delegate study audit
 	sh scripts/try-install.sh wheel
 	$(MAKE) test

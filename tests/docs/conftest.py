@@ -10,7 +10,10 @@ from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
 ROOT = Path(__file__).parents[2]
-PATTERNS = ["README.md", "docs/*.md", "program/README.md", "program/failure-*.md", "briefs/*.md"]
+PATTERNS = [
+    *("README.md", "CHANGELOG.md", "docs/**/*.md"),
+    *("program/README.md", "program/failure-*.md", "briefs/*.md"),
+]
 
 
 class Page:

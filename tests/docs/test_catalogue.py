@@ -34,4 +34,4 @@ def test_every_stored_sample_is_on_the_page_of_formats(page_at):
     page = page_at("docs/formats.md")
     samples = {path.name for path in (page.path.parents[1] / "tests/fixtures").iterdir()}
 
-    assert samples - set(re.findall(r"\.\./tests/fixtures/([\w.-]+)", page.text)) == set()
+    assert samples - set(re.findall(r"`(?:tests/fixtures/)?([\w.-]+)", page.text)) == set()

@@ -46,7 +46,7 @@ def supply_runs(text):
             Path(run, checkpoint_key(1)).write_bytes(untrained("sparse-32", seed).to_bytes())
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/data.md", "docs/training.md", "docs/arena.md"])
+@pytest.mark.parametrize("name", ["docs/data.md", "docs/training.md", "docs/arena.md"])
 def test_the_chess_commands_run(name, page_at, monkeypatch, capsys):
     lines, ran = page_at(name).command_lines, 0
     Path("examples").symlink_to(Path(__file__).parents[2] / "examples")
@@ -65,7 +65,7 @@ def test_the_chess_commands_run(name, page_at, monkeypatch, capsys):
 
 
 def test_the_python_runs(page):
-    examples = page.blocks("python")
+    examples = [] if page.path.parent.name == "tutorials" else page.blocks("python")
     supply_runs("\n".join(examples))
     for example in examples:
         exec(re.sub(r"(?<=positions=)[\d_]+", "200", example), {})

@@ -1,15 +1,16 @@
 """What the manual says of commands, flags, defaults and other pages is so."""
 
 import re
+import runpy
 from functools import cache
+from pathlib import Path
 from urllib.parse import urlsplit
 
-import typer
-
-from delegate.cli.app import app
 from delegate.harness.config import Config
 from training.trainer.settings import Rules, sparse_defaults
 
+ROOT = Path(__file__).parents[2]
+PACKAGES = ("delegate", "training", "engine")
 FLAG = re.compile(r"(?<![\w-])--[a-z][a-z0-9-]*")
 OF_OTHER_PROGRAMS = {
     "--disable-usage-stats",
@@ -24,16 +25,13 @@ VALUE = r"[−-]?\d[\d,]*(?:\.\d+)?|`[\w.-]+`"  # noqa: RUF001
 
 
 @cache
+def generator():
+    return runpy.run_path(str(ROOT / "scripts/reference.py"))
+
+
+@cache
 def commands():
-    """Every command and group, by its words."""
-
-    def walk(words, command):
-        yield words, command
-        context = command.context_class(command)
-        for name in command.list_commands(context) if hasattr(command, "list_commands") else ():
-            yield from walk((*words, name), command.resolve_command(context, [name])[1])
-
-    return dict(walk((), typer.main.get_command(app)))
+    return dict(generator()["walk"]())
 
 
 def path_of(words):
@@ -138,7 +136,26 @@ def test_links_lead_somewhere(page, page_at):
             assert not link.fragment or link.fragment in page_at(target).anchors, link.geturl()
 
 
-def test_the_readme_lists_every_page(page_at):
-    readme = page_at("README.md")
-    pages = {f"docs/{path.name}" for path in (readme.path.parent / "docs").glob("*.md")}
-    assert pages - {node.attrs["href"] for node in readme.nodes("link")} == set()
+def test_the_contents_and_the_site_list_every_page(page_at):
+    contents, site = page_at("docs/README.md"), page_at("mkdocs.yml").text
+    folder = contents.path.parent
+    pages = {str(path.relative_to(folder)) for path in folder.rglob("*.md")}
+
+    assert pages - {node.attrs["href"] for node in contents.nodes("link")} == {"README.md"}
+    assert [page for page in pages if f"docs/{page}\n" not in site] == []
+
+
+def test_the_generated_pages_are_current():
+    stored = {path.name: path.read_text() for path in generator()["FOLDER"].iterdir()}
+
+    assert stored == generator()["pages"](), "Run `make reference`."
+
+
+def test_every_message_in_troubleshooting_is_one_that_we_print(page_at):
+    files = (file for top in PACKAGES for file in ROOT.glob(f"{top}/**/*.py"))
+    # A long message is several string literals in a row.
+    source = re.sub(r'"\s+f?"', "", "".join(file.read_text() for file in files))
+    rows = [row for table in page_at("docs/troubleshooting.md").tables for row in table]
+
+    assert len(rows) > 20
+    assert [row["Message"] for row in rows if row["Message"].strip("`") not in source] == []

@@ -81,7 +81,8 @@ class Choices(Settings):
 
     With several GPUs, that for each."""
     lr: float | None = Field(None, gt=0, le=1e30)
-    """AdamW's peak learning rate. By default 0.01 (sparse) or 0.002; a tenth with --init-from."""
+    """AdamW's peak learning rate. By default 0.01 for sparse networks, 0.006 for twins and 0.002
+    for ResNets, or a tenth with --init-from."""
     schedule: Literal["cosine", "linear", "constant"] = "cosine"
     """What the rate does after the warm-up."""
     warmup: float = Field(0.02, ge=0, lt=1)
