@@ -26,19 +26,19 @@ class SearchSettings(Settings):
     movetime: int | None = Field(None, ge=1, le=86_400_000)
     """Milliseconds for each move, in place of a number of simulations."""
 
-    cpuct: Annotated[float, Tuned(0.25)] = Field(0.95, ge=0, le=100)
+    cpuct: Annotated[float, Tuned(0.25)] = Field(0.7, ge=0, le=100)
     """The weight of the policy against values, which run from -1 to 1."""
-    cpuct_growth: Annotated[float, Tuned(0.35)] = Field(0.5, ge=0, le=100)
+    cpuct_growth: Annotated[float, Tuned(0.35)] = Field(0.32, ge=0, le=100)
     """What that weight gains for each unit of ln(1 + visits / cpuct_base)."""
     cpuct_base: float = Field(2000, ge=1, le=1e9)
     """The visits of a node at which its weight starts to grow."""
-    fpu: Annotated[float, Tuned(0.06)] = Field(0.12, ge=-2, le=2)
+    fpu: Annotated[float, Tuned(0.06)] = Field(0.074, ge=-2, le=2)
     """How much worse than its position an untried move is taken to be, at most."""
-    policy_temperature: Annotated[float, Tuned(0.2)] = Field(1.25, ge=0.01, le=100)
+    policy_temperature: Annotated[float, Tuned(0.2)] = Field(1.49, ge=0.01, le=100)
     """Divides the policy's logits: above 1, more moves are tried."""
     settle: Annotated[int, Formerly(0)] = Field(6, ge=0, le=30)
     """Sparse networks: plies of winning captures that are played out at a leaf. 0 plays none."""
-    burst: Annotated[float, Formerly(0.0), Tuned(0.08)] = Field(0.12, ge=0, le=1)
+    burst: Annotated[float, Formerly(0.0), Tuned(0.08)] = Field(0.13, ge=0, le=1)
     """Sparse networks: a chosen move gets this share of its visits at once, to save descents."""
     transpositions: Annotated[bool, Formerly(False)] = True
     """Sparse networks: a position that was searched more by another way takes that value."""

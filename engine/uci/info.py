@@ -5,7 +5,7 @@ import math
 from engine.search import Line, Search
 from engine.uci.options import UciSettings
 
-EVEN_CHANCE_OF_WINNING, SPREAD = 110, 70
+EVEN_CHANCE_OF_WINNING, SPREAD = 115, 68
 """In centipawns: a logistic fit to the results of `default` against itself, on a fast clock."""
 
 

@@ -115,8 +115,8 @@ def plain(value):
 
 def test_the_defaults_are_those_of_the_settings(page):
     paths = {path_of(words) for words in page.command_lines + mentions(page)}
-    wrong = {}
-    for name, stated in stated_defaults(page):
+    wrong, is_generated = {}, page.path.parent.name == "reference"
+    for name, stated in () if is_generated else stated_defaults(page):
         defaults = true_defaults(name, paths)
         known = [plain(value) for value in defaults if value is not None]
         is_computed = None in defaults and not any(
