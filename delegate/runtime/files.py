@@ -96,6 +96,7 @@ def naming_full_disk(path: Path) -> Iterator[None]:
 def remove_tree(folder: Path) -> None:
     """Remove a folder, if it is there, read-only parts and all. Links are never followed."""
     try:
+        _unlink_files(folder)
         shutil.rmtree(folder)
     except FileNotFoundError:
         pass
@@ -105,6 +106,16 @@ def remove_tree(folder: Path) -> None:
                 if not path.is_symlink():
                     path.chmod(0o700)
         shutil.rmtree(folder)
+
+
+def _unlink_files(folder: Path) -> None:
+    """Many at once: some disks wait a millisecond for each, and a virtualenv has 50,000."""
+    from concurrent.futures import ThreadPoolExecutor, wait
+
+    with ThreadPoolExecutor(32) as pool:
+        for _, _, names, parent in os.fwalk(folder):
+            # What fails here is met again, and reported, by `rmtree`.
+            wait([pool.submit(os.unlink, name, dir_fd=parent) for name in names])
 
 
 def cache_folder() -> Path:

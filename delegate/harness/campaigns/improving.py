@@ -53,9 +53,8 @@ class Improving:
         known = ledger.current.calibration or calibrate(leader, self.claim, ledger.current.first)
         if not ledger.own_ideas:
             ahead = outlook(self.claim, known, ledger.current.hours, jobs=1)
-            leader.log.say(
-                f"It can confirm a gain of about {ahead.smallest_gain:.2g}{self.claim.unit}"
-            )
+            smallest = f"{ahead.smallest_gain:.2g}{self.claim.unit}"
+            leader.log.say(f"It can confirm a gain in {code(self.claim.key)} of about {smallest}")
         if not (known.noise or known.spread):
             leader.log.warn(
                 f"{code(self.claim.key)} was the same on every seed. If the command draws random "
