@@ -18,7 +18,11 @@ from project import Project, summary, write
 from scripts import Turns, bash
 
 ROOT = Path(__file__).parents[2]
-SMALLER = {"--positions 300000": "--positions 3000", "--pairs 20": "--pairs 1 --sims 8"}
+SMALLER = {
+    "--positions 300000": "--positions 15000",
+    "--epochs 4": "--epochs 1",
+    "--pairs 20": "--pairs 2 --max-plies 2",
+}
 WITHOUT_ACCENTS = """cat > slug.py <<'END'
 import unicodedata
 
@@ -62,8 +66,8 @@ def run(lines, folder, variables):
 
 
 def shape(text):
-    """Without what differs from run to run: figures, times and hashes."""
-    return " ".join(re.sub(r"[-+]?\b[a-f]*\d[\w.,:%]*", "0", text).split())
+    """Without what differs from run to run: figures, times, moves and hashes."""
+    return " ".join(re.sub(r"[-+]?\b([a-h]*\d[\w.,:%]*|[a-f]{10}\b)", "0", text).split())
 
 
 def small_digits():
