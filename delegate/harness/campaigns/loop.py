@@ -70,7 +70,8 @@ class CampaignLoop:
             ledger.current.seconds = now - self._began
             ledger.messages += (log.secrets.hide(letter.read_text()) for letter in letters)
             for name in self._forks:
-                ledger.idea(name).cost = self._run_of(name).spending.cost
+                idea, spent = ledger.idea(name), self._run_of(name).spending
+                idea.cost, idea.cost_is_estimate = spent.cost, spent.is_estimate
         for letter in letters:
             for journal in filter(None, map(self._repository.latest, self._forks)):
                 if journal.run.phase == "working":
