@@ -336,5 +336,7 @@ def _audit_lines(audited: Audit) -> Iterable[str]:
             yield f"  {(run.label or 'first run').capitalize()}: {run.state}"
         yield from _finding_lines(each for each in run.findings if each.verdict)
     if study.records and not study.problems:
-        yield f"  Recomputed from games: {', '.join(audited.recomputed) or 'nothing'}"
-        yield f"  Only reported: {', '.join(audited.reported) or 'nothing'}"
+        if audited.recomputed:
+            yield f"  Recomputed from games: {', '.join(audited.recomputed)}"
+        if audited.reported:
+            yield f"  Unchanged, but not measured again: {', '.join(audited.reported)}"

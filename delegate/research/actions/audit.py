@@ -15,7 +15,7 @@ from delegate.research.evidence.study import Study, StudyRun
 from delegate.research.evidence.verdicts import values_of, verdict_of
 from delegate.research.forecasting.power import rule_of
 from delegate.research.layout import REPORT, folder_of
-from delegate.research.pages.report import verdict_row
+from delegate.research.pages.report import result_rows, verdict_row
 from delegate.research.program.attempts import Attempt, in_program
 from delegate.research.program.history import History
 from delegate.research.program.integrity import load_study
@@ -42,8 +42,8 @@ class Audit:
     @property
     def problems(self) -> list[str]:
         stale = (
-            f"{folder_of(self.study.id)}/{REPORT} does not state the verdicts that the records "
-            f"give. Run `delegate study report {self.study.id}`."
+            f"{folder_of(self.study.id)}/{REPORT} does not state the verdicts and figures that "
+            f"the records give. Run `delegate study report {self.study.id}`."
         )
         return self.study.problems if self.report_is_current else [*self.study.problems, stale]
 
@@ -78,13 +78,15 @@ def audit(root: Path, study: str, history: History, known: list[Attempt] | None 
         reported |= tested - recomputed
     notes = ["This clone is shallow, so older history was not checked."] if history.cut_at else []
     finished = [run for run in found.runs if run.state == "finished"]
-    is_current = _states(folder, (verdict_row(each) for run in finished for each in run.findings))
+    verdicts = [verdict_row(each) for run in finished for each in run.findings]
+    shown = [run for run in finished if run.valid and run.registration is found.registrations[-1]]
+    is_current = _states(folder, [*verdicts, *(row for run in shown for row in result_rows(run))])
     is_of_format_1 = all(each.format == 1 for each in found.registrations)
-    if not is_current and is_of_format_1 and _states(folder, _rows_of_format_1(finished)):
+    if not is_current and is_of_format_1 and _is_earlier_report(folder, finished):
         is_current = True
         notes.append(
-            f"{REPORT} was written by an earlier release, whose rules gave other intervals or "
-            "verdicts than these. `delegate study report` writes all reports again."
+            f"{REPORT} was written by an earlier release, whose tables and intervals may "
+            "differ from these. `delegate study report` writes all reports again."
         )
     found = in_program(root, found, known)
     return Audit(found, sorted(recomputed), sorted(reported), is_current, notes)
@@ -129,6 +131,11 @@ def _states(folder: Path, rows: Iterable[str]) -> bool:
     text = path.read_text(encoding="utf-8", errors="replace") if path.is_file() else ""
     unpadded = re.sub(" +", " ", text)
     return all(re.sub(" +", " ", row) in unpadded for row in rows)
+
+
+def _is_earlier_report(folder: Path, finished: list[StudyRun]) -> bool:
+    """One of this release may have the same verdicts, but only it mentions `study export`."""
+    return not _states(folder, ["study export"]) and _states(folder, _rows_of_format_1(finished))
 
 
 def _rows_of_format_1(runs: Iterable[StudyRun]) -> Iterator[str]:

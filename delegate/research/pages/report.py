@@ -60,6 +60,13 @@ def verdict_row(finding: Finding) -> str:
     return f"| {' | '.join(cells)} |"
 
 
+def result_rows(run: StudyRun) -> Iterator[str]:
+    """Those of the tables of results, which the audit looks for too."""
+    by_seed = [_by_seed(run, test.metric) for test in run.registration.design.tests]
+    for _, *rows in [*_tables(run), *by_seed]:
+        yield from (f"| {' | '.join([wording.inert(row[0]), *row[1:]])} |" for row in rows)
+
+
 def failures(records: list[Record]) -> list[str]:
     return [f"arm {r.arm}, seed {r.seed}: {r.error}" for r in records if r.error is not None]
 
@@ -90,13 +97,17 @@ def _write_plots(folder: Path, run: StudyRun) -> RunResults:
         path = f"{FIGURES}/registration-{run.registration.number}-run-{run.number}-{plot.name}.svg"
         write_atomically(folder / path, plot.svg)
         captions[path] = plot.caption
-    tables = []
+    return RunResults(run, _tables(run), captions)
+
+
+def _tables(run: StudyRun) -> list[list[list[str]]]:
+    results, tables = results_of(run), []
     for step in metrics_of(run):
         own = [metric for metric in results if metric.startswith(f"{step}.")]
         parts = math.ceil(len(own) / MOST_COLUMNS)
         size = math.ceil(len(own) / parts)
         tables += [table_of(results, own[n : n + size]) for n in range(0, len(own), size)]
-    return RunResults(run, tables, captions)
+    return tables
 
 
 def _render(study: Study, figures: dict[str, str], results: list[RunResults]) -> str:

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -116,6 +117,16 @@ def test_a_report_that_misstates_the_verdict_fails_the_audit(lab):
     lab("study report cake")
     lab("study audit")
     assert lab.git("status", "--porcelain") == ""
+
+
+@pytest.mark.parametrize("figure", [" ± ", "| 11.1"], ids=["a mean", "a seed's"])
+def test_a_report_that_misstates_a_result_fails_the_audit(lab, figure):
+    lab("study run cake")
+    text, start = lab.report, lab.report.index("\n|", lab.report.index("## Results"))
+    edited = re.sub(re.escape(figure).replace(r"\ ", " +"), f"{figure}9", text[start:], count=1)
+    lab.write("studies/cake/report.md", text[:start] + edited)
+
+    assert "delegate study report cake" in lab("study audit", code=1).out
 
 
 def test_a_copy_of_a_study_is_no_second_study(lab):
