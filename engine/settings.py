@@ -69,7 +69,8 @@ class SearchSettings(Settings):
     """Megabytes for one game's tree. A full tree forgets its least visited branches."""
 
     leaves: int = Field(1, ge=1, le=256)
-    """ResNets: leaves that one game adds to a batch, kept apart by virtual loss."""
+    """ResNets: leaves that one game adds to a batch, kept apart by virtual loss. A lone
+    game, as under UCI, takes 8 by default, or 32 on a GPU."""
     batch: int = Field(512, ge=1, le=8192)
     """ResNets: the most positions in one forward pass."""
     cache: int = Field(100_000, ge=0, le=50_000_000)

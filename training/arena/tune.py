@@ -32,7 +32,8 @@ _WHITES_LEAD = {"1-0": 1, "0-1": -1}
 
 class TuneSettings(AdjudicationSettings, GameSettings):
     constant: list[str] = Field(default_factory=list)
-    """A constant to tune, as NAME or NAME=STEP. Repeatable. By default all of them."""
+    """A constant to tune, as NAME or NAME=STEP. Repeatable. By default cpuct, cpuct_growth, fpu,
+    policy_temperature, burst and, with --tc, the three of the clock."""
     pairs: int = Field(2000, ge=1, le=1_000_000)
     """Pairs of games to tune on."""
     round_pairs: int = Field(8, ge=1, le=4096)

@@ -13,7 +13,7 @@ TheoryStatus = Literal[
     "untested", "supported", "refuted", "contested", "inconclusive", "partly supported"
 ]
 
-FATES_IN_WORDS = {"amended": "amended", "abandoned": "abandoned or not yet landed"}
+FATES_IN_WORDS = {"amended": "since amended", "abandoned": "abandoned or not yet landed"}
 """Git cannot tell a run that was given up from one that is still on its way."""
 
 
