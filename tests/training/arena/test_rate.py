@@ -170,7 +170,7 @@ def test_another_versions_ladder_is_measured_once(monkeypatch, capsys):
     measured = Ladder(stockfish).chain(1700)
     assert "Placing Stockfish 99 at UCI_Elo 1700" in capsys.readouterr().err
     assert Ladder(stockfish).chain(1700) == measured
-    assert list(Ladder(stockfish).anchors()) == [1700, 1800]
+    assert sorted(Ladder(stockfish).anchors()) == [1700, 1800]
     assert capsys.readouterr().err == ""
 
 

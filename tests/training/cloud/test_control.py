@@ -10,7 +10,7 @@ def test_launching_again_submits_nothing_while_the_job_is_under_way(user, datase
     sent = Path(job["tasks"][0]["workdir"], "job.json")
     assert job["launched"]
     assert not user.launch(user.train)["launched"]
-    assert "Cancel it first" in user.cloud("launch", f"{user.train} --epochs 2", code=1).err
+    assert "Cancel it with" in user.cloud("launch", f"{user.train} --epochs 2", code=1).err
     assert user.sky.count("launch") == 1 and job["launch"] in sent.read_text()
 
 
