@@ -27,11 +27,11 @@ def test_a_run_that_was_cut_short_ends_as_a_whole_one_does(delegate):
 
 
 def test_it_moves_away_from_a_bad_start_and_tests_that_on_other_openings(delegate):
-    words = "tune default --sims 30 --fpu -1 --constant fpu=1.2"
-    found = json.loads(delegate(f"{words} --pairs 64 --confirm-pairs 30 --json").stdout)
-    assert found["tuned"]["fpu"] > -0.7
+    words = "tune default --sims 30 --fpu -0.4 --constant fpu=0.6"
+    found = json.loads(delegate(f"{words} --pairs 96 --confirm-pairs 30 --json").stdout)
+    assert found["tuned"]["fpu"] > -0.2
     assert found["confirmed"]
-    assert "after the first 64" in read(Path(found["confirmation"]["pgn"]))[0].tags["Book"]
+    assert "after the first 96" in read(Path(found["confirmation"]["pgn"]))[0].tags["Book"]
 
 
 def test_without_a_gain_it_offers_no_flags(delegate):
