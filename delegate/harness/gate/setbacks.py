@@ -10,6 +10,7 @@ from delegate.harness.gate.candidate import Candidate
 from delegate.harness.gate.merge import Conflict, Merged
 from delegate.harness.gate.rejection import GateStage, Overrun, Rejection
 from delegate.harness.state.decisions import Limit, NextStep, end, end_at, go, resume
+from delegate.harness.state.ledger import read_ledger
 from delegate.harness.state.run import Setback
 from delegate.harness.terms import summary
 from delegate.harness.terms.terms import Terms
@@ -42,7 +43,8 @@ def after(space: Workspace, terms: Terms, rejection: Rejection, has_agent: bool)
     on_base = _failure_on_base(space, terms, rejection.stage) if rejection.stage else ""
     if run.order.role == "idea" and on_base == _digest(rejection):
         return _wait(f"It fails on `{run.branch}` too. {told}", replace(run.setback, probed=""))
-    if run.order.role == "idea" or (run.order.role and isinstance(rejection, Overrun)):
+    is_final = run.order.role == "idea" and not _may_repair(space, rejection)
+    if is_final or (run.order.role and isinstance(rejection, Overrun)):
         # In a campaign, a second try would be a second chance.
         return NextStep(outcome="failed", reason=told, is_rejection=True)
     spent = Limit("study_minutes", run.study.seconds / 60, terms.limits.study_minutes)
@@ -54,6 +56,12 @@ def after(space: Workspace, terms: Terms, rejection: Rejection, has_agent: bool)
         step = resume(run, told, render(rejection.template, rejection=rejection))
     # The agent must see the files on which the work failed.
     return with_newest_base(space, step) if has_agent and not step.outcome else step
+
+
+def _may_repair(space: Workspace, rejection: Rejection) -> bool:
+    """A confirmed gain is too rare to lose to a failing check. The repair is confirmed again."""
+    ledger = read_ledger(space.repository, str(space.run.order.campaign))
+    return bool(rejection.stage) and ledger.idea(space.run.name).is_confirmed
 
 
 def with_newest_base(space: Workspace, step: NextStep) -> NextStep:

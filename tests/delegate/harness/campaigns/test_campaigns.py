@@ -82,6 +82,23 @@ def test_only_confirmed_ideas_land_and_the_total_is_measured_afresh(project):
     assert project.delegate("show", "fast").out.count("The total gain") == 1
 
 
+def test_a_confirmed_idea_that_fails_a_check_is_repaired_and_confirmed_again(project):
+    # As a slow check would, it fails only after the measurement.
+    check = "! grep -qs broken notes || ! grep -qs '^..Confirmed' summaries/fast-idea-1.md"
+    project.configure(checks=[check])
+    script = Turns(
+        [bash("echo 120 > speed; echo broken > notes"), finish("Faster")],
+        [bash("rm notes"), finish("Faster")],
+    )
+    with project.model(script):
+        done = project.delegate("campaign", "briefs/fast.md", "--ideas", "1", "--json")
+    facts = json.loads(done.out)
+    assert (outcomes(facts), facts["confirmations_left"]) == (["landed"], 19)
+    assert "failed with exit code 1" in script.prompts[1]
+    assert done.err.count("Confirmed: a gain") == 2
+    assert project.sh("cat speed; git ls-files notes") == "120"
+
+
 def test_a_killed_campaign_goes_on_and_a_message_reaches_later_ideas(project):
     script = Ideas("echo 120 > speed", "sleep 2; echo 130 > speed; touch notes", "echo 80 > speed")
     command = ["campaign", "briefs/fast.md", "--ideas", "3"]
