@@ -2,7 +2,9 @@
 
 import itertools
 from contextlib import suppress
+from pathlib import Path
 
+from delegate.harness.diffs import diff_of
 from delegate.harness.isolation.planting import plant_file
 from delegate.harness.state.ledger import CampaignLedger, Figure, Idea
 from delegate.harness.state.repository import Repository
@@ -33,12 +35,13 @@ def briefing(repository: Repository, ledger: CampaignLedger, idea: Idea) -> str:
         others=_under_way(repository, ledger, idea.name),
         messages=ledger.messages[-MOST_MESSAGES:],
         whole=shared.CAMPAIGN,
+        patches=shared.PATCHES,
         unit=unit_of(ledger),
     )
 
 
 def share(repository: Repository, ledger: CampaignLedger, name: str) -> None:
-    """Bring the whole ledger, and what the others are trying, into a running idea's worktree."""
+    """Give a running idea the whole ledger, what the others are trying, and recent patches."""
     worktree = repository.worktree(name)
     ended = [each for each in ledger.ideas if each.outcome]
     text = render(
@@ -48,19 +51,26 @@ def share(repository: Repository, ledger: CampaignLedger, name: str) -> None:
     if journal and journal.run.phase == "working" and worktree.is_dir():
         with suppress(OSError):  # It may be on its way out.
             plant_file(worktree, shared.CAMPAIGN, text.encode(errors="replace"))
+            if not (worktree / shared.PATCHES).exists():
+                _share_patches(repository, ended, worktree)
+
+
+def _share_patches(repository: Repository, ended: list[Idea], worktree: Path) -> None:
+    """Two ideas that each fell short may pass together, and need not be written again."""
+    for idea in [each for each in ended if each.outcome != "landed"][-MOST_RECENT:]:
+        if journal := repository.latest(idea.name):
+            patch = "".join(f"{line}\n" for line in diff_of(repository, journal.run))
+            plant_file(worktree, f"{shared.PATCHES}/{idea.name}.diff", patch)
 
 
 def unit_of(ledger: CampaignLedger) -> str:
     return Claim.model_validate(ledger.current.metric).unit if ledger.current.metric else ""
 
 
+def title_so_far(repository: Repository, idea: Idea) -> str:
+    return (summary.read_summary(repository.worktree(idea.name)).subject or idea.title)[:200]
+
+
 def _under_way(repository: Repository, ledger: CampaignLedger, but: str) -> list[str]:
     others = (each for each in ledger.own_ideas if not each.outcome and each.name != but)
-    return [
-        (
-            summary.read_summary(repository.worktree(each.name)).subject
-            or each.title
-            or "not yet said"
-        )[:200]
-        for each in others
-    ]
+    return [title_so_far(repository, each) or "not yet said" for each in others]

@@ -101,8 +101,7 @@ class Improving:
         size, meter = _last_size(self.claim), Meter(leader.checker, leader.terms, self.claim, first)
         leader.log.say(f"Measuring the total gain on {size} fresh pairs, against the first commit")
         with measure.turn_on_gpu(leader.log), meter.branch(tree) as branch:
-            base = meter.base()
-            gain = gain_at(self.claim, [meter.pair(n, base, branch) for n in range(size)], 0.05)
+            gain = gain_at(self.claim, list(meter.pairs(0, size, meter.base(), branch)), 0.05)
         return Figure(estimate=gain.estimate, interval=(gain.low, gain.high), pairs=size)
 
 
@@ -111,7 +110,7 @@ def calibrate(leader: HeldRun, claim: Claim, commit: str) -> Calibration:
     meter, began = Meter(leader.checker, leader.terms, claim, commit), time.monotonic()
     with _as_error(), meter.branch(leader.space.repository.git.tree_of(commit)) as branch:
         base, ready = meter.base(), time.monotonic()
-        pairs = [meter.pair(number, base, branch) for number in range(CALIBRATION_PAIRS)]
+        pairs = list(meter.pairs(0, CALIBRATION_PAIRS, base, branch))
         pair_seconds = (time.monotonic() - ready) / len(pairs)
     value = statistics.fmean(first for first, _ in pairs)
     if claim.is_relative and not value:

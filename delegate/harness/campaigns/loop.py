@@ -87,8 +87,10 @@ class CampaignLoop:
             log.record(spent)
         for name in self._forks:
             briefing.share(self._repository, ledger, name)
-        if (outcomes := [each.outcome for each in own]) != self._shown:
-            self._shown, text = outcomes, page.page_of(ledger, log.run, has_landed=False)
+            idea = ledger.idea(name)
+            idea.title = log.secrets.hide(briefing.title_so_far(self._repository, idea))
+        if (rows := [(each.title, each.outcome) for each in own]) != self._shown:
+            self._shown, text = rows, page.page_of(ledger, log.run, has_landed=False)
             write_atomically(writeup.open_path(self._leader.space), text)
         return ledger
 

@@ -79,7 +79,7 @@ class Meter:
 
     def measure(self, tree: str, unsteered: Unsteered | None) -> None:
         log, claim = self.checker.space.log, self.claim
-        pairs, was_quiet = self._pairs(tree)
+        pairs, was_quiet = self._until_decided(tree)
         finding, plain_pairs = f"Measured {code(claim.key)}: {describe(claim, pairs)}", Pairs()
         if unsteered and (clears(claim, pairs) or self.terms.is_rehearsal):
             files = listed(unsteered.paths)
@@ -87,7 +87,7 @@ class Meter:
                 f"The work changes {files}, so it is also measured with what the base has there"
             )
             try:
-                plain_pairs, _ = self._pairs(unsteered.tree)
+                plain_pairs, _ = self._until_decided(unsteered.tree)
                 plain = describe(claim, plain_pairs)
             except Rejection as failure:
                 plain = failure.reason
@@ -130,18 +130,30 @@ class Meter:
             self.checker.set_up(folder)
             yield folder
 
-    def pair(self, number: int, base: Path, branch: Path) -> list[float]:
+    def pairs(self, done: int, count: int, base: Path, branch: Path) -> Iterator[list[float]]:
+        """Those that are missing from `count`, with a word on progress now and then."""
+        began = told = time.monotonic()
+        for number in range(done + 1, count + 1):
+            yield (pair := self._pair(number, base, branch))
+            if (now := time.monotonic()) - told > PROGRESS_SECONDS and number < count:
+                told, left = now, (now - began) / (number - done) * (count - number)
+                found = "{1:+.6g}" if self.claim.versus else "base {0:.6g}, branch {1:.6g}"
+                self.checker.space.log.say(
+                    f"Pair {number} of {count}: {found.format(*pair)}. About {duration(left)} left"
+                )
+
+    def _pair(self, number: int, base: Path, branch: Path) -> list[float]:
         """On a seed that nobody could foresee. The sides take turns at going first."""
         seed = 1 + secrets.randbelow(2**31 - 1)
         if self.claim.versus:
             return [0, self._sample(branch, seed, base)]
         values = {}
-        for side in (base, branch) if number % 2 == 0 else (branch, base):
+        for side in (base, branch) if number % 2 else (branch, base):
             with _blaming_the_base() if side == base else nullcontext():
                 values[side] = self._sample(side, seed)
         return [values[base], values[branch]]
 
-    def _pairs(self, tree: str) -> tuple[Pairs, bool]:
+    def _until_decided(self, tree: str) -> tuple[Pairs, bool]:
         """More are taken while the answer is open. Also says whether other runs were quiet."""
         space, claim = self.checker.space, self.claim
         counts = (
@@ -157,7 +169,7 @@ class Meter:
                     space.log.say(
                         f"It is still open after {len(pairs)} pairs, so {count} are taken"
                     )
-                self._add_pairs(pairs, count, base, branch)
+                pairs += self.pairs(len(pairs), count, base, branch)
                 try:
                     is_open = gain_of(claim, pairs).verdict == "too noisy to tell"
                 except ValueError as error:
@@ -165,18 +177,6 @@ class Meter:
                 if not is_open or 2 * (time.monotonic() - began) > 60 * self.terms.limits.minutes:
                     break
         return pairs, was_quiet and load_of_others(space.run.owner) < QUIET_LOAD
-
-    def _add_pairs(self, pairs: Pairs, count: int, base: Path, branch: Path) -> None:
-        first, began = len(pairs), time.monotonic()
-        told = 0.0
-        for number in range(first, count):
-            pairs.append(self.pair(number, base, branch))
-            if (now := time.monotonic()) - told > PROGRESS_SECONDS:
-                told, left = now, (now - began) / (len(pairs) - first) * (count - len(pairs))
-                self.checker.space.log.say(
-                    f"Pair {len(pairs)} of {count}: base {pairs[-1][0]:.6g}, "
-                    f"branch {pairs[-1][1]:.6g}. About {duration(left)} left"
-                )
 
     def _sample(self, folder: Path, seed: int, rival: Path | None = None) -> float:
         claim, printed = self.claim, self.checker.space.log.folder / "metric.out"

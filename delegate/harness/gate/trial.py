@@ -117,8 +117,8 @@ class _Trial:
         known, base = self._log.run.measurement, self._meter.base()
         pairs = list(known.pairs) if known.measured == [self._subject, stage] else []
         saved = time.monotonic()
-        while len(pairs) < size:
-            pairs.append(self._meter.pair(len(pairs), base, self._branch))
+        for pair in self._meter.pairs(len(pairs), size, base, self._branch):
+            pairs.append(pair)
             if len(pairs) == size or time.monotonic() - saved > _SAVE_SECONDS:
                 self._log.record(Measurement(list(pairs), measured=[self._subject, stage]))
                 saved = time.monotonic()

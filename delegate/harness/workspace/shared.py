@@ -26,6 +26,8 @@ RESULTS = f"{SHARED}/study-results"
 """In the worktree, a copy of the folder of the study that the harness ran."""
 CAMPAIGN = f"{SHARED}/campaign.md"
 """In the worktree of a campaign's idea, its whole ledger and what others are trying."""
+PATCHES = f"{SHARED}/ideas"
+"""There too, the changes of the latest ideas that did not land."""
 MAX_INDEXED = 60
 
 

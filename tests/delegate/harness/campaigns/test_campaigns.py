@@ -6,10 +6,11 @@ import re
 import pytest
 
 from delegate.harness.backends.scripted import Reply
-from delegate.harness.campaigns.briefing import briefing
+from delegate.harness.campaigns.briefing import briefing, share
+from delegate.harness.orders import interventions
 from delegate.harness.state.ledger import Campaign, CampaignLedger, Figure, Idea, editing
 
-from project import summary, wait_for
+from project import shell, summary, wait_for
 from scripts import Turns, bash
 
 BRIEF = """---
@@ -256,6 +257,18 @@ def test_the_briefing_stays_short_and_asks_for_a_new_course(project):
     assert len(told(500)) < 20_000
     assert "Change course" in told(500)
     assert "Change course" not in told(502)
+
+
+def test_an_idea_gets_the_patches_of_those_that_did_not_land(project):
+    project.commit({"briefs/next.md": "# Go on\n"})
+    project.work("echo 90 > speed; echo é > notes")
+    interventions.discard(project.repository, "job", project.view)
+    ideas = [Idea(name="job", campaign=1, outcome="screened out")]
+    ledger = CampaignLedger(name="fast", campaigns=[Campaign(first="", hours=1)], ideas=ideas)
+    project.prepare("next")
+    share(project.repository, ledger, "next")
+    applied = shell(project.worktree("next"), "git apply .shared/ideas/job.diff; cat speed notes")
+    assert applied == "90\né"
 
 
 THEORY = "---\ntitle: Size\npredictions:\n  P1: The score is above 1.\n---\nWhy.\n"

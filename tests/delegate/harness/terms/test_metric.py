@@ -4,7 +4,7 @@ import random
 import pytest
 
 from delegate.harness import runner
-from delegate.harness.gate import checks
+from delegate.harness.gate import checks, measure
 from delegate.harness.gate.measure import Meter, value_in
 from delegate.harness.orders import attempts, holding
 from delegate.harness.state.decisions import Allowed
@@ -146,7 +146,8 @@ def test_more_pairs_find_a_gain_that_the_first_ten_would_miss():
     assert passes("higher", 0.12, 0.08) >= 0.9
 
 
-def test_a_measurement_that_stays_open_says_so_in_words_and_numbers(project):
+def test_a_measurement_that_stays_open_says_so_in_words_and_numbers(project, monkeypatch):
+    monkeypatch.setattr(measure, "PROGRESS_SECONDS", 0)
     count = f'"{project.outside}/count"'
     swing = f'echo >> {count}; echo "{{\\"s\\": $((100 + $(wc -l < {count}) % 3 * 60))}}"'
     brief = "---\nmetric: {run: sh swing.sh, key: s, better: higher, by: 5%, repeats: 3}\n---\nGo."
