@@ -38,6 +38,10 @@ class SearchSettings(Settings):
     """Divides the policy's logits: above 1, more moves are tried."""
     settle: Annotated[int, Formerly(0)] = Field(6, ge=0, le=30)
     """Sparse networks: plies of winning captures that are played out at a leaf. 0 plays none."""
+    history: Annotated[float, Formerly(0.0)] = Field(14, ge=0, le=100)
+    """Sparse networks: what a move's logit gains for each unit of value that it won elsewhere."""
+    correction: Annotated[float, Formerly(0.0)] = Field(0.7, ge=0, le=2)
+    """Sparse networks: the share of the error in similar positions that a leaf is corrected by."""
     burst: Annotated[float, Formerly(0.0), Tuned(0.08)] = Field(0.13, ge=0, le=1)
     """Sparse networks: a chosen move gets this share of its visits at once, to save descents."""
     transpositions: Annotated[bool, Formerly(False)] = True

@@ -6,6 +6,7 @@
 mod batch;
 mod cache;
 mod errand;
+mod lessons;
 mod lines;
 mod mate;
 mod node;

@@ -43,6 +43,8 @@ pub(super) struct Node {
     pub visits: u32,
     /// That of the edge which leads here, kept where selection reads it.
     pub prior: f32,
+    /// The uncorrected value of the first visit, if that asked the network.
+    pub first: Option<i16>,
     /// Simulations through here that are under way.
     pub pending: u16,
     pub proof: Option<Proof>,

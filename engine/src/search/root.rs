@@ -117,12 +117,16 @@ impl Search {
             Some(moves) if reusable => self.tree.advance(moves),
             _ => self.tree.clear(),
         }
+        let keeps_lessons = self.params.reuse && played.is_some();
         self.altered_root = restricted || self.params.noise > 0.0;
         self.game.clone_from(game);
         // Evaluating the root tries no move, so it is not counted.
         self.earlier_visits = self.tree.root.visits.max(1);
         for scout in &mut self.scouts {
             scout.walk = Walk::new(game);
+            if !keeps_lessons {
+                scout.lessons.close();
+            }
         }
         self.requests.clear();
         self.transpositions.forget();

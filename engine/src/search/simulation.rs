@@ -3,13 +3,17 @@
 use shakmaty::{Chess, Position};
 
 use super::Params;
+use super::lessons::Lessons;
 use super::node::Node;
 use super::select::select;
 use super::settle::Settler;
 use super::transpositions::Transpositions;
 use super::tree::{EDGE_BYTES, NODE_BYTES};
-use super::walk::Walk;
+use super::walk::{Walk, move_code};
 use crate::eval::{Evaluator, softmax};
+
+/// A value of 1 in a node's `first`.
+const UNIT: f32 = i16::MAX as f32;
 
 /// What all the threads of a search consult.
 #[derive(Clone, Copy)]
@@ -26,6 +30,7 @@ pub(super) struct Scout {
     pub walk: Walk,
     /// The bytes that it has added to the tree since this was last taken.
     pub grown: usize,
+    pub lessons: Lessons,
     settler: Settler,
     logits: Vec<f32>,
 }
@@ -48,12 +53,17 @@ impl Scout {
         if let Some(value) = slot.as_ref().and_then(|slot| slot.beyond(node.visits)) {
             (node.visits, node.value) = (node.visits + 1, value);
         } else if node.visits == 0 {
-            node.evaluate(self.value(guides, position));
+            self.evaluate(guides, node, position);
         } else {
             if !node.is_expanded() {
                 self.expand(guides, node, position);
             }
             self.visit_children(guides, node, position, most);
+            if let Some(first) = node.first.filter(|_| self.lessons.is_open()) {
+                let surprise = node.value as f32 - f32::from(first) / UNIT;
+                self.lessons
+                    .record_surprise(position, self.walk.recent(), surprise);
+            }
             slot.inspect(|slot| slot.record(node));
         }
     }
@@ -75,6 +85,11 @@ impl Scout {
             let (before, mut next) = (child.tally(), position.clone());
             self.walk.play(&mut next, node.edges[place].step);
             self.visit(guides, child, &next, burst.min(goal - node.visits));
+            if self.lessons.is_open() {
+                let [step, last] = self.walk.recent();
+                self.lessons
+                    .record_move(last, step, (-child.value - node.value) as f32);
+            }
             self.walk.take_back();
             node.credit(place, before);
         }
@@ -85,12 +100,30 @@ impl Scout {
         self.settler.settled(guides.evaluator, position, key, plies)
     }
 
+    fn evaluate(&mut self, guides: &Guides, node: &mut Node, position: &Chess) {
+        let mut value = self.value(guides, position);
+        if self.lessons.is_open() {
+            node.first = Some((value * UNIT) as i16);
+            // The more decided a position is, the less an error changes its value.
+            let share = guides.params.correction * (1.0 - value * value);
+            value += share * self.lessons.surprise(position, self.walk.recent());
+        }
+        node.evaluate(value.clamp(-1.0, 1.0));
+    }
+
     // Apart, so that the list of moves is not on the stack at each step of a descent.
     #[inline(never)]
     fn expand(&mut self, guides: &Guides, node: &mut Node, position: &Chess) {
         let moves = position.legal_moves();
         self.logits.resize(moves.len(), 0.0);
         guides.evaluator.policy(position, &moves, &mut self.logits);
+        if self.lessons.is_open() {
+            let [last, _] = self.walk.recent();
+            for (logit, &m) in self.logits.iter_mut().zip(&moves) {
+                let step = move_code(position.turn(), m);
+                *logit += guides.params.history * self.lessons.advantage(last, step);
+            }
+        }
         softmax(&mut self.logits, guides.params.policy_temperature);
         node.expand(&moves, &self.logits);
         self.grown += moves.len() * EDGE_BYTES;

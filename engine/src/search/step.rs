@@ -21,6 +21,11 @@ const SHARED_STEP: Duration = Duration::from_millis(4);
 
 impl Search {
     pub(crate) fn step(&mut self, evaluator: &dyn Evaluator) {
+        if evaluator.settles() && (self.params.history > 0.0 || self.params.correction > 0.0) {
+            for scout in &mut self.scouts {
+                scout.lessons.open();
+            }
+        }
         let depth = self.doublings();
         for _ in 0..ROUNDS_PER_STEP {
             if self.is_done() || self.doublings() > depth {

@@ -1,20 +1,33 @@
 //! The positions along one line of play, and whether it has ended.
 
-use shakmaty::{Chess, Move, Position, Role, attacks};
+use shakmaty::{Chess, Color, Move, Position, Role, attacks};
 
 use super::node::Proof;
 use crate::rules::{FIFTY_MOVES, Game, key, repeats};
+
+/// A move's squares, piece, victim and side, which mean the same in any position. 0 is no move.
+pub(super) type MoveCode = u32;
+
+#[inline]
+pub(super) fn move_code(side: Color, m: Move) -> MoveCode {
+    let from = m.from().map_or(0, u32::from);
+    let victim = m.capture().map_or(0, u32::from);
+    u32::from(m.to()) | from << 6 | u32::from(m.role()) << 12 | victim << 15 | (side as u32) << 18
+}
 
 /// The keys of a game, followed by those of the line being looked at.
 #[derive(Default)]
 pub(super) struct Walk {
     keys: Vec<u64>,
+    /// For each key, the last move of the line and the one before it.
+    recent: Vec<[MoveCode; 2]>,
 }
 
 impl Walk {
     pub fn new(game: &Game) -> Self {
         Self {
             keys: game.keys().to_vec(),
+            recent: vec![[0; 2]; game.keys().len()],
         }
     }
 
@@ -27,17 +40,26 @@ impl Walk {
         self.keys[self.keys.len() - 1]
     }
 
+    /// The last move of the line, and the one before it.
+    pub fn recent(&self) -> [MoveCode; 2] {
+        self.recent[self.recent.len() - 1]
+    }
+
     pub fn take_back(&mut self) {
         self.keys.pop();
+        self.recent.pop();
     }
 
     /// Steps back to where the walk had `len` positions.
     pub fn rewind(&mut self, len: usize) {
         self.keys.truncate(len);
+        self.recent.truncate(len);
     }
 
     #[inline]
     pub fn play(&mut self, position: &mut Chess, m: Move) {
+        self.recent
+            .push([move_code(position.turn(), m), self.recent()[0]]);
         position.play_unchecked(m);
         self.keys.push(key(position));
     }
