@@ -5,7 +5,7 @@ branches leave the origin: lower `UCI_Elo`, higher `UCI_Elo`, and full strength 
 """
 
 import time
-from itertools import pairwise, takewhile
+from itertools import pairwise, takewhile, zip_longest
 from pathlib import Path
 
 from delegate.runtime import hashing
@@ -116,14 +116,19 @@ class Ladder:
         return max(self._shipped.get(rung, []), cached.get(rung, []), key=sum) or None
 
     def _play(self, rung: Rung, neighbour: Rung, pairs: int) -> list[float]:
+        # Weakened play is random, so new games add to the shipped ones. At fixed nodes they would
+        # only repeat them.
+        kept = self._shipped.get(rung, []) if isinstance(rung, int) else []
+        had = round(sum(kept))
+        pairs = max(pairs - had, 1)
         note(
-            f"Placing {self.stockfish.name} at {rung_name(rung)}: {pairs} pairs against "
-            f"{rung_name(neighbour)}."
+            f"Placing {self.stockfish.name} at {rung_name(rung)}: {pairs} {'more ' * bool(had)}"
+            f"pairs against {rung_name(neighbour)}."
         )
         sides = rung_entrant(self.stockfish, rung), rung_entrant(self.stockfish, neighbour)
-        seed = rung if isinstance(rung, int) else NODE_RUNGS[rung] + 1
+        seed = rung + had if isinstance(rung, int) else NODE_RUNGS[rung] + 1
         settings = MatchSettings(pairs=pairs, seed=seed, threads=self._threads)
-        games = self._cache.local(f"{rung}.pgn")
+        games = self._cache.local(f"{rung}-after-{had}.pgn" if had else f"{rung}.pgn")
         while True:
             try:
                 _, path = play_match(*sides, settings, games, cluster=self._cluster)
@@ -131,7 +136,8 @@ class Ladder:
             except BusyError:
                 # Another process is playing this very link, and its games will serve us too.
                 time.sleep(1)
-        link = list(Scorecard(PairedGames(read(path)).pairs).evidence)
+        played = Scorecard(PairedGames(read(path)).pairs).evidence
+        link = [old + new for old, new in zip_longest(kept, played, fillvalue=0)]
         self._cache.write(f"{rung}.json", self._document({rung: link}).to_json())
         return link
 

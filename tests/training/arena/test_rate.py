@@ -174,6 +174,20 @@ def test_another_versions_ladder_is_measured_once(monkeypatch, capsys):
     assert capsys.readouterr().err == ""
 
 
+def test_sharpening_a_weakened_rung_adds_to_its_shipped_games(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(ladder_module, "SHIPPED", tmp_path)
+    stockfish = stockfish_at(None)._replace(name="mine")
+    shipped = Measurements(stockfish="mine", sha256="", links={1700: EVEN})
+    (tmp_path / "mine.json").write_text(shipped.to_json())
+
+    Ladder(stockfish).chain(1700, pairs=sum(EVEN) + 1)
+
+    link = Ladder(stockfish).measurements().links[1700]
+    assert sorted(new - old for new, old in zip(link, EVEN, strict=True)) == [0, 0, 0, 0, 1]
+    assert sum(len(list(read(path))) for path in tmp_path.rglob("*.pgn")) == 2
+
+
 def test_the_command_shows_the_ladder(shipped_ladder, delegate):
     rungs = json.loads(delegate("rate", "--ladder", "--json").stdout)["rungs"]
     origin = {"uci_elo": 1800, "depth": 8, "nodes": None, "place": 1800, "error": 0, "games": 0}
