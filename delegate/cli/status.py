@@ -38,7 +38,8 @@ def status(
             for each in program.theories
             for line in _lines(each, program.provenance, full=False)
         ]
-        show("\n".join(lines) or f"No theories in {THEORIES}. `delegate study new ID` starts one.")
+        hints = "`delegate study new ID` starts one, and `delegate ls` shows the state of runs."
+        show("\n".join(lines) or f"No theories in {THEORIES}. {hints}")
     for problem in program.problems:
         note(f"warning: {problem}")
     if write and program.theories:
