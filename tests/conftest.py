@@ -24,6 +24,8 @@ NEVER_CALLED = {
 
 # The workers share the cores, on which a thread that spins while it waits only wastes them.
 os.environ.update(OMP_WAIT_POLICY="passive", OPENBLAS_NUM_THREADS="1")
+# An agent lives for seconds here, which is too short for Bun's optimizing compiler to pay.
+os.environ.update(BUN_JSC_useDFGJIT="0", BUN_JSC_useConcurrentGC="0", BUN_JSC_numberOfGCMarkers="1")
 
 settings.register_profile(
     "seeded",

@@ -78,7 +78,11 @@ def small_digits():
     clock = "from itertools import count\ntime.process_time = count(0, 0.002).__next__\n"
     files["bench.py"] = files["bench.py"].replace("import time\n", f"import time\n{clock}")
     files["bench.py"] = files["bench.py"].replace("10_000", "2000").replace("(3000", "(500")
-    files["delegate.toml"] = f"setup = ['ln -sfn {sys.prefix} .venv']\nprotected = ['bench.py']"
+    files["delegate.toml"] = (
+        f"setup = ['ln -sfn {sys.prefix} .venv']\n"
+        "protected = ['bench.py']\n"
+        "limits.quiet_minutes = 0\n"  # Or it would wait for the runs of other tests.
+    )
     return {f"examples/digits/{name}": text for name, text in files.items()}
 
 

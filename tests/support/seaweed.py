@@ -46,7 +46,7 @@ def serving(folder):
         "-master.telemetry=false",
         "-s3.port.iceberg=0",
     ]
-    command += ["-master.volumeSizeLimitMB=64", "-master.raftHashicorp", "-volume.max=20"]
+    command += ["-master.volumeSizeLimitMB=64", "-master.peers=none", "-volume.max=20"]
     command += [f"-{name}={port}" for name, port in ports.items()]
     endpoint = f"http://127.0.0.1:{ports['s3.port']}"
     config = Config(retries={"max_attempts": 0}, proxies={})

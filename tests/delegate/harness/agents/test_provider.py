@@ -7,9 +7,12 @@ import time
 
 import pytest
 
+from delegate.harness.agents.outages import Outage
 from delegate.harness.backends.scripted import Reply
 from delegate.harness.backends.scripted.wires import wire_at
 from delegate.harness.isolation.metering import Tokens, exchange_of
+from delegate.harness.state.decisions import Halt
+from delegate.harness.terms.terms import Staff
 
 from scripts import Turns, bash, summarize
 
@@ -21,6 +24,19 @@ def with_settings(project, **more):
     project.variables["OPENCODE_CONFIG_CONTENT"] = json.dumps(config | more)
 
 
+def test_one_runs_outage_holds_back_others_of_the_same_model_alone(project):
+    log = project.prepare().log
+    first, second, other = (
+        Outage(project.repository, Staff("opencode", model), log, minutes=1)
+        for model in ("a/model", "a/model", "b/model")
+    )
+    first.report(used_up := Halt("outage", "Used up", time.time() + 3600))
+
+    assert other.wait() is None
+    assert second.wait() == used_up
+
+
+@pytest.mark.soak
 def test_a_batch_waits_out_rate_limits_as_one(project):
     project.commit({f"batch/{name}.md": f"Do {name}." for name in "abc"})
     calls = []

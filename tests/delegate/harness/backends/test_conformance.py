@@ -154,6 +154,7 @@ def test_a_usage_window_is_waited_out_for_nothing(agent, project):
 
     with agent.playing(script):
         running = project.start("run", "briefs/job.md", "--resumes", "0", "--stall-minutes", "0.1")
+        wait_for(lambda: opens)
         waiting = wait_for(lambda: [run for run in project.json("ls") if run["until"]])[0]
         running.communicate()
     assert waiting["state"] == "waiting"

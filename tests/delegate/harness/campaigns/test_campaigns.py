@@ -16,6 +16,7 @@ from scripts import Turns, bash
 BRIEF = """---
 metric: {run: sh bench.sh, key: speed, better: higher}
 scope: [speed, notes]
+limits: {quiet_minutes: 0}
 ---
 # Make it faster
 """
@@ -53,11 +54,17 @@ def subject(project):
     )
 
 
+@pytest.fixture
+def unconfined(monkeypatch):
+    """Where the sandbox plays no part. It would double the time of each of a hundred samples."""
+    monkeypatch.setenv("DELEGATE_SANDBOX", "off")
+
+
 def outcomes(facts):
     return [idea["outcome"] for idea in facts["ideas"]]
 
 
-def test_only_confirmed_ideas_land_and_the_total_is_measured_afresh(project):
+def test_only_confirmed_ideas_land_and_the_total_is_measured_afresh(project, unconfined):
     script = Ideas(
         "echo 120 > speed",
         "echo 90 > speed",
@@ -83,7 +90,7 @@ def test_only_confirmed_ideas_land_and_the_total_is_measured_afresh(project):
     assert project.delegate("show", "fast").out.count("The total gain") == 1
 
 
-def test_a_confirmed_idea_that_fails_a_check_is_repaired_and_confirmed_again(project):
+def test_a_confirmed_idea_that_fails_a_check_is_repaired_and_confirmed_again(project, unconfined):
     # As a slow check would, it fails only after the measurement.
     check = "! grep -qs broken notes || ! grep -qs '^..Confirmed' summaries/fast-idea-1.md"
     project.configure(checks=[check])
@@ -124,7 +131,7 @@ def test_a_killed_campaign_goes_on_and_a_message_reaches_later_ideas(project):
     assert "Try caching" in script.told[3][0]
 
 
-def test_it_ends_without_confirmations_and_again_has_a_bound_of_its_own(project):
+def test_it_ends_without_confirmations_and_again_has_a_bound_of_its_own(project, unconfined):
     script = Ideas("", "echo 120 > speed")
     with project.model(script):
         running = project.start("campaign", "briefs/fast.md")
@@ -203,7 +210,7 @@ def test_uncommitted_work_in_its_scope_is_refused_at_the_start(project):
         assert "Commit or stash" in project.delegate("campaign", "briefs/fast.md", code=2).err
 
 
-def test_the_cost_binds_all_the_ideas_together(project):
+def test_the_cost_binds_all_the_ideas_together(project, unconfined):
     with project.model(Ideas(*["sleep 0.5; echo 90 > speed"] * 9), price=1000):
         facts = project.json("campaign", "briefs/fast.md", "--cost", "2.5")
     assert (facts["ended_by"], len(facts["ideas"])) == ("cost", 2)
@@ -228,7 +235,7 @@ def test_a_useless_metric_is_refused_before_anything_is_spent(project, bench, fl
         )
 
 
-def test_a_rehearsal_forecasts_and_changes_nothing(project):
+def test_a_rehearsal_forecasts_and_changes_nothing(project, unconfined):
     with project.model(lambda request: pytest.fail("The model was called.")):
         forecast = project.json("campaign", "briefs/fast.md", "--rehearse")
     assert 30 < forecast["ideas"] < 50
