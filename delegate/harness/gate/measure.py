@@ -30,7 +30,7 @@ from delegate.runtime.templates import code, listed
 # In cores. An idle opencode server stays well under this.
 QUIET_LOAD = 0.15
 REHEARSED_REPEATS = 2
-PROGRESS_SECONDS = 5
+PROGRESS_SECONDS = 30
 
 Pairs = list[list[float]]
 
