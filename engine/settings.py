@@ -18,6 +18,10 @@ class Tuned:
     on_a_clock: bool = False
 
 
+class Sparse:
+    """Marks a setting that only sparse networks use."""
+
+
 class SearchSettings(Settings):
     model_config = ConfigDict(title="Search")
 
@@ -36,17 +40,17 @@ class SearchSettings(Settings):
     """How much worse than its position an untried move is taken to be, at most."""
     policy_temperature: Annotated[float, Tuned(0.2)] = Field(1.49, ge=0.01, le=100)
     """Divides the policy's logits: above 1, more moves are tried."""
-    settle: Annotated[int, Formerly(0)] = Field(6, ge=0, le=30)
+    settle: Annotated[int, Sparse(), Formerly(0)] = Field(6, ge=0, le=30)
     """Sparse networks: plies of winning captures that are played out at a leaf. 0 plays none."""
-    history: Annotated[float, Formerly(0.0)] = Field(14, ge=0, le=100)
+    history: Annotated[float, Sparse(), Formerly(0.0)] = Field(14, ge=0, le=100)
     """Sparse networks: what a move's logit gains for each unit of value that it won elsewhere."""
-    correction: Annotated[float, Formerly(0.0)] = Field(0.7, ge=0, le=2)
+    correction: Annotated[float, Sparse(), Formerly(0.0)] = Field(0.7, ge=0, le=2)
     """Sparse networks: the share of the error in similar positions that a leaf is corrected by."""
-    burst: Annotated[float, Formerly(0.0), Tuned(0.08)] = Field(0.13, ge=0, le=1)
+    burst: Annotated[float, Sparse(), Formerly(0.0), Tuned(0.08)] = Field(0.13, ge=0, le=1)
     """Sparse networks: a chosen move gets this share of its visits at once, to save descents."""
-    transpositions: Annotated[bool, Formerly(False)] = True
+    transpositions: Annotated[bool, Sparse(), Formerly(False)] = True
     """Sparse networks: a position that was searched more by another way takes that value."""
-    mop_up: Annotated[bool, Formerly(False)] = True
+    mop_up: Annotated[bool, Sparse(), Formerly(False)] = True
     """Sparse networks: against a bare king, value a position by how far that king is cornered."""
     search_threads: Annotated[int, Formerly(1)] = Field(1, ge=1, le=128)
     """Threads that search one game's tree. With several, a search cannot be repeated exactly."""
@@ -83,3 +87,7 @@ class SearchSettings(Settings):
 
 def tuned_constants() -> dict[str, Tuned]:
     return marked(SearchSettings, Tuned)
+
+
+def sparse_only() -> set[str]:
+    return set(marked(SearchSettings, Sparse))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from delegate.runtime.errors import InputError
 from engine.search import Player
-from engine.settings import tuned_constants
+from engine.settings import sparse_only, tuned_constants
 from training.arena.play.entrants import Entrant
 from training.arena.play.side import SideSettings
 from training.players import PlayerSettings
@@ -17,7 +17,6 @@ _OF_CLOCKS = {name for name, mark in tuned_constants().items() if mark.on_a_cloc
 _OF_OUR_SEARCH = {*PlayerSettings.model_fields} - {*_LIMITS} - _OF_CLOCKS
 _OF_OUTSIDE_ENGINES = {"depth", "option", "hang_seconds"}
 _OF_RESNETS = {"int8", "leaves", "batch", "cache"}
-_OF_SPARSE_NETWORKS = {"settle", "burst", "transpositions", "mop_up"}
 _OF_THE_MACHINE = {"device", "hang_seconds", "time_margin"}
 """These may be given to both sides, whoever plays."""
 
@@ -54,7 +53,7 @@ def refuse_unused_settings(
 
 
 def of_the_other_family(player: Player) -> set[str]:
-    return _OF_SPARSE_NETWORKS if player.batched else _OF_RESNETS
+    return sparse_only() if player.batched else _OF_RESNETS
 
 
 def one_sided_limits(sides: Sides, shared: SideSettings) -> list[str]:
