@@ -81,7 +81,8 @@ def _outcome(run: Run, idea: Idea) -> IdeaOutcome:
         case "ready":
             return "waits for you"
         case "partial" | "blocked":
-            return "given up"
+            # A confirmed gain is too dear to drop for a check that only a person can mend.
+            return "waits for you" if idea.is_confirmed else "given up"
         case "failed":
             return idea.ruling or "failed"
     return "cut short"

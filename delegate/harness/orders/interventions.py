@@ -11,9 +11,10 @@ from delegate.harness.orders.holding import catch_up, taking
 from delegate.harness.runner import HeldRun
 from delegate.harness.state import inbox, waitlist
 from delegate.harness.state.journal import Journal
-from delegate.harness.state.ledger import leader_of
+from delegate.harness.state.ledger import leader_of, read_ledger
 from delegate.harness.state.log import Viewer
 from delegate.harness.state.repository import Repository
+from delegate.harness.state.run import Run
 from delegate.harness.terms import summary
 from delegate.harness.terms.names import name_of
 from delegate.harness.workspace import boundary
@@ -102,7 +103,7 @@ def land(
             raise InputError(f"{name} was discarded. Its work is under {held.log.run.ref('work')}.")
         if held.log.run.outcome == "landed":
             return held.log.journal
-        if held.log.run.order.role and not held.log.run.landing.doubts:
+        if held.log.run.order.role and not _is_left_to_a_person(repository, held.log.run):
             raise InputError(
                 f"{name} is part of a campaign, which alone lands it. Run the campaign again."
             )
@@ -116,6 +117,11 @@ def land(
             held.log.record(replace(held.log.run.order, remote=remote))
         runner.land_by_hand(held, summary_only, accepts_doubts=is_by_hand)
         return held.log.journal
+
+
+def _is_left_to_a_person(repository: Repository, run: Run) -> bool:
+    ideas = read_ledger(repository, str(run.order.campaign)).ideas
+    return any(idea.name == run.name and idea.outcome == "waits for you" for idea in ideas)
 
 
 def withdraw(repository: Repository, name: str) -> bool:

@@ -107,6 +107,21 @@ def test_a_confirmed_idea_that_fails_a_check_is_repaired_and_confirmed_again(pro
     assert project.sh("cat speed; git ls-files notes") == "120"
 
 
+def test_a_confirmed_idea_is_kept_if_only_a_person_can_mend_its_check(project, unconfined):
+    mended = project.outside / "mended"
+    check = f"[ -f {mended} ] || grep -q 100 speed || ! grep -qs ^..Confirmed summaries/*.md"
+    project.configure(checks=[check])
+    script = Turns([bash("echo 120 > speed"), finish("Faster")], [finish("Faster", "blocked")])
+    with project.model(script):
+        facts = project.json("campaign", "briefs/fast.md", "--ideas", "1")
+        assert outcomes(facts) == ["waits for you"]
+        mended.touch()
+        assert "Status: done" in project.delegate("land", "fast-idea-1", code=2).err
+        shell(project.worktree("fast-idea-1"), "sed -i s/blocked/done/ SUMMARY.md")
+        project.delegate("land", "fast-idea-1")
+    assert project.read("speed") == "120\n"
+
+
 def test_a_killed_campaign_goes_on_and_a_message_reaches_later_ideas(project):
     script = Ideas("echo 120 > speed", "sleep 2; echo 130 > speed; touch notes", "echo 80 > speed")
     command = ["campaign", "briefs/fast.md", "--ideas", "3"]
