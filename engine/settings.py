@@ -42,6 +42,10 @@ class SearchSettings(Settings):
     """Divides the policy's logits: above 1, more moves are tried."""
     settle: Annotated[int, Sparse(), Formerly(0)] = Field(6, ge=0, le=30)
     """Sparse networks: plies of winning captures that are played out at a leaf. 0 plays none."""
+    settle_margin: Annotated[float, Sparse(), Formerly(2.0)] = Field(0.1, ge=0, le=2)
+    """Sparse networks: settling stops once the move to a leaf is seen to lose this much."""
+    evasions: Annotated[int, Sparse(), Formerly(0)] = Field(2, ge=0, le=30)
+    """Sparse networks: a leaf in check is valued by so many of its likeliest answers."""
     history: Annotated[float, Sparse(), Formerly(0.0)] = Field(14, ge=0, le=100)
     """Sparse networks: what a move's logit gains for each unit of value that it won elsewhere."""
     correction: Annotated[float, Sparse(), Formerly(0.0)] = Field(0.7, ge=0, le=2)

@@ -14,6 +14,8 @@ pub struct Params {
     pub fpu: f32,
     pub policy_temperature: f32,
     pub settle: u8,
+    pub settle_margin: f32,
+    pub evasions: u8,
     pub history: f32,
     pub correction: f32,
     pub mop_up: bool,

@@ -30,12 +30,13 @@ impl Settler {
         position: &Chess,
         key: u64,
         plies: u8,
+        (secured, enough): (f32, f32),
     ) -> f32 {
         if plies == 0 || !evaluator.settles() {
             return evaluator.value(position);
         }
         self.values.resize(SLOTS, (0, 0.0));
-        self.between(evaluator, (position, key), plies, -1.0, 1.0)
+        self.between(evaluator, (position, key), plies, secured, enough)
     }
 
     /// Alpha-beta: the mover has `secured` elsewhere, and the opponent avoids anything over `enough`.
