@@ -28,6 +28,8 @@ CAMPAIGN = f"{SHARED}/campaign.md"
 """In the worktree of a campaign's idea, its whole ledger and what others are trying."""
 PATCHES = f"{SHARED}/ideas"
 """There too, the changes of the latest ideas that did not land."""
+PLANTED = (RESULTS, CAMPAIGN, PATCHES)
+"""The harness's own files, which are no output of the agent."""
 MAX_INDEXED = 60
 
 

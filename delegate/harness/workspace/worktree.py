@@ -164,7 +164,7 @@ def outputs(space: Workspace, tree: str) -> list[str]:
         is_ours = path == written or (path.partition("/")[0] == SHARED and whole.is_symlink())
         if (
             is_ours
-            or path in (shared.RESULTS, shared.CAMPAIGN)
+            or path in shared.PLANTED
             or finder.around(path)
             or caches.is_compiled(whole)
         ):

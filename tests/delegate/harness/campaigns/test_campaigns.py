@@ -291,6 +291,8 @@ def test_an_idea_gets_the_patches_of_those_that_did_not_land(project):
     share(project.repository, ledger, "next")
     applied = shell(project.worktree("next"), "git apply .shared/ideas/job.diff; cat speed notes")
     assert applied == "90\né"
+    interventions.discard(project.repository, "next", project.view)
+    assert not (project.root / ".git/delegate/runs/next/1/outputs/.shared").exists()
 
 
 THEORY = "---\ntitle: Size\npredictions:\n  P1: The score is above 1.\n---\nWhy.\n"
