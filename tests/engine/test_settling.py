@@ -31,6 +31,14 @@ def counter():
     return sparse_evaluator(weights)
 
 
+def pawns_after(counter, fen, move, **settings):
+    player = Player(counter, SearchSettings(**settings))
+    search = player.search()
+    search.begin_with(Game(fen), sims=1, only=[move])
+    player.searcher().run([search])
+    return round(np.arctanh(search.lines(1)[0].value) / PAWN, 1)
+
+
 @pytest.mark.parametrize(
     ("fen", "move", "pawns_ahead"),
     [
@@ -44,8 +52,17 @@ def counter():
 )
 def test_a_leaf_is_valued_after_the_captures_that_pay(counter, fen, move, pawns_ahead):
     for settle, expected in pawns_ahead.items():
-        player = Player(counter, SearchSettings(settle=settle))
-        search = player.search()
-        search.begin_with(Game(fen), sims=1, only=[move])
-        player.searcher().run([search])
-        assert np.arctanh(search.lines(1)[0].value) / PAWN == pytest.approx(expected, abs=0.05)
+        assert pawns_after(counter, fen, move, settle=settle) == expected
+
+
+@pytest.mark.parametrize(("evasions", "expected"), [(0, -5), (1, 4), (30, 4)])
+def test_a_check_is_answered_before_its_leaf_is_valued(counter, evasions, expected):
+    fork = "q3k3/8/8/3N4/8/8/7P/4K3 w - - 0 1"
+    assert pawns_after(counter, fork, "d5c7", evasions=evasions) == expected
+
+
+@pytest.mark.parametrize(("margin", "expected"), [(0.1, -3), (2, -8)])
+def test_a_move_that_is_already_bad_is_settled_no_further(counter, margin, expected):
+    # White could have taken the queen, and offers it a rook.
+    fen = "4k3/8/8/3q4/4P3/8/8/R4K2 w - - 0 1"
+    assert pawns_after(counter, fen, "a1a5", settle_margin=margin) == expected

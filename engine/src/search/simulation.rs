@@ -100,42 +100,9 @@ impl Scout {
     }
 
     pub fn value(&mut self, guides: &Guides, position: &Chess) -> f32 {
-        let (key, plies) = (self.walk.last(), guides.params.settle);
-        let enough = self
-            .expected
-            .map_or(1.0, |value| (value + guides.params.settle_margin).min(1.0));
-        let evaluator = guides.evaluator;
-        if guides.params.evasions == 0 || plies == 0 || !evaluator.settles() || !position.is_check()
-        {
-            return self
-                .settler
-                .settled(evaluator, position, key, plies, (-1.0, enough));
-        }
-        let moves = position.legal_moves();
-        self.logits.resize(moves.len(), 0.0);
-        if moves.len() > guides.params.evasions.into() {
-            evaluator.policy(position, &moves, &mut self.logits);
-        } else {
-            self.logits.fill(0.0);
-        }
-        let mut best = -1.0_f32;
-        for _ in 0..moves.len().min(guides.params.evasions.into()) {
-            let likeliest =
-                (0..moves.len()).max_by(|&a, &b| self.logits[a].total_cmp(&self.logits[b]));
-            let Some(place) = likeliest.filter(|_| best < enough) else {
-                break;
-            };
-            self.logits[place] = f32::NEG_INFINITY;
-            let mut next = position.clone();
-            next.play_unchecked(moves[place]);
-            let key = crate::rules::key(&next);
-            best = best.max(
-                -self
-                    .settler
-                    .settled(evaluator, &next, key, plies, (-enough, -best)),
-            );
-        }
-        best
+        let leaf = (position, self.walk.last());
+        self.settler
+            .settled(guides.evaluator, guides.params, leaf, self.expected)
     }
 
     fn evaluate(&mut self, guides: &Guides, node: &mut Node, position: &Chess) {
