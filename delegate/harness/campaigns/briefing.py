@@ -22,6 +22,7 @@ def briefing(repository: Repository, ledger: CampaignLedger, idea: Idea) -> str:
     failed = [each for each in ended if each.outcome != "landed"]
     older = [each for each in failed[:-MOST_RECENT] if each.confirmation]
     streak = itertools.takewhile(lambda each: each.outcome != "landed", reversed(ended))
+    known = ledger.current.calibration
     return render(
         "idea.md",
         idea=idea,
@@ -37,6 +38,7 @@ def briefing(repository: Repository, ledger: CampaignLedger, idea: Idea) -> str:
         whole=shared.CAMPAIGN,
         patches=shared.PATCHES,
         unit=unit_of(ledger),
+        noise=known and max(known.noise, known.spread),
     )
 
 

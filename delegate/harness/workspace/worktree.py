@@ -162,12 +162,7 @@ def outputs(space: Workspace, tree: str) -> list[str]:
     def is_output(path: str) -> bool:
         whole = space.worktree / path
         is_ours = path == written or (path.partition("/")[0] == SHARED and whole.is_symlink())
-        if (
-            is_ours
-            or path in shared.PLANTED
-            or finder.around(path)
-            or caches.is_compiled(whole)
-        ):
+        if is_ours or path in shared.PLANTED or finder.around(path) or caches.is_compiled(whole):
             return False
         if whole.is_symlink() or not whole.is_dir():
             return True

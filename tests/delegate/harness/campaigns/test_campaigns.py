@@ -8,7 +8,14 @@ import pytest
 from delegate.harness.backends.scripted import Reply
 from delegate.harness.campaigns.briefing import briefing, share
 from delegate.harness.orders import interventions
-from delegate.harness.state.ledger import Campaign, CampaignLedger, Figure, Idea, editing
+from delegate.harness.state.ledger import (
+    Calibration,
+    Campaign,
+    CampaignLedger,
+    Figure,
+    Idea,
+    editing,
+)
 
 from project import shell, summary, wait_for
 from scripts import Turns, bash
@@ -279,6 +286,16 @@ def test_the_briefing_stays_short_and_asks_for_a_new_course(project):
     assert len(told(500)) < 20_000
     assert "Change course" in told(500)
     assert "Change course" not in told(502)
+
+
+def test_an_idea_is_told_how_noisy_the_earlier_gains_are(project):
+    known = Calibration(value=0, noise=58.3, spread=0, pair_seconds=1, setup_seconds=1)
+    ledger = CampaignLedger(
+        name="fast",
+        campaigns=[Campaign(first="", hours=1, calibration=known)],
+        ideas=[Idea(name="old", campaign=1, outcome="screened out")],
+    )
+    assert "by about 58," in briefing(project.repository, ledger, Idea(name="new", campaign=1))
 
 
 def test_an_idea_gets_the_patches_of_those_that_did_not_land(project):
