@@ -78,6 +78,8 @@ def main() -> None:
             str(path),
             "--out",
             f"{folder}/out",
+            "--temperature",
+            "1",
         ]
         began = time.monotonic()
         *said, peak = subprocess.check_output(command, text=True).splitlines()
