@@ -10,7 +10,7 @@ run: setup
 ifeq ($(origin MODEL),command line)
 	$(BIN)/delegate run "$(BRIEF)" --model "$(MODEL)"
 else
-	@echo "Rehearsing $(BRIEF). The first study takes about 3 minutes on two cores."
+	@echo "Rehearsing $(BRIEF). The first study takes 1 to 3 minutes on two cores."
 	UV_OFFLINE=1 CARGO_NET_OFFLINE=true $(BIN)/delegate run "$(BRIEF)" --rehearse
 	@echo
 	@echo 'To get the `delegate` command in this shell: . .venv/bin/activate'
