@@ -18,7 +18,7 @@ class Tuned:
     on_a_clock: bool = False
 
 
-class Sparse:
+class SparseOnly:
     """Marks a setting that only sparse networks use."""
 
 
@@ -40,21 +40,21 @@ class SearchSettings(Settings):
     """How much worse than its position an untried move is taken to be, at most."""
     policy_temperature: Annotated[float, Tuned(0.2)] = Field(1.49, ge=0.01, le=100)
     """Divides the policy's logits: above 1, more moves are tried."""
-    settle: Annotated[int, Sparse(), Formerly(0)] = Field(6, ge=0, le=30)
+    settle: Annotated[int, SparseOnly(), Formerly(0)] = Field(6, ge=0, le=30)
     """Sparse networks: plies of winning captures that are played out at a leaf. 0 plays none."""
-    settle_margin: Annotated[float, Sparse(), Formerly(2.0)] = Field(0.1, ge=0, le=2)
+    settle_margin: Annotated[float, SparseOnly(), Formerly(2.0)] = Field(0.1, ge=0, le=2)
     """Sparse networks: settling stops once the move to a leaf is seen to lose this much."""
-    evasions: Annotated[int, Sparse(), Formerly(0)] = Field(2, ge=0, le=30)
+    evasions: Annotated[int, SparseOnly(), Formerly(0)] = Field(2, ge=0, le=30)
     """Sparse networks: a leaf in check is valued by so many of its likeliest answers."""
-    history: Annotated[float, Sparse(), Formerly(0.0)] = Field(14, ge=0, le=100)
+    history: Annotated[float, SparseOnly(), Formerly(0.0)] = Field(14, ge=0, le=100)
     """Sparse networks: what a move's logit gains for each unit of value that it won elsewhere."""
-    correction: Annotated[float, Sparse(), Formerly(0.0)] = Field(0.7, ge=0, le=2)
+    correction: Annotated[float, SparseOnly(), Formerly(0.0)] = Field(0.7, ge=0, le=2)
     """Sparse networks: the share of the error in similar positions that a leaf is corrected by."""
-    burst: Annotated[float, Sparse(), Formerly(0.0), Tuned(0.08)] = Field(0.13, ge=0, le=1)
+    burst: Annotated[float, SparseOnly(), Formerly(0.0), Tuned(0.08)] = Field(0.13, ge=0, le=1)
     """Sparse networks: a chosen move gets this share of its visits at once, to save descents."""
-    transpositions: Annotated[bool, Sparse(), Formerly(False)] = True
+    transpositions: Annotated[bool, SparseOnly(), Formerly(False)] = True
     """Sparse networks: a position that was searched more by another way takes that value."""
-    mop_up: Annotated[bool, Sparse(), Formerly(False)] = True
+    mop_up: Annotated[bool, SparseOnly(), Formerly(False)] = True
     """Sparse networks: against a bare king, value a position by how far that king is cornered."""
     search_threads: Annotated[int, Formerly(1)] = Field(1, ge=1, le=128)
     """Threads that search one game's tree. With several, a search cannot be repeated exactly."""
@@ -94,4 +94,4 @@ def tuned_constants() -> dict[str, Tuned]:
 
 
 def sparse_only() -> set[str]:
-    return set(marked(SearchSettings, Sparse))
+    return set(marked(SearchSettings, SparseOnly))
