@@ -38,7 +38,7 @@ def briefing(repository: Repository, ledger: CampaignLedger, idea: Idea) -> str:
         whole=shared.CAMPAIGN,
         patches=shared.PATCHES,
         unit=unit_of(ledger),
-        noise=known and max(known.noise, known.spread),
+        noise=known and known.changed_noise,
     )
 
 

@@ -55,7 +55,7 @@ class Improving:
             ahead = outlook(self.claim, known, ledger.current.hours, jobs=1)
             smallest = f"{ahead.smallest_gain:.2g}{self.claim.unit}"
             leader.log.say(f"It can confirm a gain in {code(self.claim.key)} of about {smallest}")
-        if not (known.noise or known.spread):
+        if not known.changed_noise:
             leader.log.warn(
                 f"{code(self.claim.key)} was the same on every seed. If the command draws random "
                 "numbers, seed them from `DELEGATE_SEED`, or a lucky seed can pass for a gain."
@@ -148,8 +148,7 @@ def outlook(claim: Claim, known: Calibration, hours: float, jobs: int) -> Outloo
             f"{at_best:.3g}{claim.unit}. Have each sample average more, use `DELEGATE_SEED` on "
             "both sides alike, or raise --hours."
         )
-    # With one seed on both sides a commit agrees with itself, but a changed one need not.
-    smallest = claim.margin + _DETECTABLE * max(known.noise, known.spread) / math.sqrt(largest)
+    smallest = claim.margin + _DETECTABLE * known.changed_noise / math.sqrt(largest)
     measuring = 2 * known.setup_seconds + known.pair_seconds * (
         tickets.screen_size(claim) + sizes[0]
     )

@@ -70,6 +70,11 @@ class Calibration(BaseModel):
     pair_seconds: float
     setup_seconds: float
 
+    @property
+    def changed_noise(self) -> float:
+        """With one seed on both sides a commit agrees with itself, but a changed one need not."""
+        return max(self.noise, self.spread)
+
 
 class Campaign(BaseModel):
     first: str
