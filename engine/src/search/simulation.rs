@@ -31,8 +31,6 @@ pub(super) struct Scout {
     /// The bytes that it has added to the tree since this was last taken.
     pub grown: usize,
     pub lessons: Lessons,
-    /// What the parent of the node in hand expects it to be worth.
-    expected: Option<f32>,
     settler: Settler,
     logits: Vec<f32>,
 }
@@ -42,7 +40,15 @@ impl Scout {
     ///
     /// A first visit asks only for a position's value. Most never get a second, which is when
     /// their moves are generated and the policy is run.
-    pub fn visit(&mut self, guides: &Guides, node: &mut Node, position: &Chess, most: u32) {
+    /// `expected` is the parent's guess at the value.
+    pub fn visit(
+        &mut self,
+        guides: &Guides,
+        node: &mut Node,
+        position: &Chess,
+        most: u32,
+        expected: Option<f32>,
+    ) {
         if node.visits == 0 {
             self.grown += NODE_BYTES;
             node.proof = self.walk.ending(position);
@@ -55,7 +61,7 @@ impl Scout {
         if let Some(value) = slot.as_ref().and_then(|slot| slot.beyond(node.visits)) {
             (node.visits, node.value) = (node.visits + 1, value);
         } else if node.visits == 0 {
-            self.evaluate(guides, node, position);
+            self.evaluate(guides, node, position, expected);
         } else {
             if !node.is_expanded() {
                 self.expand(guides, node, position);
@@ -86,27 +92,38 @@ impl Scout {
             let burst = 1 + (child.visits as f32 * guides.params.burst) as u32;
             let (before, mut next) = (child.tally(), position.clone());
             self.walk.play(&mut next, node.edges[place].step);
-            self.expected = Some(-node.value as f32);
-            self.visit(guides, child, &next, burst.min(goal - node.visits));
+            let expected = Some(-node.value as f32);
+            self.visit(
+                guides,
+                child,
+                &next,
+                burst.min(goal - node.visits),
+                expected,
+            );
             if self.lessons.is_open() {
                 let [step, last] = self.walk.recent();
                 self.lessons
                     .record_move(last, step, (-child.value - node.value) as f32);
             }
-            self.expected = None;
             self.walk.take_back();
             node.credit(place, before);
         }
     }
 
-    pub fn value(&mut self, guides: &Guides, position: &Chess) -> f32 {
+    pub fn value(&mut self, guides: &Guides, position: &Chess, expected: Option<f32>) -> f32 {
         let leaf = (position, self.walk.last());
         self.settler
-            .settled(guides.evaluator, guides.params, leaf, self.expected)
+            .settled(guides.evaluator, guides.params, leaf, expected)
     }
 
-    fn evaluate(&mut self, guides: &Guides, node: &mut Node, position: &Chess) {
-        let mut value = self.value(guides, position);
+    fn evaluate(
+        &mut self,
+        guides: &Guides,
+        node: &mut Node,
+        position: &Chess,
+        expected: Option<f32>,
+    ) {
+        let mut value = self.value(guides, position, expected);
         if self.lessons.is_open() {
             node.first = Some((value * UNIT) as i16);
             // The more decided a position is, the less an error changes its value.

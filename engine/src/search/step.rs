@@ -62,7 +62,7 @@ impl Search {
             let moves = position.legal_moves();
             let mut logits = vec![0.0; moves.len()];
             evaluator.policy(position, &moves, &mut logits);
-            let value = self.scouts[0].value(&guides, position);
+            let value = self.scouts[0].value(&guides, position, None);
             return self.open_root(value, &moves, &logits);
         }
         let (threads, count) = match is_shared {

@@ -61,7 +61,7 @@ impl Stretch<'_> {
                     let simulations = (1 + branch.visits / GROWTH).min(LONGEST_ERRAND).min(left);
                     errand.announce(&mut root, simulations as u16);
                     drop(root);
-                    scout.visit(&self.guides, &mut branch, &position, simulations);
+                    scout.visit(&self.guides, &mut branch, &position, simulations, None);
                     root = lock();
                     errand.come_back(&mut root, |node| *node = branch);
                 }
