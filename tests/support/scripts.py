@@ -14,6 +14,13 @@ def summarize(status="done", result="It works."):
     return Reply(tool="write", arguments=arguments)
 
 
+def finish(title, status="done"):
+    text = summary(status, f"I tried {title}.").replace(
+        "\n## Result", f"\nSubject: {title}\n## Result"
+    )
+    return Reply(tool="write", arguments={"filePath": "SUMMARY.md", "content": text})
+
+
 class Turns:
     """For each prompt in order, a list of replies or a function. The last serves all later ones."""
 

@@ -1,24 +1,16 @@
-"""Campaigns, through the real command and opencode."""
+"""Campaigns that improve a metric, through the real command and opencode."""
 
 import json
 import re
 
 import pytest
 
-from delegate.harness.backends.scripted import Reply
-from delegate.harness.campaigns.briefing import briefing, share
-from delegate.harness.orders import interventions
 from delegate.harness.state.ledger import (
-    Calibration,
-    Campaign,
-    CampaignLedger,
-    Figure,
-    Idea,
     editing,
 )
 
-from project import shell, summary, wait_for
-from scripts import Turns, bash
+from project import shell, wait_for
+from scripts import Turns, bash, finish
 
 BRIEF = """---
 metric: {run: sh bench.sh, key: speed, better: higher}
@@ -28,13 +20,6 @@ limits: {quiet_minutes: 0}
 # Make it faster
 """
 BENCH = 'echo "{\\"speed\\": $(( $(cat speed) + (DELEGATE_SEED + $$) % 3 ))}"'
-
-
-def finish(title, status="done"):
-    text = summary(status, f"I tried {title}.").replace(
-        "\n## Result", f"\nSubject: {title}\n## Result"
-    )
-    return Reply(tool="write", arguments={"filePath": "SUMMARY.md", "content": text})
 
 
 class Ideas:
@@ -263,142 +248,3 @@ def test_a_rehearsal_forecasts_and_changes_nothing(project, unconfined):
     assert 30 < forecast["ideas"] < 50
     assert 0 <= forecast["smallest_gain"] < 1
     assert project.sh("git for-each-ref refs/delegate") == ""
-
-
-def test_the_briefing_stays_short_and_asks_for_a_new_course(project):
-    def told(count):
-        figure = Figure(estimate=1, pairs=10)
-        kinds = ["landed", *["not confirmed"] * 9]
-        ideas = [
-            Idea(
-                name=f"i{n}",
-                campaign=1,
-                title="t" * 100,
-                lesson="l" * 600,
-                confirmation=figure,
-                outcome=kinds[n % 10],
-            )
-            for n in range(count)
-        ]
-        ledger = CampaignLedger(name="fast", campaigns=[Campaign(first="", hours=1)], ideas=ideas)
-        return briefing(project.repository, ledger, Idea(name="new", campaign=1))
-
-    assert len(told(500)) < 20_000
-    assert "Change course" in told(500)
-    assert "Change course" not in told(502)
-
-
-def test_an_idea_is_told_how_noisy_the_earlier_gains_are(project):
-    known = Calibration(value=0, noise=58.3, spread=0, pair_seconds=1, setup_seconds=1)
-    ledger = CampaignLedger(
-        name="fast",
-        campaigns=[Campaign(first="", hours=1, calibration=known)],
-        ideas=[Idea(name="old", campaign=1, outcome="screened out")],
-    )
-    assert "by about 58," in briefing(project.repository, ledger, Idea(name="new", campaign=1))
-
-
-def test_an_idea_gets_the_patches_of_those_that_did_not_land(project):
-    project.commit({"briefs/next.md": "# Go on\n"})
-    project.work("echo 90 > speed; echo é > notes")
-    interventions.discard(project.repository, "job", project.view)
-    ideas = [Idea(name="job", campaign=1, outcome="screened out")]
-    ledger = CampaignLedger(name="fast", campaigns=[Campaign(first="", hours=1)], ideas=ideas)
-    project.prepare("next")
-    share(project.repository, ledger, "next")
-    applied = shell(project.worktree("next"), "git apply .shared/ideas/job.diff; cat speed notes")
-    assert applied == "90\né"
-    interventions.discard(project.repository, "next", project.view)
-    assert not (project.root / ".git/delegate/runs/next/1/outputs/.shared").exists()
-
-
-THEORY = "---\ntitle: Size\npredictions:\n  P1: The score is above 1.\n---\nWhy.\n"
-STUDY = """title = "Score"
-theory = "size"
-seeds = [{seeds}]
-steps.toy = {{kind = "command", run = '''{slow}echo "{{\\"score\\": 5.$DELEGATE_SEED}}"'''}}
-tests = [{{prediction = "{key}", metric = "toy.score", above = {above}}}]
-"""
-
-
-def test_a_theory_is_tested_and_an_agents_predictions_are_marked_and_committed_first(project):
-    project.commit({"program/theories/size.md": THEORY})
-
-    def script(request):
-        asked = request.prompts[0]
-        if found := re.search(r"# Test (P\d) of size.*?study new (\S+)", asked, re.S):
-            terms = {"P1": ("1, 2, 3", 1), "P2": ("4, 5, 6", 9)}[found[1]]
-            text = STUDY.format(seeds=terms[0], key=found[1], above=terms[1], slow="")
-            write = Reply(
-                tool="write",
-                arguments={"filePath": f"studies/{found[2]}/study.toml", "content": text},
-            )
-            return Turns([write, finish("Prepare")], [finish(f"Test {found[1]}")])(request)
-        if "P2, refuted" in asked:
-            return Turns([finish("Nothing more", "partial")])(request)
-        add = "sed -i 's/^  P1.*/&\\n  P2: It is above 9./' program/theories/size.md"
-        mark = "sed -i 's/above 9./& (Proposed by an agent.)/' program/theories/size.md"
-        return Turns([bash(add), finish("Propose")], [bash(mark), finish("Propose")])(request)
-
-    with project.model(script):
-        facts = project.json("campaign", "size", "--hours", "1")
-    assert outcomes(facts) == ["landed", "landed", "landed", "given up"]
-    assert facts["ended_by"] == "nothing open"
-    page = project.read("summaries/campaigns/size.md")
-    assert "**P1 is supported**" in page
-    assert "**P2 is refuted**" in page
-    assert "Proposed by an agent" in page
-    assert "Proposed by an agent" in project.read("program/STATUS.md")
-    first = project.sh("git log --reverse --format=%s -- studies/size-p1 summaries/size-idea-1.md")
-    assert first.splitlines()[::3] == ["Prepare", "Test P1"]
-    project.delegate("study", "audit")
-
-
-def test_a_study_that_overruns_is_stopped_and_counted(project):
-    text = STUDY.format(
-        seeds="1, 2, 3", key="P1", above=1, slow="[ $DELEGATE_SEED = 1 ] || sleep 600; "
-    )
-    brief = "---\nstudy: size\nlimits: {study_minutes: 0.15}\n---\nTest it."
-    project.commit(
-        {
-            "program/theories/size.md": THEORY,
-            "studies/size/study.toml": text,
-            "briefs/job.md": brief,
-        }
-    )
-    project.work("true")
-    run = project.land()
-    assert (run.outcome, "was stopped after" in run.status.reason) == ("limit", True)
-    assert project.json("status", "size")["attempts"] == 1
-
-
-def test_a_study_whose_first_seeds_show_that_it_cannot_fit_is_stopped_early(project):
-    seeds = ", ".join(map(str, range(1, 900)))
-    project.commit(
-        {
-            "program/theories/size.md": THEORY,
-            "studies/size/study.toml": STUDY.format(
-                seeds=seeds, key="P1", above=1, slow="sleep 1; "
-            ),
-            "briefs/job.md": "---\nstudy: size\nlimits: {study_minutes: 4}\n---\nTest it.",
-        }
-    )
-    project.work("true")
-    assert "as it needs about" in project.land().status.reason
-
-
-def test_a_study_that_cannot_fit_is_never_registered(project):
-    label = 'steps.toy = {kind = "label", positions = 1_000_000_000, depth = 20}'
-    text = re.sub(
-        "steps.toy.*", label, STUDY.format(seeds="1, 2, 3", key="P1", above=9, slow="")
-    ).replace("toy.score", "toy.games")
-    project.commit(
-        {
-            "program/theories/size.md": THEORY,
-            "studies/size/study.toml": text,
-            "briefs/job.md": "---\nstudy: size\n---\nGo.",
-        }
-    )
-    project.work("true")
-    assert "Make it smaller" in project.land().status.reason
-    assert project.sh("git for-each-ref refs/delegate/studies") == ""
